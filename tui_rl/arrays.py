@@ -1,0 +1,29 @@
+"""Names for the array types that annotations use, and allocation within the limits."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from tui_rl import limits
+from tui_rl.errors import InputError
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+CACHE_LINE = 64
+
+
+def zeros(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """Zeros that start on a cache line. The system lends each page only when it is written."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size > limits.ARRAY_BYTES:
+        raise InputError(
+            f"These settings need a buffer of {size / 2**30:.1f} GiB; the limit is "
+            f"{limits.ARRAY_BYTES // 2**30} GiB. Use a smaller network, batch or time limit."
+        )
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,36 @@
+"""The error for input that a user can correct."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause, and is shown without a traceback."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field  # the setting or option at fault, for the form to mark
+
+
+def quoted(value: object) -> str:
+    """A user's value as it appears in a message: escaped, and cut if long."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:59] + "…"
+
+
+def unknown(kind: str, name: str, known: Iterable[str], field: str | None = None) -> InputError:
+    choices = list(known)
+    close = get_close_matches(name[:60].lower(), choices, n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    return InputError(
+        f"Unknown {kind} {quoted(name)}.{hint} Choose from: {', '.join(choices)}.", field
+    )
+
+
+def first_complaint(error: Any) -> str:
+    """The place and the cause of the first problem in a pydantic ValidationError."""
+    problem = error.errors(include_url=False, include_input=False)[0]
+    place = "".join(f"[{p}]" if isinstance(p, int) else f".{p[:60]}" for p in problem["loc"])
+    message = problem["msg"]
+    return f"{place.lstrip('.') or 'entry'}: {message[0].lower()}{message[1:]}"

@@ -1,0 +1,24 @@
+"""Sizes past which input is refused. docs/files.md lists them for users."""
+
+CONFIGURATIONS = 20_000
+TRIALS = 1_000_000
+EPISODES = 50_000_000  # over all of a run's trials
+METRICS = 256
+STEPS = 10**12
+SEED = 2**32 - 1
+JOBS = 1024
+
+EPISODE_STEPS = 50_000_000
+ENDLESS_EPISODE_STEPS = 100_000  # the time limit given to an env that has none
+FINITE_STATES = 1_000_000
+FINITE_ACTIONS = 4096
+TABLE_ENTRIES = 50_000_000
+LAYERS = 8
+LAYER_WIDTH = 4096
+WEIGHTS = 20_000_000  # between the hidden layers of one network
+ARRAY_BYTES = 2**31  # any one buffer of an agent
+
+RUN_FILE_BYTES = 2**32
+STUDY_FILE_BYTES = 2**23
+NAME_LENGTH = 200
+NOTES_LENGTH = 10_000

@@ -1,0 +1,1 @@
+"""Pure array functions: returns, traces, policies and random numbers."""

@@ -1,0 +1,1 @@
+"""Neural networks, compiled or on torch, behind one interface."""

@@ -1,0 +1,1 @@
+"""The run record, its file, the store and statistics."""

@@ -1,0 +1,126 @@
+"""The append-only record of a run in training. Its lock shows that the trainer is alive.
+
+An entry is 12 bytes (the sizes of its two parts, and their CRC-32), then JSON, then rows of
+little-endian float64. A torn or damaged entry ends the journal; those before it count.
+"""
+
+import fcntl
+import os
+import struct
+import time
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+
+import numpy as np
+from annotated_types import Interval
+
+from tui_rl import limits
+from tui_rl.errors import InputError
+from tui_rl.runs import document
+from tui_rl.runs.document import Unreadable
+from tui_rl.runs.files import JOURNAL, beside, open_for_reading
+from tui_rl.runs.model import FAILED, Amount, Record, Sample, Update, Whole
+
+PREFIX = struct.Struct("<III")
+
+
+@dataclass(kw_only=True)
+class Entry:
+    config: Whole
+    trials: list[Whole]
+    statuses: list[Annotated[int, Interval(ge=0, le=FAILED)]]
+    steps: list[Whole]
+    seconds: list[Amount]
+    samples: list[Sample] = field(default_factory=list)
+    error: str | None = None
+    train_seconds: Amount
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a live process is training the run at `path`. The system unlocks when it dies."""
+    try:
+        with open_for_reading(beside(path, JOURNAL)) as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (OSError, Unreadable):
+        return False
+    return False
+
+
+class JournalWriter:
+    def __init__(self, path: Path) -> None:
+        self.path = beside(path, JOURNAL)
+        self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        self._size = 0
+        for _ in range(20):  # a reader that is only looking holds the lock for a moment
+            try:
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if self.path.exists():  # else its last owner removed it while we waited
+                    return
+            except BlockingIOError:
+                time.sleep(0.01)
+        os.close(self._descriptor)
+        raise InputError("That run is already being trained. Use attach to see it.")
+
+    def restart(self) -> None:
+        """Empty it, once the run's JSON holds everything that it did."""
+        os.ftruncate(self._descriptor, 0)
+        self._size = 0
+
+    def append(self, updates: list[Update], train_seconds: float) -> None:
+        """Write and sync. After an error, the same updates can be offered again."""
+        pieces = []
+        for update in updates:
+            facts = vars(update) | {"train_seconds": train_seconds}
+            rows = facts.pop("rows").astype("<f8", copy=False).tobytes()
+            text = document.dumps(facts)
+            pieces += [
+                PREFIX.pack(len(text), len(rows), zlib.crc32(rows, zlib.crc32(text))),
+                text,
+                rows,
+            ]
+        content = b"".join(pieces)
+        if os.pwrite(self._descriptor, content, self._size) < len(content):
+            raise OSError("no space left on the device")
+        os.fsync(self._descriptor)
+        self._size += len(content)
+
+    def close(self, remove: bool) -> None:
+        if remove:
+            self.path.unlink(missing_ok=True)
+        os.close(self._descriptor)
+
+
+def read_into(record: Record, file: BinaryIO) -> None:
+    """Apply the entries from the file's position on, and leave it after the last whole one."""
+    size = os.fstat(file.fileno()).st_size
+    while (start := file.tell()) + PREFIX.size <= size:
+        text_size, rows_size, checksum = PREFIX.unpack(file.read(PREFIX.size))
+        content = (
+            file.read(text_size + rows_size) if file.tell() + text_size + rows_size <= size else b""
+        )
+        if not content or zlib.crc32(content) != checksum or not _apply(record, content, text_size):
+            file.seek(start)
+            return
+
+
+def _apply(record: Record, content: bytes, text_size: int) -> bool:
+    try:
+        facts: dict[str, Any] = vars(document.validate(Entry, document.parse(content[:text_size])))
+        config = record.configs[facts["config"]]
+        rows = np.frombuffer(content, "<f8", offset=text_size).reshape(-1, 2 + len(config.metrics))
+        # Episodes arrive in order, so a made-up number cannot claim a huge table.
+        reach = min(config.episodes.max() + len(rows), 2 * limits.EPISODES // len(config.seeds))
+        if not np.all((rows[:, :2] >= 0) & (rows[:, :2] < [len(config.seeds), reach])):
+            return False
+        if max(facts["trials"], default=0) >= len(config.seeds):
+            return False
+        seconds = facts.pop("train_seconds")
+        config.apply(Update(rows=rows, **facts))
+    except (IndexError, ValueError):
+        return False
+    record.header.train_seconds = max(record.header.train_seconds, seconds)
+    return True

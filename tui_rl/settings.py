@@ -1,0 +1,332 @@
+"""Declaring a setting, and reading what users type for it.
+
+A declaration is the only description of a setting: the form, the command line, the search space
+and the docs all read it.
+"""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import pairwise
+from numbers import Real
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+
+from tui_rl import limits, user_code
+from tui_rl.errors import InputError, quoted
+
+NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
+RANGE = re.compile(r"([^/]+?)\.\.([^/]+)(?:/(.*))?")
+SWITCH_WORDS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+LONGEST_VALUE = 1000  # characters
+
+
+class Span(NamedTuple):
+    """A range for a search to sample."""
+
+    low: float
+    high: float
+
+
+def show(value: Any) -> str:
+    """A value as a user would type it."""
+    if isinstance(value, Span):
+        return f"{show(value.low)}..{show(value.high)}"
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "none" if value is None else json.dumps(value)
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    default: Any
+    help: str
+    _: KW_ONLY
+    when: tuple[str, Any] | None = None  # applies only if that other setting has this value
+
+    @property
+    def allowed(self) -> str:
+        raise NotImplementedError
+
+    def one(self, value: Any) -> Any:
+        """Check a single value, typed or from Python, and return its canonical form."""
+        raise NotImplementedError
+
+    def nudge(self, value: Any, direction: int) -> Any:
+        """The next value up (+1) or down (−1) on this setting's scale."""
+        return value
+
+    def at(self, default: Any) -> Self:
+        return replace(self, default=default)
+
+    def applies(self, chosen: Mapping[str, Any]) -> bool:
+        return self.when is None or chosen.get(self.when[0]) == self.when[1]
+
+    def read(self, given: Any) -> list[Any]:
+        """Every value that `given` stands for: one, a list, or a range. Repeats count once."""
+        if isinstance(given, np.ndarray):
+            given = given.tolist()
+        items = given if isinstance(given, list | tuple | range) else [given]
+        self._check_count(len(items))
+        values: dict[str, Any] = {}
+        for item in items:
+            for part in self._split(item) if isinstance(item, str) else [item]:
+                values |= {repr(value): value for value in self._expand(part)}
+                self._check_count(len(values))
+        if not values:
+            self.refuse(given)
+        return list(values.values())
+
+    def refuse(self, value: Any, hint: str = "") -> NoReturn:
+        raise InputError(
+            f"{self.name} must be {self.allowed}, not {quoted(value)}.{hint}", self.name
+        )
+
+    def _check_count(self, count: int) -> None:
+        if count > limits.CONFIGURATIONS:
+            raise InputError(
+                f"{self.name} has {count:,} values; a run holds at most "
+                f"{limits.CONFIGURATIONS:,} configurations.",
+                self.name,
+            )
+
+    def _split(self, text: str) -> list[str]:
+        # Pasted text often has a typographic minus.
+        parts = [part.strip() for part in text.replace("−", "-").split(",")]
+        if max(map(len, parts)) > LONGEST_VALUE:
+            self.refuse(text)
+        if len(parts) > 1 and any(re.match(r"0\d", part) for part in parts[1:]):
+            self._question_comma(text)
+        return [part for part in parts if part]
+
+    def _question_comma(self, text: str) -> NoReturn:
+        raise InputError(
+            f"{self.name}: is {quoted(text)} one number? A comma separates the values of a list. "
+            "Write decimals with a point (0.001) and thousands with nothing (1000).",
+            self.name,
+        )
+
+    def _expand(self, part: Any) -> Iterable[Any]:
+        return [self.one(part)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number(Setting):
+    low: float = -math.inf
+    high: float = math.inf
+    log: bool = False  # the scale of ranges, searches and nudges
+    step: float = 0.1  # one nudge on a linear scale, or the first from 0 on a log scale
+    whole: bool = False
+    words: tuple[str | None, ...] = ()  # other allowed values, such as "mc"; None is typed none
+    search: tuple[float, float] | None = None  # what a search samples if given no range at all
+
+    @property
+    def allowed(self) -> str:
+        text = "a whole number" if self.whole else "a finite number"
+        if math.isfinite(self.high):
+            text += f" from {self.low:,.15g} to {self.high:,.15g}"
+        elif math.isfinite(self.low):
+            text += f" of at least {self.low:,.15g}"
+        return ", or ".join([text, *map(show, self.words)])
+
+    def one(self, value: Any) -> Any:
+        for word in self.words:
+            if value is word or (isinstance(value, str) and value.strip().lower() == show(word)):
+                return word
+        number = _as_number(value)
+        if number is None or not self.low <= number <= self.high or (self.whole and number % 1):
+            self.refuse(value)
+        return int(number) if self.whole else number + 0.0  # + 0.0 turns −0 into 0
+
+    def nudge(self, value: Any, direction: int) -> Any:
+        if value in self.words:
+            if direction > 0 and self.log:
+                return value
+            value = self.search[1] * 2 if self.search and self.log else 0
+        if not self.log:
+            moved = value + direction * self.step
+        else:
+            moved = value * 2.0**direction if value else max(0, direction) * self.step
+        return self.snap(moved, digits=12)
+
+    def snap(self, number: float, digits: int) -> Any:
+        """The nearest allowed value with at most `digits` significant digits."""
+        tidy = round(number) if self.whole else float(f"{round(number, 14):.{digits}g}")
+        return self.one(min(max(tidy, self.low), self.high))
+
+    def _split(self, text: str) -> list[str]:
+        parts = super()._split(text)
+        if re.fullmatch(r"-?\d+,\d+(e-?\d+)?", text.strip()) and not self.whole:
+            second = _as_number(parts[1])
+            # 0,1 is a fair list of two bounds. 0,5 and 2,5e-3 are not: they are decimal commas.
+            if second is None or second > min(self.high, 1) or "e" in parts[1]:
+                self._question_comma(text)
+        return parts
+
+    def _expand(self, part: Any) -> Iterable[Any]:
+        if not isinstance(part, str) or not (match := RANGE.fullmatch(part)):
+            return [self.one(part)]
+        low, high = self.one(match[1]), self.one(match[2])
+        if low in self.words or high in self.words or "..." in part:
+            raise InputError(f"{self.name}: write a range as LOW..HIGH/COUNT.", self.name)
+        if self.log and min(low, high) <= 0:
+            raise InputError(f"{self.name} has a log scale: start its range above 0.", self.name)
+        if match[3] is None:
+            return [Span(*sorted((low, high))) if low != high else low]
+        count = _as_number(match[3])
+        if count is None or count < 2 or count % 1:
+            raise InputError(
+                f"{self.name}: after the / comes the number of values, 2 or more.", self.name
+            )
+        self._check_count(int(count))
+        shares = [k / (count - 1) for k in range(1, int(count) - 1)]
+        inner = (
+            low * (high / low) ** share if self.log else low * (1 - share) + high * share
+            for share in shares
+        )
+        return [low, *(self.snap(value, 6 if self.log else 12) for value in inner), high]
+
+
+def _as_number(value: Any) -> float | None:
+    if isinstance(value, str):
+        number = float(value) if NUMBER.fullmatch(value.strip()) else math.nan
+    elif isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e308:
+        number = float(value)
+    else:
+        return None
+    return number if math.isfinite(number) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Count(Number):
+    """A whole number on a log scale: a size, or a number of steps."""
+
+    low: float = 1
+    log: bool = True
+    step: float = 1
+    whole: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice(Setting):
+    options: tuple[Any, ...]
+
+    @property
+    def allowed(self) -> str:
+        *others, last = map(show, self.options)
+        return f"{', '.join(others)} or {last}"
+
+    def one(self, value: Any) -> Any:
+        for option in self.options:
+            if str(value).strip().lower() == show(option).lower():
+                return option
+        self.refuse(value)
+
+    def nudge(self, value: Any, direction: int) -> Any:
+        return self.options[(self.options.index(value) + direction) % len(self.options)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Switch(Choice):
+    options: tuple[Any, ...] = (True, False)
+
+    def one(self, value: Any) -> Any:
+        meaning = (SWITCH_WORDS | {"1": True, "0": False}).get(str(value).strip().lower())
+        return self.refuse(value) if meaning is None else meaning
+
+
+class Layers(Setting):
+    @property
+    def allowed(self) -> str:
+        return f"layer widths such as 64x32 (up to {limits.LAYERS}, each 1 to {limits.LAYER_WIDTH})"
+
+    def one(self, value: Any) -> Any:
+        text = str(value).lower().replace("×", "x").replace(" ", "")
+        if not re.fullmatch(r"[0-9]{1,6}(x[0-9]{1,6})*", text):
+            self.refuse(value)
+        sizes = widths(text)
+        if len(sizes) > limits.LAYERS or not 1 <= min(sizes) <= max(sizes) <= limits.LAYER_WIDTH:
+            self.refuse(value)
+        if (weights := sum(a * b for a, b in pairwise(sizes))) > limits.WEIGHTS:
+            self.refuse(value, f" That makes {weights:,} weights; the limit is {limits.WEIGHTS:,}.")
+        return "x".join(map(str, sizes))
+
+    def nudge(self, value: Any, direction: int) -> Any:
+        sizes = [round(width * 2.0**direction) for width in widths(value)]
+        return "x".join(str(min(max(size, 1), limits.LAYER_WIDTH)) for size in sizes)
+
+
+def widths(layers: str) -> list[int]:
+    return [int(width) for width in layers.split("x")]
+
+
+class Word(Setting):
+    """Free text, or nothing."""
+
+    @property
+    def allowed(self) -> str:
+        return "text, or none"
+
+    def one(self, value: Any) -> Any:
+        if isinstance(value, type):
+            return user_code.reference(value)
+        if value is None or isinstance(value, str):
+            return None if show(value).lower() == "none" else value
+        self.refuse(value)
+
+
+class Undeclared(Setting):
+    """An argument of somebody else's environment: its type is read from how it is written."""
+
+    @property
+    def allowed(self) -> str:
+        return "a number, true, false, none, text, or a list of those"
+
+    def one(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            try:
+                return json.loads(json.dumps(value, allow_nan=False))
+            except (TypeError, ValueError, RecursionError):
+                self.refuse(value)
+        if (number := _as_number(value)) is not None:
+            return int(number) if re.fullmatch(r"[+-]?[\d_]{1,15}", value) else number
+        return {"true": True, "false": False, "none": None}.get(value.lower(), value)
+
+    def _split(self, text: str) -> list[str]:
+        return [text] if text.lstrip().startswith("[") else super()._split(text)
+
+    def _expand(self, part: Any) -> Iterable[Any]:
+        if isinstance(part, str) and part.lstrip().startswith("["):  # one value that is a list
+            try:
+                return [self.one(json.loads(part))]
+            except (ValueError, RecursionError):
+                self.refuse(part)
+        if isinstance(part, str) and (match := RANGE.fullmatch(part)):
+            ends = [self.one(end.strip()) for end in match.groups()[:2]]
+            if all(type(end) in (int, float) for end in ends):
+                values = Number(self.name, 0, "").read(part)
+                if all(type(end) is int for end in ends):  # keep whole numbers whole
+                    if match[3] is None:
+                        return [Span(min(ends), max(ends)) if ends[0] != ends[1] else ends[0]]
+                    if all(value % 1 == 0 for value in values):
+                        return map(int, values)
+                return values
+        return [self.one(part)]
+
+
+class Settings:
+    """One configuration's values, as attributes. `lambda` is spelt `lambda_`."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        vars(self).update(values)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "lambda_":
+            return vars(self)["lambda"]
+        raise AttributeError(f"this algorithm declares no setting {name!r}")

@@ -1,0 +1,1 @@
+"""From a plan to a saved run: the loop, trials, grids, search and workers."""

@@ -1,0 +1,336 @@
+"""From what a user asks for to a checked run that is ready to train."""
+
+import itertools
+import math
+import platform
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tui_rl import agents, envs, limits, user_code
+from tui_rl.agents.base import Agent
+from tui_rl.envs.task import Task
+from tui_rl.errors import InputError, quoted, unknown
+from tui_rl.maths.bellman import exact_values
+from tui_rl.runs.labels import distinct, short_name
+from tui_rl.runs.model import Chart, Details, Header, Record, Results, Score, Search
+from tui_rl.runs.store import check_text
+from tui_rl.settings import Count, Number, Setting, Span, show
+from tui_rl.version import __version__
+
+EPISODES = Count("episodes", None, "Episodes in each trial.", high=limits.EPISODES)
+STEPS = Count("steps", None, "Environment steps in each trial.", high=limits.STEPS)
+SEEDS = Count(
+    "seeds", 1, "Trials of each configuration. One proves little: try 10.", high=limits.TRIALS
+)
+FIRST_SEED = Count(
+    "seed", 0, "The first seed; the others follow it.", low=0, high=limits.SEED, log=False
+)
+SAMPLES = Count(
+    "trials", 20, "How many configurations the search tries.", high=limits.CONFIGURATIONS
+)
+
+Grid = dict[str, Any]  # "algorithm" and settings, each one value, a list, or text to read
+
+
+@dataclass(kw_only=True)
+class Experiment:
+    """A request, as it was typed in the form, on the command line, in Python or in a study."""
+
+    grids: list[Grid]
+    env: Any = None
+    episodes: Any = None
+    steps: Any = None
+    seeds: Any = 1
+    seed: Any = 0
+    name: str | None = None
+    question: str = ""
+    score: Score | None = None
+    chart: Chart = field(default_factory=Chart)
+    search: Search | None = None
+
+
+@dataclass(frozen=True)
+class Options:
+    """The values that one algorithm's settings are to take."""
+
+    algorithm: str
+    declared: dict[str, Setting]
+    values: dict[str, list[Any]]
+    facts: dict[str, Any]  # about the env, for settings that apply only to some
+
+    def _branches(self) -> Iterator[dict[str, list[Any]]]:
+        """Full grids, one for each way of choosing the settings that others depend on."""
+        deciding = distinct(
+            s.when[0] for s in self.declared.values() if s.when and s.when[0] in self.values
+        )
+        for choice in itertools.product(*(self.values[name] for name in deciding)):
+            chosen = dict(zip(deciding, choice, strict=True))
+            yield {
+                name: [chosen[name]] if name in chosen else values
+                for name, values in self.values.items()
+                if self.declared[name].applies(self.facts | chosen)
+            }
+
+    def count(self) -> int:
+        return sum(math.prod(map(len, grid.values())) for grid in self._branches())
+
+    def combinations(self) -> Iterator[dict[str, Any]]:
+        for grid in self._branches():
+            for choice in itertools.product(*grid.values()):
+                yield dict(zip(grid, choice, strict=True))
+
+    def applicable(self) -> set[str]:
+        return {name for grid in self._branches() for name in grid}
+
+
+def algorithm_names(given: Any) -> list[str]:
+    items = given if isinstance(given, list | tuple) else [given]
+    parts = [p for item in items for p in (item.split(",") if isinstance(item, str) else [item])]
+    if not all(isinstance(part, str | type) for part in parts):
+        raise InputError(f"An algorithm is a name or a class, not {quoted(given)}.", "algorithm")
+    names = [user_code.reference(p.strip() if isinstance(p, str) else p) for p in parts]
+    return distinct(name for name in names if name) or [""]
+
+
+def declarations(algorithm: str, env: str) -> dict[str, Setting]:
+    """An algorithm's settings and the env's, with the defaults tuned for that pair."""
+    tuned = agents.tuned(algorithm, env)
+    return {
+        setting.name: setting.at(setting.one(tuned.get(setting.name, setting.default)))
+        for setting in (*agents.find(algorithm).settings, *envs.declared_arguments(env))
+    }
+
+
+def default_budget(algorithm: str, env: str) -> tuple[int | None, int | None]:
+    """Episodes and steps, of which one is None."""
+    tuned = agents.tuned(algorithm, env)
+    if "steps" in tuned and "episodes" not in tuned:
+        return None, tuned["steps"]
+    return tuned.get("episodes", agents.find(algorithm).default_episodes), None
+
+
+def task_for(agent: type[Agent], env: str, settings: Mapping[str, Any]) -> Task:
+    task = envs.describe(env, envs.arguments_in(settings))
+    return task.with_numbered_states if agent.tabular else task
+
+
+def check_pairing(algorithm: str, env: str, task: Task) -> None:
+    if reason := agents.find(algorithm).objection(task):
+        suited = [name for name, agent in agents.BUILT_IN.items() if not agent.objection(task)]
+        advice = f" Try {', '.join(suited)}." if suited else ""
+        raise InputError(
+            f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"
+        )
+
+
+def read_grid(grid: Grid, env: str) -> list[Options]:
+    """Check a grid. Where it names several algorithms, each takes the settings that it has."""
+    given = {"lambda" if k == "lambda_" else k: v for k, v in grid.items() if k != "algorithm"}
+    if given.keys() & {"device", "network"}:
+        given.setdefault("backend", "torch")
+    arguments = {key: envs.argument(env, key) for key in given if key.startswith("env.")}
+    found = []
+    for algorithm in algorithm_names(grid.get("algorithm", "")):
+        declared = declarations(algorithm, env) | arguments
+        values = {
+            name: setting.read(given[name]) if name in given else [setting.default]
+            for name, setting in declared.items()
+        }
+        if "network" in values:
+            values["network"] = [n and user_code.reference(n) for n in values["network"]]
+        first = {k: v[0].low if isinstance(v[0], Span) else v[0] for k, v in values.items()}
+        task = task_for(agents.find(algorithm), env, first)
+        check_pairing(algorithm, env, task)
+        found.append(Options(algorithm, declared, values, {"finite": bool(task.states)}))
+
+    known = {name: setting for options in found for name, setting in options.declared.items()}
+    applicable = set().union(*(options.applicable() for options in found))
+    for name in given:
+        if name not in known:
+            owners = " or ".join(short_name(options.algorithm) for options in found)
+            raise unknown(f"{owners} setting", name, known, name)
+        if name not in applicable and (when := known[name].when):
+            needs = (
+                "continuous observations" if when[0] == "finite" else f"{when[0]}={show(when[1])}"
+            )
+            raise InputError(f"{name} applies only with {needs}.", name)
+    return found
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A checked experiment. Making one is quick whatever its size, so the form can as you type."""
+
+    experiment: Experiment
+    options: list[Options]
+    env: str
+    episodes: int | None
+    steps: int | None
+    seeds: range
+    configurations: int
+
+
+def plan(experiment: Experiment) -> Plan:
+    first = algorithm_names(experiment.grids[0].get("algorithm", ""))[0]
+    env = user_code.reference(experiment.env or agents.find(first).default_env).strip()
+    options = [found for grid in experiment.grids for found in read_grid(grid, env)]
+    if len({agents.find(found.algorithm).predicts for found in options}) > 1:
+        raise InputError("Prediction and control methods cannot share a run.", "algorithm")
+
+    episodes, steps = budget(experiment.episodes, experiment.steps)
+    if not (episodes or steps):
+        episodes, steps = default_budget(first, env)
+    first_seed, seeds = FIRST_SEED.one(experiment.seed), SEEDS.one(experiment.seeds)
+    if experiment.search:
+        count = SAMPLES.one(experiment.search.trials)
+    else:
+        _refuse_spans(options)
+        count = sum(found.count() for found in options)
+    check_size(count, seeds, episodes)
+    return Plan(
+        experiment, options, env, episodes, steps, range(first_seed, first_seed + seeds), count
+    )
+
+
+def budget(episodes: Any, steps: Any) -> tuple[int | None, int | None]:
+    if episodes is not None and steps is not None:
+        raise InputError("Give a budget of episodes or of steps, not both.", "steps")
+    return (
+        None if episodes is None else EPISODES.one(episodes),
+        None if steps is None else STEPS.one(steps),
+    )
+
+
+def _refuse_spans(options: list[Options]) -> None:
+    for found in options:
+        for name, values in found.values.items():
+            for value in values:
+                if isinstance(value, Span):
+                    raise InputError(
+                        f"{name}={show(value)} is a range for a search. For a grid, say how many "
+                        f"values: {name}={show(value)}/5.",
+                        name,
+                    )
+
+
+def check_size(configurations: int, seeds: int, episodes: int | None) -> None:
+    for size, limit, unit, culprit in (
+        (configurations, limits.CONFIGURATIONS, "configurations", None),
+        (configurations * seeds, limits.TRIALS, "trials", "seeds"),
+        (configurations * seeds * (episodes or 1), limits.EPISODES, "episodes", "episodes"),
+    ):
+        if size > limit:
+            raise InputError(f"That makes {size:,} {unit}; a run holds at most {limit:,}.", culprit)
+
+
+def new_results(algorithm: str, env: str, settings: dict[str, Any], seeds: range) -> Results:
+    agent = agents.find(algorithm)
+    task = task_for(agent, env, settings)
+    check_pairing(algorithm, env, task)
+    if settings.get("network"):
+        user_code.resolve(settings["network"])
+    if settings.get("device") not in (None, "cpu"):
+        from tui_rl.nets.torch_model import check_device
+
+        check_device(settings["device"])
+
+    backend = settings.get(
+        "backend", "python" if user_code.is_outside_code(algorithm) else "compiled"
+    )
+    if not envs.compiled_class(env, envs.arguments_in(settings)):
+        backend += "+gymnasium"
+    truth: list[float | None] = []
+    table = task.transitions
+    if (
+        table
+        and "gamma" in settings
+        and (values := exact_values(table, settings["gamma"])) is not None
+    ):
+        known = dict(zip(table.reachable.tolist(), values.round(6).tolist(), strict=True))
+        truth = [known.get(state) for state in range(task.states)]
+    return Results(
+        algorithm, settings, list(seeds), ["length", "reward", *agent.reports], backend, truth
+    )
+
+
+def new_record(checked: Plan) -> Record:
+    """The run, with no episodes yet. A search's configurations are added as it goes."""
+    experiment, first = checked.experiment, checked.options[0]
+    agent = agents.find(first.algorithm)
+    lowest = {k: v[0].low if isinstance(v[0], Span) else v[0] for k, v in first.values.items()}
+    task = task_for(agent, checked.env, lowest)
+    declared = {name: s for found in checked.options for name, s in found.declared.items()}
+    for name in (experiment.chart.x, experiment.chart.lines, experiment.chart.panels):
+        if name and name != "algorithm" and name not in declared:
+            raise unknown("setting to chart", name, declared)
+
+    header = Header(
+        name=check_text("name", experiment.name or _default_name(checked)),
+        env=checked.env,
+        episodes=checked.episodes,
+        steps=checked.steps,
+        seeds=len(checked.seeds),
+        first_seed=checked.seeds[0],
+        score_name=experiment.score or ("mean_rms" if agent.predicts else "final_reward"),
+    )
+    details = Details(
+        question=experiment.question,
+        threshold=task.threshold,
+        scene=task.scene,
+        log_settings=[name for name, s in declared.items() if isinstance(s, Number) and s.log],
+        chart=experiment.chart,
+        versions={"tui-rl": __version__, "python": platform.python_version()},
+    )
+    record = Record(header, details)
+    if experiment.search:
+        details.search = replace(
+            experiment.search, trials=checked.configurations, space=_space(checked)
+        )
+        return record
+    wanted = {
+        repr((found.algorithm, settings)): (found.algorithm, settings)
+        for found in checked.options
+        for settings in found.combinations()
+    }
+    record.configs = [new_results(a, checked.env, s, checked.seeds) for a, s in wanted.values()]
+    return record
+
+
+def _space(checked: Plan) -> dict[str, Any]:
+    """Every setting as text, by algorithm, so that the search can be repeated from its file."""
+    space = {
+        found.algorithm: {
+            name: [show(v) if isinstance(v, Span) else v for v in found.values[name]]
+            for name in found.values
+            if name in found.applicable()
+        }
+        for found in checked.options
+    }
+    if len(space) < len(checked.options):
+        raise InputError("A search takes one grid for each algorithm.")
+    for found in checked.options:
+        if found.count() == 1 and not any(isinstance(v[0], Span) for v in found.values.values()):
+            asked = {name for grid in checked.experiment.grids for name in grid}
+            free = [
+                s
+                for s in found.declared.values()
+                if isinstance(s, Number) and s.search and s.name not in asked
+            ]
+            if not free:
+                raise InputError("Give the search a range to sample, such as lr=1e-4..1e-2.")
+            space[found.algorithm][free[0].name] = [show(Span(*free[0].search or ()))]
+    return space
+
+
+def _default_name(checked: Plan) -> str:
+    """The algorithms, and the settings that are not at their defaults."""
+    changed: dict[str, str] = {}
+    for found in checked.options:
+        for name, values in found.values.items():
+            if values != [found.declared[name].default]:
+                listed = ",".join(short_name(show(value)) for value in values[:4])
+                changed[name] = f"{name}={listed}" if len(values) <= 4 else f"{name}×{len(values)}"
+    algorithms = ",".join(distinct(short_name(found.algorithm) for found in checked.options))
+    words = ["search"] * bool(checked.experiment.search) + [algorithms, *changed.values()]
+    return " ".join(words)[: limits.NAME_LENGTH]

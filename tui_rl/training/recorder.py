@@ -1,0 +1,125 @@
+"""Keeping a run on disk while it trains."""
+
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from tui_rl.runs import store
+from tui_rl.runs.files import STOP, beside
+from tui_rl.runs.journal import JournalWriter
+from tui_rl.runs.model import Record, Update
+from tui_rl.runs.weights import State, States, Weights
+
+
+class Recorder:
+    """Workers hand over updates and states. One other thread writes them, so none waits on a disk.
+
+    What cannot be written stays in memory, and is offered again.
+    """
+
+    def __init__(self, record: Record, journal: JournalWriter) -> None:
+        assert record.path
+        self.record, self.journal = record, journal
+        self.weights = Weights(record.path, record.header.id)
+        self.problem: str | None = None  # why the run is not where it was meant to be
+        self.saved = False
+        self._stop_file = beside(record.path, STOP)
+        self._lock = threading.Lock()
+        self._updates: list[Update] = []
+        self._states: States = {}
+        self._open = True
+        self._stop_file.unlink(missing_ok=True)
+        self.weights.set_aside_if_damaged()
+        store.save(record)
+        journal.restart()
+
+    def add(self, update: Update, seed: int = 0, state: State | None = None) -> None:
+        with self._lock:
+            if self._open:
+                self.record.configs[update.config].apply(update)
+                self._updates.append(update)
+                if state:
+                    self._states[update.config, seed] = state
+
+    def stop_was_requested(self) -> bool:
+        return self._stop_file.exists()
+
+    def flush(self) -> None:
+        with self._lock:
+            updates, states = self._updates[:], dict(self._states)
+        with suppress(OSError):
+            if updates:  # first, so that a saved state is never ahead of the saved episodes
+                self.journal.append(updates, self.record.header.train_seconds)
+                del self._updates[: len(updates)]
+            self._write_states(states)
+
+    def _write_states(self, states: States) -> None:
+        if states:
+            self.weights.write(states)
+        with self._lock:
+            self._states = {k: v for k, v in self._states.items() if states.get(k) is not v}
+
+    def save(self) -> None:
+        """Rewrite the JSON in mid-run, for a new status or new configurations."""
+        with self._lock, suppress(OSError):
+            store.save(self.record)
+
+    def close(self) -> None:
+        """Take no more: a worker that answers after this is too late."""
+        with self._lock:
+            self._open = False
+
+    def finish(self) -> None:
+        """Fold everything into the JSON. If that fails, find the run another home."""
+        assert self.record.path
+        _note_versions(self.record)
+        try:
+            store.save(self.record)
+            self._write_states(dict(self._states))
+            self.saved = True
+        except OSError as error:
+            self.problem = (
+                f"Could not save in {self.record.path.parent}: {error.strerror or error}."
+            )
+        self._stop_file.unlink(missing_ok=True)
+        self.journal.close(remove=self.saved)
+        for folder in _refuges() if self.problem else ():
+            with suppress(OSError):
+                self.save_in(folder)
+                self.problem += f" The run is in {self.record.path} instead."  # type: ignore[operator]
+                return
+
+    def save_in(self, folder: Path) -> None:
+        assert self.record.path
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / self.record.path.name
+        store.write(self.record, path)
+        weights = Weights(path, self.record.header.id)
+        if self.weights.path.exists() and weights.path != self.weights.path:
+            shutil.copyfile(self.weights.path, weights.path)
+        if self._states:
+            weights.write(self._states)
+        self.record.path, self.weights, self.saved = path, weights, True
+
+
+def _refuges() -> Iterator[Path]:
+    yield user_data_path("tui-rl") / "rescued"
+    with suppress(OSError):
+        yield Path(tempfile.mkdtemp(prefix="tui-rl-rescued-"))
+
+
+def _note_versions(record: Record) -> None:
+    backends = " ".join({config.backend for config in record.configs})
+    for library in ("numpy", "numba", "gymnasium", "torch", "optuna"):
+        if loaded := getattr(sys.modules.get(library), "__version__", None):
+            record.details.versions[library] = str(loaded)
+        elif library in backends:  # only a worker process has loaded it
+            from importlib.metadata import version
+
+            record.details.versions[library] = version(library)

@@ -1,0 +1,82 @@
+"""Choosing a search's configurations with Optuna."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import optuna
+
+from tui_rl.runs import stats
+from tui_rl.runs.model import Record, Results
+from tui_rl.settings import Number, Span
+from tui_rl.training.plan import Options, new_results, read_grid
+
+RANDOM_START, ROUND = 8, 4  # TPE's first round and its later ones; fixed, so cores do not matter
+
+
+def rounds(record: Record) -> Iterator[list[Results]]:
+    """Add configurations to the run, a round at a time. Train each round before taking the next.
+
+    The same seed and scores give the same samples, so a resumed search retraces its earlier rounds.
+    """
+    search, header = record.details.search, record.header
+    assert search
+    options = {
+        algorithm: read_grid(grid | {"algorithm": algorithm}, header.env)[0]
+        for algorithm, grid in search.space.items()
+    }
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(
+        direction="maximize", sampler=_sampler(search.sampler, header.first_seed)
+    )
+    seeds = range(header.first_seed, header.first_seed + header.seeds)
+    known = {repr((config.algorithm, config.settings)): config for config in record.configs}
+
+    asked = 0
+    while asked < search.trials:
+        size = search.trials if search.sampler == "random" else ROUND if asked else RANDOM_START
+        batch = []
+        for _ in range(min(size, search.trials - asked)):
+            trial = study.ask()
+            algorithm = str(trial.suggest_categorical("algorithm", list(options)))
+            settings = _sample(trial, options[algorithm])
+            if (key := repr((algorithm, settings))) not in known:
+                known[key] = new_results(algorithm, header.env, settings, seeds)
+                record.configs.append(known[key])
+            batch.append((trial, known[key]))
+        asked += len(batch)
+        yield [config for _, config in batch]
+        for trial, config in batch:
+            merit = stats.merit(record, stats.summarise(record, config))
+            study.tell(trial, merit if math.isfinite(merit) else -1e300)
+
+
+def _sampler(name: str, seed: int) -> optuna.samplers.BaseSampler:
+    if name == "tpe":
+        return optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_START)
+    return optuna.samplers.RandomSampler(seed=seed)
+
+
+def _sample(trial: optuna.Trial, options: Options) -> dict[str, Any]:
+    chosen = {}
+    for name, values in options.values.items():
+        key, setting = f"{options.algorithm} {name}", options.declared[name]
+        place = trial.suggest_categorical(key, range(len(values))) if len(values) > 1 else 0
+        chosen[name] = value = values[place]
+        if isinstance(value, Span):
+            scale = (
+                setting
+                if isinstance(setting, Number)
+                else Number(name, 0, "", whole=isinstance(value.low, int))
+            )
+            if scale.whole:
+                chosen[name] = trial.suggest_int(
+                    f"{key} {place}", int(value.low), int(value.high), log=scale.log
+                )
+            else:
+                drawn = trial.suggest_float(f"{key} {place}", value.low, value.high, log=scale.log)
+                digits = 4 + max(
+                    0, round(math.log10(max(map(abs, value)) / (value.high - value.low)))
+                )
+                chosen[name] = min(max(scale.snap(drawn, digits), value.low), value.high)
+    return {k: v for k, v in chosen.items() if options.declared[k].applies(options.facts | chosen)}

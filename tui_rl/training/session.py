@@ -1,0 +1,268 @@
+"""One run in training: its workers, and the thread that saves it.
+
+That thread is not a daemon and never touches the screen, so a closed or stalled terminal cannot
+keep a run from finishing and being saved.
+"""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from tui_rl import limits
+from tui_rl.runs.journal import JournalWriter
+from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, Record, Results, Status, Update
+from tui_rl.runs.store import unwritable
+from tui_rl.settings import Count
+from tui_rl.training.recorder import Recorder
+from tui_rl.training.schedule import Share, assign, shares
+from tui_rl.training.workers import LocalWorker, Worker, describe_failure
+
+JOBS = Count("jobs", None, "How many trials train at once.", high=limits.JOBS)
+TICK = 0.1  # how soon a request to stop is noticed
+FLUSH_EVERY, CHECKPOINT_EVERY = 0.5, 3.0
+PATIENCE = 1.0  # after a stop, for workers that are compiling or stuck in an env
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def local_workers(jobs: object = None) -> Callable[[], list[Worker]]:
+    count = usable_cores() if jobs is None else JOBS.one(jobs)
+    return lambda: [LocalWorker() for _ in range(count)]
+
+
+class Stopwatch:
+    """Counts the time during which at least one worker is training."""
+
+    def __init__(self, seconds: float) -> None:
+        self._total, self._since, self.running = seconds, 0.0, 0
+        self._lock = threading.Lock()
+
+    def _change(self, workers: int) -> float:
+        with self._lock:
+            now = time.perf_counter()
+            self._total += (now - self._since) * (self.running > 0)
+            self._since, self.running = now, self.running + workers
+            return self._total
+
+    @property
+    def seconds(self) -> float:
+        return self._change(0)
+
+    @contextmanager
+    def counting(self, workers: int = 1) -> Iterator[None]:
+        self._change(workers)
+        try:
+            yield
+        finally:
+            self._change(-workers)
+
+
+class Session:
+    """Starts at once, or when the sessions in `after` have ended."""
+
+    def __init__(
+        self,
+        record: Record,
+        workers: Callable[[], list[Worker]],
+        after: Sequence["Session"] = (),
+        journal: JournalWriter | None = None,
+    ) -> None:
+        assert record.path
+        self.record = record
+        self._after = [session for session in after if not session.ended.is_set()]
+        header = record.header
+        header.status, header.pid, header.error = (
+            "queued" if self._after else "running",
+            os.getpid(),
+            None,
+        )
+        try:
+            journal = journal or JournalWriter(record.path)
+            self.recorder = Recorder(record, journal)
+        except OSError as error:
+            if journal:
+                journal.close(remove=not record.path.exists())
+            raise unwritable(record.path.parent, error) from None
+
+        self.ended = threading.Event()  # and saved
+        self.paused = False
+        self._stopping = threading.Event()
+        self._make_workers = workers
+        self._watch = Stopwatch(header.train_seconds)
+        self._at_start = (header.train_seconds, record.progress)
+        self._warm: set[tuple[int, str, str]] = set()
+        threading.Thread(target=self._run, name="tui-rl session").start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    @property
+    def compiling(self) -> bool:
+        return (
+            self.record.header.status == "running" and not self._watch.running and not self.paused
+        )
+
+    @property
+    def seconds_left(self) -> float | None:
+        progress = self.record.progress
+        spent, done = self._watch.seconds - self._at_start[0], progress - self._at_start[1]
+        return spent * (1 - progress) / done if done > 0 else None
+
+    def _should_stop(self) -> bool:
+        if self.recorder.stop_was_requested():
+            self.stop()
+        return self._stopping.is_set()
+
+    def _run(self) -> None:
+        header, workers = self.record.header, []
+        try:
+            for earlier in self._after:
+                while not earlier.ended.wait(TICK) and not self._should_stop():
+                    pass
+            if self._after and not self._should_stop():
+                header.status = "running"
+                self.recorder.save()
+            self._after = []
+            if not self._should_stop():
+                workers = self._make_workers()
+                for configs in self._rounds():
+                    self._train(configs, workers)
+                    if self._should_stop():
+                        break
+        except Exception as error:
+            header.error = describe_failure(error)
+        try:
+            self.recorder.close()
+            header.train_seconds, header.pid = round(self._watch.seconds, 6), None
+            header.status = self._outcome()
+            self.recorder.finish()
+        finally:
+            for worker in workers:
+                with suppress(Exception):
+                    worker.close()
+            self.ended.set()
+
+    def _rounds(self) -> Iterator[list[Results]]:
+        search = self.record.details.search
+        if not (search and search.space):
+            yield self.record.configs
+            return
+        from tui_rl.training.search import rounds
+
+        for configs in rounds(self.record):
+            self.recorder.save()
+            yield configs
+
+    def _train(self, configs: list[Results], workers: list[Worker]) -> None:
+        waiting = deque(shares(self.record, configs, self.recorder.weights.steps()))
+        threads = [
+            threading.Thread(target=self._work, args=(worker, waiting), daemon=True)
+            for worker in workers[: len(waiting)]
+        ]
+        for thread in threads:
+            thread.start()
+        flushed, give_up = time.monotonic(), None
+        for thread in threads:
+            while thread.is_alive() and (give_up is None or time.monotonic() < give_up):
+                thread.join(TICK)
+                self.record.header.train_seconds = self._watch.seconds
+                if give_up is None and self._should_stop():
+                    give_up = time.monotonic() + PATIENCE
+                if thread.is_alive() and time.monotonic() - flushed >= FLUSH_EVERY:
+                    self.recorder.flush()
+                    self._check_size()
+                    flushed = time.monotonic()
+
+    def _check_size(self) -> None:
+        """With a budget of steps, nobody knows beforehand how many episodes there will be."""
+        if (
+            self.record.header.steps
+            and sum(c.episodes.sum() for c in self.record.configs) > limits.EPISODES
+        ):
+            self.record.header.error = (
+                f"Stopped at the limit of {limits.EPISODES:,} episodes in a run."
+            )
+            self.stop()
+
+    def _work(self, worker: Worker, waiting: deque[Share]) -> None:
+        with self._watch.counting():
+            while not self._stopping.is_set():
+                try:
+                    share = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    self._train_share(worker, share)
+                except Exception as error:
+                    self._fail(share, describe_failure(error))
+
+    def _train_share(self, worker: Worker, share: Share) -> None:
+        config = self.record.configs[share.config]
+        kind = (id(worker), config.algorithm, config.backend)
+        with self._watch.counting(0 if kind in self._warm else -1):  # the first one compiles
+            job = assign(self.record, share, self.recorder.weights)
+            worker.begin(job)
+            update = worker.advance(worker.slice_seconds if kind in self._warm else 0.0)
+        self._warm.add(kind)
+
+        checkpointed = time.monotonic()
+        while True:
+            done = update.trials[-1] == share.trials[-1] and update.statuses[-1] != STARTED
+            leaving = done or self._stopping.is_set()
+            # A prediction's few weights are in its samples, and retraining beats storing thousands.
+            wanted = not (
+                done and job.agent.predicts and len(self.record.configs) * len(config.seeds) > 100
+            )
+            state = None
+            if wanted and (
+                leaving or self.paused or time.monotonic() - checkpointed > CHECKPOINT_EVERY
+            ):
+                state, checkpointed = worker.checkpoint(), time.monotonic()
+            self.recorder.add(update, config.seeds[update.trials[-1]], state)
+            if leaving:
+                return
+            if self.paused:
+                with self._watch.counting(-1):
+                    while self.paused and not self._stopping.wait(TICK / 2):
+                        pass
+            update = worker.advance(0.0 if self._stopping.is_set() else worker.slice_seconds)
+
+    def _fail(self, share: Share, message: str) -> None:
+        config = self.record.configs[share.config]
+        trials = [
+            trial for trial in share.trials if config.statuses[trial] not in (FINISHED, DIVERGED)
+        ]
+        self.recorder.add(
+            Update(
+                config=share.config,
+                rows=np.zeros((0, 2 + len(config.metrics))),
+                trials=trials,
+                statuses=[FAILED] * len(trials),
+                steps=[0] * len(trials),
+                seconds=[0.0] * len(trials),
+                error=message.encode(errors="replace").decode(),
+            )
+        )
+
+    def _outcome(self) -> Status:
+        record, search = self.record, self.record.details.search
+        total = sum(len(config.seeds) for config in record.configs)
+        failed, diverged = record.count_trials(FAILED), record.count_trials(DIVERGED)
+        complete = total == failed + diverged + record.count_trials(FINISHED)
+        more_rounds = search and search.space and len(record.configs) < search.trials
+        if self._stopping.is_set() and (not complete or more_rounds):
+            return "stopped"
+        if failed and not record.header.error:
+            cause = next(error for config in record.configs for error in config.errors.values())
+            record.header.error = (
+                f"{failed:,} of {total:,} trials failed: {cause}" if total > 1 else cause
+            )
+            return "failed" if failed == total else "finished"
+        return "failed" if record.header.error else "diverged" if diverged == total else "finished"

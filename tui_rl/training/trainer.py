@@ -1,0 +1,215 @@
+"""Training some seeds of one configuration, a slice of time at a go."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.numpy
+
+from tui_rl import envs, user_code
+from tui_rl.agents.base import Agent
+from tui_rl.envs.task import Step, Task
+from tui_rl.jit import Compiled
+from tui_rl.runs.model import DIVERGED, FINISHED, STARTED, Sample, Update
+from tui_rl.runs.weights import State
+from tui_rl.settings import Settings
+from tui_rl.training import state
+from tui_rl.training.loop import Loop
+from tui_rl.training.tally import FRAMES, Limits, Log, Tally
+
+UNLIMITED = 2**62
+MOST_VALUES = 4000  # states whose estimates a sample keeps
+# Which episodes a replay keeps: these, times each power of ten. They do not depend on the budget,
+# so an extended run has the same samples as a longer one.
+DENSE = (1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9)
+SPARSE, DECADES = (1, 2, 5), (1,)
+
+
+def next_sample(after: int, pattern: tuple[float, ...]) -> int:
+    scale = 10 ** (len(str(after)) - 1)
+    wanted = (round(share * scale * power) for power in (1, 10) for share in pattern)
+    return next((episode for episode in wanted if episode > after), UNLIMITED)
+
+
+@dataclass(kw_only=True)
+class Assignment:
+    """All that a worker needs, wherever it runs."""
+
+    config: int
+    agent: type[Agent]
+    settings: dict[str, Any]
+    task: Task
+    env: Any  # a compiled environment's class, or Gymnasium's recipe for one
+    trials: list[int]
+    seeds: list[int]
+    episodes: int | None
+    steps: int | None
+    sampling: tuple[float, ...] | None = None  # for replay; only with a single seed
+    state: bytes | None = None  # where the first seed had got to
+    evaluate: Literal["greedy", "sampled"] | None = None  # play the state's policy; do not learn
+    best: bool = False  # and take the policy from when it was at its best
+    classes: dict[str, Any] = field(default_factory=dict)  # the user's own, by reference
+
+    @property
+    def compiles(self) -> bool:
+        """If so it releases the GIL, and a thread will do. Otherwise it needs a process."""
+        own = self.agent.__module__.startswith("tui_rl.")
+        return own and isinstance(self.env, type) and self.settings.get("backend") != "torch"
+
+
+class Trial(Compiled):
+    """What a checkpoint holds."""
+
+    def __init__(self, agent: Agent, env: Any, step: Step, tally: Tally) -> None:
+        self.agent, self.env, self.step, self.tally = agent, env, step, tally
+
+
+def build_agent(job: Assignment) -> Agent:
+    """A new agent or, to evaluate, the one that the job's state holds."""
+    user_code.remember(job.classes)
+    agent = job.agent(Settings(job.settings), job.task, job.seeds[0])
+    if job.evaluate and job.state:
+        arrays = safetensors.numpy.load(job.state)
+        state.restore(agent, state.at_best(arrays) if job.best else arrays, "agent.")
+    return agent
+
+
+class Trainer:
+    def __init__(self, job: Assignment) -> None:
+        self.job = job
+        self.seconds = np.zeros(len(job.seeds))
+        self._build()
+        if job.state and not job.evaluate:
+            try:
+                arrays = safetensors.numpy.load(job.state)
+                state.restore(self.trial, arrays)
+                self.seconds[0], self.loop.begun = arrays["seconds"], True
+                self.loop.steps[0] = self.trial.step.count
+            except (KeyError, ValueError, RuntimeError, safetensors.SafetensorError):
+                self.close()
+                self._build()  # saved by other code: the seed leads to the same place
+        self._plan_next_sample()
+
+    def _build(self) -> None:
+        job, task = self.job, self.job.task
+        copies = 1 if job.evaluate else job.settings.get("n_envs", 1)
+        agent, step = build_agent(job), Step(task, copies)
+        step.learning, step.greedy = not job.evaluate, job.evaluate == "greedy"
+        env: Any
+        if isinstance(job.env, type):
+            env = job.env(task, copies)
+        else:
+            from tui_rl.envs.adapter import GymnasiumEnvironment
+
+            env = GymnasiumEnvironment(job.env, envs.arguments_in(job.settings), task, copies)
+        clock_every = 16 if job.compiles else 1  # reading it costs as much as a step of the walk
+        self.limits = Limits(
+            job.episodes or UNLIMITED, job.steps or UNLIMITED, task.time_limit, clock_every
+        )
+        self.log = Log(agent)
+        self.trial = Trial(agent, env, step, Tally(task, copies, self.limits, self.log))
+        self.loop = Loop(agent, env, step, self.trial.tally, job.seeds)
+
+    @property
+    def done(self) -> bool:
+        return self.log.trial == len(self.job.seeds)
+
+    def advance(self, seconds: float) -> Update:
+        first, steps_before, started = self.log.trial, self.loop.steps.copy(), time.perf_counter()
+        rows, samples = [], []
+        self.limits.allow(seconds)
+        while True:
+            self.loop.advance()
+            rows.append(self.log.rows[: self.log.count].copy())
+            self.log.count = 0
+            if self.trial.tally.episodes == self.limits.pause_after != 0:
+                samples.append(self._sample(filmed=True))
+                self._plan_next_sample()
+            elif self.done and self.job.sampling is not None and not self._was_sampled():
+                samples.append(self._sample(filmed=self.trial.step.diverged))
+            if self.done or time.perf_counter() - started >= seconds:
+                break
+
+        taken = self.loop.steps - steps_before
+        self.seconds += (time.perf_counter() - started) * taken / max(taken.sum(), 1)
+        table = np.concatenate(rows)
+        table[:, 0] = np.take(self.job.trials, table[:, 0].astype(int))
+        moved = slice(first, self.log.trial + 1)
+        statuses = np.where(self.loop.diverged, DIVERGED, FINISHED)
+        statuses[self.log.trial :] = STARTED
+        return Update(
+            config=self.job.config,
+            rows=table,
+            trials=self.job.trials[moved],
+            statuses=statuses[moved].tolist(),
+            steps=self.loop.steps[moved].tolist(),
+            seconds=self.seconds[moved].tolist(),
+            samples=samples,
+        )
+
+    def _plan_next_sample(self) -> None:
+        if self.job.sampling is not None:
+            episodes = self.trial.tally.episodes
+            last = self.limits.episodes if episodes < self.limits.episodes else UNLIMITED
+            self.limits.pause_after = min(next_sample(episodes, self.job.sampling), last)
+
+    def _was_sampled(self) -> bool:
+        episodes, pattern = self.trial.tally.episodes, self.job.sampling or ()
+        return episodes in (0, self.job.episodes, next_sample(max(episodes - 1, 0), pattern))
+
+    def _sample(self, filmed: bool) -> Sample:
+        tally, task = self.trial.tally, self.job.task
+        sample = Sample(episode=tally.episodes)
+        if filmed:
+            frames = tally.frames[tally.last_env, : min(tally.last_length, FRAMES) + 1]
+            sample.frames = _short(frames) if task.pose else frames.astype(int).tolist()
+        if 0 < task.states <= MOST_VALUES and task.scene.get("kind") != "numbers":
+            sample.values, sample.actions = self._survey()
+        return sample
+
+    def _survey(self) -> tuple[list[float | None], list[int]]:
+        """Each state's estimated value and greedy action."""
+        agent, task = self.trial.agent, self.job.task
+        states = np.arange(task.states)[:, None] if task.numbered else np.eye(task.states)
+        states = states.astype(np.float32)
+        batches = [states] if task.numbered else states[:, None]
+        values = [
+            found
+            for rows in batches
+            if (found := agent.state_values(rows)) is not None and found.size
+        ]
+        actions = []
+        if task.actions > 1 and self.job.agent.__module__.startswith("tui_rl."):
+            probe = Step(task)  # a user's `act` might change the agent, so it is not asked
+            probe.learning, probe.greedy = False, True
+            for row in states:
+                probe.observations[0] = row
+                agent.act(probe)
+                actions.append(int(probe.actions[0, 0]))
+        return _short(np.concatenate(values)) if values else [], actions
+
+    def checkpoint(self) -> State | None:
+        """The state of the seed in training, or of the last one once all are done."""
+        if not self.loop.begun and not self.done:
+            return None
+        try:
+            arrays = state.capture(self.trial)
+        except state.NotSaveable:
+            return None
+        arrays["seconds"] = np.array(self.seconds[min(self.log.trial, len(self.seconds) - 1)])
+        return State(self.trial.step.count, safetensors.numpy.save(arrays))
+
+    def close(self) -> None:
+        if not isinstance(self.job.env, type):
+            self.trial.env.close()
+
+
+def _short(values: Any) -> Any:
+    """As lists, to three decimals. What is not finite becomes None."""
+    exact = np.asarray(values, float)
+    finite = np.abs(exact) < math.inf
+    return (
+        exact.round(3).tolist() if finite.all() else np.where(finite, exact.round(3), None).tolist()
+    )

@@ -1,0 +1,132 @@
+"""Where a trainer runs: on the calling thread, or in a process of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING, Any, Protocol
+
+from tui_rl.errors import InputError
+from tui_rl.runs.model import Update
+from tui_rl.runs.weights import State
+
+if TYPE_CHECKING:
+    from tui_rl.training.trainer import Assignment
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class TrialError(Exception):
+    """A trial failed elsewhere. The message says how."""
+
+
+def describe_failure(error: BaseException) -> str:
+    if isinstance(error, TrialError | InputError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    place = (
+        f" ({os.path.basename(frames[-1].filename)}, line {frames[-1].lineno})" if frames else ""
+    )
+    return f"{type(error).__name__}: {str(error)[:1000]}{place}"
+
+
+class Worker(Protocol):
+    """Runs one assignment at a time."""
+
+    slice_seconds: float
+
+    def begin(self, job: "Assignment") -> None: ...
+    def advance(self, seconds: float) -> Update: ...
+    def checkpoint(self) -> State | None: ...
+    def close(self) -> None: ...
+
+
+class LocalWorker:
+    """Compiled jobs run on this thread. The others hold the GIL, may print and may crash, so they
+    go to a child process, which is kept for the next one."""
+
+    slice_seconds = 0.05
+
+    def __init__(self) -> None:
+        self._child: ChildProcess | None = None
+        self._trainer: Any = None
+
+    def begin(self, job: "Assignment") -> None:
+        from tui_rl.training.trainer import Trainer
+
+        self._trainer = None  # let go of the last job's memory first
+        if job.compiles:
+            self._trainer = Trainer(job)
+            return
+        if self._child is None or not self._child.is_alive():
+            self._child = ChildProcess()
+        self._child.call("begin", job)
+        self._trainer = self._child
+
+    def advance(self, seconds: float) -> Update:
+        return self._trainer.advance(seconds)  # type: ignore[no-any-return]
+
+    def checkpoint(self) -> State | None:
+        return self._trainer.checkpoint()  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+
+
+def python_command(module: str) -> tuple[list[str], dict[str, str]]:
+    """The arguments and environment that run a module with exactly this process's imports."""
+    paths = os.pathsep.join(os.path.abspath(path) for path in sys.path)
+    return [sys.executable, "-P", "-m", module], os.environ | {"PYTHONPATH": paths}
+
+
+class ChildProcess:
+    def __init__(self) -> None:
+        ours, theirs = socket.socketpair()
+        command, environment = python_command("tui_rl.training.child")
+        with theirs, open(os.environ.get("TUI_RL_WORKER_LOG") or os.devnull, "ab") as log:
+            self._process = subprocess.Popen(
+                [*command, str(theirs.fileno())],
+                env=environment | ONE_THREAD | {"PYTHONUNBUFFERED": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C and hang-ups are for the parent to handle
+            )
+        self._connection = Connection(ours.detach())
+        self._busy = False
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(self, method: str, *args: Any) -> Any:
+        import cloudpickle
+
+        request, self._busy = cloudpickle.dumps((method, args)), True
+        try:
+            self._connection.send_bytes(request)
+            result, failure = self._connection.recv()
+        except (EOFError, OSError):
+            raise TrialError(f"its process ended with status {self._process.wait()}") from None
+        self._busy = False
+        if failure:
+            raise TrialError(failure)
+        return result
+
+    def advance(self, seconds: float) -> Update:
+        return self.call("advance", seconds)  # type: ignore[no-any-return]
+
+    def checkpoint(self) -> State | None:
+        return self.call("checkpoint")  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        if not self._busy:  # let it close its envs
+            self._connection.close()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.3)
+        self._process.kill()
+        self._process.wait()

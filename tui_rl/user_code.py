@@ -1,0 +1,84 @@
+"""Finding the user's own classes from references such as `my_agent.py:MyAgent`."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tui_rl.errors import InputError, quoted, unknown
+
+_given: dict[str, Any] = {}  # classes handed to the Python API, or to a worker, by reference
+
+
+def reference(thing: Any) -> str:
+    """How a run's file names a class. Text is taken to be such a name already."""
+    if isinstance(thing, str):
+        file, _, name = thing.rpartition(":")
+        return f"{Path(file).expanduser().resolve()}:{name}" if file.endswith(".py") else thing
+    text = f"{thing.__module__}:{thing.__qualname__}"
+    _given[text] = thing
+    return text
+
+
+def is_outside_code(text: object) -> bool:
+    if not isinstance(text, str) or ":" not in text:
+        return False
+    source, _, name = text.strip().rpartition(":")
+    return source != "gymnasium" or name.isidentifier()  # gymnasium:Env-v0 is only an id
+
+
+def is_class_reference(text: str) -> bool:
+    source, _, name = text.rpartition(":")
+    return text in _given or (bool(source) and name.isidentifier())
+
+
+def was_given(text: str) -> bool:
+    return text in _given
+
+
+def remember(classes: dict[str, Any]) -> None:
+    _given.update(classes)
+
+
+def resolve(text: str) -> Any:
+    """The class that `text` names. This runs the code that defines it."""
+    if text in _given:
+        return _given[text]
+    source, _, name = text.rpartition(":")
+    if not source:
+        raise InputError(f"Name your class as FILE.py:Class, not {quoted(text)}.")
+    module = load(source)
+    if not hasattr(module, name):
+        classes = [k for k, v in vars(module).items() if isinstance(v, type)]
+        raise unknown(f"class in {source}", name, classes)
+    return getattr(module, name)
+
+
+def load(source: str) -> ModuleType:
+    try:
+        if source.endswith(".py"):
+            path = Path(source).expanduser().resolve()
+            return _load_file(path, path.stat().st_mtime_ns)
+        return importlib.import_module(source)
+    except Exception as error:
+        raise InputError(f"Could not load {source}: {type(error).__name__}: {error}") from error
+
+
+@cache
+def _load_file(path: Path, version: int) -> ModuleType:
+    import cloudpickle
+
+    name = f"user_{hashlib.sha1(bytes(path)).hexdigest()[:8]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # so that it can import its neighbours
+    # From the source, because Python's bytecode cache misses edits made within one second.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    cloudpickle.register_pickle_by_value(module)  # workers on other machines lack the file
+    return module
