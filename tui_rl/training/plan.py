@@ -5,7 +5,7 @@ import math
 import platform
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 from tui_rl import agents, envs, limits, user_code
 from tui_rl.agents.base import Agent
@@ -15,7 +15,7 @@ from tui_rl.maths.bellman import exact_values
 from tui_rl.runs.labels import distinct, short_name
 from tui_rl.runs.model import Chart, Details, Header, Record, Results, Score, Search
 from tui_rl.runs.store import check_text
-from tui_rl.settings import Count, Number, Setting, Span, show
+from tui_rl.settings import Choice, Count, Number, Setting, Span, show
 from tui_rl.version import __version__
 
 EPISODES = Count("episodes", None, "Episodes in each trial.", high=limits.EPISODES)
@@ -29,6 +29,13 @@ FIRST_SEED = Count(
 SAMPLES = Count(
     "trials", 20, "How many configurations the search tries.", high=limits.CONFIGURATIONS
 )
+SAMPLER = Choice(
+    "sampler",
+    "random",
+    "random samples blindly; tpe learns from the scores so far.",
+    options=("random", "tpe"),
+)
+SCORE = Choice("score", None, "What configurations are ranked by.", options=get_args(Score))
 
 Grid = dict[str, Any]  # "algorithm" and settings, each one value, a list, or text to read
 
@@ -182,7 +189,10 @@ def plan(experiment: Experiment) -> Plan:
     if not (episodes or steps):
         episodes, steps = default_budget(first, env)
     first_seed, seeds = FIRST_SEED.one(experiment.seed), SEEDS.one(experiment.seeds)
+    if experiment.score is not None:
+        SCORE.one(experiment.score)
     if experiment.search:
+        SAMPLER.one(experiment.search.sampler)
         count = SAMPLES.one(experiment.search.trials)
     else:
         _refuse_spans(options)
@@ -272,7 +282,9 @@ def new_record(checked: Plan) -> Record:
         steps=checked.steps,
         seeds=len(checked.seeds),
         first_seed=checked.seeds[0],
-        score_name=experiment.score or ("mean_rms" if agent.predicts else "final_reward"),
+        score_name=SCORE.one(
+            experiment.score or ("mean_rms" if agent.predicts else "final_reward")
+        ),
     )
     details = Details(
         question=experiment.question,
@@ -285,7 +297,10 @@ def new_record(checked: Plan) -> Record:
     record = Record(header, details)
     if experiment.search:
         details.search = replace(
-            experiment.search, trials=checked.configurations, space=_space(checked)
+            experiment.search,
+            trials=checked.configurations,
+            space=_space(checked),
+            sampler=SAMPLER.one(experiment.search.sampler),
         )
         return record
     wanted = {

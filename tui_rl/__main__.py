@@ -1,0 +1,3 @@
+from tui_rl.cli import main
+
+main()

@@ -1,0 +1,235 @@
+"""tui-rl from Python."""
+
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from tui_rl.errors import InputError
+from tui_rl.runs import store
+from tui_rl.runs.model import Record, Results, Score, Search
+from tui_rl.runs.report import overview, summary_rows
+from tui_rl.runs.store import Store
+
+if TYPE_CHECKING:
+    from tui_rl.training.evaluate import Evaluation
+    from tui_rl.training.plan import Experiment
+    from tui_rl.training.session import Session
+
+Place = str | os.PathLike[str]
+
+
+class Run:
+    """A saved run: its results, and its trained policies."""
+
+    def __init__(self, record: Record) -> None:
+        assert record.path
+        self.record, self.path = record, record.path
+        header = record.header
+        self.id, self.name, self.status, self.env = (
+            header.id,
+            header.name,
+            header.status,
+            header.env,
+        )
+        self.env_steps, self.train_seconds = header.env_steps, header.train_seconds
+
+    @property
+    def configs(self) -> list[Results]:
+        """Each has `algorithm`, `settings`, `seeds` and `series(metric, trial)`."""
+        return self.record.configs
+
+    def summary(self, score: Score | None = None) -> list[dict[str, Any]]:
+        """A row per configuration, in the order of `configs`."""
+        return summary_rows(self.record, score)
+
+    def to_pandas(self) -> Any:
+        """A row per episode, as in the CSV export."""
+        from tui_rl.exchange.table import frame
+
+        return frame([self.record])
+
+    def figure(self, **view: Any) -> Any:
+        """A matplotlib Figure. `view` takes chart, metric, x, window, log, score, against and lines."""
+        from tui_rl.exchange.figures import draw
+        from tui_rl.views.view import checked_view
+
+        return draw([self.record], checked_view([self.record], **view))
+
+    def policy(
+        self,
+        config: int | None = None,
+        seed: int | None = None,
+        *,
+        greedy: bool = True,
+        best: bool = False,
+        trust: bool = False,
+    ) -> Callable[[Any], Any]:
+        """A function from an observation to an action. By default: the best configuration's first seed."""
+        from tui_rl.training import evaluate
+
+        return evaluate.policy(
+            evaluate.trained_job(self.record, config, seed, best, trust), self.env, greedy
+        )
+
+    def evaluate(
+        self,
+        episodes: int = 20,
+        config: int | None = None,
+        *,
+        best: bool = False,
+        trust: bool = False,
+    ) -> "Evaluation":
+        from tui_rl.training.evaluate import evaluate
+
+        return evaluate(self.record, episodes, config, best, trust)
+
+    def export(self, to: Place, **options: Any) -> Path:
+        from tui_rl.exchange.export import export
+
+        return export([self.record], Path(to), **options)
+
+    def __repr__(self) -> str:
+        facts = overview(self.record)
+        return "<Run {id} {name!r}: {status}, {configurations} × {seeds} trials>".format_map(facts)
+
+    def _repr_html_(self) -> str:
+        from tui_rl.exchange.notebook import as_html
+
+        return as_html(self.record)
+
+
+def _wait(session: "Session") -> Run:
+    try:
+        session.ended.wait()
+    except BaseException:  # Ctrl-C still interrupts the caller, but only once the run is saved
+        session.stop()
+        session.ended.wait()
+        raise
+    if problem := session.recorder.problem or session.record.header.error:
+        warnings.warn(problem, stacklevel=4)
+    return Run(session.record)
+
+
+def _train(
+    experiment: "Experiment", jobs: int | None, cluster: str | None, dir: Place | None
+) -> Run:
+    from tui_rl.training import launch
+
+    return _wait(launch.start(experiment, Store(dir), launch.workers_for(jobs, cluster)))
+
+
+def _experiment(
+    algorithm: Any, settings: dict[str, Any], search: Search | None = None
+) -> "Experiment":
+    from tui_rl.training.plan import Experiment
+
+    options = {
+        k: settings.pop(k)
+        for k in ("env", "episodes", "steps", "seeds", "seed", "name", "score")
+        if k in settings
+    }
+    arguments = {
+        f"env.{name}": value for name, value in (settings.pop("env_args", None) or {}).items()
+    }
+    return Experiment(
+        grids=[{"algorithm": algorithm, **settings, **arguments}], search=search, **options
+    )
+
+
+def run(
+    algorithm: Any,
+    *,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    dir: Place | None = None,
+    **settings: Any,
+) -> Run:
+    """Train, save and return a run. A list of values makes a grid.
+
+    Besides the algorithm's own, `settings` takes env, env_args, episodes or steps, seeds, seed,
+    name and score.
+    """
+    return _train(_experiment(algorithm, settings), jobs, cluster, dir)
+
+
+def search(
+    algorithm: Any,
+    *,
+    trials: int = Search.trials,
+    sampler: Literal["random", "tpe"] = "random",
+    jobs: int | None = None,
+    cluster: str | None = None,
+    dir: Place | None = None,
+    **settings: Any,
+) -> Run:
+    """As `run`, but samples from lists and from ranges such as lr="1e-4..1e-2"."""
+    return _train(
+        _experiment(algorithm, settings, Search(trials=trials, sampler=sampler)), jobs, cluster, dir
+    )
+
+
+def read_study(study: Place, **overrides: Any) -> "Experiment":
+    from tui_rl import studies
+    from tui_rl.studies import files
+
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if given.keys() & {"episodes", "steps"}:
+        given = {"episodes": None, "steps": None} | given
+    return files.read(studies.locate(study), **given)
+
+
+def study(
+    study: Place,
+    *,
+    seeds: int | None = None,
+    seed: int | None = None,
+    episodes: int | None = None,
+    steps: int | None = None,
+    name: str | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    dir: Place | None = None,
+) -> Run:
+    """Run a built-in study by name, or a TOML file."""
+    experiment = read_study(
+        study, seeds=seeds, seed=seed, episodes=episodes, steps=steps, name=name
+    )
+    return _train(experiment, jobs, cluster, dir)
+
+
+def resume(
+    run: Run | Place,
+    *,
+    episodes: int | None = None,
+    steps: int | None = None,
+    trust: bool = False,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    dir: Place | None = None,
+) -> Run:
+    """Continue a stopped or interrupted run, or raise its budget to a new total."""
+    from tui_rl.training import launch
+
+    path = run.path if isinstance(run, Run) else Store(dir).find(run)
+    return _wait(launch.resume(path, launch.workers_for(jobs, cluster), episodes, steps, trust))
+
+
+def load(run: Place, *, dir: Place | None = None) -> Run:
+    """Open a run by path, id, the start of an id, name, or "last"."""
+    path = Store(dir).find(run)
+    try:
+        return Run(store.load(path))
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def import_runs(path: Place, *, name: str | None = None, dir: Place | None = None) -> list[Run]:
+    """Read another tool's log, or a CSV, and save it as a run: several, if it holds several."""
+    from tui_rl.exchange.importing import read
+
+    records = read(Path(path).expanduser())
+    for record in records:
+        record.header.name = store.check_text("name", name or record.header.name)
+    return [Run(Store(dir).add(record)) for record in records]

@@ -1,0 +1,65 @@
+"""A run as plain data, for `--json` and for Python."""
+
+import math
+from typing import Any
+
+from tui_rl.runs import stats
+from tui_rl.runs.labels import labels
+from tui_rl.runs.model import Record, Score
+from tui_rl.runs.store import Entry
+
+
+def listing(entry: Entry) -> dict[str, Any]:
+    if entry.header is None:
+        stem = entry.path.stem.encode(errors="replace").decode()
+        facts = {"id": stem, "name": stem, "status": "damaged", "error": entry.problem}
+        facts |= {"env_steps": 0, "train_seconds": 0.0}  # type: ignore[dict-item]
+    else:
+        facts = vars(entry.header)
+    return facts | {"path": str(entry.path).encode(errors="replace").decode()}
+
+
+def overview(record: Record) -> dict[str, Any]:
+    assert record.path
+    return listing(Entry(record.path, record.header))
+
+
+def summary_rows(record: Record, score: Score | None = None) -> list[dict[str, Any]]:
+    """None stands for a number that does not apply, and for never solving."""
+    summaries = [stats.summarise(record, config, score) for config in record.configs]
+    order = sorted(range(len(summaries)), key=lambda i: stats.rank_key(record, summaries[i], score))
+    ranks = {place: rank for rank, place in enumerate(order, 1)}
+    predicts = stats.lower_is_better(record.header.score_name)
+    every_score = ("mean_rms", "pooled_rms") if predicts else ("final_reward", "mean_reward")
+    rows = []
+    for place, (config, label) in enumerate(
+        zip(record.configs, labels(record.configs), strict=True)
+    ):
+        summary = summaries[place]
+        numbers = {
+            "score": summary.score,
+            "score_low": summary.score - summary.margin,
+            "score_high": summary.score + summary.margin,
+            "standard_error": summary.standard_error,
+            "iqm": summary.iqm,
+            "episodes_to_solve": summary.solved_at,
+            **{name: stats.summarise(record, config, name).score for name in every_score},  # type: ignore[arg-type]
+        }
+        rows.append(
+            {
+                "config": label,
+                "algorithm": config.algorithm,
+                "settings": config.settings,
+                "rank": ranks[place],
+            }
+            | {name: value if math.isfinite(value) else None for name, value in numbers.items()}
+            | {
+                name: getattr(summary, name)
+                for name in ("seeds", "solved", "collapsed", "diverged", "failed")
+            }
+            | {
+                "tied_with_best": place != order[0]
+                and not stats.can_tell_apart(summaries[order[0]], summary, True)
+            }
+        )
+    return rows
