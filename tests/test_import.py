@@ -1,0 +1,301 @@
+"""Importing CSV logs. The expected values are typed here, or come from pandas."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tui_rl import limits
+from tui_rl.errors import InputError
+from tui_rl.exchange import importing
+from tui_rl.exchange.importing import bounds, sheet
+from tui_rl.runs import document, store
+from tui_rl.runs.model import FINISHED, Header, Record, Results
+
+LOGS = Path(__file__).parent / "data" / "logs"
+NAN = float("nan")
+
+
+def make_config(algorithm, chosen, rows_by_seed, metrics=()):
+    config = Results(algorithm, chosen, list(rows_by_seed), ["length", "reward", *metrics])
+    config.episodes[:] = list(map(len, rows_by_seed.values()))
+    config.table = np.zeros((len(config.metrics), len(config.seeds), config.episodes.max()))
+    for trial, rows in enumerate(rows_by_seed.values()):
+        config.table[:, trial, : len(rows)] = np.transpose(rows)
+    config.steps[:] = np.nansum(config.table[0], axis=1)
+    return config
+
+
+def make_record(*configs, **header):
+    return Record(Header(**{"name": "test", "env": "CartPole-v1"} | header), configs=list(configs))
+
+
+def read(path):
+    """Import, and check that each run would come back from its file as it is."""
+    records = importing.read(path)
+    for record in records:
+        back = document.decode(b"".join(document.encode(record)))
+        assert (back.header, back.details) == (record.header, record.details)
+        np.testing.assert_equal(list(map(vars, back.configs)), list(map(vars, record.configs)))
+    return records
+
+
+def imported(folder, text, name="log.csv"):
+    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read(folder / name)
+
+
+def rewards(config, trial=0):
+    return config.series("reward", trial).tolist()
+
+
+def test_monitor():
+    (record,) = read(LOGS / "monitor.csv")
+    (config,) = record.configs
+    expected = pandas.read_csv(LOGS / "monitor.csv", skiprows=1)
+    assert rewards(config) == expected.r.tolist()
+    assert config.series("length").tolist() == expected.l.tolist()
+    assert (config.steps[0], config.statuses[0]) == (expected.l.sum(), FINISHED)
+    assert config.clocks[0][0] == (15, 10.718)
+    assert config.clocks[0][-1] == (expected.l.sum(), round(expected.t.max(), 4))
+    assert len(config.clocks[0]) < len(expected)
+    header, details = record.header, record.details
+    assert (header.name, header.env, header.status) == ("logs monitor", "CartPole-v1", "finished")
+    assert (details.threshold, details.averaged, header.pid) == (475, False, None)
+
+
+def test_an_imported_run_can_be_saved(tmp_path):
+    saved = store.Store(tmp_path).add(read(LOGS / "progress.csv")[0])
+    header = store.load(saved.path).header
+    assert (header.env_steps, header.score, header.train_seconds) == (4000, 23.19, 11)
+
+
+def test_zoo_envs_are_merged_by_time(tmp_path):
+    folder = shutil.copytree(LOGS / "zoo", tmp_path / "ppo" / "CartPole-v1_1")
+    shutil.copy(LOGS / "progress.csv", folder)
+    episodes = []
+    for path in folder.glob("*.monitor.csv"):
+        start = json.loads(path.read_text().splitlines()[0][1:])["t_start"]
+        episodes += [
+            (start + row.t, row.r) for row in pandas.read_csv(path, skiprows=1).itertuples()
+        ]
+    (config,) = read(folder)[0].configs
+    assert (config.algorithm, config.seeds, config.settings) == ("ppo", [0], {})
+    assert rewards(config) == [reward for _, reward in sorted(episodes)]
+
+
+def write_monitor(path, rows, start=100, env="Mine-v0"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#{json.dumps({'t_start': start, 'env_id': env})}\nr,l,t\n{rows}")
+
+
+def test_envs_that_start_late_or_have_no_episode_yet(tmp_path):
+    write_monitor(tmp_path / "0.monitor.csv", "1,1,5\n3,1,20\n")
+    write_monitor(tmp_path / "1.monitor.csv", "2,1,1\n", start=110)
+    write_monitor(tmp_path / "2.monitor.csv", "")
+    (config,) = read(tmp_path)[0].configs
+    assert rewards(config) == [1, 2, 3]
+    assert config.clocks == {0: [(1, 5), (2, 11), (3, 20)]}
+
+
+def test_monitors_that_cannot_be_merged(tmp_path):
+    write_monitor(tmp_path / "0.monitor.csv", "1,1,5\n")
+    write_monitor(tmp_path / "1.monitor.csv", "1,1,5\n", env="Other-v0")
+    with pytest.raises(InputError, match="different envs: 'Mine-v0' and 'Other-v0'"):
+        read(tmp_path)
+    (tmp_path / "1.monitor.csv").write_text("r,l,t\n1,1,5\n")
+    with pytest.raises(InputError, match=r"1\.monitor\.csv: no t_start"):
+        read(tmp_path)
+
+
+def test_a_folder_of_runs_gives_a_configuration_each(tmp_path):
+    write_monitor(tmp_path / "dqn" / "Mine-v0_1" / "0.monitor.csv", "1,1,5\n")
+    write_monitor(tmp_path / "dqn" / "Mine-v0_2" / "0.monitor.csv", "2,1,5\n")
+    (record,) = read(tmp_path)
+    assert [(c.algorithm, c.settings, rewards(c)) for c in record.configs] == [
+        ("dqn", {"log": "dqn/Mine-v0_1"}, [1]),
+        ("dqn", {"log": "dqn/Mine-v0_2"}, [2]),
+    ]
+
+
+def test_a_module_that_a_log_names_is_not_imported(tmp_path, monkeypatch):
+    (tmp_path / "named_in_log.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    write_monitor(tmp_path / "monitor.csv", "1,1,5\n", env="named_in_log:CartPole-v1")
+    assert read(tmp_path)[0].details.threshold is None
+    assert "named_in_log" not in sys.modules
+
+
+def test_progress():
+    (record,) = read(LOGS / "progress.csv")
+    (config,) = record.configs
+    expected = pandas.read_csv(LOGS / "progress.csv")
+    expected = expected.dropna(subset="rollout/ep_rew_mean")
+    assert (record.details.averaged, record.header.env) == (True, "unknown")
+    assert rewards(config) == pytest.approx(expected["rollout/ep_rew_mean"].tolist())
+    assert config.series("length").cumsum().tolist() == expected["time/total_timesteps"].tolist()
+    assert config.series("value_loss").tolist() == pytest.approx(
+        expected["train/value_loss"].tolist()
+    )
+    evaluations = config.series("eval/mean_reward").round(2)
+    np.testing.assert_equal(evaluations, [NAN, NAN, NAN, 14.33, NAN, NAN, 26.67, NAN])
+
+
+def each_line(change):
+    return lambda text: "\n".join(map(change, text.splitlines()))
+
+
+def quote_cells(line):
+    return ",".join('"' + cell.replace('"', '""') + '"' for cell in line.split(","))
+
+
+SPREADSHEET_CHANGES = {
+    "semicolons": lambda text: text.replace(",", ";"),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda text: each_line(quote_cells)(text).replace(".", ","),
+    "byte-order mark": lambda text: "\ufeff" + text,
+    "capitals": lambda text: text.upper().replace("CARTPOLE-V1", "CartPole-v1"),
+    "empty rows": lambda text: text.replace("\n", "\n,,\n \n"),
+    "title": lambda text: "Reward, by episode\n\n" + text,
+    "old Mac line ends": lambda text: text.replace("\n", "\r"),
+    "empty last column": each_line(lambda line: line + ","),
+    "reversed columns": each_line(lambda line: ",".join(line.split(",")[::-1])),
+}
+
+
+@pytest.mark.parametrize("name", ["monitor.csv", "progress.csv"])
+@pytest.mark.parametrize("change", SPREADSHEET_CHANGES)
+def test_a_spreadsheet_changes_nothing(name, change, tmp_path, monkeypatch):
+    (clean,) = read(LOGS / name)
+    monkeypatch.setattr(sheet, "ROWS_AT_ONCE", 7)
+    (record,) = imported(tmp_path, SPREADSHEET_CHANGES[change]((LOGS / name).read_text()))
+    np.testing.assert_equal(vars(record.configs[0]), vars(clean.configs[0]))
+    assert (record.header.env, record.details) == (clean.header.env, clean.details)
+
+
+@pytest.mark.parametrize(
+    ("text", "lengths", "expected", "averaged"),
+    [
+        ("reward\n1\n2,5\n", [NAN, NAN], [1, 2.5], False),
+        (",Episode Return,note\n0,1,good\n1,−2,\n", [NAN, NAN], [1, -2], False),
+        ("my_reward,steps\n1,30\n2,20\n", [30, 20], [1, 2], False),
+        ("reward,steps\n1,30\n2,50\n", [30, 20], [1, 2], False),
+        ("step,reward,loss\n5,,0.1\n30,1,\n50,2,\n", [30, 20], [1, 2], False),
+        ("step,avg_reward,length\n100,1,9.5\n300,2,9.5\n", [100, 200], [1, 2], True),
+        ("episode,reward\n2,20\n0,0\n1,10\n", [NAN] * 3, [0, 10, 20], False),
+        (
+            "episode,reward,length\n1,1,5\n2,2,5\n3,3,5\n5,5,5\n",
+            [5, 5, 5, NAN, 5],
+            [1, 2, 3, NAN, 5],
+            False,
+        ),
+        ("reward_std,reward_mean\n9,1\n", [NAN], [1], True),
+        ("episode,reward\n100,1\n200,2\n", [NAN, NAN], [1, 2], True),
+        ("r,l,t\n2,1,9\ninf,1,10\n1,1,3\n", [1, 1, 1], [1, 2, NAN], False),
+        ("reward,length\n1.500,2\n", [2], [1.5], False),
+        ("reward;length\n1,500;2\n0,5;2\n", [2, 2], [1.5, 0.5], False),
+    ],
+)
+def test_any_table_with_a_reward(text, lengths, expected, averaged, tmp_path):
+    (record,) = imported(tmp_path, text)
+    np.testing.assert_equal(record.configs[0].table[:2, 0], [lengths, expected])
+    assert record.details.averaged == averaged
+
+
+def test_seeds_and_labels_split_a_table(tmp_path):
+    text = "config,seed,reward,won\nA,7,1,False\nA,2,2,True\nB,2,3,False\nA,7,4,True\n"
+    first, second = imported(tmp_path, text)[0].configs
+    assert (first.settings, first.seeds, rewards(first, 1)) == ({"config": "A"}, [2, 7], [1, 4])
+    assert first.series("won", 1).tolist() == [0, 1]
+    assert (second.settings, rewards(second)) == ({"config": "B"}, [3])
+
+
+@pytest.mark.parametrize(
+    ("times", "seconds"), [((2, 5), 5), ((5, 2), 0), ((1.8e9, 1.8e9 + 3), 3), (("May", "June"), 0)]
+)
+def test_only_a_running_clock_gives_the_time(times, seconds, tmp_path):
+    (record,) = imported(tmp_path, "reward,length,time\n1,1,{}\n1,1,{}\n".format(*times))
+    assert record.header.train_seconds == seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "the file is empty"),
+        ("a,b\n1,2\n", "no reward column"),
+        ("reward,length\n", "no rows"),
+        ("reward,length\n,2\n", "the reward column has no values"),
+        ("reward,Reward\n1,2\n", "line 1: 2 columns are named 'reward'"),
+        ("left_reward,right_reward\n1,2\n", "cannot tell which of 'left_reward', 'right_reward'"),
+        ("title\nr,l,t\n1,1,1\n\n1,1\n", "line 5: the header has 3 columns, but this row has 2"),
+        ("r,l,t\n1,5,1,1\n", "line 2: the header has 3 columns, but this row has 4"),
+        ('reward,note\n1,"two\nlines"\n#REF!,\n', "line 4: '#REF!' in column 'reward' is not a"),
+        ("reward,loss\n1,1\n1,2\n1,oops\n", "line 4: 'oops' in column 'loss' is not a number"),
+        ('reward,note\n1,a\n2,"b\n3,c\n', "line 3: a quotation mark is out of place"),
+        ("r;l;t\n1;1;10.718.016\n", "line 2: .* Remove the thousands separators"),
+        ("reward;length\n1;5\n1,500;5\n", "line 3: '1,500' .* decimal mark or a thousands"),
+        ("reward;length\n0,5;1.000\n", "line 2: '1.000' .* decimal mark or a thousands"),
+        ("reward;length\n5;1.000\n", "line 2: '1.000' .* decimal mark or a thousands"),
+        ('reward,length\n0.5,"1,000"\n', "line 2: '1,000' .* decimal mark or a thousands"),
+        ("reward,length\n1,-2\n", "line 2: 'length' must be a whole number"),
+        ("reward,seed\n1,0\n1,\n", "line 3: column 'seed' has no value"),
+        ("episode,reward\n1,1\n1,1\n", "line 3: episode 1 is also on line 2"),
+        ("step,reward\n10,1\n5,1\n", "line 3: 'step' goes backwards"),
+        ("reward\n1\n".encode("utf-16"), "not UTF-8"),
+        pytest.param("reward\n" + "1" * 200_000, "line 2 has 100,000 characters", id="long line"),
+        pytest.param("reward" + ",x" * 1000, "1,001 columns, and the limit is 1,000", id="wide"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(text, message, tmp_path):
+    with pytest.raises(InputError, match=rf"log\.csv: .*{message}"):
+        imported(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "unit"),
+    [
+        (bounds, "BYTES", "bytes"),
+        (bounds, "FILES", "files"),
+        (bounds, "VALUES", "cells"),
+        (limits, "EPISODES", "lines"),
+    ],
+)
+def test_limits(module, limit, unit, monkeypatch):
+    monkeypatch.setattr(module, limit, 5)
+    with pytest.raises(InputError, match=f"too large: at least .* {unit}.* the limit is 5"):
+        read(LOGS / "zoo")
+
+
+def test_paths_that_hold_no_log(tmp_path):
+    with pytest.raises(InputError, match=r"found no monitor\.csv"):
+        read(tmp_path)
+    with pytest.raises(InputError, match="No such file"):
+        read(tmp_path / "missing.csv")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="not a regular file"):
+        read(tmp_path / "pipe")
+
+
+HEADINGS = ["r", "l", "t", "reward", "mean_reward", "seed", "episode", "step", "steps", "env", "x"]
+CELLS = ["", "0", "1", "2", "3", "-1", "0.5", "1e308", "-1e308", "nan", "inf", "a", '"', "\0"]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(st.lists(st.sampled_from(HEADINGS), min_size=1, max_size=5, unique=True), st.data())
+def test_any_table_gives_a_run_or_a_message(tmp_path_factory, heading, data):
+    row = st.lists(st.sampled_from(CELLS), min_size=len(heading), max_size=len(heading))
+    text = "\n".join(map(",".join, [heading, *data.draw(st.lists(row, max_size=4))]))
+    try:
+        records = imported(tmp_path_factory.getbasetemp(), text)
+    except InputError as error:
+        assert "log.csv: " in str(error)
+    else:
+        assert all(record.longest for record in records)

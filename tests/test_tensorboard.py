@@ -1,0 +1,169 @@
+"""Event files, checked against TensorBoard's own reader and writer."""
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
+from test_import import NAN, make_config, make_record, read, rewards
+
+from tui_rl.errors import InputError
+from tui_rl.exchange.tensorboard import write_events
+
+
+@pytest.fixture
+def record():
+    trials = {3: [[10, 0.1, 0.5], [20, -2.5, NAN]], 4: [[30, 30, 0.25]]}
+    configs = [
+        make_config("a2c", {"lr": lr, "entropy": 0.01, "clip": None}, trials, ["entropy"])
+        for lr in (0.001, 0.01)
+    ]
+    configs[0].seconds[:], configs[0].clocks = [4, 1], {0: [(10, 3.0)]}
+    return make_record(*configs, name="my run", id="abc")
+
+
+def scalars(folder):
+    reader = EventAccumulator(str(folder)).Reload()
+    return {
+        tag: [(point.step, round(point.value, 6)) for point in reader.Scalars(tag)]
+        for tag in reader.Tags()["scalars"]
+    }
+
+
+def files_in(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+
+def write_log(path, points, as_tensors=False):
+    """Each point is a tag, a step and a value. A step takes a tenth of a second."""
+    path.parent.mkdir(exist_ok=True)
+    with path.open("wb") as file:
+        writer = RecordWriter(file)
+        writer.write(Event(wall_time=1000, file_version="brain.Event:2").SerializeToString())
+        for tag, step, value in points:
+            event = Event(wall_time=1000 + step / 10, step=step)
+            content = (
+                {"tensor": make_tensor_proto(value)} if as_tensors else {"simple_value": value}
+            )
+            event.summary.value.add(tag=tag, **content)
+            writer.write(event.SerializeToString())
+    return path
+
+
+def test_tensorboard_reads_each_trial(record, tmp_path):
+    write_events([record], tmp_path)
+    assert len(files_in(tmp_path)) == 4
+    assert scalars(tmp_path / "my_run_abc" / "1_lr=0.001" / "seed-3") == {
+        "length": [(10, 10), (30, 20)],
+        "reward": [(10, 0.1), (30, -2.5)],
+        "measured_entropy": [(10, 0.5)],
+    }
+
+
+def test_exporting_again_replaces_only_our_files(record, tmp_path):
+    write_events([record], tmp_path)
+    theirs = "my_run_abc/1_lr=0.001/seed-3/events.out.tfevents.1.theirs"
+    (tmp_path / theirs).touch()
+    write_events([record], tmp_path)
+    assert len(scalars((tmp_path / theirs).parent)["reward"]) == 2
+    record.header.name = "renamed"
+    write_events([record], tmp_path)
+    assert [name for name in files_in(tmp_path) if not name.startswith("renamed_abc")] == [theirs]
+    assert len(files_in(tmp_path)) == 5
+
+
+@pytest.mark.parametrize("text", ["..", "../../x", "/x", "*", "a\0b", "é" * 200])
+def test_names_cannot_lead_out_of_the_folder(text, tmp_path):
+    config = make_config(text, {}, {0: [[1, 1]]})
+    write_events([make_record(config, name=text, id=text[:64])], tmp_path / "a" / "b")
+    (name,) = files_in(tmp_path)
+    assert name.startswith("a/b/") and name.count("/") == 5
+
+
+def test_a_link_in_the_folder_is_not_followed(record, tmp_path):
+    write_events([record], tmp_path / "elsewhere")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "my_run_abc").symlink_to(tmp_path / "elsewhere" / "my_run_abc")
+    with pytest.raises(InputError, match="symbolic link"):
+        write_events([record], tmp_path / "out")
+    assert len(files_in(tmp_path / "elsewhere")) == 4
+
+
+def test_an_export_comes_back(record, tmp_path):
+    write_events([record], tmp_path)
+    (back,) = read(tmp_path)
+    assert (back.header.env, back.details.averaged) == ("CartPole-v1", False)
+    for config, original in zip(back.configs, record.configs, strict=True):
+        for name in ("algorithm", "settings", "seeds", "metrics", "table", "steps", "seconds"):
+            np.testing.assert_equal(getattr(config, name), getattr(original, name))
+    assert back.configs[0].clocks[0] == [(10, 3), (30, 4)]
+
+
+def test_unknown_lengths_stay_unknown(tmp_path):
+    config = make_config("imported", {}, {0: [[NAN, 5], [NAN, NAN], [NAN, 7]]})
+    write_events([make_record(config)], tmp_path)
+    assert scalars(next(tmp_path.glob("*/*/*"))) == {"reward": [(1, 5), (3, 7)]}
+    np.testing.assert_equal(read(tmp_path)[0].configs[0].table, config.table)
+
+
+@pytest.mark.parametrize("as_tensors", [False, True])
+def test_stable_baselines_tags(as_tensors, tmp_path):
+    points = [
+        ("rollout/ep_rew_mean", 100, 20.1),
+        ("rollout/ep_len_mean", 100, 20.1),
+        ("eval/mean_reward", 150, 9.0),
+        ("rollout/ep_rew_mean", 300, 40.5),
+        ("train/value_loss", 300, 0.5),
+    ]
+    (record,) = read(write_log(tmp_path / "PPO_1" / "events.out.tfevents.1", points, as_tensors))
+    (config,) = record.configs
+    assert (record.header.name, config.algorithm, record.details.averaged) == ("PPO_1", "ppo", True)
+    assert (rewards(config), config.series("length").tolist()) == ([20.1, 40.5], [100, 200])
+    np.testing.assert_equal(config.series("eval/mean_reward"), [NAN, 9])
+    np.testing.assert_equal(config.series("value_loss"), [NAN, 0.5])
+    assert config.clocks == {0: [(100, 10), (300, 30)]}
+
+
+def test_episodes_that_end_on_the_same_step(tmp_path):
+    episodes = [(40, 1, 10), (40, 2, 9), (80, 3, 11)]
+    points = [("charts/episodic_return", step, reward) for step, reward, _ in episodes]
+    points += [("charts/episodic_length", step, length) for step, _, length in episodes]
+    (record,) = read(write_log(tmp_path / "events.out.tfevents.1", points))
+    assert record.configs[0].table[:, 0].tolist() == [[10, 9, 11], [1, 2, 3]]
+    assert not record.details.averaged
+
+
+def test_a_restart_replaces_the_steps_that_it_repeats(tmp_path):
+    write_log(tmp_path / "events.out.tfevents.1", [("reward", step, 1) for step in (10, 20, 30)])
+    write_log(tmp_path / "events.out.tfevents.2", [("reward", step, 2) for step in (20, 40)])
+    write_log(tmp_path / "losses" / "events.out.tfevents.3", [("loss", 10, 1)])
+    (config,) = read(tmp_path)[0].configs
+    assert config.table[:, 0].tolist() == [[10, 10, 20], [1, 2, 2]]
+
+
+def test_a_file_that_is_still_being_written(tmp_path):
+    path = write_log(tmp_path / "events.out.tfevents.1", [("reward", 1, 5), ("reward", 2, 6)])
+    path.write_bytes(path.read_bytes()[:-6])
+    assert rewards(read(path)[0].configs[0]) == [5]
+
+
+def test_damage_to_any_byte_is_reported(tmp_path):
+    path = write_log(tmp_path / "events.out.tfevents.1", [("reward", 1, 5), ("reward", 2, 6)])
+    whole = path.read_bytes()
+    for place, byte in enumerate(whole):
+        path.write_bytes(whole[:place] + bytes([byte ^ 1]) + whole[place + 1 :])
+        with pytest.raises(InputError, match=r"is damaged|not an event file"):
+            read(path)
+
+
+@pytest.mark.parametrize(
+    ("points", "message"),
+    [
+        ([("loss", 1, 1)], "no episode with a reward"),
+        ([("reward", 20, 1), ("reward", 10, 1)], "go backwards, to 10"),
+    ],
+)
+def test_logs_that_cannot_be_a_run(points, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read(write_log(tmp_path / "events.out.tfevents.1", points))
