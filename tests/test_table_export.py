@@ -109,10 +109,17 @@ def test_an_export_comes_back(record, tmp_path):
 
 def test_an_export_comes_back_from_a_german_spreadsheet(record, tmp_path):
     header, *rows = exported(record).replace(",", ";").replace(".", ",").splitlines()
-    saved = "\r\n".join(["\ufeff" + header.upper(), *rows]).replace("true", "TRUE")
+    saved = "\r\n".join(["\ufeff" + header.title().replace("_", " "), *rows]).replace(
+        "true", "TRUE"
+    )
     (back,) = imported(tmp_path, saved)
     assert [c.settings for c in back.configs] == [c.settings for c in record.configs]
     assert rewards(back.configs[0]) == [10, -2.5]
+
+
+def test_a_row_of_totals_is_not_a_trial(record, tmp_path):
+    with pytest.raises(InputError, match="line 6: column 'algorithm' has no value"):
+        imported(tmp_path, exported(record) + "Total,,,,13,5,67,37.5,,,,,,,,,\n")
 
 
 def test_names_that_clash_come_back(tmp_path):

@@ -25,9 +25,9 @@ def recognises(sheet: Sheet) -> bool:
 
 def _own_columns(sheet: Sheet) -> dict[str, Column]:
     """The columns that not every export has, by the names that we gave them."""
-    restyled = not sheet.columns.keys() >= REQUIRED  # by somebody who prefers "Value Loss"
+    recased = not sheet.columns.keys() >= REQUIRED  # otherwise capitals may be part of a name
     return {
-        "_".join(name.lower().split()) if restyled else name: column
+        names.plain(name) if recased or " " in name else name: column
         for name, column in sheet.columns.items()
         if name.lower() not in REQUIRED
     }
@@ -55,7 +55,10 @@ def settings(sheet: Sheet) -> list[tuple[dict[str, Any], bool]]:
         if not (column.varies or _is_metric(name, column))
     }
     found = []
-    for row in sheet.first_rows:
+    for group, row in enumerate(sheet.first_rows):
+        for role, column in sheet.labels.items():
+            if not row[column.place].strip():  # as in a row of totals
+                raise sheet.complaint(sheet.groups.index(group), f"column {role!r} has no value.")
         cells = {name: table.from_plain_text(row[place]) for name, place in places.items()}
         values = {name: setting_value(cell) for name, cell in cells.items() if cell.strip()}
         averaged = values.pop(table.AVERAGED, False) is True

@@ -44,6 +44,11 @@ def key(name: str) -> str:
     return "_".join(words(name))
 
 
+def plain(name: str) -> str:
+    """A heading such as "Train/Clip Range" as a script would write it: train/clip_range."""
+    return "_".join(name.lower().split())
+
+
 def find(role: str, names: Iterable[str]) -> str | None:
     present = {key(name): name for name in names}
     return next((present[name] for name in ROLES[role].split() if name in present), None)
@@ -73,7 +78,7 @@ def metric_names(names: Iterable[str]) -> dict[str, str]:
     """Our name for each of a log's other columns, in an order that does not depend on theirs."""
     taken: dict[str, str] = {"length": "", "reward": ""}
     for name in sorted(names, key=key):
-        ours = OUR_METRICS.get(key(name), "_".join(name.lower().split()))
+        ours = OUR_METRICS.get(key(name), plain(name))
         while ours in taken:
             ours += "_"
         taken[ours] = name
