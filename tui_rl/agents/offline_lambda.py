@@ -40,14 +40,13 @@ class OfflineLambda(Predictor):
     def observe(self, step: Step) -> None:
         self.episode.add(step)
         if step.ended[0]:
-            self.look_back(self.next_value(step))
-            self.conclude(step, self.sweep())
+            self.look_back()
+            self.conclude(step, self.sweep(step))
 
     @kernel
-    def look_back(self, last_value: float) -> None:
+    def look_back(self) -> None:
         steps, decay = self.episode.length, self.gamma * self.lambda_
         rewards, upcoming = self.episode.rewards[:steps], self._upcoming
-        rewards[-1] += self.gamma * last_value  # only a time limit leaves any
         discounted_returns(rewards, decay, 0.0, self._paid)
         power = 1.0
         for k in range(steps + 1):
@@ -62,9 +61,10 @@ class OfflineLambda(Predictor):
             upcoming[state], self._worth[state] = k, self._visits[k] * self.table.w[state]
 
     @vector_kernel
-    def sweep(self) -> bool:
+    def sweep(self, step: Step) -> bool:
         w, upcoming, worth, powers = self.table.w, self._upcoming, self._worth, self._powers
-        for t in range(self.episode.length):
+        steps, cut_off = self.episode.length, not step.terminated[0]
+        for t in range(steps):
             state = np.uint64(self.episode.observations[t, 0])
             upcoming[state] = again = self._revisit[t]
             worth[state] = self._visits[again] * w[state]
@@ -72,6 +72,8 @@ class OfflineLambda(Predictor):
             for s in range(len(upcoming)):
                 future += powers[np.uint64(upcoming[s] - t - 1)] * worth[s]
             target = self._paid[t] + self.gamma * (1.0 - self.lambda_) * future
+            if cut_off:  # the state that was reached stands for the rest of the episode
+                target += self.gamma * powers[steps - t - 1] * self.next_value(step)
             w[state] += self.alpha * (target - w[state])
             worth[state] = self._visits[again] * w[state]
             if is_runaway(w[state]):
