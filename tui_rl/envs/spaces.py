@@ -1,5 +1,6 @@
 """Gymnasium's spaces as rows of floats, and back."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from tui_rl import limits
-from tui_rl.arrays import Floats
+from tui_rl.arrays import Floats, Ints
 from tui_rl.errors import InputError
 
 
@@ -31,6 +32,12 @@ def _digits(space: Space[Any]) -> tuple[Any, Any] | None:
     if isinstance(space, spaces.Box) and space.dtype.kind in "iub" and space.is_bounded():
         return space.low.astype(np.int64), space.high.astype(float) - space.low + 1
     return None
+
+
+def _place_values(sizes: Any) -> Ints:
+    """What one step in each digit adds to the number. The last digit counts ones."""
+    flat = sizes.astype(np.int64).ravel()
+    return flat.prod() // flat.cumprod()
 
 
 def count(space: Space[Any], limit: int) -> int:
@@ -60,8 +67,8 @@ def numbering(space: Space[Any]) -> Callable[[Any], int]:
     if isinstance(space, spaces.Discrete):
         first = int(low)
         return lambda element: int(element) - first
-    shape = sizes.astype(int).ravel()
-    return lambda element: int(np.ravel_multi_index(tuple((element - low).ravel()), shape))
+    places = _place_values(sizes)
+    return lambda element: int((np.asarray(element, np.int64) - low).ravel() @ places)
 
 
 def element(space: Space[Any], number: int) -> Any:
@@ -75,16 +82,15 @@ def element(space: Space[Any], number: int) -> Any:
     low, sizes = _digits(space) or ()
     if isinstance(space, spaces.Discrete):
         return number + int(low)
-    offsets = np.unravel_index(number, sizes.astype(int).ravel())
-    return (low + np.reshape(offsets, low.shape)).astype(space.dtype)
+    offsets = number // _place_values(sizes).reshape(low.shape) % sizes.astype(np.int64)
+    return np.asarray(low + offsets, space.dtype)
 
 
 def flat_bounds(space: Space[Any], role: str) -> tuple[Floats, Floats]:
-    if not space.is_np_flattenable:
-        raise InputError(f"Its {role}, {space}, have no fixed size.", "env")
-    flat = spaces.flatten_space(space)
-    assert isinstance(flat, spaces.Box)
-    return flat.low.astype(float), flat.high.astype(float)
+    with contextlib.suppress(NotImplementedError):  # a space that Gymnasium does not know
+        if isinstance(flat := spaces.flatten_space(space), spaces.Box):
+            return flat.low.astype(float), flat.high.astype(float)
+    raise InputError(f"Its {role}, {space}, have no fixed size.", "env")
 
 
 def action_bounds(space: Space[Any]) -> tuple[Floats, Floats]:
