@@ -42,7 +42,8 @@ class Task:
         if not self.states:
             return self
         low, high = np.zeros(1), np.full(1, float(self.states))
-        return replace(self, observation_low=low, observation_high=high, numbered=True)
+        pose = (0,) if self.pose else None  # the number is all that is left to keep
+        return replace(self, observation_low=low, observation_high=high, numbered=True, pose=pose)
 
 
 class Step(Compiled):
