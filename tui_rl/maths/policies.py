@@ -76,8 +76,10 @@ class Gaussian(Compiled):
     """π = N(μ, σ²), from outputs [μ, log σ]. The range −1 to 1 is stretched over the bounds."""
 
     def __init__(self, low: Floats, high: Floats, rows: int) -> None:
-        bounded = (np.abs(low) < 1e30) & (np.abs(high) < 1e30) & (low < high)
-        low, high = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
+        # With only one bound, the range starts from it: further off, all would be clipped to it.
+        has_low, has_high = np.abs(low) < 1e30, np.abs(high) < 1e30
+        low = np.where(has_low, low, np.where(has_high, high - 2.0, -1.0))
+        high = np.where(has_high & (low < high), high, low + 2.0)
         self.size = len(low)
         self.outputs = 2 * len(low)
         self.centre, self.reach = (high + low) / 2, (high - low) / 2
