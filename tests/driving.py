@@ -1,0 +1,194 @@
+"""Driving agents by hand, and the autograd twins that their networks are compared with."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from tui_rl import agents
+from tui_rl.envs.task import Step, Task
+from tui_rl.maths.random import Random
+from tui_rl.settings import Settings
+from tui_rl.training.trainer import Assignment, Trainer
+
+LOW, HIGH = np.array([-1.0, 2.0]), np.array([3.0, 2.5])
+CHOICES = Task(-np.ones(5), np.ones(5), time_limit=12, actions=3)
+TORQUES = Task(-np.ones(5), np.ones(5), time_limit=12, action_low=LOW, action_high=HIGH)
+
+
+class Move(NamedTuple):
+    observation: object
+    action: object
+    reward: object
+    reached: object
+    terminated: object = False
+    truncated: object = False
+
+
+def settings_of(algorithm, **changes):
+    """The declared defaults, which no tuning moves, with these changes."""
+    declared = {setting.name: setting for setting in agents.find(algorithm).settings}
+    values = {name: setting.default for name, setting in declared.items()}
+    values |= {name.removesuffix("_"): value for name, value in changes.items()}
+    return {name: declared[name].one(value) for name, value in values.items()}
+
+
+class Driver:
+    """Does for an agent what the training loop does, with the transitions that a test chooses."""
+
+    def __init__(self, algorithm, task, seed=0, **changes):
+        kind = agents.find(algorithm)
+        task = task.with_numbered_states if kind.tabular else task
+        self.settings = Settings(settings_of(algorithm, **changes))
+        self.agent = kind(self.settings, task, seed)
+        self.step = Step(task, getattr(self.settings, "n_envs", 1))
+        self.agent.start(self.step)
+
+    def act(self, observation):
+        self.step.observations[:] = observation
+        self.agent.act(self.step)
+        return self.step.actions.copy()
+
+    def feed(self, *moves):
+        step = self.step
+        for move in moves:
+            step.observations[:], step.actions[:] = move.observation, move.action
+            step.rewards[:], step.next_observations[:] = move.reward, move.reached
+            step.terminated[:], step.truncated[:] = move.terminated, move.truncated
+            step.ended[:] = step.terminated | step.truncated
+            step.elapsed[:] += 1
+            step.count += len(step.rewards)
+            self.agent.observe(step)
+            step.elapsed[step.ended] = 0
+
+    def coming_draws(self):
+        """A generator that gives the numbers that the agent's will give next."""
+        twin = Random()
+        for name, value in self.agent.rng.attributes():
+            setattr(twin, name, value)
+        return twin
+
+
+def train(kind, settings, task, env, *, episodes=None, steps=None, seeds=(0,), sampling=None):
+    """Run the real loop to its end, in this process. Return the trainer and all it reported."""
+    job = Assignment(
+        config=0,
+        agent=kind,
+        settings=settings,
+        task=task.with_numbered_states if kind.tabular else task,
+        env=env,
+        trials=list(range(len(seeds))),
+        seeds=list(seeds),
+        episodes=episodes,
+        steps=steps,
+        sampling=sampling,
+    )
+    trainer = Trainer(job)
+    update = trainer.advance(1e6)
+    trainer.close()
+    return trainer, update
+
+
+def random_episode(rng, task, length, terminated=False, truncated=False):
+    """Moves that follow on from each other, in numbers that single precision holds exactly."""
+    observations = rng.normal(size=(length + 1, task.observation_size)).astype(np.float32)
+    rewards = rng.normal(size=length).astype(np.float32)
+    if task.actions:
+        actions = rng.integers(task.actions, size=(length, 1))
+    else:
+        actions = rng.uniform(task.action_low, task.action_high, (length, task.action_size))
+    moves = list(map(Move, observations, actions.astype(np.float32), rewards, observations[1:]))
+    return [*moves[:-1], moves[-1]._replace(terminated=terminated, truncated=truncated)]
+
+
+def mixed_episodes(rng, task):
+    """Each way for an episode to end: on its own, on the time limit, both, and at once."""
+    return [
+        random_episode(rng, task, 7, terminated=True),
+        random_episode(rng, task, task.time_limit, truncated=True),
+        random_episode(rng, task, task.time_limit, terminated=True, truncated=True),
+        random_episode(rng, task, 1, terminated=True),
+        random_episode(rng, task, 3, truncated=True),
+    ]
+
+
+def as_tensors(moves):
+    """One Move of tensors, whose first axis is time."""
+    import torch
+
+    columns = [torch.tensor(np.array(column, float)) for column in zip(*moves, strict=True)]
+    return Move(*columns[:4], *(flags > 0 for flags in columns[4:]))
+
+
+class Twin:
+    """A double-precision torch copy of a network, with torch's own Adam."""
+
+    def __init__(self, network, activation="relu"):
+        import torch
+
+        self.original = network
+        weights = {name: torch.tensor(w) for name, w in network.model.state_dict().items()}
+        unit = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[activation]
+        shapes = [w.shape for w in weights.values() if w.ndim == 2]
+        layers = [part for out, into in shapes for part in (torch.nn.Linear(into, out), unit())]
+        self.module = torch.nn.Sequential(*layers[:-1]).double()
+        self.module.load_state_dict(weights)
+        self.parameters = list(self.module.parameters())
+        self.adam = torch.optim.Adam(self.parameters)
+
+    def __call__(self, inputs):
+        return self.module(inputs)
+
+    def descend(self, loss, lr, max_norm=None):
+        """One step. Return the gradient's norm before clipping."""
+        import torch
+
+        self.adam.zero_grad()
+        loss.backward(inputs=self.parameters, retain_graph=True)
+        norm = torch.nn.utils.clip_grad_norm_(self.parameters, max_norm or np.inf)
+        self.adam.param_groups[0]["lr"] = lr
+        self.adam.step()
+        return norm.item()
+
+    def follow(self, leader, tau):
+        for mine, theirs in zip(self.parameters, leader.parameters, strict=True):
+            mine.data = (1 - tau) * mine.data + tau * theirs.data
+
+    def assert_same_weights(self, tolerance=2e-5):
+        found = self.original.model.state_dict()
+        for name, expected in self.module.state_dict().items():
+            np.testing.assert_allclose(found[name], expected, rtol=0, atol=tolerance, err_msg=name)
+
+
+def assert_reports(agent, **expected):
+    """Adam ignores a loss's scale, so the reported losses and norms are what pin it down."""
+    expected = {k: v.item() if hasattr(v, "item") else v for k, v in expected.items()}
+    found = {name: getattr(agent, name) for name in expected}
+    assert found == pytest.approx(expected, rel=2e-4, abs=2e-5)
+
+
+class RunningScaler:
+    """Normalisation by everything seen so far, and a prior that counts for 1e-4 of a row."""
+
+    def __init__(self, enabled):
+        self.enabled, self.seen = enabled, []
+
+    def include(self, rows):
+        self.seen.extend(np.array(rows, float, ndmin=2))
+
+    def __call__(self, rows):
+        if not self.enabled or not self.seen:
+            return rows
+        seen, count = np.array(self.seen), len(self.seen) + 1e-4
+        mean = seen.sum(axis=0) / count
+        variance = ((seen**2).sum(axis=0) + 1e-4) / count - mean**2
+        return np.clip((rows - mean) / np.sqrt(variance + 1e-8), -10, 10)
+
+
+def label(value):
+    """A test's id, from the settings that it changes."""
+    if isinstance(value, dict):
+        return ",".join(f"{k}={v}" for k, v in value.items()) or "defaults"
+    if isinstance(value, Task):
+        return "discrete" if value.actions else "continuous"
+    return None
