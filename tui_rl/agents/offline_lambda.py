@@ -51,8 +51,8 @@ class OfflineLambda(Predictor):
         power = 1.0
         for k in range(steps + 1):
             self._powers[k], power = power, power * decay if power > NEGLIGIBLE else 0.0
-        for state in range(len(upcoming)):
-            upcoming[state], self._worth[state] = steps, 0.0
+        for s in range(len(upcoming)):
+            upcoming[s], self._worth[s] = steps, 0.0
         self._visits[steps] = 0.0
         for k in range(steps - 1, -1, -1):
             state = np.uint64(self.episode.observations[k, 0])

@@ -63,7 +63,9 @@ def numbering(space: Space[Any]) -> Callable[[Any], int]:
             return total
 
         return number
-    low, sizes = _digits(space) or ()
+    digits = _digits(space)
+    assert digits is not None
+    low, sizes = digits
     if isinstance(space, spaces.Discrete):
         first = int(low)
         return lambda element: int(element) - first
@@ -79,7 +81,9 @@ def element(space: Space[Any], number: int) -> Any:
         found = [element(child, int(n)) for child, n in zip(children, numbers, strict=True)]
         is_dict = isinstance(space, spaces.Dict)
         return dict(zip(space.spaces, found, strict=True)) if is_dict else tuple(found)
-    low, sizes = _digits(space) or ()
+    digits = _digits(space)
+    assert digits is not None
+    low, sizes = digits
     if isinstance(space, spaces.Discrete):
         return number + int(low)
     offsets = number // _place_values(sizes).reshape(low.shape) % sizes.astype(np.int64)
