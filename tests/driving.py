@@ -126,6 +126,7 @@ class Twin:
     def __init__(self, network, activation="relu"):
         import torch
 
+        torch.set_num_threads(1)  # at these sizes, more threads only wait for a busy core
         self.original = network
         weights = {name: torch.tensor(w) for name, w in network.model.state_dict().items()}
         unit = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[activation]
