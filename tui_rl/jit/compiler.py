@@ -27,9 +27,9 @@ def cache_folder() -> Path | None:
     of every source that is compiled.
     """
     digest = hashlib.sha1(numba.__version__.encode())
-    for path in sorted(p for part in COMPILED_SOURCES for p in (PACKAGE / part).glob("*.py")):
+    for path in sorted(p for part in COMPILED_SOURCES for p in (PACKAGE / part).rglob("*.py")):
         source = path.read_bytes()
-        if b"kernel" in source or b"numba" in source:
+        if b"kernel" in source or b"numba" in source:  # the rest is never compiled
             digest.update(source)
     root = Path(os.environ.get("TUI_RL_CACHE") or user_cache_path("tui-rl"))
     folder = root / f"kernels-{digest.hexdigest()[:12]}"

@@ -144,6 +144,6 @@ def _pack(value: Any) -> tuple[Any, list[int]] | None:
     if isinstance(value, Link):
         return ("link", value.signature), [value.address, value.method.__self__._address]
     if isinstance(value, list) and value and all(getattr(v, "compiles", False) for v in value):
-        (layout,) = {item._layout for item in value}
-        return ("list", layout), [len(value), *(item._address for item in value)]
+        layout, *others = {item._layout for item in value}
+        return None if others else (("list", layout), [len(value), *(v._address for v in value)])
     return None

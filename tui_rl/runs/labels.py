@@ -42,15 +42,22 @@ def short_name(reference: str) -> str:
     return reference.rpartition(".py:")[2]
 
 
+def _brief(values: list[Any]) -> dict[str, str]:
+    """Each value's text, by its repr, with no more digits than it takes to tell them apart."""
+    for digits in (4, 6, 9, 17):
+        texts = [show(float(f"{v:.{digits}g}") if type(v) is float else v) for v in values]
+        if len(set(texts)) == len(texts):
+            break
+    return {repr(value): short_name(text) for value, text in zip(values, texts, strict=True)}
+
+
 def labels(configs: Sequence[Results]) -> list[str]:
     names = {algorithm: varied(group) for algorithm, group in by_algorithm(configs).items()}
+    texts = {name: _brief(values) for name, values in values_taken(configs).items()}
 
     def label(config: Results) -> str:
-        parts = [
-            f"{name}={short_name(show(config.settings[name]))}"
-            for name in names[config.algorithm]
-            if name in config.settings
-        ]
+        own = [name for name in names[config.algorithm] if name in config.settings]
+        parts = [f"{name}={texts[name][repr(config.settings[name])]}" for name in own]
         if len(names) > 1 or not parts:
             parts.insert(0, short_name(config.algorithm))
         return " ".join(parts)

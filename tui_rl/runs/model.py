@@ -185,14 +185,16 @@ class Results:
             return values
         return np.where(np.arange(width) < counts[:, None], values, np.nan)
 
-    def derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
-        """Remember something computed from these results until they change."""
+    def derived(
+        self, key: Hashable, compute: Callable[[], Derived], variant: object = None
+    ) -> Derived:
+        """Remember something computed from these results, until they or its `variant` change."""
         revision, known = self._derived
-        if revision != self.revision or len(known) > 24:
+        if revision != self.revision or len(known) > 16:
             revision, known = self._derived = (self.revision, {})
-        if key not in known:
-            known[key] = compute()
-        return known[key]
+        if key not in known or known[key][0] != variant:
+            known[key] = (variant, compute())
+        return known[key][1]  # type: ignore[no-any-return]
 
     def sample_at(self, episode: int | None) -> Sample | None:
         """The latest sample up to this episode."""

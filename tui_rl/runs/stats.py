@@ -139,7 +139,7 @@ def summarise(
 ) -> Summary:
     chosen = score or record.header.score_name
     return config.derived(
-        ("summary", chosen, upto), lambda: _summarise(record, config, chosen, upto)
+        ("summary", chosen), lambda: _summarise(record, config, chosen, upto), upto
     )
 
 

@@ -139,12 +139,13 @@ class Tally(Compiled):
     @kernel
     def close(self, step: Step, env: int) -> int:
         self._log.write(self.episodes, step.elapsed[env], self.earned[env])
-        self.recent[self.episodes % WINDOW] = self.earned[env]
+        self.recent[self.episodes % len(self.recent)] = self.earned[env]
         self.episodes += 1
         self.last_env, self.last_length = env, step.elapsed[env]
         step.elapsed[env], step.truncated[env], self.earned[env] = 0, False, 0.0
-        average = total(self.recent[: self.episodes]) / min(self.episodes, WINDOW)
-        if step.diverged or not (average >= self.best or self.episodes <= WINDOW):
+        latest = self.recent[: self.episodes]
+        average = total(latest) / len(latest)
+        if step.diverged or not (average >= self.best or self.episodes == len(latest)):
             return RESET
         self.best = average  # a few lucky episodes are no record: it counts from a full window
         return RESET_AT_BEST

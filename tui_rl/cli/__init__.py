@@ -1,0 +1,80 @@
+"""The command line. Each command imports what it needs as it runs, so that help is instant."""
+
+import gc
+import os
+import sys
+import threading
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from tui_rl.cli import saved, training
+from tui_rl.cli.options import Ascii, Code, Folder, Jobs
+from tui_rl.errors import InputError
+from tui_rl.version import __version__
+
+HELP = """A reinforcement-learning lab in the terminal. With no command, it opens the app.
+
+\b
+Examples:
+  tui-rl run a2c n_steps=10,mc --seeds 10
+  tui-rl study fig-12-6
+  tui-rl export last --to curves.png
+"""
+
+app = typer.Typer(
+    help=HELP,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(training.run, training.search, training.study, training.resume, training.rerun),
+    *(training.confirm, saved.list_, saved.show, saved.replay, saved.attach, saved.stop),
+    *(saved.evaluate, saved.export, saved.import_, training.algorithms),
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+@app.callback(invoke_without_command=True)
+def open_app(
+    context: typer.Context,
+    dir: Folder = None,
+    jobs: Jobs = None,
+    code: Code = None,
+    ascii: Ascii = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        print(f"tui-rl {__version__}")
+        raise typer.Exit
+    if dir:
+        os.environ["TUI_RL_DIR"] = str(dir)
+    context.default_map = {context.invoked_subcommand or "": {"jobs": jobs}}
+    if context.invoked_subcommand is None:
+        from tui_rl.cli.screen import open_screen
+
+        open_screen(dir, jobs, code=code or [])
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for trials
+    gc.set_threshold(50_000, 10, 10)  # importing numba makes many objects, and frees none
+    status = 0
+    try:
+        app(prog_name="tui-rl")
+    except SystemExit as leaving:
+        status = leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
+    except InputError as error:
+        from tui_rl.cli.output import warn
+
+        warn(str(error))
+        status = 2
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(status)  # everything is saved, and a worker may still be deep inside the compiler

@@ -1,0 +1,133 @@
+"""Seeing a command's training through: its progress, its signals, and its result."""
+
+import os
+import sys
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import typer
+
+from tui_rl.api import load
+from tui_rl.cli import output, screen
+from tui_rl.runs import store
+from tui_rl.runs.model import Record
+from tui_rl.runs.store import Store
+from tui_rl.training import launch
+from tui_rl.training.plan import Experiment
+from tui_rl.training.session import Session
+from tui_rl.training.signals import Guard
+from tui_rl.views.progress import bar, pace
+from tui_rl.views.text import plain
+
+REDRAW_EVERY = 0.25
+
+
+def ask_trust(record: Record, trust: bool) -> bool:
+    """On a terminal, ask before running code that a saved run names. Elsewhere it needs --trust."""
+    names = [] if trust or record.details.imported_from else launch.outside_code(record)
+    if names and screen.has_terminal():
+        output.warn(f"This run names outside code: {', '.join(names)}")
+        return typer.confirm("Run it?", err=True)
+    return trust
+
+
+class Driver:
+    """Start sessions inside the block. Leaving it waits for them and reports."""
+
+    def __init__(
+        self, folder: Path | None, jobs: str | None, cluster: str | None, as_json: bool, tui: bool
+    ) -> None:
+        if tui:
+            screen.require_terminal()
+        self.store, self.guard = Store(folder), Guard()
+        self.original: Record | None = None  # the run that is being repeated
+        self._jobs, self._cluster, self._as_json, self._tui = jobs, cluster, as_json, tui
+        self._workers = launch.workers_for(jobs, cluster)
+        self._stack = ExitStack()
+
+    def trusted(self, run: str, trust: bool) -> Record:
+        record = load(run, dir=self.store.folder).record
+        launch.check_trainable(record, ask_trust(record, trust))
+        return record
+
+    def start(self, experiment: Experiment, name: str | None = None) -> None:
+        experiment = replace(experiment, name=name or experiment.name)
+        self.guard.add(launch.start(experiment, self.store, self._workers))
+
+    def resume(
+        self, path: Path, episodes: str | None, steps: str | None, name: str | None, trust: bool
+    ) -> None:
+        trust = ask_trust(load(path).record, trust)
+        name = name and store.check_text("name", name)
+        self.guard.add(
+            launch.resume(path, self._workers, episodes, steps, trust, self.guard.sessions)
+        )
+        if name:
+            store.edit(path, name=name)
+
+    def __enter__(self) -> Self:
+        self._stack.enter_context(output.only_ours())
+        return self
+
+    def __exit__(self, failure: Any, *_: Any) -> None:
+        self._stack.close()
+        sessions = self.guard.sessions[:]
+        if failure:
+            return
+        if self._tui:
+            screen.open_screen(self.store.folder, self._jobs, self.guard, cluster=self._cluster)
+        for session in sessions:
+            _wait(session)
+            _rescue(session)
+        records = [session.record for session in sessions]
+        with suppress(OSError):  # nobody is reading any more
+            self._report(records)
+        lost = not all(session.recorder.saved for session in sessions)
+        failed = lost or any(record.header.status == "failed" for record in records)
+        raise typer.Exit(self.guard.exit_status or int(failed))
+
+    def _report(self, records: list[Record]) -> None:
+        extra: dict[str, Any] = {}
+        if self.original:
+            difference = launch.first_difference(self.original, records[0])
+            extra = {"matched": difference is None, "difference": difference}
+        if self._as_json or self._tui or self.guard.signal == 15:
+            output.print_outcome(records, self._as_json, extra)
+        else:
+            for record in records:
+                output.print_runs([record], as_json=False)
+        if self.original and not self._as_json:
+            old = self.original.header.id
+            output.say(
+                f"Did not match {old}: {difference}."
+                if difference
+                else f"Matched {old} in every episode."
+            )
+
+
+def _wait(session: Session) -> None:
+    drawn = False
+    while not session.ended.wait(REDRAW_EVERY):
+        if os.isatty(2):
+            with suppress(OSError):
+                width = os.get_terminal_size(2).columns or 80
+                status = pace(
+                    session.record, session.compiling, session.paused, session.seconds_left
+                )
+                line = f"{bar(session.record.progress, width // 3)} {plain(status)}"
+                drawn = output.write_error(f"\r{line[: width - 1]}\x1b[K")
+    if drawn:
+        output.write_error("\r\x1b[K")
+
+
+def _rescue(session: Session) -> None:
+    recorder = session.recorder
+    if recorder.problem:
+        output.warn(recorder.problem)
+    while not recorder.saved and screen.has_terminal() and sys.stdin:
+        try:
+            recorder.save_in(Path(typer.prompt("Save it in which folder?", err=True)).expanduser())
+        except OSError as error:
+            output.warn(f"That failed too: {error.strerror or error}.")

@@ -1,0 +1,139 @@
+"""Arguments that several commands take, and their shell completion."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from tui_rl.errors import InputError, quoted
+
+
+def _algorithms() -> list[str]:
+    from tui_rl.agents import BUILT_IN
+
+    return list(BUILT_IN)
+
+
+def _envs() -> list[str]:
+    from tui_rl.envs import COMPILED
+
+    return list(COMPILED)
+
+
+def _settings(context: typer.Context) -> list[str]:
+    from tui_rl.agents import BUILT_IN
+
+    agent = BUILT_IN.get(context.params.get("algorithm") or "")
+    return [f"{setting.name}=" for setting in agent.settings] if agent else []
+
+
+def _studies() -> list[str]:
+    from tui_rl.studies import built_in
+
+    return built_in()
+
+
+def _runs(context: typer.Context) -> list[str]:
+    folder = Path(context.params.get("dir") or os.environ.get("TUI_RL_DIR") or "saved_runs")
+    # Some shells expand what they are offered, so only plain names are.
+    return ["last", *(path.stem for path in folder.glob("*.json") if path.stem.isalnum())]
+
+
+def _use_ascii(chosen: bool) -> bool:
+    if chosen:
+        os.environ["TUI_RL_ASCII"] = "1"
+    return chosen
+
+
+def _text(name: str, metavar: str, help: str, **more: object) -> typer.models.OptionInfo:
+    """An option that is read by the same code as the form's field, so 5e5 is a whole number."""
+    return Option(name, metavar=metavar, help=help, show_default=False, **more)  # type: ignore
+
+
+RUN_HELP = "An id, the start of one, a name, a path, or last."
+Algorithm = Annotated[
+    str,
+    Argument(help="Its name, several with commas, or FILE.py:Class.", autocompletion=_algorithms),
+]
+Pairs = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[NAME=VALUE]...",
+        help="`tui-rl algorithms NAME` lists the settings.",
+        autocompletion=_settings,
+    ),
+]
+StudyName = Annotated[str | None, Argument(metavar="[NAME|FILE.toml]", autocompletion=_studies)]
+RunName = Annotated[str, Argument(metavar="RUN", help=RUN_HELP, autocompletion=_runs)]
+RunNames = Annotated[list[str], Argument(metavar="RUN...", help=RUN_HELP, autocompletion=_runs)]
+
+Env = Annotated[
+    str | None,
+    _text("--env", "ID", "A Gymnasium id, module:Env-v0, or FILE.py:Class.", autocompletion=_envs),
+]
+Episodes = Annotated[str | None, _text("--episodes", "N", "Episodes in each trial.")]
+Steps = Annotated[str | None, _text("--steps", "N", "Environment steps in each trial, instead.")]
+Seeds = Annotated[str | None, _text("--seeds", "N", "Trials of each configuration.")]
+Seed = Annotated[str | None, _text("--seed", "FIRST", "The first seed.")]
+Name = Annotated[str | None, _text("--name", "TEXT", "What to call the run.")]
+Jobs = Annotated[str | None, _text("--jobs", "N", "Trials at once. Default: all usable cores.")]
+Cluster = Annotated[
+    str | None, _text("--cluster", "ADDRESS", "Train on this Dask scheduler's workers.")
+]
+Folder = Annotated[
+    Path | None, _text("--dir", "FOLDER", "Where runs live. Default: $TUI_RL_DIR, or ./saved_runs.")
+]
+Code = Annotated[
+    list[Path] | None, _text("--code", "FILE.py", "Offer this file's agents and envs in the form.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
+Tui = Annotated[bool, Option("--tui", help="Do the same job inside the app.")]
+Trust = Annotated[
+    bool, Option("--trust", help="Run the outside code that the run names, without asking.")
+]
+Ascii = Annotated[
+    bool, Option("--ascii", help="Draw without braille or box characters.", callback=_use_ascii)
+]
+Best = Annotated[
+    bool, Option("--best", help="Take the policy from its best moving average, not the last.")
+]
+Config = Annotated[
+    int | None, _text("--config", "N", "Which configuration, from 0. Default: the best.")
+]
+
+Chart = Annotated[str | None, _text("--chart", "KIND", "curves, sweep or heat.")]
+Metric = Annotated[str | None, _text("--metric", "NAME", "reward, rms_error, length, entropy …")]
+Axis = Annotated[str | None, _text("--x", "AXIS", "episodes, steps or time.")]
+Window = Annotated[str | None, _text("--window", "N", "Episodes in the moving average.")]
+Log = Annotated[bool, Option("--log", help="Use a log scale for y.")]
+Score = Annotated[
+    str | None, _text("--score", "NAME", "final_reward, mean_reward, mean_rms or pooled_rms.")
+]
+Against = Annotated[str | None, _text("--against", "SETTING", "Plot the score against this.")]
+Lines = Annotated[str | None, _text("--lines", "SETTING", "Draw a line for each of its values.")]
+
+
+def read_pairs(words: list[str] | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for word in words or ():
+        name, sign, value = word.partition("=")
+        if not (name and sign):
+            raise InputError(f"Write a setting as NAME=VALUE, with no spaces, not {quoted(word)}.")
+        if name in (
+            "env",
+            "episodes",
+            "steps",
+            "seeds",
+            "seed",
+            "jobs",
+            "name",
+            "trials",
+            "sampler",
+        ):
+            raise InputError(f"{name} is an option, not a setting: write --{name} {quoted(value)}.")
+        if name in pairs or name == "algorithm":
+            raise InputError(f"{name} is given twice. For a grid, write one list with commas.")
+        pairs[name] = value
+    return pairs

@@ -1,0 +1,247 @@
+"""The commands that work on saved runs."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tui_rl.cli import options as o
+from tui_rl.errors import InputError
+
+STOP_WAIT = 30.0
+
+
+def list_(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[FILTER]...")] = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """List the saved runs, newest first.
+
+    \b
+    Example:
+      tui-rl list a2c 'lr<1e-3'
+    """
+    from tui_rl.cli import output
+    from tui_rl.runs.store import Store
+    from tui_rl.views.listing import matching
+
+    store = Store(dir)
+    output.print_list(store, matching(store.entries(), " ".join(words or ())), json)
+
+
+def show(
+    runs: o.RunNames,
+    chart: o.Chart = None,
+    metric: o.Metric = None,
+    x: o.Axis = None,
+    window: o.Window = None,
+    log: o.Log = False,
+    score: o.Score = None,
+    against: o.Against = None,
+    lines: o.Lines = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Print a run's chart and table. Several runs are overlaid.
+
+    \b
+    Examples:
+      tui-rl show last --metric entropy --x steps
+      tui-rl show last --chart heat
+    """
+    from tui_rl.api import load
+    from tui_rl.cli import output
+    from tui_rl.views.view import checked_view
+
+    records = [load(run, dir=dir).record for run in runs]
+    view = checked_view(
+        records,
+        chart=chart,
+        metric=metric,
+        x=x,
+        window=window,
+        log=log,
+        score=score,
+        against=against,
+        lines=lines,
+    )
+    output.print_runs(records, json, view)
+
+
+def replay(
+    run: o.RunName, dir: o.Folder = None, json: o.Json = False, ascii: o.Ascii = False
+) -> None:
+    """Play a run back in the app, as it was trained.
+
+    \b
+    Example:
+      tui-rl replay last
+    """
+    from tui_rl.api import load
+    from tui_rl.cli import output, screen
+
+    record = load(run, dir=dir).record
+    if screen.has_terminal() and not json:
+        return screen.open_screen(dir, replay=record.path)
+    output.print_runs([record], json)
+    if not json:
+        output.warn("Playing it back needs a terminal, so this is how the run ended.")
+
+
+def attach(
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="Default: the one in training.")
+    ] = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Watch a run that another process is training.
+
+    With --json or no terminal, wait for it to end and print the result.
+    """
+    from tui_rl.api import load
+    from tui_rl.cli import output, screen
+    from tui_rl.runs import journal
+    from tui_rl.runs.store import Store
+
+    store = Store(dir)
+    running = [e.path for e in store.entries() if e.header and e.header.status == "running"]
+    path = load(run or (running[0] if running else "last"), dir=dir).path
+    if screen.has_terminal() and not json:
+        return screen.open_screen(dir, attach=path)
+    while journal.is_locked(path):
+        time.sleep(0.2)
+    output.print_runs([load(path).record], json)
+
+
+def stop(run: o.RunName, dir: o.Folder = None, json: o.Json = False) -> None:
+    """Stop a run that another process is training. It is saved, and can be resumed."""
+    from tui_rl.api import load
+    from tui_rl.cli import output
+    from tui_rl.runs import journal, store
+
+    path = store.Store(dir).find(run)
+    try:
+        store.request_stop(path)
+    except OSError as error:
+        raise InputError(f"Cannot ask that run to stop: {error.strerror}.") from None
+    deadline = time.monotonic() + STOP_WAIT
+    while journal.is_locked(path) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    output.print_outcome([load(path).record], json)
+
+
+def evaluate(
+    run: o.RunName,
+    episodes: Annotated[
+        str, typer.Option(metavar="N", help="Fresh episodes for each seed.")
+    ] = "20",
+    config: o.Config = None,
+    best: o.Best = False,
+    trust: o.Trust = False,
+    dir: o.Folder = None,
+    json: o.Json = False,
+) -> None:
+    """Score a trained policy on fresh episodes, greedily and by sampling.
+
+    \b
+    Example:
+      tui-rl evaluate last --episodes 100 --best
+    """
+    from tui_rl.api import load
+    from tui_rl.cli import output
+    from tui_rl.cli.driver import ask_trust
+
+    with output.only_ours():
+        loaded = load(run, dir=dir)
+        result = loaded.evaluate(episodes, config, best=best, trust=ask_trust(loaded.record, trust))  # type: ignore[arg-type]
+    output.print_evaluation(loaded.record, result, best, json)
+
+
+def export(
+    runs: o.RunNames,
+    to: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE", help=".csv .png .svg .pdf .toml .pt .json, or a folder for TensorBoard."
+        ),
+    ],
+    chart: o.Chart = None,
+    metric: o.Metric = None,
+    x: o.Axis = None,
+    window: o.Window = None,
+    log: o.Log = False,
+    score: o.Score = None,
+    against: o.Against = None,
+    lines: o.Lines = None,
+    config: o.Config = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Whose policy. Default: the first seed's.")
+    ] = None,
+    best: o.Best = False,
+    trust: o.Trust = False,
+    dir: o.Folder = None,
+    json: o.Json = False,
+) -> None:
+    """Write runs as a table, a figure, a study, a policy or TensorBoard events.
+
+    \b
+    Examples:
+      tui-rl export last --to episodes.csv
+      tui-rl export last --to figure.pdf --against lr
+      tui-rl export last --to policy.pt --best
+    """
+    from tui_rl.api import load
+    from tui_rl.cli import output
+    from tui_rl.exchange.export import export as write
+
+    records = [load(run, dir=dir).record for run in runs]
+    if to.suffix.lower() == ".pt":
+        from tui_rl.cli.driver import ask_trust
+
+        trust = ask_trust(records[0], trust)
+    with output.only_ours():
+        path = write(
+            records,
+            to,
+            chart=chart,
+            metric=metric,
+            x=x,
+            window=window,
+            log=log,
+            score=score,
+            against=against,
+            lines=lines,
+            config=config,
+            seed=seed,
+            best=best,
+            trust=trust,
+        )
+    if json:
+        output.print_json({"path": str(path.absolute()), "runs": [r.header.id for r in records]})
+    else:
+        output.say(f"Wrote {path}")
+
+
+def import_(
+    path: Annotated[Path, typer.Argument(help="A CSV, a TensorBoard file, or a folder of logs.")],
+    name: o.Name = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+) -> None:
+    """Save another tool's log as a run.
+
+    \b
+    Examples:
+      tui-rl import logs/monitor.csv
+      tui-rl import logs/ppo/CartPole-v1_1
+    """
+    from tui_rl.api import import_runs
+    from tui_rl.cli import output
+
+    output.print_outcome([run.record for run in import_runs(path, name=name, dir=dir)], json)

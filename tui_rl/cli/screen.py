@@ -1,0 +1,50 @@
+"""Opening the app from the command line."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from tui_rl.errors import InputError
+
+
+def has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(2) and os.environ.get("TERM") != "dumb"
+
+
+def require_terminal() -> None:
+    if not has_terminal():
+        raise InputError(
+            "The app needs a terminal (with ssh, add -t). Without one, use `tui-rl run a2c`, "
+            "`tui-rl list` and `tui-rl show last`; `tui-rl --help` has the rest."
+        )
+
+
+def open_screen(
+    folder: Path | None, jobs: str | None = None, guard: Any = None, **opening: Any
+) -> None:
+    require_terminal()
+    from tui_rl.app.lab import Lab
+    from tui_rl.app.main import LabApp
+    from tui_rl.cli.output import say, warn
+    from tui_rl.runs.store import Store
+    from tui_rl.training.signals import Guard
+
+    sys.setswitchinterval(0.001)  # a key should not wait 5 ms, many times over, on a compiler
+    guard = guard or Guard()
+    lab = Lab(Store(folder), jobs, opening.pop("cluster", None), guard.sessions)
+    app = LabApp(lab, **opening)
+    guard.leave = app.leave_from_anywhere
+    try:
+        app.run()
+    finally:  # even if the app crashed, the work goes on
+        left_running = lab.close(leave_running=app.return_value == "leave")
+    for session in lab.sessions:
+        if session.recorder.problem:
+            warn(session.recorder.problem)
+    if left_running:
+        say("Training goes on. `tui-rl attach` shows it, and `tui-rl stop last` stops it.")
+    if status := guard.exit_status or app.return_code:
+        raise typer.Exit(status)

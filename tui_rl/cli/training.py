@@ -1,0 +1,222 @@
+"""The commands that train."""
+
+from typing import Annotated, Any
+
+import typer
+
+from tui_rl.cli import options as o
+
+
+def _experiment(algorithm: str, pairs: list[str] | None, **given: Any) -> Any:
+    from tui_rl.training.plan import Experiment
+
+    grid = {"algorithm": algorithm, **o.read_pairs(pairs)}
+    return Experiment(grids=[grid], **{k: v for k, v in given.items() if v is not None})
+
+
+def run(
+    algorithm: o.Algorithm,
+    pairs: o.Pairs = None,
+    env: o.Env = None,
+    episodes: o.Episodes = None,
+    steps: o.Steps = None,
+    seeds: o.Seeds = None,
+    seed: o.Seed = None,
+    name: o.Name = None,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    tui: o.Tui = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Train one configuration, or a grid of them.
+
+    \b
+    Examples:
+      tui-rl run a2c lr=1e-3 hidden=64x32
+      tui-rl run td-lambda lambda=0,0.4,0.8 alpha=0..1/11 --seeds 100
+      tui-rl run ppo,dqn --env Acrobot-v1 --steps 1e5
+    """
+    from tui_rl.cli.driver import Driver
+
+    with Driver(dir, jobs, cluster, json, tui) as driver:
+        driver.start(
+            _experiment(
+                algorithm,
+                pairs,
+                env=env,
+                episodes=episodes,
+                steps=steps,
+                seeds=seeds,
+                seed=seed,
+                name=name,
+            )
+        )
+
+
+def search(
+    algorithm: o.Algorithm,
+    pairs: o.Pairs = None,
+    trials: Annotated[str, typer.Option(metavar="N", help="Configurations to try.")] = "20",
+    sampler: Annotated[str, typer.Option(metavar="NAME", help="random or tpe.")] = "random",
+    env: o.Env = None,
+    episodes: o.Episodes = None,
+    steps: o.Steps = None,
+    seeds: o.Seeds = None,
+    seed: o.Seed = None,
+    name: o.Name = None,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    tui: o.Tui = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Sample configurations from ranges and lists.
+
+    \b
+    Example:
+      tui-rl search a2c lr=1e-4..1e-2 hidden=16x8,64x32 --trials 20 --seeds 5
+      tui-rl confirm last
+    """
+    from tui_rl.cli.driver import Driver
+    from tui_rl.runs.model import Search
+
+    with Driver(dir, jobs, cluster, json, tui) as driver:
+        how = Search(trials=trials, sampler=sampler)  # type: ignore[arg-type]  # planning reads them
+        driver.start(
+            _experiment(
+                algorithm,
+                pairs,
+                env=env,
+                episodes=episodes,
+                steps=steps,
+                seeds=seeds,
+                seed=seed,
+                name=name,
+                search=how,
+            )
+        )
+
+
+def study(
+    study: o.StudyName = None,
+    episodes: o.Episodes = None,
+    steps: o.Steps = None,
+    seeds: o.Seeds = None,
+    seed: o.Seed = None,
+    name: o.Name = None,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    tui: o.Tui = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Run a study. With no name, list the built-in ones.
+
+    \b
+    Examples:
+      tui-rl study fig-12-6
+      tui-rl study mine.toml --seeds 30
+    """
+    if study is None:
+        from tui_rl.cli.catalogue import print_studies
+
+        return print_studies(json)
+    from tui_rl.api import read_study
+    from tui_rl.cli.driver import Driver
+
+    with Driver(dir, jobs, cluster, json, tui) as driver:
+        driver.start(
+            read_study(study, episodes=episodes, steps=steps, seeds=seeds, seed=seed, name=name)
+        )
+
+
+def resume(
+    runs: o.RunNames,
+    episodes: o.Episodes = None,
+    steps: o.Steps = None,
+    name: o.Name = None,
+    trust: o.Trust = False,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    tui: o.Tui = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Continue a stopped run, or raise its budget to a new total.
+
+    \b
+    Example:
+      tui-rl resume last --episodes 5000
+    """
+    from tui_rl.cli.driver import Driver
+
+    with Driver(dir, jobs, cluster, json, tui) as driver:
+        for path in [driver.store.find(run) for run in runs]:
+            driver.resume(path, episodes, steps, name, trust)
+
+
+def rerun(
+    run: o.RunName,
+    name: o.Name = None,
+    trust: o.Trust = False,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    tui: o.Tui = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Repeat a run, and say whether every episode matched.
+
+    \b
+    Example:
+      tui-rl rerun last
+    """
+    from tui_rl.cli.driver import Driver
+    from tui_rl.training.launch import experiment_of
+
+    with Driver(dir, jobs, cluster, json, tui) as driver:
+        driver.original = driver.trusted(run, trust)
+        driver.start(experiment_of(driver.original), name)
+
+
+def confirm(
+    run: o.RunName,
+    name: o.Name = None,
+    trust: o.Trust = False,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    tui: o.Tui = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Train a run's three best configurations again, on fresh seeds.
+
+    A winner's first score is flattered by having been chosen. This one is not.
+    """
+    from tui_rl.cli.driver import Driver
+    from tui_rl.training.launch import confirmation_of
+
+    with Driver(dir, jobs, cluster, json, tui) as driver:
+        driver.start(confirmation_of(driver.trusted(run, trust)), name)
+
+
+def algorithms(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
+    env: o.Env = None,
+) -> None:
+    """List the algorithms, or one's settings and defaults.
+
+    \b
+    Example:
+      tui-rl algorithms ppo --env Pendulum-v1
+    """
+    from tui_rl.cli.catalogue import print_algorithms
+
+    print_algorithms(name, env)

@@ -1,0 +1,69 @@
+"""Writing runs in the format that a file's name asks for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tui_rl.errors import InputError, quoted
+from tui_rl.runs import document
+from tui_rl.runs.files import replacing
+from tui_rl.runs.model import Record
+
+FIGURES = (".png", ".svg", ".pdf")
+FOR_ONE_RUN = (".toml", ".pt", ".json")
+TENSORBOARD = ("", ".tensorboard", ".tb", ".tfevents")  # these name a folder
+
+
+def export(records: Sequence[Record], path: Path, **options: Any) -> Path:
+    """`options` are a figure's view, or a policy's config, seed, best and trust."""
+    path = path.expanduser()
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix not in (".csv", *FIGURES, *FOR_ONE_RUN, *TENSORBOARD):
+        raise InputError(
+            f"Cannot export to {quoted(path.name)}. Use .csv, .png, .svg, .pdf, .toml (a study), "
+            ".pt (a policy), .json (a copy), or a folder for TensorBoard."
+        )
+    if suffix in FOR_ONE_RUN and len(records) > 1:
+        raise InputError(f"A {suffix} file holds one run, not {len(records)}.")
+    if suffix == ".json" and path.exists():
+        raise InputError(f"{path} exists, and may be another run. Choose a new name.")
+    try:
+        if suffix in TENSORBOARD:
+            from tui_rl.exchange.tensorboard import write_events
+
+            write_events(records, path)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                _write(records, suffix, file, options)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    return path
+
+
+def _write(records: Sequence[Record], suffix: str, file: BinaryIO, options: dict[str, Any]) -> None:
+    policy = {name: options.pop(name, None) for name in ("config", "seed", "best", "trust")}
+    record = records[0]
+    if suffix == ".csv":
+        from tui_rl.exchange.table import write_csv
+
+        write_csv(records, file)
+    elif suffix in FIGURES:
+        from tui_rl.exchange.figures import draw
+        from tui_rl.views.view import checked_view
+
+        draw(records, checked_view(records, **options)).savefig(file, format=suffix[1:])
+    elif suffix == ".json":
+        file.writelines(document.encode(record))
+    elif suffix == ".toml":
+        from tui_rl.studies.files import dumps
+        from tui_rl.training.launch import experiment_of
+
+        if record.details.imported_from:
+            raise InputError("Another tool trained this run, so it cannot become a study.")
+        file.write(dumps(experiment_of(record)).encode())
+    else:
+        from tui_rl.exchange.policy import write
+        from tui_rl.training.evaluate import trained_job
+
+        write(trained_job(record, **policy), record.header.env, file)

@@ -1,0 +1,150 @@
+"""Saved runs as table rows, and the filter that picks among them."""
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from rich.text import Text
+
+from tui_rl.runs.labels import short_name
+from tui_rl.runs.model import Header
+from tui_rl.runs.store import Entry
+from tui_rl.settings import Undeclared, show
+from tui_rl.views.picture import ALERT, GOOD, MUTED, PLAIN, Look
+from tui_rl.views.tables import Column
+from tui_rl.views.text import compact, duration, number, plain, plural
+
+STATUS_INKS = {"finished": PLAIN, "running": GOOD, "queued": GOOD, "stopped": MUTED}
+CONDITION = re.compile(r"([\w.-]+)(<=|>=|!=|==|<|>|=)(.+)")
+COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+Test = Callable[[Entry], bool]
+
+
+def name_of(entry: Entry) -> str:
+    if entry.header is None:
+        return plain(f"{entry.path.name}: {entry.problem}")
+    return "★ " * entry.header.starred + plain(entry.header.name)
+
+
+def age(moment: datetime) -> str:
+    seconds = (datetime.now().astimezone() - moment).total_seconds()
+    return (
+        f"{moment.astimezone():%H:%M}" if seconds < 18 * 3600 else f"{moment.astimezone():%Y-%m-%d}"
+    )
+
+
+def columns(look: Look, name: Callable[[Entry], str | Text] = name_of) -> list[Column[Entry]]:
+    def field(
+        title: str,
+        cell: Callable[[Header], str],
+        key: Callable[[Header], Any],
+        importance: int,
+        left: bool = False,
+    ) -> Column[Entry]:
+        return Column(
+            title,
+            lambda entry: plain(cell(entry.header)) if entry.header else "",
+            lambda entry: (0, key(entry.header)) if entry.header else (1, 0),
+            importance,
+            left,
+        )
+
+    def status(entry: Entry) -> str:
+        return entry.header.status if entry.header else "damaged"
+
+    return [
+        field("id", lambda h: h.id[:8], lambda h: h.id, 9, left=True),
+        Column("name", name, lambda entry: name_of(entry).lower(), 10, left=True, least=22),
+        field("env", lambda h: short_name(h.env)[:24], lambda h: h.env, 6, left=True),
+        field(
+            "trials",
+            lambda h: f"{h.configurations}×{h.seeds}",
+            lambda h: -h.configurations * h.seeds,
+            5,
+        ),
+        field("steps", lambda h: compact(h.env_steps), lambda h: -h.env_steps, 3),
+        field("time", lambda h: duration(h.train_seconds), lambda h: -h.train_seconds, 2),
+        field(
+            "score",
+            lambda h: number(h.score),
+            lambda h: math.inf if h.score is None else -h.score,
+            7,
+        ),
+        Column(
+            "status",
+            lambda e: Text(status(e), look.style(STATUS_INKS.get(status(e), ALERT))),
+            status,
+            8,
+            left=True,
+        ),
+        field("started", lambda h: age(h.created), lambda h: -h.created.timestamp(), 4),
+    ]
+
+
+def headline(header: Header) -> str:
+    parts = [
+        header.name,
+        short_name(header.env),
+        f"{plural(header.configurations, 'config')} × {plural(header.seeds, 'seed')}",
+    ]
+    parts += [
+        header.status,
+        f"{compact(header.env_steps)} steps in {duration(header.train_seconds)}",
+    ]
+    return plain(" · ".join(parts))
+
+
+def _facts(header: Header) -> dict[str, list[Any]]:
+    own = ("id", "name", "env", "status", "starred", "seeds", "episodes", "score", "configurations")
+    facts = {name: [getattr(header, name)] for name in own}
+    facts |= {
+        "algorithm": header.algorithms,
+        "seed": [header.first_seed],
+        "steps": [header.steps or header.env_steps],
+    }
+    return facts | header.settings
+
+
+def _condition(name: str, sign: str, typed: str) -> Test:
+    wanted = Undeclared(name, None, "").one(typed)
+
+    def holds(value: Any) -> bool:
+        numbers = type(value) in (int, float) and type(wanted) in (int, float)
+        if sign in COMPARISONS:
+            return numbers and COMPARISONS[sign](value, wanted)
+        same = value == wanted if numbers else show(value).lower() == typed
+        return same != (sign == "!=")
+
+    return lambda entry: (
+        entry.header is not None and any(map(holds, _facts(entry.header).get(name, ())))
+    )
+
+
+def _mention(word: str) -> Test:
+    def text(entry: Entry) -> str:
+        if (header := entry.header) is None:
+            return f"{entry.path.name} damaged"
+        words = [
+            header.id,
+            header.name,
+            header.notes,
+            header.env,
+            header.status,
+            *header.algorithms,
+        ]
+        return " ".join(words + ["starred"] * header.starred)
+
+    return lambda entry: word in text(entry).lower()
+
+
+def matching(entries: list[Entry], query: str) -> list[Entry]:
+    """Runs that have every word, and for each condition such as lr<1e-3, a value that meets it."""
+    words = re.sub(r"\s*([<>!=]+)\s*", r"\1", " ".join(query.lower().split())).split()
+    tests = [
+        _condition(*found.groups()) if (found := CONDITION.fullmatch(word)) else _mention(word)
+        for word in words
+    ]
+    return [entry for entry in entries if all(test(entry) for test in tests)]

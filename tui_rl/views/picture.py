@@ -1,0 +1,120 @@
+"""A grid of characters with an ink each, and the palettes that turn inks into colours."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from rich.segment import Segment
+from rich.style import Style
+
+# An ink is a series' number, FAINT plus one, HEAT plus a level, or one of the named ones.
+FAINT, HEAT, HEAT_LEVELS = 20, 40, 9
+PLAIN, MUTED, ALERT, GOOD = 60, 61, 62, 63
+SYMBOLS = "*o+x#@%&$="  # tell series apart where colour cannot
+VIRIDIS = (
+    "#440154",
+    "#472d7b",
+    "#3b528b",
+    "#2c728e",
+    "#21918c",
+    "#28ae80",
+    "#5ec962",
+    "#addc30",
+    "#fde725",
+)
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the terminal can show."""
+
+    palette: str = "ansi"  # the terminal's own 16 colours, or dark, light or none
+    ascii: bool = False
+
+    @property
+    def has_colour(self) -> bool:
+        return self.palette != "none"
+
+    @property
+    def has_shades(self) -> bool:
+        return self.palette in ("dark", "light")
+
+    def key(self, colour: int) -> str:
+        """What stands for a series in a legend."""
+        return "●" if self.has_colour and not self.ascii else SYMBOLS[colour % len(SYMBOLS)]
+
+    def style(self, ink: int) -> Style:
+        return _style(self.palette, ink)
+
+
+COLOURS = {
+    "dark": "#5fafff #ffaf5f #5fd787 #ff87d7 #d7d75f #5fd7d7 #af87ff #ff6b6b #afd7af #d7af87",
+    "light": "#005fd7 #d75f00 #008700 #d70087 #878700 #008787 #8700d7 #d70000 #5f5f87 #875f00",
+    "ansi": "cyan yellow green magenta blue red bright_cyan bright_yellow bright_green bright_magenta",
+}
+NAMED = {  # muted, alert, good
+    "dark": ("#8a8a8a", "#ff6b6b", "#5fd787"),
+    "light": ("#6c6c6c", "#d70000", "#008700"),
+    "ansi": ("dim", "red", "green"),
+    "none": ("dim", "bold", "none"),
+}
+
+
+@cache
+def _style(palette: str, ink: int) -> Style:
+    if ink >= PLAIN:
+        return Style() if ink == PLAIN else Style.parse(NAMED[palette][ink - MUTED])
+    if ink >= HEAT:
+        return Style(color="#ffffff" if ink - HEAT < 5 else "#000000", bgcolor=VIRIDIS[ink - HEAT])
+    if palette == "none":
+        return Style(dim=ink >= FAINT)
+    colours = COLOURS[palette].split()
+    return Style(color=colours[ink % FAINT % len(colours)], dim=ink >= FAINT)
+
+
+class Picture:
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = max(width, 0), max(height, 0)
+        self.characters = [[" "] * self.width for _ in range(self.height)]
+        self.inks = [[PLAIN] * self.width for _ in range(self.height)]
+
+    def write(
+        self, row: int, column: int, text: str, ink: int = PLAIN, under: bool = False
+    ) -> None:
+        """Rows count from the top. With `under`, only blank cells are filled."""
+        if 0 <= row < self.height:
+            for place, character in enumerate(text, column):
+                if 0 <= place < self.width and not (under and self.characters[row][place] != " "):
+                    self.characters[row][place], self.inks[row][place] = character, ink
+
+    def centre(self, row: int, text: str, ink: int = MUTED) -> None:
+        self.write(row, max((self.width - len(text)) // 2, 0), text, ink)
+
+    def copy(self) -> "Picture":
+        twin = Picture(0, 0)
+        twin.width, twin.height = self.width, self.height
+        twin.characters, twin.inks = [r[:] for r in self.characters], [r[:] for r in self.inks]
+        return twin
+
+    def lines(self, look: Look) -> Iterator[list[Segment]]:
+        for characters, inks in zip(self.characters, self.inks, strict=True):
+            line, start = [], 0
+            for ink, run in groupby(_joined(characters, inks)):
+                end = start + len(list(run))
+                line.append(Segment("".join(characters[start:end]), look.style(ink)))
+                start = end
+            yield line
+
+    def __str__(self) -> str:
+        return "\n".join("".join(row) for row in self.characters)
+
+
+def _joined(characters: list[str], inks: list[int]) -> Iterator[Any]:
+    """A blank takes the ink before it: each change of ink is bytes to send over SSH."""
+    current = PLAIN
+    for character, ink in zip(characters, inks, strict=True):
+        if character != " " or HEAT <= ink < PLAIN or HEAT <= current < PLAIN:
+            current = ink
+        yield current

@@ -1,0 +1,91 @@
+"""Rich tables that drop their least important columns to fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from rich.segment import Segment, Segments
+from rich.style import Style
+from rich.table import Table
+from rich.text import Text
+
+Row = TypeVar("Row")
+GAP = 2
+
+
+@dataclass(frozen=True)
+class Column(Generic[Row]):
+    title: str
+    cell: Callable[[Row], str | Text]
+    key: Callable[[Row], Any] | None = None  # sorts the most interesting first
+    importance: int = 5
+    left: bool = False
+    least: int | None = None  # if set, it may be cut to this width to make room
+
+
+def as_text(cell: str | Text) -> Text:
+    return cell if isinstance(cell, Text) else Text(cell)  # a str would be read as markup
+
+
+def _laid_out(
+    columns: Sequence[Column[Row]],
+    rows: Sequence[Row],
+    width: int,
+    sorted_by: str | None,
+    reverse: bool,
+) -> list[tuple[Column[Row], int, list[Text]]]:
+    """The columns that fit: each with its width, and its cells from the title down."""
+    cells = [
+        [
+            Text(column.title + ("▲" if reverse else "▼") * (column.title == sorted_by)),
+            *(as_text(column.cell(row)) for row in rows),
+        ]
+        for column in columns
+    ]
+    wanted = [max(1, *(cell.cell_len for cell in own)) for own in cells]
+    sizes = [min(size, column.least or size) for size, column in zip(wanted, columns, strict=True)]
+    kept: list[int] = []
+    room = width + GAP
+    for i in sorted(
+        range(len(columns)), key=lambda i: (columns[i].title != sorted_by, -columns[i].importance)
+    ):
+        if sizes[i] + GAP <= room or not kept:
+            kept.append(i)
+            room -= sizes[i] + GAP
+    for i in kept:
+        extra = max(min(wanted[i] - sizes[i], room), 0)
+        sizes[i], room = sizes[i] + extra, room - extra
+    return [(columns[i], sizes[i], cells[i]) for i in sorted(kept)]
+
+
+def fitted(
+    columns: Sequence[Column[Row]],
+    rows: Sequence[Row],
+    width: int,
+    sorted_by: str | None = None,
+    reverse: bool = False,
+) -> Table:
+    table = Table(box=None, padding=(0, GAP, 0, 0), pad_edge=False, header_style="bold")
+    shown = _laid_out(columns, rows, width, sorted_by, reverse)
+    for column, size, cells in shown:
+        justify: Any = "left" if column.left else "right"
+        table.add_column(cells[0], width=size, justify=justify, no_wrap=True, overflow="ellipsis")
+    for row in zip(*(cells[1:] for _, _, cells in shown), strict=True):
+        table.add_row(*row)
+    return table
+
+
+def aligned(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int) -> Segments:
+    """The same table without rich's layout, which takes a millisecond a row."""
+    shown = _laid_out(columns, rows, width, None, False)
+    segments = []
+    for place in range(len(rows) + 1):
+        for column, size, cells in shown:
+            cell = cells[place]
+            cell.truncate(size, overflow="ellipsis")
+            padding = " " * (size - cell.cell_len)
+            text = cell.plain + padding if column.left else padding + cell.plain
+            style = cell.style if isinstance(cell.style, Style) else None
+            segments += [Segment(text, style if place else Style(bold=True)), Segment(" " * GAP)]
+        segments[-1] = Segment.line()
+    return Segments(segments)
