@@ -1,7 +1,7 @@
 """What every algorithm is."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from tui_rl.arrays import Floats
 from tui_rl.envs.task import Step, Task
@@ -15,7 +15,7 @@ AGENT_STREAM = 1
 class Agent(Compiled):
     """A learner. The loop calls `act`, moves the environment, then calls `observe`.
 
-    Its numbers and arrays are saved for resuming, except those whose names start with `_`.
+    Its attributes are saved for resuming. In this package, those that start with `_` are scratch.
     """
 
     name: ClassVar[str]
@@ -58,4 +58,8 @@ class Agent(Compiled):
 
     def state_values(self, observations: Floats) -> Floats | None:
         """What the agent thinks these states are worth, for replays."""
+        return None
+
+    def policy_parts(self) -> dict[str, Any] | None:
+        """What an exported policy holds: arrays and plain values, a `network`, a `normaliser`."""
         return None

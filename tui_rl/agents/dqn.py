@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 import numpy as np
 
@@ -123,6 +124,9 @@ class DQN(Agent):
 
     def state_values(self, observations: Floats) -> Floats:
         return self.network.forward(self.normaliser.apply(observations)).max(axis=1)
+
+    def policy_parts(self) -> dict[str, Any]:
+        return {"kind": "action-values", "network": self.network, "normaliser": self.normaliser}
 
 
 @kernel

@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 import numpy as np
 
@@ -195,3 +196,6 @@ class PPO(Agent):
 
     def state_values(self, observations: Floats) -> Floats:
         return self.critic.value(self.normaliser.apply(observations)) / self.reward_scale
+
+    def policy_parts(self) -> dict[str, Any]:
+        return self.actor.policy_parts() | {"normaliser": self.normaliser}

@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 import numpy as np
 
@@ -130,6 +131,10 @@ class SAC(Agent):
     @kernel
     def keep_best(self, step: Step) -> None:
         self.network.keep_best()
+
+    def policy_parts(self) -> dict[str, Any]:
+        stretch = {"action_centre": self.policy.centre, "action_reach": self.policy.reach}
+        return {"kind": "tanh-gaussian", "network": self.network, **stretch}
 
 
 @kernel

@@ -1,5 +1,7 @@
 """What the methods that learn linear action values share: a table, or tile coding."""
 
+from typing import Any
+
 import numpy as np
 
 from tui_rl.agents.base import Agent
@@ -87,3 +89,14 @@ class LinearController(Agent):
 
     def state_values(self, observations: Floats) -> Floats:
         return np.array([self.action_values(row).max() for row in observations])
+
+    def policy_parts(self) -> dict[str, Any]:
+        tiling = self._tiling
+        return {
+            "kind": "tiles",
+            "table": self.w.reshape(tiling.size, -1),
+            "tile_low": tiling.low,
+            "tile_scale": tiling.scale,
+            "tile_offsets": tiling.offsets,
+            "tile_side": tiling.side,
+        }

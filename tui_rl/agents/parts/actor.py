@@ -1,6 +1,7 @@
 """A stochastic policy that learns by the policy gradient, for either kind of action."""
 
 import math
+from typing import Any
 
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs.task import Step, Task
@@ -47,3 +48,10 @@ class Actor(Compiled):
         """After `assess`: one step on −Σ (weight·log π(a|s) + bonus·H). Return the gradient's norm."""
         self.policy.differentiate(actions, weights, bonus, self._gradient)
         return self.network.descend(observations, self._gradient[: len(weights)], lr, max_norm)
+
+    def policy_parts(self) -> dict[str, Any]:
+        policy = self.policy
+        if isinstance(policy, Categorical):
+            return {"kind": "categorical", "network": self.network}
+        stretch = {"action_centre": policy.centre, "action_reach": policy.reach}
+        return {"kind": "gaussian", "network": self.network, **stretch}

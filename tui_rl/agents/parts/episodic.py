@@ -1,6 +1,7 @@
 """What the policy-gradient methods that update once per episode share."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -43,3 +44,6 @@ class EpisodicActor(Agent):
     @kernel
     def keep_best(self, step: Step) -> None:
         self.actor.network.keep_best()
+
+    def policy_parts(self) -> dict[str, Any]:
+        return self.actor.policy_parts()
