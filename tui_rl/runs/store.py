@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from tui_rl import limits
-from tui_rl.errors import InputError, quoted
+from tui_rl.errors import InputError, as_text, quoted
 from tui_rl.runs import document, journal, stats
 from tui_rl.runs.document import Unreadable
-from tui_rl.runs.files import JOURNAL, STOP, WEIGHTS, beside, open_for_reading, replacing
+from tui_rl.runs.files import JOURNAL, ROLLBACK, STOP, WEIGHTS, beside, open_for_reading, replacing
 from tui_rl.runs.labels import by_algorithm, values_taken
 from tui_rl.runs.model import UNDER_WAY, Header, Record
 
@@ -38,9 +38,23 @@ class Store:
             Path(folder or os.environ.get("TUI_RL_DIR") or "saved_runs").expanduser().absolute()
         )
         self._known: dict[str, tuple[tuple[int, int], Entry]] = {}
+        self._listed_at: int | None = None
+
+    def may_have_changed(self) -> bool:
+        """Since `entries`. Every save renames a file, which changes the folder's own time."""
+        headers = (entry.header for _, entry in self._known.values())
+        live = any(header and header.status in UNDER_WAY for header in headers)
+        return live or self._modified() != self._listed_at
+
+    def _modified(self) -> int | None:
+        try:
+            return self.folder.stat().st_mtime_ns
+        except OSError:
+            return None
 
     def entries(self) -> list[Entry]:
         """Newest first, then the files that cannot be read."""
+        self._listed_at = self._modified()
         known = {}
         try:
             with os.scandir(self.folder) as files:
@@ -124,7 +138,7 @@ class Store:
 def _move(source: Path, target: Path) -> None:
     if target.parent.is_symlink() and target.parent.name == ".trash":
         raise InputError(f"{target.parent} is a symbolic link, which is not followed.")
-    for suffix in (WEIGHTS, JOURNAL):
+    for suffix in (WEIGHTS, ROLLBACK, JOURNAL):
         with suppress(FileNotFoundError):
             beside(source, suffix).rename(beside(target, suffix))
     source.rename(target)
@@ -245,11 +259,13 @@ def write(record: Record, path: Path) -> None:
 
 def check_text(name: str, text: str) -> str:
     limit = limits.NOTES_LENGTH if name == "notes" else limits.NAME_LENGTH
+    if not isinstance(text, str):
+        raise InputError(f"The {name} must be text, not {quoted(text)}.", name)
     if len(text) > limit:
         raise InputError(
             f"The {name} can be up to {limit:,} characters long, not {len(text):,}.", name
         )
-    return text.encode(errors="replace").decode()  # a command line can hold bytes that are not text
+    return as_text(text)
 
 
 def edit(path: Path, **changes: Any) -> None:
