@@ -29,6 +29,17 @@ COMPILED: dict[str, type[Environment]] = {
     "CliffWalking-v1": TableEnvironment,
     "Taxi-v4": TableEnvironment,
 }
+ABOUT = {
+    "CartPole-v1": "Keep a pole upright by pushing its cart.",
+    "RandomWalk-v0": "Predict which end of a row a random walk will leave by.",
+    "MountainCar-v0": "Rock a weak car out of a valley.",
+    "Acrobot-v1": "Swing a two-link chain above a line.",
+    "Pendulum-v1": "Swing a rod up and hold it there, with continuous torque.",
+    "FrozenLake-v1": "Cross a slippery 4×4 lake without falling in.",
+    "FrozenLake8x8-v1": "Cross a slippery 8×8 lake without falling in.",
+    "CliffWalking-v1": "Walk along a cliff's edge to the goal.",
+    "Taxi-v4": "Fetch a passenger, and drop them at the right stand.",
+}
 TIME_LIMIT = Count(
     "max_episode_steps",
     None,

@@ -52,7 +52,8 @@ def _write(records: Sequence[Record], suffix: str, file: BinaryIO, options: dict
         from tui_rl.exchange.figures import draw
         from tui_rl.views.view import checked_view
 
-        draw(records, checked_view(records, **options)).savefig(file, format=suffix[1:])
+        view = options.pop("view", None) or checked_view(records, **options)
+        draw(records, view).savefig(file, format=suffix[1:])
     elif suffix == ".json":
         file.writelines(document.encode(record))
     elif suffix == ".toml":

@@ -75,9 +75,15 @@ def fitted(
     return table
 
 
-def aligned(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int) -> Segments:
+def aligned(
+    columns: Sequence[Column[Row]],
+    rows: Sequence[Row],
+    width: int,
+    sorted_by: str | None = None,
+    reverse: bool = False,
+) -> Segments:
     """The same table without rich's layout, which takes a millisecond a row."""
-    shown = _laid_out(columns, rows, width, None, False)
+    shown = _laid_out(columns, rows, width, sorted_by, reverse)
     segments = []
     for place in range(len(rows) + 1):
         for column, size, cells in shown:

@@ -17,7 +17,7 @@ from tui_rl.arrays import Floats
 from tui_rl.views.picture import ALERT, FAINT, GOOD, MUTED, SYMBOLS, Look, Picture
 from tui_rl.views.plot import Plot, Series
 from tui_rl.views.text import number, to_ascii
-from tui_rl.views.ticks import round_ticks, rounded_out, tick_labels
+from tui_rl.views.ticks import height_axis, round_ticks, tick_labels
 
 SMALLEST = (16, 4)
 BRAILLE, LEFT_DOTS, RIGHT_DOTS = 0x2800, (64, 4, 2, 1), (128, 32, 16, 8)  # from the bottom up
@@ -185,8 +185,9 @@ def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
 
     bottom = 2 if height >= 8 else 1  # a small chart gives up its x axis line
     most = max(min((height - bottom) // 2, 6), 2)
-    y_range = plot.y_range if plot.y_log or plot.y_fixed else rounded_out(*plot.y_range, most)
-    y_ticks = round_ticks(*y_range, most, plot.y_log)
+    y_range, y_ticks = plot.y_range, round_ticks(*plot.y_range, most, plot.y_log)
+    if not (plot.y_log or plot.y_fixed):
+        y_range, y_ticks = height_axis(*y_range, most)
     y_labels = [label[: width // 3] for label in tick_labels(y_ticks)] or [""]
     canvas = Canvas(width, height, look, max(map(len, y_labels)) + 1, bottom)
     x, y = (

@@ -21,18 +21,33 @@ def round_ticks(low: float, high: float, most: int, log: bool = False) -> list[f
             if len(ticks) <= most + 1:
                 break
         return ticks[:: math.ceil(len(ticks) / (most + 1)) or 1]
-    step = round_step(high - low, most)
+    return _multiples(round_step(high - low, most), low, high)
+
+
+def height_axis(low: float, high: float, most: int) -> tuple[tuple[float, float], list[float]]:
+    """A range and its ticks: widened to end on ticks where that wastes little room."""
+
+    def widened(step: float) -> tuple[float, float]:
+        below, above = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
+        return min(below, low), max(above, high)
+
+    span = high - low
+    steps = [round_step(span, count) for count in range(most, max(most // 2, 2) - 1, -1)]
+    for step in steps:
+        below, above = widened(step)
+        if above - below <= 1.2 * span:
+            return (below, above), _multiples(step, below, above)
+    below, above = widened(steps[0])
+    low, high = (
+        below if low - below <= span / 5 else low,
+        above if above - high <= span / 5 else high,
+    )
+    return (low, high), _multiples(steps[0], low, high)
+
+
+def _multiples(step: float, low: float, high: float) -> list[float]:
     first, last = math.ceil(low / step - 1e-6), math.floor(high / step + 1e-6)
     return [float(f"{k * step:.12g}") for k in range(first, last + 1)]
-
-
-def rounded_out(low: float, high: float, most: int) -> tuple[float, float]:
-    """The range, widened to the nearest ticks where that wastes little room."""
-    step, slack = round_step(high - low, max(most, 2)), (high - low) / 5
-    below, above = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
-    return min(below, low) if low - below <= slack else low, max(
-        above, high
-    ) if above - high <= slack else high
 
 
 def tick_labels(ticks: list[float]) -> list[str]:

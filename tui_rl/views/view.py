@@ -46,21 +46,32 @@ class Subject:
 
 
 def subjects_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[Subject]:
-    """Labelled by the settings that differ. Where those do not tell runs apart, by name too."""
-    pairs = [(record, config) for record in (*records, *behind) for config in record.configs[:]]
+    """Labelled by what differs. Where that does not tell runs apart, by their names too."""
+    everything = [*records, *behind]
+    pairs = [(record, config) for record in everything for config in record.configs[:]]
     names = labels([config for _, config in pairs])
-    ambiguous = len(set(names)) < len(names)
-    same_names = len({record.header.name for record in (*records, *behind)}) < len(records) + len(
-        behind
-    )
+    for fact in ("env", "seeds", "first_seed", "episodes", "steps"):
+        values = [getattr(record.header, fact) for record, _ in pairs]
+        if len(set(values)) > 1 and (fact == "env" or len(set(names)) < len(names)):
+            title = fact.removeprefix("first_")
+            names = [
+                f"{n} {title}={short_name(str(v))}" if v is not None else n
+                for n, v in zip(names, values, strict=True)
+            ]
+    ambiguous = len(set(names)) < len(names) and len(everything) > 1
+    namesakes = len({record.header.name for record in everything}) < len(everything)
     found = []
     for (record, config), label in zip(pairs, names, strict=True):
         header = record.header
-        if (ambiguous and len(records) + len(behind) > 1) or record.details.imported_from:
-            run = f"{header.name} ({header.id[:4]})" if same_names else header.name
-            label = run if len(record.configs) == 1 else f"{run}: {label}"
-        if len({record.header.env for record in records}) > 1:
-            label += f" on {short_name(header.env)}"
+        if ambiguous or record.details.imported_from:
+            run = f"{header.name} ({header.id[:4]})" if namesakes else header.name
+            label = (
+                run
+                if len(record.configs) == 1
+                else f"{run}: {label}"
+                if len(everything) > 1
+                else label
+            )
         found.append(Subject(record, config, plain(label), faint=record in behind))
     return found
 

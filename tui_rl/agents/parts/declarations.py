@@ -29,9 +29,7 @@ GAMMA = Number(
     step=0.01,
     search=(0.9, 1),
 )
-LR = Number(
-    "lr", 0.0025, "Adam's learning rate.", low=0, high=1e6, log=True, step=1e-5, search=(1e-4, 1e-2)
-)
+LR = Number("lr", 0.0025, "Adam's learning rate.", low=0, log=True, step=1e-5, search=(1e-4, 1e-2))
 N_STEPS = Count(
     "n_steps",
     "mc",

@@ -1,0 +1,1 @@
+"""The Textual app. It reads runs; the training is done by threads that never call it."""

@@ -1,0 +1,263 @@
+"""A run's charts, agent, table and progress. Live view, attach and replay are all this."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.timer import Timer
+
+from tui_rl.app.agent_pane import AgentPane
+from tui_rl.app.chart_pane import ChartPane
+from tui_rl.app.lab import Source
+from tui_rl.app.lines import Lines
+from tui_rl.app.playhead import Playhead
+from tui_rl.app.table import TableView
+from tui_rl.runs.model import Record
+from tui_rl.views import ranking
+from tui_rl.views.charts import charts
+from tui_rl.views.curves import chosen_colours
+from tui_rl.views.picture import ALERT, MUTED
+from tui_rl.views.plot import grouped
+from tui_rl.views.ranking import Standing
+from tui_rl.views.text import plain
+from tui_rl.views.view import Subject, View, metrics_of, opening_view, subjects_of
+
+if TYPE_CHECKING:
+    from tui_rl.app.main import LabApp
+
+LIVE_EVERY, REPLAY_EVERY = 0.5, 0.25  # seconds between redraws; faster would flood a slow link
+SIDE_CHART_WIDTH = 55
+
+
+class Progress(Lines):
+    share, words, problem = 0.0, "", ""
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        look = self.app.look
+        if self.problem:
+            return [self.text_line(Text(f" {self.problem}", look.style(ALERT)), width)]
+        length = max(width - max(len(self.words), min(40, width // 2)) - 3, 0) if self.words else 0
+        done = round(self.share * length)
+        rest = ("." if look.ascii else "─") * (length - done)
+        return [
+            self.text_line(
+                Text.assemble(
+                    " ", ("━" * done, look.style(0)), (rest, look.style(MUTED)), f" {self.words}"
+                ),
+                width,
+            )
+        ]
+
+
+class Dashboard(Vertical, can_focus=True, can_focus_children=False):
+    app: "LabApp"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sources: list[Source] = []
+        self.behind: list[Record] = []  # earlier pokes
+        self.subjects: list[Subject] = []
+        self.view, self.playhead = View(), Playhead()
+        self.enlarged: str | None = None  # the id of the pane that fills the screen
+        self.main, self.side, self.agent = (
+            ChartPane("main"),
+            ChartPane("side", keyed=False),
+            AgentPane(),
+        )
+        self.table: TableView[Standing] = TableView(id="ranking")
+        self.differences: TableView[str] = TableView(id="differences")
+        self.progress = Progress()
+        self.chosen: Subject | None = None  # the row that the user moved to; else the best
+        self._row = Horizontal(self.side, self.agent, self.differences, id="row")
+        self._timer: tuple[float, Timer] | None = None
+        self._drawn: Any = None
+        self._listed: Any = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self.main, self._row, self.table, self.progress)
+
+    @property
+    def records(self) -> list[Record]:
+        return [source.record for source in self.sources]
+
+    @property
+    def selected(self) -> Subject | None:
+        return self.table.selected.subject if self.table.selected else None
+
+    @property
+    def is_live(self) -> bool:
+        return any(source.is_live for source in self.sources)
+
+    def show(self, sources: Sequence[Source], behind: Sequence[Record] = ()) -> None:
+        """With earlier pokes `behind`, the view stays as the user left it."""
+        self.sources, self.behind, self.chosen = list(sources), list(behind), None
+        self.playhead = Playhead(speed=self.playhead.speed)
+        if sources and not behind:
+            self.view, self.main.cursor = opening_view(self.records), None
+        self.agent.rest()
+        self.update()
+
+    def change(self, **view: Any) -> None:
+        self.view = replace(self.view, **view)
+        self.update()
+
+    def on_mount(self) -> None:
+        self.differences.shows_cursor = False
+        self.differences.entitle("Settings that differ")
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.update())
+
+    def on_resize(self) -> None:
+        self.update()
+
+    def on_table_view_moved(self) -> None:
+        self.chosen = self.selected
+        self.update()
+
+    def _tick(self) -> None:
+        for source in self.sources:
+            source.poll()
+        self.playhead.tick()
+        if self.screen.is_current:
+            self.update()
+
+    def _keep_time(self) -> None:
+        """A timer runs only while something moves."""
+        every = REPLAY_EVERY if self.playhead.playing else LIVE_EVERY if self.is_live else None
+        if self._timer and self._timer[0] != every:
+            self._timer[1].stop()
+            self._timer = None
+        if every and not self._timer:
+            self._timer = (every, self.set_interval(every, self._tick))
+        if self.playhead.playing or any(
+            s.is_live and not (s.session and s.session.paused) for s in self.sources
+        ):
+            self.agent.play(looping=True)
+        else:
+            self.agent.rest(only_if_looping=True)
+
+    def update(self) -> None:
+        """Redraw what has changed."""
+        records = self.records
+        revisions = [(record, record.revision) for record in (*records, *self.behind)]
+        self._keep_time()
+        if (
+            listed := [
+                (record, len(record.configs), record.header.name)
+                for record in (*records, *self.behind)
+            ]
+        ) != self._listed:
+            self._listed, self.subjects = listed, subjects_of(records, self.behind)
+        self.playhead.length = max((record.longest for record in records), default=0)
+        self.view = replace(self.view, upto=self.playhead.episode)
+        self._draw_progress()
+        state = (
+            revisions,
+            listed,
+            self.view,
+            self.chosen,
+            self.enlarged,
+            self.size,
+            self.app.look,
+            self.table.sorted_by,
+            self.table.reverse,
+            self.has_focus,
+        )
+        if state != self._drawn:
+            self._drawn = state
+            self._draw()
+
+    def _draw(self) -> None:
+        view, subjects = self.view, self.subjects
+        standings = ranking.standings(subjects, view)
+        leader = next((row.subject for row in standings if not row.subject.faint), None)
+        selected = self.chosen if self.chosen in subjects else leader
+        colours = chosen_colours(subjects, view, selected) if view.chart == "curves" else {}
+        moving = self.is_live or view.upto is not None
+        columns = ranking.columns(standings, view, self.app.look, colours, moving)
+        rows = self.table.in_order(columns, standings)
+        self.table.footnote = "" if self.behind else ranking.verdict(standings)
+        self.table.shows_cursor = len(rows) > 1 and self.has_focus
+        self._arrange(len(rows))
+        self.table.show(
+            columns, rows, next((i for i, row in enumerate(rows) if row.subject is selected), 0)
+        )
+
+        if self.main.display:
+            question = plain(self.records[0].details.question) if len(self.sources) == 1 else ""
+            self.main.show(charts(subjects, view, selected) if self.sources else [], question)
+        if self._row.display and self.side.display:
+            self.side.show(self._side_charts(selected))
+        if len(self.sources) > 1:
+            self.differences.footnote = ""
+            self.differences.show(*ranking.differences(subjects), 0)
+        self.agent.show(selected, selected.config.sample_at(view.upto) if selected else None)
+
+    def _side_charts(self, selected: Subject | None) -> list[Any]:
+        """The metrics that the main chart leaves out, the most telling first."""
+        view = replace(self.view, chart="curves", panels=None, log=False, spread="none")
+        shown = self.view.metric if self.view.chart == "curves" else None
+        has_values = [
+            name
+            for name in metrics_of(self.subjects)
+            if name != shown and _is_measured(selected, name)
+        ]
+        panel = next(
+            (p for p in grouped(self.subjects, self.view.panels).values() if selected in p), []
+        )
+        count = max(self.size.width // SIDE_CHART_WIDTH - 1, 1)
+        views = [
+            replace(view, metric=name, window=max(view.window, 20 * (name == "reward")))
+            for name in has_values[:count]
+        ]
+        found = [charts(panel, own, selected)[0] for own in views]
+        for chart in found if len(found) == 1 and self.size.width < 80 else ():
+            chart.title = chart.title.partition(" · ")[0]
+        return found
+
+    def _arrange(self, rows: int) -> None:
+        height, only = self.size.height, self.enlarged
+        has_scene = any(record.details.scene for record in self.records)
+        roomy = height >= (19 if self.view.chart == "curves" and not self.view.panels else 36)
+        self.main.display = only in (None, "main")
+        self._row.display = only in ("agent", "differences") or (
+            only is None and roomy and bool(self.sources)
+        )
+        self.side.display = only is None and (len(self.sources) == 1 or self.size.width >= 120)
+        self.agent.display = only == "agent" or (
+            only is None and len(self.sources) == 1 and has_scene
+        )
+        self.differences.display = only == "differences" or (only is None and len(self.sources) > 1)
+        self.table.display = only in (None, "ranking") and bool(self.sources)
+        self.progress.display = bool(self.sources)
+        self._row.styles.height = "1fr" if only else max(7, round(height * 0.3))
+        most = max(height // 6, 2) + 2 * (not self._row.display)
+        self.table.styles.height = (
+            "1fr" if only else 1 + min(rows, most) + bool(self.table.footnote)
+        )
+
+    def _draw_progress(self) -> None:
+        progress, playhead = self.progress, self.playhead
+        progress.problem = ""
+        if playhead.episode is not None:
+            state = "playing" if playhead.playing else "paused"
+            progress.share = playhead.episode / playhead.length
+            progress.words = (
+                f"{state} {playhead.speed:g}× · episode {playhead.episode:,} of {playhead.length:,}"
+            )
+        elif self.sources:
+            source = next((source for source in self.sources if source.is_live), self.sources[0])
+            progress.share, progress.words = source.record.progress, source.pace()
+            progress.problem = plain(source.record.header.error or "")
+        progress.redraw()
+
+
+def _is_measured(subject: Subject | None, metric: str) -> bool:
+    """RMS error, for one, is empty where there are no exact values to measure it against."""
+    if subject is None or metric not in subject.config.metrics:
+        return False
+    values = subject.config.series(metric)
+    return not len(values) or values[-1] == values[-1] or values[0] == values[0]

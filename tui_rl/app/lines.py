@@ -1,0 +1,75 @@
+"""The base of the widgets that draw themselves."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+if TYPE_CHECKING:
+    from tui_rl.app.main import LabApp
+
+
+class Lines(Widget):
+    """Shows what `draw` returns, and sends the terminal only the stretches that changed."""
+
+    app: "LabApp"
+    ALLOW_SELECT = False
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._lines: list[Strip] = []
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        width, height = self.size
+        if not (width and height and self.display):
+            return
+        old, self._lines = (
+            self._lines,
+            [Strip(line).adjust_cell_length(width) for line in self.draw(width, height)],
+        )
+        if len(old) != len(self._lines) or (old and old[0].cell_length != width):
+            self.refresh()
+            return
+        for y, (before, after) in enumerate(zip(old, self._lines, strict=True)):
+            if before != after:
+                start = _shared_width(before, after)
+                end = width - _shared_width(reversed(before), reversed(after))
+                self.refresh(Region(start, y, max(end - start, 1), 1))
+
+    def text_line(self, text: Text, width: int) -> list[Segment]:
+        text.truncate(width, overflow="ellipsis")
+        console = self.app.console
+        return list(
+            Segment.apply_style(text.render(console), console.get_style(text.style or "none"))
+        )
+
+    def entitle(self, title: str, subtitle: str = "") -> None:
+        if (title, subtitle) != getattr(self, "_titles", None):
+            self._titles = (title, subtitle)
+            self.border_title, self.border_subtitle = Text(title), Text(subtitle)
+
+    def render_line(self, y: int) -> Strip:
+        line = self._lines[y] if y < len(self._lines) else Strip.blank(self.size.width)
+        return line.apply_style(self.rich_style)
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.on_resize())
+
+
+def _shared_width(before: Iterable[Segment], after: Iterable[Segment]) -> int:
+    width = 0
+    for old, new in zip(before, after, strict=False):
+        if old != new:
+            break
+        width += old.cell_length
+    return width

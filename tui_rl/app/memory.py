@@ -1,0 +1,40 @@
+"""What the app remembers between launches: the form, and the theme."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import orjson
+from platformdirs import user_state_path
+
+from tui_rl.app.draft import Draft
+from tui_rl.runs.files import replacing
+
+
+@dataclass
+class Memory:
+    draft: Draft = field(default_factory=Draft)
+    theme: str | None = None
+
+    @staticmethod
+    def _path() -> Path:
+        return user_state_path("tui-rl") / "app.json"
+
+    @classmethod
+    def recall(cls) -> "Memory":
+        """A fresh start if the file is missing or no longer makes sense: it is only a convenience."""
+        with suppress(OSError, ValueError, TypeError, LookupError, AttributeError):
+            stored = orjson.loads(cls._path().read_bytes())
+            draft = Draft(**stored["draft"])
+            draft.edits = {
+                k: {n: str(t) for n, t in texts.items()} for k, texts in draft.edits.items()
+            }
+            draft.applicable()
+            return cls(draft, stored["theme"] and str(stored["theme"]))
+        return cls()
+
+    def keep(self) -> None:
+        with suppress(OSError, TypeError):
+            self._path().parent.mkdir(parents=True, exist_ok=True)
+            with replacing(self._path()) as file:
+                file.write(orjson.dumps(self))
