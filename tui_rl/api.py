@@ -51,7 +51,7 @@ class Run:
         return frame([self.record])
 
     def figure(self, **view: Any) -> Any:
-        """A matplotlib Figure. `view` takes chart, metric, x, window, log, score, against and lines."""
+        """A matplotlib Figure. `view` takes the options of `tui-rl show`, such as metric."""
         from tui_rl.exchange.figures import draw
         from tui_rl.views.view import checked_view
 
@@ -66,7 +66,7 @@ class Run:
         best: bool = False,
         trust: bool = False,
     ) -> Callable[[Any], Any]:
-        """A function from an observation to an action. By default: the best configuration's first seed."""
+        """A function from observation to action. Default: the best configuration's first seed."""
         from tui_rl.training import evaluate
 
         return evaluate.policy(
@@ -75,7 +75,7 @@ class Run:
 
     def evaluate(
         self,
-        episodes: int = 20,
+        episodes: int | str = 20,
         config: int | None = None,
         *,
         best: bool = False,
@@ -92,7 +92,9 @@ class Run:
 
     def __repr__(self) -> str:
         facts = overview(self.record)
-        return "<Run {id} {name!r}: {status}, {configurations} × {seeds} trials>".format_map(facts)
+        return "<Run {id!r} {name!r}: {status}, {configurations} × {seeds} trials>".format_map(
+            facts
+        )
 
     def _repr_html_(self) -> str:
         from tui_rl.exchange.notebook import as_html

@@ -19,6 +19,11 @@ def quoted(value: object) -> str:
     return text if len(text) <= 60 else text[:59] + "…"
 
 
+def as_text(text: str) -> str:
+    """A command line or a file's name can hold bytes that are not text, and JSON cannot."""
+    return text.encode(errors="replace").decode()
+
+
 def unknown(kind: str, name: str, known: Iterable[str], field: str | None = None) -> InputError:
     choices = list(known)
     close = get_close_matches(name[:60].lower(), choices, n=1)

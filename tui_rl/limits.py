@@ -20,5 +20,17 @@ ARRAY_BYTES = 2**31  # any one buffer of an agent
 
 RUN_FILE_BYTES = 2**32
 STUDY_FILE_BYTES = 2**23
+FILE_NESTING = 32
+VALUE_NESTING = 8  # of one setting, so that the file that holds it can always be read
 NAME_LENGTH = 200
 NOTES_LENGTH = 10_000
+
+
+def nested_beyond(depth: int, value: object) -> bool:
+    level = [value]
+    for _ in range(depth + 1):
+        containers = [item for item in level if isinstance(item, list | dict)]
+        if not containers:
+            return False
+        level = [v for c in containers for v in (c.values() if isinstance(c, dict) else c)]
+    return True

@@ -11,17 +11,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import pairwise
 from numbers import Real
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self, cast
 
 import numpy as np
+import orjson
 
 from tui_rl import limits, user_code
-from tui_rl.errors import InputError, quoted
+from tui_rl.errors import InputError, as_text, quoted
 
 NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 RANGE = re.compile(r"([^/]+?)\.\.([^/]+)(?:/(.*))?")
 SWITCH_WORDS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 LONGEST_VALUE = 1000  # characters
+LARGEST_WHOLE = 2**53  # beyond it, floats and JSON skip whole numbers
 
 
 class Span(NamedTuple):
@@ -99,7 +101,7 @@ class Setting:
     def _split(self, text: str) -> list[str]:
         # Pasted text often has a typographic minus.
         parts = [part.strip() for part in text.replace("−", "-").split(",")]
-        if max(map(len, parts)) > LONGEST_VALUE:
+        if max(map(len, parts)) > LONGEST_VALUE or as_text(text) != text:
             self.refuse(text)
         if len(parts) > 1 and any(re.match(r"0\d", part) for part in parts[1:]):
             self._question_comma(text)
@@ -140,7 +142,9 @@ class Number(Setting):
             if value is word or (isinstance(value, str) and value.strip().lower() == show(word)):
                 return word
         number = _as_number(value)
-        if number is None or not self.low <= number <= self.high or (self.whole and number % 1):
+        if number is None or not self.low <= number <= self.high:
+            self.refuse(value)
+        if self.whole and (number % 1 or abs(number) > LARGEST_WHOLE):
             self.refuse(value)
         return int(number) if self.whole else number + 0.0  # + 0.0 turns −0 into 0
 
@@ -196,7 +200,9 @@ class Number(Setting):
 def _as_number(value: Any) -> float | None:
     if isinstance(value, str):
         number = float(value) if NUMBER.fullmatch(value.strip()) else math.nan
-    elif isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e308:
+    elif (
+        isinstance(value, Real) and not isinstance(value, bool) and abs(cast(float, value)) < 1e308
+    ):
         number = float(value)
     else:
         return None
@@ -281,6 +287,11 @@ class Word(Setting):
         self.refuse(value)
 
 
+def _is_json(text: str) -> bool:
+    """Whether it is one value that is a list or a table, and so keeps its commas."""
+    return text.lstrip().startswith(("[", "{"))
+
+
 class Undeclared(Setting):
     """An argument of somebody else's environment: its type is read from how it is written."""
 
@@ -290,19 +301,26 @@ class Undeclared(Setting):
 
     def one(self, value: Any) -> Any:
         if not isinstance(value, str):
-            try:
-                return json.loads(json.dumps(value, allow_nan=False))
-            except (TypeError, ValueError, RecursionError):
-                self.refuse(value)
+            return self._as_saved(value)
         if (number := _as_number(value)) is not None:
             return int(number) if re.fullmatch(r"[+-]?[\d_]{1,15}", value) else number
         return {"true": True, "false": False, "none": None}.get(value.lower(), value)
 
+    def _as_saved(self, value: Any) -> Any:
+        """The value as a run's file would give it back."""
+        try:
+            saved = orjson.loads(json.dumps(value, allow_nan=False, default=np.generic.item))
+        except (TypeError, ValueError, RecursionError):
+            self.refuse(value)
+        if limits.nested_beyond(limits.VALUE_NESTING, saved):
+            self.refuse(value, f" Lists can be nested {limits.VALUE_NESTING} deep.")
+        return saved
+
     def _split(self, text: str) -> list[str]:
-        return [text] if text.lstrip().startswith("[") else super()._split(text)
+        return [text] if _is_json(text) else super()._split(text)
 
     def _expand(self, part: Any) -> Iterable[Any]:
-        if isinstance(part, str) and part.lstrip().startswith("["):  # one value that is a list
+        if isinstance(part, str) and _is_json(part):
             try:
                 return [self.one(json.loads(part))]
             except (ValueError, RecursionError):

@@ -1,6 +1,7 @@
 """Seeing a command's training through: its progress, its signals, and its result."""
 
 import os
+import signal
 import sys
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -61,11 +62,11 @@ class Driver:
     ) -> None:
         trust = ask_trust(load(path).record, trust)
         name = name and store.check_text("name", name)
-        self.guard.add(
-            launch.resume(path, self._workers, episodes, steps, trust, self.guard.sessions)
-        )
+        session = launch.resume(path, self._workers, episodes, steps, trust, self.guard.sessions)
+        self.guard.add(session)
         if name:
             store.edit(path, name=name)
+            session.record.header.name = name
 
     def __enter__(self) -> Self:
         self._stack.enter_context(output.only_ours())
@@ -80,7 +81,7 @@ class Driver:
             screen.open_screen(self.store.folder, self._jobs, self.guard, cluster=self._cluster)
         for session in sessions:
             _wait(session)
-            _rescue(session)
+            _rescue(session, may_ask=self.guard.signal != signal.SIGTERM)
         records = [session.record for session in sessions]
         with suppress(OSError):  # nobody is reading any more
             self._report(records)
@@ -93,7 +94,7 @@ class Driver:
         if self.original:
             difference = launch.first_difference(self.original, records[0])
             extra = {"matched": difference is None, "difference": difference}
-        if self._as_json or self._tui or self.guard.signal == 15:
+        if self._as_json or self._tui or self.guard.signal == signal.SIGTERM:
             output.print_outcome(records, self._as_json, extra)
         else:
             for record in records:
@@ -122,11 +123,11 @@ def _wait(session: Session) -> None:
         output.write_error("\r\x1b[K")
 
 
-def _rescue(session: Session) -> None:
+def _rescue(session: Session, may_ask: bool) -> None:
     recorder = session.recorder
     if recorder.problem:
         output.warn(recorder.problem)
-    while not recorder.saved and screen.has_terminal() and sys.stdin:
+    while not recorder.saved and may_ask and screen.has_terminal() and sys.stdin:
         try:
             recorder.save_in(Path(typer.prompt("Save it in which folder?", err=True)).expanduser())
         except OSError as error:

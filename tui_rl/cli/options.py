@@ -91,7 +91,7 @@ Code = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Tui = Annotated[bool, Option("--tui", help="Do the same job inside the app.")]
 Trust = Annotated[
-    bool, Option("--trust", help="Run the outside code that the run names, without asking.")
+    bool, Option("--trust", help="Run the code that the run names, and take its weights as yours.")
 ]
 Ascii = Annotated[
     bool, Option("--ascii", help="Draw without braille or box characters.", callback=_use_ascii)

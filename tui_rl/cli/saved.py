@@ -134,6 +134,9 @@ def stop(run: o.RunName, dir: o.Folder = None, json: o.Json = False) -> None:
     while journal.is_locked(path) and time.monotonic() < deadline:
         time.sleep(0.05)
     output.print_outcome([load(path).record], json)
+    if journal.is_locked(path):
+        output.warn("It has not stopped yet, but will. Is its process suspended?")
+        raise typer.Exit(1)
 
 
 def evaluate(
@@ -159,7 +162,8 @@ def evaluate(
 
     with output.only_ours():
         loaded = load(run, dir=dir)
-        result = loaded.evaluate(episodes, config, best=best, trust=ask_trust(loaded.record, trust))  # type: ignore[arg-type]
+        trust = ask_trust(loaded.record, trust)
+        result = loaded.evaluate(episodes, config, best=best, trust=trust)
     output.print_evaluation(loaded.record, result, best, json)
 
 

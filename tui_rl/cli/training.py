@@ -1,10 +1,26 @@
 """The commands that train."""
 
-from typing import Annotated, Any
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tui_rl.cli import options as o
+
+if TYPE_CHECKING:
+    from tui_rl.cli.driver import Driver
+
+
+def _driver(
+    dir: Path | None, jobs: str | None, cluster: str | None, json: bool, tui: bool
+) -> "Driver":
+    signal.signal(
+        signal.SIGHUP, signal.SIG_IGN
+    )  # a hang-up during the imports stops nothing either
+    from tui_rl.cli.driver import Driver
+
+    return Driver(dir, jobs, cluster, json, tui)
 
 
 def _experiment(algorithm: str, pairs: list[str] | None, **given: Any) -> Any:
@@ -38,9 +54,7 @@ def run(
       tui-rl run td-lambda lambda=0,0.4,0.8 alpha=0..1/11 --seeds 100
       tui-rl run ppo,dqn --env Acrobot-v1 --steps 1e5
     """
-    from tui_rl.cli.driver import Driver
-
-    with Driver(dir, jobs, cluster, json, tui) as driver:
+    with _driver(dir, jobs, cluster, json, tui) as driver:
         driver.start(
             _experiment(
                 algorithm,
@@ -80,10 +94,9 @@ def search(
       tui-rl search a2c lr=1e-4..1e-2 hidden=16x8,64x32 --trials 20 --seeds 5
       tui-rl confirm last
     """
-    from tui_rl.cli.driver import Driver
     from tui_rl.runs.model import Search
 
-    with Driver(dir, jobs, cluster, json, tui) as driver:
+    with _driver(dir, jobs, cluster, json, tui) as driver:
         how = Search(trials=trials, sampler=sampler)  # type: ignore[arg-type]  # planning reads them
         driver.start(
             _experiment(
@@ -126,9 +139,8 @@ def study(
 
         return print_studies(json)
     from tui_rl.api import read_study
-    from tui_rl.cli.driver import Driver
 
-    with Driver(dir, jobs, cluster, json, tui) as driver:
+    with _driver(dir, jobs, cluster, json, tui) as driver:
         driver.start(
             read_study(study, episodes=episodes, steps=steps, seeds=seeds, seed=seed, name=name)
         )
@@ -153,9 +165,7 @@ def resume(
     Example:
       tui-rl resume last --episodes 5000
     """
-    from tui_rl.cli.driver import Driver
-
-    with Driver(dir, jobs, cluster, json, tui) as driver:
+    with _driver(dir, jobs, cluster, json, tui) as driver:
         for path in [driver.store.find(run) for run in runs]:
             driver.resume(path, episodes, steps, name, trust)
 
@@ -177,10 +187,9 @@ def rerun(
     Example:
       tui-rl rerun last
     """
-    from tui_rl.cli.driver import Driver
-    from tui_rl.training.launch import experiment_of
+    with _driver(dir, jobs, cluster, json, tui) as driver:
+        from tui_rl.training.launch import experiment_of
 
-    with Driver(dir, jobs, cluster, json, tui) as driver:
         driver.original = driver.trusted(run, trust)
         driver.start(experiment_of(driver.original), name)
 
@@ -200,10 +209,9 @@ def confirm(
 
     A winner's first score is flattered by having been chosen. This one is not.
     """
-    from tui_rl.cli.driver import Driver
-    from tui_rl.training.launch import confirmation_of
+    with _driver(dir, jobs, cluster, json, tui) as driver:
+        from tui_rl.training.launch import confirmation_of
 
-    with Driver(dir, jobs, cluster, json, tui) as driver:
         driver.start(confirmation_of(driver.trusted(run, trust)), name)
 
 

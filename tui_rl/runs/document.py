@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import numpy as np
 import orjson
@@ -25,7 +25,6 @@ from tui_rl.runs.model import (
 )
 
 FORMAT, VERSION = "tui-rl-run", 1
-NESTING = 32
 Part = TypeVar("Part")
 
 
@@ -67,21 +66,22 @@ class Document(Summary):
 
 
 @cache
-def _adapter(kind: type) -> Any:
+def _adapter(kind: Any) -> Any:
     from pydantic import TypeAdapter
 
     return TypeAdapter(kind)
 
 
 def schema() -> dict[str, Any]:
-    return dict(_adapter(Document).json_schema())
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | _adapter(Document).json_schema()
 
 
 def validate(kind: type[Part], data: Any) -> Part:
     from pydantic import ValidationError
 
     try:
-        return _adapter(kind).validate_python(data)  # type: ignore[no-any-return]
+        return _adapter(cast(Any, kind)).validate_python(data)
     except ValidationError as error:
         raise Unreadable(first_complaint(error)) from None
 
@@ -154,13 +154,8 @@ def _check_kind(data: Any) -> None:
 
 
 def _check_nesting(value: Any) -> None:
-    level = [value]
-    for _ in range(NESTING):
-        level = [item for item in level if isinstance(item, list | dict)]
-        level = [v for item in level for v in (item.values() if isinstance(item, dict) else item)]
-        if not level:
-            return
-    raise Unreadable(f"values are nested more than {NESTING} deep")
+    if limits.nested_beyond(limits.FILE_NESTING, value):
+        raise Unreadable(f"values are nested more than {limits.FILE_NESTING} deep")
 
 
 def decode_header(data: Any) -> Header:

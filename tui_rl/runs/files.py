@@ -12,6 +12,7 @@ from tui_rl import limits
 from tui_rl.runs.document import Unreadable
 
 JOURNAL, WEIGHTS, STOP = ".journal", ".weights", ".stop"
+ROLLBACK = ".weights-journal"  # SQLite's own, there only while it writes or after a kill
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -20,7 +21,7 @@ def beside(path: Path, suffix: str) -> Path:
 
 
 def open_for_reading(path: Path, follow: bool = False) -> BinaryIO:
-    """Open a plain file of a sane size. A link could lead out of the folder, and a pipe could hang."""
+    """Only a plain file of a sane size: a link could leave the folder, and a pipe could hang."""
     if not follow and path.is_symlink():
         raise Unreadable("a symbolic link, which is not followed")
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW))

@@ -9,6 +9,7 @@ import os
 import struct
 import time
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
@@ -53,17 +54,20 @@ def is_locked(path: Path) -> bool:
 class JournalWriter:
     def __init__(self, path: Path) -> None:
         self.path = beside(path, JOURNAL)
-        self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
         self._size = 0
-        for _ in range(20):  # a reader that is only looking holds the lock for a moment
-            try:
+        for _ in range(50):  # a reader that is only looking holds the lock for a moment
+            self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            with suppress(BlockingIOError):
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if self.path.exists():  # else its last owner removed it while we waited
+                if os.fstat(self._descriptor).st_nlink:  # else its last owner has just removed it
                     return
-            except BlockingIOError:
-                time.sleep(0.01)
-        os.close(self._descriptor)
+            os.close(self._descriptor)
+            time.sleep(0.01)
         raise InputError("That run is already being trained. Use attach to see it.")
+
+    @property
+    def is_empty(self) -> bool:
+        return not os.fstat(self._descriptor).st_size
 
     def restart(self) -> None:
         """Empty it, once the run's JSON holds everything that it did."""
@@ -75,7 +79,8 @@ class JournalWriter:
         pieces = []
         for update in updates:
             facts = vars(update) | {"train_seconds": train_seconds}
-            rows = facts.pop("rows").astype("<f8", copy=False).tobytes()
+            del facts["rows"]
+            rows = update.rows.astype("<f8", copy=False).tobytes()
             text = document.dumps(facts)
             pieces += [
                 PREFIX.pack(len(text), len(rows), zlib.crc32(rows, zlib.crc32(text))),
@@ -90,7 +95,8 @@ class JournalWriter:
 
     def close(self, remove: bool) -> None:
         if remove:
-            self.path.unlink(missing_ok=True)
+            with suppress(OSError):  # one that stays is ignored, since the run is not under way
+                self.path.unlink()
         os.close(self._descriptor)
 
 
@@ -117,6 +123,8 @@ def _apply(record: Record, content: bytes, text_size: int) -> bool:
         if not np.all((rows[:, :2] >= 0) & (rows[:, :2] < [len(config.seeds), reach])):
             return False
         if max(facts["trials"], default=0) >= len(config.seeds):
+            return False
+        if len({len(facts[name]) for name in ("trials", "statuses", "steps", "seconds")}) > 1:
             return False
         seconds = facts.pop("train_seconds")
         config.apply(Update(rows=rows, **facts))

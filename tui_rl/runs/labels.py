@@ -12,6 +12,11 @@ def distinct(values: Iterable[Any]) -> list[Any]:
     return list({repr(value): value for value in values}.values())
 
 
+def identity(algorithm: str, settings: dict[str, Any]) -> str:
+    """The same for two configurations only if they are the same, whatever their keys' order."""
+    return repr((algorithm, sorted(settings.items())))
+
+
 def values_taken(configs: Sequence[Results]) -> dict[str, list[Any]]:
     found: dict[str, dict[str, Any]] = {}
     for config in configs:

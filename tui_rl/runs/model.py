@@ -68,7 +68,8 @@ class Chart:
 class Search:
     trials: Annotated[int, Interval(ge=1, le=limits.CONFIGURATIONS)] = 20
     sampler: Literal["random", "tpe"] = "random"
-    space: dict[str, Any] = field(default_factory=dict)  # what to sample from, as it is typed
+    # By algorithm and setting: the values, and ranges as they are typed, to sample from.
+    space: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -132,6 +133,7 @@ class Results:
         self.clocks: dict[int, list[tuple[int, float]]] = {}  # (steps, seconds) along the way
         self.errors: dict[int, str] = {}
         self.samples: dict[int, Sample] = {}  # by episode
+        self._reached: Ints = np.zeros(len(seeds), np.int64)  # behind `episodes` while retraining
         self.revision = 0
         self._derived: tuple[int, dict[Hashable, Any]] = (0, {})
 
@@ -140,16 +142,18 @@ class Results:
         if len(trials):
             self._reserve(int(episodes.max()) + 1)
             self.table[:, trials, episodes] = update.rows[:, 2:].T
-            counts = self.episodes.copy()
-            np.maximum.at(counts, trials, episodes + 1)
-            self.episodes = counts  # last, so that a reader never sees a row before it is written
+            self._reached[trials] = episodes + 1  # of a trial's rows, the last one counts
+        counts = np.maximum(self.episodes, self._reached)
         for trial, status, steps, seconds in zip(
             update.trials, update.statuses, update.steps, update.seconds, strict=True
         ):
             if status == STARTED:
                 self._mark_time(trial, steps, seconds)
+            elif status != FAILED:  # an env that does not repeat may end sooner the second time
+                counts[trial], self.steps[trial] = self._reached[trial] or counts[trial], steps
             if update.error:
                 self.errors[trial] = update.error
+        self.episodes = counts  # after the rows, so that a reader never sees one that is unwritten
         self.statuses[update.trials] = update.statuses
         self.steps[update.trials] = np.maximum(self.steps[update.trials], update.steps)
         self.seconds[update.trials] = np.maximum(self.seconds[update.trials], update.seconds)
@@ -194,7 +198,7 @@ class Results:
             revision, known = self._derived = (self.revision, {})
         if key not in known or known[key][0] != variant:
             known[key] = (variant, compute())
-        return known[key][1]  # type: ignore[no-any-return]
+        return known[key][1]
 
     def sample_at(self, episode: int | None) -> Sample | None:
         """The latest sample up to this episode."""
@@ -231,15 +235,12 @@ class Record:
     @property
     def progress(self) -> float:
         header, search = self.header, self.details.search
-        if header.status in ("finished", "diverged") or not (header.episodes or header.steps):
+        budget = header.episodes or header.steps
+        if header.status in ("finished", "diverged") or not budget:
             return 1.0
         done = 0.0
         for config in self.configs:
-            used = (
-                config.episodes / header.episodes
-                if header.episodes
-                else config.steps / header.steps
-            )
+            used = (config.episodes if header.episodes else config.steps) / budget
             done += np.where(config.statuses >= FINISHED, 1.0, np.minimum(used, 1.0)).sum()
         planned = max(len(self.configs), search.trials if search and search.sampler == "tpe" else 1)
         return float(done / (planned * max(header.seeds, 1)))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -61,8 +61,8 @@ def mean_of_known(values: Floats, axis: int, where: Flags | bool = True) -> Floa
     return np.sum(values, axis=axis, where=known) / known.sum(axis=axis)
 
 
-@cache
-def t_quantile(seeds: int) -> float:
+@lru_cache(maxsize=4096)
+def t_quantile(seeds: float) -> float:
     """How many standard errors make a two-sided 95% interval."""
     if seeds < 2:
         return math.nan
@@ -185,9 +185,8 @@ def merit(record: Record, summary: Summary, score: Score | None = None) -> float
 
 def rank_key(record: Record, summary: Summary, score: Score | None = None) -> tuple[float, float]:
     """Sorts the best first. Of two with the same score, the one that solves sooner is better."""
-    return -merit(record, summary, score), math.inf if math.isnan(
-        summary.solved_at
-    ) else summary.solved_at
+    solved_at = math.inf if math.isnan(summary.solved_at) else summary.solved_at
+    return -merit(record, summary, score), solved_at
 
 
 def ranked(record: Record) -> list[Results]:
@@ -196,16 +195,16 @@ def ranked(record: Record) -> list[Results]:
 
 @quietly
 def can_tell_apart(one: Summary, other: Summary, same_seeds: bool) -> bool:
-    """Whether the scores differ at the 5% level: by a paired t-test if the seeds match, else Welch's."""
+    """Whether they differ at the 5% level: by a paired t-test if the seeds match, else Welch's."""
     if math.isnan(one.score) or math.isnan(other.score):
         return True
     if min(one.seeds, other.seeds) < 2:
         return False
     if same_seeds and one.seeds == other.seeds == len(one.seed_scores):
         gaps = one.seed_scores - other.seed_scores
-        error, seeds = gaps.std(ddof=1) / math.sqrt(len(gaps)), len(gaps)
+        error, freedom = gaps.std(ddof=1) / math.sqrt(len(gaps)), len(gaps) - 1
     else:
         variances = np.array([one.standard_error, other.standard_error]) ** 2
         freedom = variances.sum() ** 2 / (variances**2 / [one.seeds - 1, other.seeds - 1]).sum()
-        error, seeds = np.sqrt(variances.sum()), int(freedom) + 1 if np.isfinite(freedom) else 2
-    return bool(abs(one.score - other.score) > t_quantile(seeds) * error)
+        error, freedom = np.sqrt(variances.sum()), np.fmax(freedom, 1)  # NaN if neither varies
+    return bool(abs(one.score - other.score) > t_quantile(freedom + 1) * error)

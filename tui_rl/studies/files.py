@@ -13,9 +13,8 @@ from tui_rl import limits, user_code
 from tui_rl.errors import InputError, first_complaint, unknown
 from tui_rl.runs.files import open_for_reading
 from tui_rl.runs.model import Chart, Score, Search
+from tui_rl.settings import show
 from tui_rl.training.plan import Experiment, Grid, plan
-
-NESTING = 32
 
 
 class _Table(BaseModel):
@@ -26,7 +25,7 @@ class _Chart(_Table):
     x: str | None = None
     lines: str | None = None
     panels: str | None = None
-    y_range: list[float] | None = Field(None, min_length=2, max_length=2)
+    y_range: list[float] | None = Field(default=None, min_length=2, max_length=2)
 
 
 class _Search(_Table):
@@ -102,13 +101,13 @@ def _experiment(data: dict[str, Any], path: Path) -> Experiment:
         place = [part for part in error.errors()[0]["loc"] if isinstance(part, str)]
         raise InputError(first_complaint(error), place[-1]) from None
 
-    limits_given = study.chart.y_range
-    y_range = (min(limits_given), max(limits_given)) if limits_given else None
+    chart = Chart(**study.chart.model_dump())
+    chart.y_range = chart.y_range and (min(chart.y_range), max(chart.y_range))
     return Experiment(
         grids=[_grid(table, path.parent) for table in study.grid],
         name=study.name or path.stem,
         env=_beside(study.env, path.parent),
-        chart=Chart(**study.chart.model_dump() | {"y_range": y_range}),
+        chart=chart,
         search=Search(**study.search.model_dump()) if study.search else None,
         **study.model_dump(include={"question", "episodes", "steps", "seeds", "seed", "score"}),
     )
@@ -138,8 +137,9 @@ def dumps(experiment: Experiment) -> str:
         return {key: value for key, value in table.items() if value not in (None, "", {})}
 
     def compact(values: list[Any]) -> Any:
-        written = ["none" if value is None else value for value in values]
-        return written[0] if len(written) == 1 and not isinstance(written[0], list) else written
+        # TOML has no null, so none, and whatever might hold one, is written as it is typed.
+        written = [show(v) if isinstance(v, list | dict | None) else v for v in values]
+        return written[0] if len(written) == 1 else written
 
     top = present(
         asdict(replace(experiment, grids=[], search=None)) | {"grids": None, "chart": None}

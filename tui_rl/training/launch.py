@@ -8,15 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl import agents, user_code
+from tui_rl import agents, limits, user_code
 from tui_rl.errors import InputError
 from tui_rl.runs import stats, store
 from tui_rl.runs.journal import JournalWriter
-from tui_rl.runs.labels import grids
+from tui_rl.runs.labels import grids, identity
 from tui_rl.runs.model import FAILED, FINISHED, STARTED, UNDER_WAY, Chart, Record, Results
 from tui_rl.runs.store import Store
 from tui_rl.runs.weights import Weights
-from tui_rl.training.plan import Experiment, budget, check_size, new_record, plan, read_grid
+from tui_rl.training.plan import (
+    SEEDS,
+    Experiment,
+    Options,
+    budget,
+    check_size,
+    new_record,
+    plan,
+    read_grid,
+)
 from tui_rl.training.schedule import sampling
 from tui_rl.training.session import Session, local_workers
 from tui_rl.training.trainer import next_sample
@@ -53,7 +62,7 @@ def outside_code(record: Record) -> list[str]:
     for config in record.configs:
         names += [config.algorithm, config.settings.get("network")]
     for grid in search.space.values() if search else ():
-        names.append(grid.get("network") if isinstance(grid, dict) else None)
+        names += grid.get("network", [])
     found = {str(name) for name in names if _mentions_code(name)}
     return sorted(name for name in found if not user_code.was_given(name))
 
@@ -61,7 +70,9 @@ def outside_code(record: Record) -> list[str]:
 def _mentions_code(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(_mentions_code, value))
-    return isinstance(value, str) and any(map(user_code.is_outside_code, value.split(",")))
+    return isinstance(value, str) and any(
+        map(user_code.is_outside_code, [value, *value.split(",")])
+    )
 
 
 class NeedsTrust(InputError):
@@ -79,17 +90,38 @@ def check_trainable(record: Record, trust: bool) -> None:
         raise InputError("Another tool trained this run, so tui-rl has no agent for it.")
     if not trust and (names := outside_code(record)):
         raise NeedsTrust(names)
-    search = record.details.search
-    if search and not all(isinstance(grid, dict) for grid in search.space.values()):
-        raise InputError("This run's search space is damaged.")
-    if not (record.configs or (search and search.space)) or not (
-        record.header.episodes or record.header.steps
-    ):
+    header, search = record.header, record.details.search
+    if not (record.configs or (search and search.space)) or not (header.episodes or header.steps):
         raise InputError("This run has nothing to train.")
+    _check_size(record, budget(header.episodes, header.steps)[0])
+    seeds = list(range(header.first_seed, header.first_seed + header.seeds))
+    if any(config.seeds != seeds or "algorithm" in config.settings for config in record.configs):
+        raise InputError("This run's configurations are not ones that tui-rl would have saved.")
+    checked: dict[str, Options] = {}
     for grid in grids(record.configs):
-        (options, *more) = read_grid(grid, record.header.env)
+        options, *more = read_grid(grid, header.env)
         if more or any(options.values.get(k) != grid[k] for k in grid if k != "algorithm"):
             raise InputError("This run's settings are not ones that tui-rl would have saved.")
+        earlier = checked.setdefault(grid["algorithm"][0], options)
+        earlier.declared.update(options.declared)
+    for config in record.configs:
+        config.settings = _as_declared(config.settings, checked[config.algorithm])
+
+
+def _as_declared(settings: dict[str, Any], options: Options) -> dict[str, Any]:
+    """Editors write 1.0 as 1, and an older run lacks the settings that were added since."""
+    return {
+        name: setting.one(settings.get(name, setting.default))
+        for name, setting in options.declared.items()
+        if name in settings
+        or (not name.startswith("env.") and setting.applies(options.facts | settings))
+    }
+
+
+def _check_size(record: Record, episodes: int | None) -> None:
+    search = record.details.search
+    configurations = max(len(record.configs), search.trials if search and search.space else 0)
+    check_size(configurations, SEEDS.one(record.header.seeds), episodes)
 
 
 def resume(
@@ -111,9 +143,9 @@ def resume(
         check_trainable(record, trust)
         _reopen(record, *budget(episodes, steps))
     except BaseException:
-        journal.close(remove=not journal.path.stat().st_size)
+        journal.close(remove=journal.is_empty)
         raise
-    return Session(record, workers, after, journal)
+    return Session(record, workers, after, journal, trust)
 
 
 def _reopen(record: Record, episodes: int | None, steps: int | None) -> None:
@@ -130,7 +162,7 @@ def _reopen(record: Record, episodes: int | None, steps: int | None) -> None:
         raise InputError(
             f"This run is complete. To extend it, give a total above {old:,} with --{unit}."
         )
-    check_size(len(record.configs), header.seeds, episodes or header.episodes)
+    _check_size(record, episodes or header.episodes)
     search = record.details.search
     if new > old and search and search.sampler == "tpe":
         if header.status not in ("finished", "diverged"):
@@ -143,8 +175,12 @@ def _reopen(record: Record, episodes: int | None, steps: int | None) -> None:
     saved = Weights(record.path, header.id).steps()
     for place, config in enumerate(record.configs):
         agent = agents.find(config.algorithm)
-        if config.metrics != ["length", "reward", *agent.reports]:
+        metrics = ["length", "reward", *agent.reports]
+        if set(config.metrics) != set(metrics):
             raise InputError(f"{config.algorithm} no longer reports the metrics that this run has.")
+        if config.metrics != metrics:  # an editor has sorted them
+            config.table = config.table[[config.metrics.index(name) for name in metrics]]
+            config.metrics = metrics
         kept = np.array([saved.get((place, seed), -1) for seed in config.seeds])
         # A kill can come between saving a trial's last episodes and saving its weights.
         stale = (kept < config.steps) & (header.status in UNDER_WAY) & (not agent.predicts)
@@ -165,7 +201,7 @@ def experiment_of(record: Record, configs: Sequence[Results] | None = None) -> E
     header, search = record.header, record.details.search
     if configs is not None or not (search and search.space):
         search = None
-    spaces = [{"algorithm": [name]} | grid for name, grid in search.space.items()] if search else []
+    spaces = [grid | {"algorithm": [name]} for name, grid in search.space.items()] if search else []
     return Experiment(
         grids=spaces or grids(record.configs if configs is None else configs),
         env=header.env,
@@ -188,16 +224,16 @@ def confirmation_of(record: Record, finalists: int = FINALISTS) -> Experiment:
         experiment_of(record, stats.ranked(record)[:finalists]),
         seed=header.first_seed + header.seeds,
         seeds=max(header.seeds, 10),
-        name=f"fresh seeds: {header.name}"[:200],
+        name=f"fresh seeds: {header.name}"[: limits.NAME_LENGTH],
         question="How good are the best configurations on seeds that did not choose them?",
     )
 
 
 def first_difference(old: Record, new: Record) -> str | None:
     """Where a repeat first departs from the episodes that the original has, if it does."""
-    repeats = {repr((c.algorithm, sorted(c.settings.items()))): c for c in new.configs}
+    repeats = {identity(c.algorithm, c.settings): c for c in new.configs}
     for place, config in enumerate(old.configs):
-        repeat = repeats.get(repr((config.algorithm, sorted(config.settings.items()))))
+        repeat = repeats.get(identity(config.algorithm, config.settings))
         if repeat is None or repeat.seeds != config.seeds:
             return f"configuration {place + 1} was not repeated"
         width = int(config.episodes.max())
@@ -210,8 +246,9 @@ def first_difference(old: Record, new: Record) -> str | None:
             if differs.any():
                 trial, episode = np.argwhere(differs)[0]
                 return (
-                    f"configuration {place + 1}, seed {config.seeds[trial]}, episode {episode + 1}: "
-                    f"{metric} was {before[trial, episode]:g} and is now {after[trial, episode]:g}"
+                    f"configuration {place + 1}, seed {config.seeds[trial]}, "
+                    f"episode {episode + 1}: {metric} was {before[trial, episode]:.9g} "
+                    f"and is now {after[trial, episode]:.9g}"
                 )
     return None
 
@@ -219,8 +256,10 @@ def first_difference(old: Record, new: Record) -> str | None:
 def leave_running(paths: list[Path], options: list[str]) -> None:
     """Resume stopped runs, in turn, in a process that outlives this one and its terminal."""
     command, environment = python_command("tui_rl")
+    if any(outside_code(store.load(path)) for path in paths):  # this process was already running it
+        options = [*options, "--trust"]
     subprocess.Popen(
-        [*command, "resume", *map(str, paths), "--trust", "--json", *options],
+        [*command, "resume", *map(str, paths), "--json", *options],
         env=environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,

@@ -12,7 +12,7 @@ from tui_rl.agents.base import Agent
 from tui_rl.envs.task import Task
 from tui_rl.errors import InputError, quoted, unknown
 from tui_rl.maths.bellman import exact_values
-from tui_rl.runs.labels import distinct, short_name
+from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Chart, Details, Header, Record, Results, Score, Search
 from tui_rl.runs.store import check_text
 from tui_rl.settings import Choice, Count, Number, Setting, Span, show
@@ -156,6 +156,8 @@ def read_grid(grid: Grid, env: str) -> list[Options]:
     for name in given:
         if name not in known:
             owners = " or ".join(short_name(options.algorithm) for options in found)
+            if name in ("episodes", "steps", "seeds", "seed", "question", "score"):
+                raise InputError(f"{name} is for the whole run: set it before any grid.", name)
             raise unknown(f"{owners} setting", name, known, name)
         if name not in applicable and (when := known[name].when):
             needs = (
@@ -180,8 +182,16 @@ class Plan:
 
 def plan(experiment: Experiment) -> Plan:
     first = algorithm_names(experiment.grids[0].get("algorithm", ""))[0]
-    env = user_code.reference(experiment.env or agents.find(first).default_env).strip()
-    options = [found for grid in experiment.grids for found in read_grid(grid, env)]
+    env = experiment.env or agents.find(first).default_env
+    if not isinstance(env, str | type):
+        raise InputError(f"An env is an id or a class, not {quoted(env)}.", "env")
+    env = user_code.reference(env).strip()
+    options: list[Options] = []
+    size = 0
+    for grid in experiment.grids:
+        check_size(size, 1, None)  # a huge study is refused before all of it has been read
+        options += (added := read_grid(grid, env))
+        size += sum(1 if experiment.search else found.count() for found in added)
     if len({agents.find(found.algorithm).predicts for found in options}) > 1:
         raise InputError("Prediction and control methods cannot share a run.", "algorithm")
 
@@ -196,7 +206,7 @@ def plan(experiment: Experiment) -> Plan:
         count = SAMPLES.one(experiment.search.trials)
     else:
         _refuse_spans(options)
-        count = sum(found.count() for found in options)
+        count = size
     check_size(count, seeds, episodes)
     return Plan(
         experiment, options, env, episodes, steps, range(first_seed, first_seed + seeds), count
@@ -304,7 +314,7 @@ def new_record(checked: Plan) -> Record:
         )
         return record
     wanted = {
-        repr((found.algorithm, settings)): (found.algorithm, settings)
+        identity(found.algorithm, settings): (found.algorithm, settings)
         for found in checked.options
         for settings in found.combinations()
     }

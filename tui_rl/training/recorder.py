@@ -1,5 +1,6 @@
 """Keeping a run on disk while it trains."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from tui_rl.runs import store
 from tui_rl.runs.files import STOP, beside
 from tui_rl.runs.journal import JournalWriter
 from tui_rl.runs.model import Record, Update
+from tui_rl.runs.seal import seal
 from tui_rl.runs.weights import State, States, Weights
 
 
@@ -36,8 +38,12 @@ class Recorder:
         self._open = True
         self._stop_file.unlink(missing_ok=True)
         self.weights.set_aside_if_damaged()
+        if not journal.is_empty:  # readers must not apply a dead process's entries to this sitting
+            status, record.header.status = record.header.status, "interrupted"
+            store.save(record)
+            journal.restart()
+            record.header.status = status
         store.save(record)
-        journal.restart()
 
     def add(self, update: Update, seed: int = 0, state: State | None = None) -> None:
         with self._lock:
@@ -48,7 +54,7 @@ class Recorder:
                     self._states[update.config, seed] = state
 
     def stop_was_requested(self) -> bool:
-        return self._stop_file.exists()
+        return os.path.exists(self._stop_file)
 
     def flush(self) -> None:
         with self._lock:
@@ -59,14 +65,21 @@ class Recorder:
                 del self._updates[: len(updates)]
             self._write_states(states)
 
+    def _sealed(self, states: States) -> States:
+        return {
+            key: state._replace(seal=seal(self.record, key[0], state.content))
+            for key, state in states.items()
+        }
+
     def _write_states(self, states: States) -> None:
         if states:
-            self.weights.write(states)
+            self.weights.write(self._sealed(states))
         with self._lock:
             self._states = {k: v for k, v in self._states.items() if states.get(k) is not v}
 
     def save(self) -> None:
         """Rewrite the JSON in mid-run, for a new status or new configurations."""
+        self.flush()
         with self._lock, suppress(OSError):
             store.save(self.record)
 
@@ -79,32 +92,39 @@ class Recorder:
         """Fold everything into the JSON. If that fails, find the run another home."""
         assert self.record.path
         _note_versions(self.record)
+        if self._states:  # before the JSON says that it is over, after which nobody looks for them
+            self.flush()
         try:
             store.save(self.record)
-            self._write_states(dict(self._states))
+            self._write_states(self._states)
             self.saved = True
         except OSError as error:
-            self.problem = (
+            self._seek_refuge(
                 f"Could not save in {self.record.path.parent}: {error.strerror or error}."
             )
-        self._stop_file.unlink(missing_ok=True)
-        self.journal.close(remove=self.saved)
-        for folder in _refuges() if self.problem else ():
+        with suppress(OSError):
+            self._stop_file.unlink()
+        self.journal.close(remove=not self.problem)
+
+    def _seek_refuge(self, problem: str) -> None:
+        self.problem = problem
+        for folder in _refuges():
             with suppress(OSError):
                 self.save_in(folder)
-                self.problem += f" The run is in {self.record.path} instead."  # type: ignore[operator]
+                self.problem += f" The run is in {self.record.path} instead."
                 return
 
     def save_in(self, folder: Path) -> None:
         assert self.record.path
         folder.mkdir(parents=True, exist_ok=True)
-        path = folder / self.record.path.name
+        path = folder.absolute() / self.record.path.name
         store.write(self.record, path)
         weights = Weights(path, self.record.header.id)
-        if self.weights.path.exists() and weights.path != self.weights.path:
-            shutil.copyfile(self.weights.path, weights.path)
+        if self.weights.steps():  # reading also undoes a write that failed half way
+            with suppress(shutil.SameFileError):
+                shutil.copyfile(self.weights.path, weights.path)
         if self._states:
-            weights.write(self._states)
+            weights.write(self._sealed(self._states))
         self.record.path, self.weights, self.saved = path, weights, True
 
 

@@ -1,11 +1,13 @@
 """Dividing what remains of a run into assignments."""
 
+import hmac
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tui_rl import agents, envs, user_code
 from tui_rl.runs.model import DIVERGED, FINISHED, Record, Results
+from tui_rl.runs.seal import seal
 from tui_rl.runs.weights import Weights
 from tui_rl.training.plan import task_for
 from tui_rl.training.trainer import DECADES, DENSE, SPARSE, Assignment
@@ -62,7 +64,10 @@ def _groups(record: Record, place: int, saved: dict[tuple[int, int], int]) -> It
         yield group
 
 
-def assign(record: Record, share: Share, weights: Weights | None) -> Assignment:
+def assign(
+    record: Record, share: Share, weights: Weights | None, trust: bool = False
+) -> Assignment:
+    """The job continues from its saved state if that is usable, and otherwise from its seed."""
     config, header = record.configs[share.config], record.header
     agent = agents.find(config.algorithm)
     env: Any = envs.compiled_class(header.env, envs.arguments_in(config.settings))
@@ -86,5 +91,7 @@ def assign(record: Record, share: Share, weights: Weights | None) -> Assignment:
     )
     recorded = config.steps[share.trials[0]]
     state = weights.read(share.config, job.seeds[0]) if weights and recorded else None
-    # A state that is ahead of the recorded episodes would leave a hole in them.
-    return replace(job, state=state.content) if state and state.steps <= recorded else job
+    if state is None or state.steps > recorded:  # one that is ahead would leave a hole
+        return job
+    ours = trust or hmac.compare_digest(state.seal, seal(record, share.config, state.content))
+    return replace(job, state=state.content) if ours else job

@@ -1,12 +1,13 @@
 """Choosing a search's configurations with Optuna."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import optuna
 
 from tui_rl.runs import stats
+from tui_rl.runs.labels import identity
 from tui_rl.runs.model import Record, Results
 from tui_rl.settings import Number, Span
 from tui_rl.training.plan import Options, new_results, read_grid
@@ -14,7 +15,9 @@ from tui_rl.training.plan import Options, new_results, read_grid
 RANDOM_START, ROUND = 8, 4  # TPE's first round and its later ones; fixed, so cores do not matter
 
 
-def rounds(record: Record) -> Iterator[list[Results]]:
+def rounds(
+    record: Record, should_stop: Callable[[], bool] = lambda: False
+) -> Iterator[list[Results]]:
     """Add configurations to the run, a round at a time. Train each round before taking the next.
 
     The same seed and scores give the same samples, so a resumed search retraces its earlier rounds.
@@ -22,25 +25,27 @@ def rounds(record: Record) -> Iterator[list[Results]]:
     search, header = record.details.search, record.header
     assert search
     options = {
-        algorithm: read_grid(grid | {"algorithm": algorithm}, header.env)[0]
-        for algorithm, grid in search.space.items()
+        algorithm: read_grid(dict(sorted(grid.items())) | {"algorithm": algorithm}, header.env)[0]
+        for algorithm, grid in sorted(search.space.items())  # an editor may have reordered the keys
     }
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(
         direction="maximize", sampler=_sampler(search.sampler, header.first_seed)
     )
     seeds = range(header.first_seed, header.first_seed + header.seeds)
-    known = {repr((config.algorithm, config.settings)): config for config in record.configs}
+    known = {identity(config.algorithm, config.settings): config for config in record.configs}
 
     asked = 0
     while asked < search.trials:
         size = search.trials if search.sampler == "random" else ROUND if asked else RANDOM_START
         batch = []
         for _ in range(min(size, search.trials - asked)):
+            if should_stop():
+                return
             trial = study.ask()
             algorithm = str(trial.suggest_categorical("algorithm", list(options)))
             settings = _sample(trial, options[algorithm])
-            if (key := repr((algorithm, settings))) not in known:
+            if (key := identity(algorithm, settings)) not in known:
                 known[key] = new_results(algorithm, header.env, settings, seeds)
                 record.configs.append(known[key])
             batch.append((trial, known[key]))

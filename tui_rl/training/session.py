@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from tui_rl import limits
+from tui_rl.errors import as_text
 from tui_rl.runs.journal import JournalWriter
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, Record, Results, Status, Update
 from tui_rl.runs.store import unwritable
@@ -73,9 +74,10 @@ class Session:
         workers: Callable[[], list[Worker]],
         after: Sequence["Session"] = (),
         journal: JournalWriter | None = None,
+        trust: bool = False,  # continue even from states that somebody else saved
     ) -> None:
         assert record.path
-        self.record = record
+        self.record, self._trust = record, trust
         self._after = [session for session in after if not session.ended.is_set()]
         header = record.header
         header.status, header.pid, header.error = (
@@ -88,10 +90,10 @@ class Session:
             self.recorder = Recorder(record, journal)
         except OSError as error:
             if journal:
-                journal.close(remove=not record.path.exists())
+                journal.close(remove=journal.is_empty)
             raise unwritable(record.path.parent, error) from None
 
-        self.ended = threading.Event()  # and saved
+        self.ended: threading.Event = threading.Event()  # and saved
         self.paused = False
         self._stopping = threading.Event()
         self._make_workers = workers
@@ -137,7 +139,7 @@ class Session:
                     if self._should_stop():
                         break
         except Exception as error:
-            header.error = describe_failure(error)
+            header.error = as_text(describe_failure(error))
         try:
             self.recorder.close()
             header.train_seconds, header.pid = round(self._watch.seconds, 6), None
@@ -156,7 +158,7 @@ class Session:
             return
         from tui_rl.training.search import rounds
 
-        for configs in rounds(self.record):
+        for configs in rounds(self.record, self._should_stop):
             self.recorder.save()
             yield configs
 
@@ -207,7 +209,7 @@ class Session:
         config = self.record.configs[share.config]
         kind = (id(worker), config.algorithm, config.backend)
         with self._watch.counting(0 if kind in self._warm else -1):  # the first one compiles
-            job = assign(self.record, share, self.recorder.weights)
+            job = assign(self.record, share, self.recorder.weights, self._trust)
             worker.begin(job)
             update = worker.advance(worker.slice_seconds if kind in self._warm else 0.0)
         self._warm.add(kind)
@@ -247,7 +249,7 @@ class Session:
                 statuses=[FAILED] * len(trials),
                 steps=[0] * len(trials),
                 seconds=[0.0] * len(trials),
-                error=message.encode(errors="replace").decode(),
+                error=as_text(message),
             )
         )
 

@@ -43,9 +43,7 @@ class Guard:
             session.stop()
         if self.leave:
             self.leave()
-        elif not self.sessions and not any(
-            t.name == "tui-rl session" for t in threading.enumerate()
-        ):
+        elif not any(thread.name == "tui-rl session" for thread in threading.enumerate()):
             raise SystemExit(self.exit_status)
 
     def add(self, session: "Session") -> None:

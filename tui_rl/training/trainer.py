@@ -11,6 +11,7 @@ import safetensors.numpy
 from tui_rl import envs, user_code
 from tui_rl.agents.base import Agent
 from tui_rl.envs.task import Step, Task
+from tui_rl.errors import InputError
 from tui_rl.jit import Compiled
 from tui_rl.runs.model import DIVERGED, FINISHED, STARTED, Sample, Update
 from tui_rl.runs.weights import State
@@ -19,6 +20,7 @@ from tui_rl.training import state
 from tui_rl.training.loop import Loop
 from tui_rl.training.tally import FRAMES, Limits, Log, Tally
 
+MISFITS = (KeyError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError)
 UNLIMITED = 2**62
 MOST_VALUES = 4000  # states whose estimates a sample keeps
 # Which episodes a replay keeps: these, times each power of ten. They do not depend on the budget,
@@ -71,9 +73,21 @@ def build_agent(job: Assignment) -> Agent:
     user_code.remember(job.classes)
     agent = job.agent(Settings(job.settings), job.task, job.seeds[0])
     if job.evaluate and job.state:
-        arrays = safetensors.numpy.load(job.state)
-        state.restore(agent, state.at_best(arrays) if job.best else arrays, "agent.")
+        try:
+            arrays = safetensors.numpy.load(job.state)
+            _restore_policy(agent, state.at_best(arrays) if job.best else arrays)
+        except MISFITS:
+            raise InputError("The saved weights do not fit this run's settings.") from None
     return agent
+
+
+def _restore_policy(agent: Agent, arrays: state.Arrays) -> None:
+    """A built-in policy is all floats. Its integers include positions in buffers, which compiled
+    code does not check, so it keeps its own: anybody's weights are then safe to play."""
+    if type(agent).__module__.startswith("tui_rl."):
+        own = state.capture(agent)
+        arrays |= {f"agent.{key}": own[key] for key in own if own[key].dtype.kind != "f"}
+    state.restore(agent, arrays, "agent.")
 
 
 class Trainer:
@@ -87,13 +101,15 @@ class Trainer:
                 state.restore(self.trial, arrays)
                 self.seconds[0], self.loop.begun = arrays["seconds"], True
                 self.loop.steps[0] = self.trial.step.count
-            except (KeyError, ValueError, RuntimeError, safetensors.SafetensorError):
+            except MISFITS:
                 self.close()
                 self._build()  # saved by other code: the seed leads to the same place
         self._plan_next_sample()
 
     def _build(self) -> None:
         job, task = self.job, self.job.task
+        if not job.compiles:  # so that a user's code repeats even if it draws from these
+            state.seed_global_generators(job.seeds[0])
         copies = 1 if job.evaluate else job.settings.get("n_envs", 1)
         agent, step = build_agent(job), Step(task, copies)
         step.learning, step.greedy = not job.evaluate, job.evaluate == "greedy"
@@ -172,9 +188,9 @@ class Trainer:
     def _survey(self) -> tuple[list[float | None], list[int]]:
         """Each state's estimated value and greedy action."""
         agent, task = self.trial.agent, self.job.task
-        states = np.arange(task.states)[:, None] if task.numbered else np.eye(task.states)
-        states = states.astype(np.float32)
-        batches = [states] if task.numbered else states[:, None]
+        encoded = np.arange(task.states)[:, None] if task.numbered else np.eye(task.states)
+        states = encoded.astype(np.float32)
+        batches = [states] if task.numbered else list(states[:, None])
         values = [
             found
             for rows in batches
@@ -210,6 +226,5 @@ def _short(values: Any) -> Any:
     """As lists, to three decimals. What is not finite becomes None."""
     exact = np.asarray(values, float)
     finite = np.abs(exact) < math.inf
-    return (
-        exact.round(3).tolist() if finite.all() else np.where(finite, exact.round(3), None).tolist()
-    )
+    short = exact.round(3)
+    return (short if finite.all() else np.where(finite, short, np.array(None))).tolist()
