@@ -1,9 +1,11 @@
 """Any Gymnasium environment, behind the same two methods as the compiled ones."""
 
 import contextlib
-import io
+import json
 import re
 import warnings
+import zlib
+from functools import lru_cache
 from typing import Any
 
 import gymnasium
@@ -13,7 +15,7 @@ import tui_rl.envs.gymnasium_walk  # noqa: F401 (registers RandomWalk-v0)
 from tui_rl import limits, user_code
 from tui_rl.arrays import zeros
 from tui_rl.envs import spaces
-from tui_rl.envs.task import Step, Task
+from tui_rl.envs.task import NO_BOUNDS, Step, Task
 from tui_rl.errors import InputError, quoted
 from tui_rl.maths.bellman import Transitions
 from tui_rl.maths.random import Random
@@ -38,7 +40,9 @@ def recipe(name: str) -> Any:
     try:
         return gymnasium.spec(env_id)
     except gymnasium.error.Error as error:
-        raise InputError(f"Environment {quoted(name)}: {error}", "env") from None
+        versions = [spec.id for spec in gymnasium.registry.values() if spec.name == env_id]
+        cause = f"give its version too, as in {versions[-1]}." if versions else error
+        raise InputError(f"Environment {quoted(name)}: {cause}", "env") from None
 
 
 def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
@@ -46,28 +50,32 @@ def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
 
 
 def describe(name: str, arguments: dict[str, Any]) -> Task:
-    chatter = io.StringIO()
-    with contextlib.redirect_stdout(chatter), contextlib.redirect_stderr(chatter):
-        spec = recipe(name)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                env = make(spec, arguments)
-            with contextlib.closing(env):
-                return _describe(env)
-        except InputError as error:
-            raise InputError(f"{name}: {error}", error.field) from None
-        except Exception as error:
-            cause = re.sub(
-                r" was raised from the environment creator.*", "", str(error), flags=re.S
-            )
-            raise InputError(
-                f"Could not make {name}: {type(error).__name__}: {cause[:300]}", "env"
-            ) from error
+    maker = recipe(name).entry_point
+    return _describe_once(name, maker, json.dumps(arguments, sort_keys=True))
+
+
+@lru_cache(maxsize=256)
+def _describe_once(name: str, maker: Any, arguments: str) -> Task:
+    """Every trial asks, and making an env can be slow. An edited file has a new `maker`."""
+    try:
+        with (
+            user_code.quietly(),
+            warnings.catch_warnings(action="ignore"),
+            contextlib.closing(make(recipe(name), json.loads(arguments))) as env,
+        ):
+            return _describe(env)
+    except InputError as error:
+        raise InputError(f"{name}: {error}", error.field) from None
+    except (Exception, SystemExit) as error:
+        cause = re.sub(r" was raised from the environment creator.*", "", str(error), flags=re.S)
+        raise InputError(
+            f"Could not make {name}: {type(error).__name__}: {cause[:300]}", "env"
+        ) from error
 
 
 def _describe(env: gymnasium.Env[Any, Any]) -> Task:
     actions = spaces.count(env.action_space, limits.FINITE_ACTIONS)
-    bounds = (np.zeros(0), np.zeros(0)) if actions else spaces.action_bounds(env.action_space)
+    bounds = (NO_BOUNDS, NO_BOUNDS) if actions else spaces.action_bounds(env.action_space)
     low, high = spaces.flat_bounds(env.observation_space, "observations")
     inner: Any = env.unwrapped
     plain = env.observation_space is inner.observation_space
@@ -80,7 +88,8 @@ def _describe(env: gymnasium.Env[Any, Any]) -> Task:
         high,
         env.spec.max_episode_steps or limits.ENDLESS_EPISODE_STEPS,
         actions,
-        *bounds,
+        action_low=bounds[0],
+        action_high=bounds[1],
         states=spaces.count(env.observation_space, limits.FINITE_STATES),
         transitions=_transitions(inner) if plain else None,
         threshold=None if env.spec.reward_threshold is None else float(env.spec.reward_threshold),
@@ -135,20 +144,21 @@ class GymnasiumEnvironment:
         self._decode = spaces.action_decoder(self._envs[0].action_space)
         self._seeds = np.zeros(envs, np.int64)
         self._taken = [0] * envs
+        self._latest: list[Any] = [None] * envs  # observations
         self._actions = zeros(task.time_limit, envs, task.action_size)
 
     def reset(self, step: Step) -> None:
         i = step.env
         self._seeds[i] = seed = self.rng.below(2**31)
         self._taken[i] = 0
-        step.observations[i] = self._encode(self._envs[i].reset(seed=seed)[0])
+        step.observations[i] = self._latest[i] = self._encode(self._envs[i].reset(seed=seed)[0])
 
     def move(self, step: Step) -> None:
         for i, env in enumerate(self._envs):
             self._actions[self._taken[i], i] = action = step.actions[i]
             self._taken[i] += 1
             observation, reward, terminated, truncated, _ = env.step(self._decode(action))
-            step.next_observations[i] = self._encode(observation)
+            step.next_observations[i] = self._latest[i] = self._encode(observation)
             step.rewards[i] = reward if type(reward) is float else np.asarray(reward).item()
             step.terminated[i], step.truncated[i] = terminated, truncated
 
@@ -162,6 +172,7 @@ class GymnasiumEnvironment:
             "seeds": self._seeds,
             "taken": np.array(self._taken),
             "actions": self._actions[: max(self._taken)],
+            "fingerprint": np.array(self._fingerprint()),
         }
 
     def load_state(self, arrays: dict[str, Any]) -> None:
@@ -169,7 +180,25 @@ class GymnasiumEnvironment:
         self._seeds[:], self._taken = arrays["seeds"], arrays["taken"].tolist()
         self._actions[: len(arrays["actions"])] = arrays["actions"]
         for i, env in enumerate(self._envs):
-            env.reset(seed=int(self._seeds[i]))
+            observation = env.reset(seed=int(self._seeds[i]))[0]
             for t in range(self._taken[i]):
-                if any(env.step(self._decode(self._actions[t, i]))[2:4]):
-                    env.reset()  # it ended here, or does not repeat from its seed
+                observation, _, terminated, truncated, _ = env.step(
+                    self._decode(self._actions[t, i])
+                )
+                if terminated or truncated:
+                    break
+            self._latest[i] = self._encode(observation)
+        if self._fingerprint() != arrays["fingerprint"]:
+            raise ValueError("this env's episodes do not follow from their seeds alone")
+
+    def _fingerprint(self) -> int:
+        """It tells a true replay from one that missed something, such as a count of episodes."""
+        facts = list(self._latest)
+        for env in self._envs:
+            for _, value in sorted(vars(env.unwrapped).items()):
+                if isinstance(value, list | dict | set):
+                    facts.append(len(value))
+                elif isinstance(value, int | float | np.number | np.ndarray):
+                    facts.append(value)
+        arrays = (array for array in map(np.asarray, facts) if array.dtype.kind in "biuf")
+        return zlib.crc32(b"".join(array.tobytes() for array in arrays))

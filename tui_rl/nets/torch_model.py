@@ -41,7 +41,8 @@ class TorchModel:
         self._sizes, self._activation, self._own_module = sizes, activation, own_module
         self._device = check_device(device)
         self._leader = leader
-        self.module = self._build().to(self._device)
+        with torch.random.fork_rng(devices=[]):  # `start` draws the weights that count
+            self.module = self._build().to(self._device)
         self.best_module = copy.deepcopy(self.module)
         self._parameters = [p for p in self.module.parameters() if p.requires_grad]
         self._optimiser = torch.optim.Adam(self._parameters, fused=True)
@@ -49,7 +50,10 @@ class TorchModel:
 
     def _build(self) -> nn.Module:
         if self._own_module:
-            return resolve(self._own_module)(self._sizes[0], self._sizes[-1])
+            module = resolve(self._own_module)(self._sizes[0], self._sizes[-1])
+            if not isinstance(module, nn.Module):
+                raise InputError(f"{self._own_module} must be a torch.nn.Module.", "network")
+            return module
         unit = nn.ReLU if self._activation == "relu" else nn.Tanh
         layers = [part for pair in pairwise(self._sizes) for part in (nn.Linear(*pair), unit())]
         return nn.Sequential(*layers[:-1])
@@ -66,6 +70,10 @@ class TorchModel:
         self._optimiser.state.clear()
 
     def forward(self, inputs: Floats) -> Floats:
+        # Dropout and batch statistics are for learning: not for acting on one row, nor for targets.
+        learning = len(inputs) > 1 and self._leader is None
+        if self.module.training != learning:
+            self.module.train(learning)
         self._inputs = torch.tensor(inputs, device=self._device, requires_grad=len(inputs) > 1)
         self._outputs = self.module(self._inputs)
         if self._outputs.shape != (len(inputs), self._sizes[-1]):
@@ -114,7 +122,6 @@ class TorchModel:
         tensors |= {f"best_module.{k}": v for k, v in self.best_module.state_dict().items()}
         for index, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"adam.{index}.{k}": v for k, v in moments.items()}
-        tensors["generator"] = torch.get_rng_state()
         return {name: np.array(value.numpy(force=True)) for name, value in tensors.items()}
 
     def load_state(self, arrays: dict[str, Any]) -> None:
@@ -127,4 +134,3 @@ class TorchModel:
         moments = {i: under(f"adam.{i}.") for i in range(len(self._parameters))}
         state = {index: found for index, found in moments.items() if found}
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})
-        torch.set_rng_state(torch.tensor(arrays["generator"]))

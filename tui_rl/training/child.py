@@ -2,26 +2,14 @@
 
 import os
 import pickle
-import random
 import sys
 import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-import numpy as np
-
-from tui_rl.training.trainer import Assignment, Trainer
+from tui_rl.training.trainer import Trainer
 from tui_rl.training.workers import describe_failure
-
-
-def seed_global_generators(job: Assignment) -> None:
-    """So that a user's code repeats even if it draws from these."""
-    seed = job.seeds[0] % 2**32
-    random.seed(seed)
-    np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
 
 
 def serve(connection: Connection) -> None:
@@ -35,7 +23,6 @@ def serve(connection: Connection) -> None:
                     if finished := trainer:
                         trainer = None
                         finished.close()
-                    seed_global_generators(*args)
                     trainer = Trainer(*args)
                 else:
                     result = getattr(trainer, method)(*args)

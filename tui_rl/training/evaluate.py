@@ -6,11 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tui_rl import agents
+from tui_rl import agents, user_code
+from tui_rl.agents.base import Agent
 from tui_rl.arrays import Floats
 from tui_rl.envs.task import Step
 from tui_rl.errors import InputError
 from tui_rl.runs import stats
+from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import STARTED, Record, Sample
 from tui_rl.runs.weights import Weights
 from tui_rl.settings import Count
@@ -45,8 +47,11 @@ def trained_job(
     if config is None or not 0 <= config < len(record.configs):
         raise InputError(f"This run has {len(record.configs)} configurations, numbered from 0.")
     results = record.configs[config]
-    if agents.find(results.algorithm).predicts:
-        raise InputError(f"{results.algorithm} only predicts values: it has no policy.")
+    agent, name = agents.find(results.algorithm), short_name(results.algorithm)
+    if agent.predicts:
+        raise InputError(f"{name} only predicts values: it has no policy.")
+    if best and agent.keep_best is Agent.keep_best:
+        raise InputError(f"{name} has no keep_best method, so only its last policy was saved.")
     seed = results.seeds[0] if seed is None else seed
     if seed not in results.seeds:
         raise InputError(f"This run's seeds are {results.seeds[0]} to {results.seeds[-1]}.")
@@ -58,13 +63,24 @@ def _with_weights(record: Record, share: Share, best: bool) -> Assignment:
     job, weights = assign(record, share, None), Weights(record.path, record.header.id)
     state = weights.read(share.config, job.seeds[0])
     if state is None:
-        raise InputError(
-            f"Seed {job.seeds[0]} has no saved weights in {weights.path.name}, beside the run."
-        )
+        problem = f"Seed {job.seeds[0]} has no saved weights in {weights.path.name} beside the run."
+        if user_code.is_outside_code(record.configs[share.config].algorithm):
+            problem += " An agent that holds something like an open file cannot be saved."
+        raise InputError(problem)
+    if job.settings.get("backend") == "torch":  # one row at a time needs no GPU
+        job = replace(job, settings=job.settings | {"device": "cpu"})
     best = best and bool(record.configs[share.config].episodes[share.trials[0]])
     return replace(
         job, state=state.content, evaluate="greedy", best=best, steps=None, sampling=None
     )
+
+
+def trained_agent(job: Assignment) -> Agent:
+    try:
+        with user_code.quietly():
+            return build_agent(job)
+    except (KeyError, ValueError, RuntimeError) as error:
+        raise InputError(f"The saved weights do not fit this agent: {error}") from error
 
 
 def evaluate(
@@ -112,11 +128,12 @@ def policy(job: Assignment, env_name: str, greedy: bool) -> Callable[[Any], Any]
     from tui_rl.envs import adapter, spaces
 
     spec = adapter.recipe(env_name)
-    env = adapter.make(spec, envs.arguments_in(job.settings))
+    with user_code.quietly():
+        env = adapter.make(spec, envs.arguments_in(job.settings))
+        env.close()
     encode = spaces.observation_encoder(env.observation_space, job.task.numbered)
     decode = spaces.action_decoder(env.action_space)
-    env.close()
-    agent, step = build_agent(job), Step(job.task)
+    agent, step = trained_agent(job), Step(job.task)
     step.learning, step.greedy = False, greedy
 
     def act(observation: Any) -> Any:

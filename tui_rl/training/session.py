@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from tui_rl import limits
+from tui_rl import limits, user_code
 from tui_rl.errors import as_text
 from tui_rl.runs.journal import JournalWriter
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, Record, Results, Status, Update
@@ -97,6 +97,7 @@ class Session:
         self.paused = False
         self._stopping = threading.Event()
         self._make_workers = workers
+        self._user_files: user_code.Files = {}
         self._watch = Stopwatch(header.train_seconds)
         self._at_start = (header.train_seconds, record.progress)
         self._warm: set[tuple[int, str, str]] = set()
@@ -123,6 +124,7 @@ class Session:
         return self._stopping.is_set()
 
     def _run(self) -> None:
+        user_code.keep_files_in(self._user_files)
         header, workers = self.record.header, []
         try:
             for earlier in self._after:
@@ -194,6 +196,7 @@ class Session:
             self.stop()
 
     def _work(self, worker: Worker, waiting: deque[Share]) -> None:
+        user_code.keep_files_in(self._user_files)
         with self._watch.counting():
             while not self._stopping.is_set():
                 try:

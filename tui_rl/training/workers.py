@@ -1,9 +1,11 @@
 """Where a trainer runs: on the calling thread, or in a process of its own."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
     from tui_rl.training.trainer import Assignment
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+LIBRARIES = (
+    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+)
 
 
 class TrialError(Exception):
@@ -26,11 +32,14 @@ class TrialError(Exception):
 def describe_failure(error: BaseException) -> str:
     if isinstance(error, TrialError | InputError):
         return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    place = (
-        f" ({os.path.basename(frames[-1].filename)}, line {frames[-1].lineno})" if frames else ""
-    )
-    return f"{type(error).__name__}: {str(error)[:1000]}{place}"
+    message = f"{type(error).__name__}: {str(error)[:1000]}"
+    if not (frames := traceback.extract_tb(error.__traceback__)):
+        return message
+    # The user's own line says more than the library's line that it led to.
+    frame = ([f for f in frames if not f.filename.startswith(LIBRARIES)] or frames)[-1]
+    has_file = frame.filename.endswith(".py")  # a class that was sent here has lost its file's name
+    place = os.path.basename(frame.filename) if has_file else f"in {frame.name}"
+    return f"{message} ({place}, line {frame.lineno})"
 
 
 class Worker(Protocol):
@@ -67,10 +76,10 @@ class LocalWorker:
         self._trainer = self._child
 
     def advance(self, seconds: float) -> Update:
-        return self._trainer.advance(seconds)  # type: ignore[no-any-return]
+        return self._trainer.advance(seconds)
 
     def checkpoint(self) -> State | None:
-        return self._trainer.checkpoint()  # type: ignore[no-any-return]
+        return self._trainer.checkpoint()
 
     def close(self) -> None:
         if self._child:
@@ -111,17 +120,19 @@ class ChildProcess:
             self._connection.send_bytes(request)
             result, failure = self._connection.recv()
         except (EOFError, OSError):
-            raise TrialError(f"its process ended with status {self._process.wait()}") from None
+            status = self._process.wait()
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise TrialError(f"its process ended ({cause})") from None
         self._busy = False
         if failure:
             raise TrialError(failure)
         return result
 
     def advance(self, seconds: float) -> Update:
-        return self.call("advance", seconds)  # type: ignore[no-any-return]
+        return self.call("advance", seconds)
 
     def checkpoint(self) -> State | None:
-        return self.call("checkpoint")  # type: ignore[no-any-return]
+        return self.call("checkpoint")
 
     def close(self) -> None:
         if not self._busy:  # let it close its envs

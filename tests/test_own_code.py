@@ -1,0 +1,331 @@
+"""The user's own agents, envs and networks, starting from the manual's examples."""
+
+import copy
+import json
+import os
+import random
+import shlex
+import subprocess
+import sys
+import time
+from collections import defaultdict, deque, namedtuple
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+from manual import COMMANDS, FILES, assert_same_episodes, write_examples
+
+import tui_rl
+from tui_rl.agents import QLearning
+from tui_rl.training.plan import Experiment, new_record, plan
+from tui_rl.training.schedule import Share, assign
+from tui_rl.training.trainer import Trainer
+
+AGENT = "my_agent.py:ExpectedSarsa"
+
+
+@pytest.fixture(autouse=True)
+def examples(tmp_path, monkeypatch):
+    write_examples(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+
+
+def command(line):
+    return python("-P", "-m", "tui_rl", *shlex.split(line))
+
+
+def test_each_example_is_under_forty_lines():
+    assert len(FILES) == 5
+    assert all(len(source.splitlines()) < 40 for source in FILES.values())
+
+
+def test_the_manuals_commands_work(tmp_path):
+    for line in COMMANDS:
+        done = command(line.removeprefix("tui-rl") + " --json")
+        assert (done.returncode, done.stderr) == (0, ""), line
+        assert json.loads(done.stdout).get("error") is None
+    assert torch.load(tmp_path / "policy.pt", weights_only=True)["algorithm"] == "ppo"
+
+
+def test_classes_can_come_from_a_script_itself(tmp_path):
+    assert float(python("my_script.py").stdout) > -7
+    script = FILES["my_agent.py"] + FILES["my_env.py"] + FILES["my_script.py"].split("\n\n")[1]
+    assert float(python("-c", script).stdout) > -7
+    assert "a script or a notebook" in command("evaluate last --trust").stderr
+
+
+def test_the_example_agent_learns_and_can_be_searched():
+    run = tui_rl.search(AGENT, alpha="0.5..1", trials=2, episodes=200, jobs=1)
+    assert len({config.settings["alpha"] for config in run.configs}) == 2
+    assert np.isfinite(run.configs[0].series("td_error")).all()
+    assert run.evaluate(1, trust=True).greedy.min() >= -17
+
+
+def test_a_saved_run_imports_nothing_until_it_is_trusted(tmp_path):
+    run = tui_rl.run(AGENT, episodes=3)
+    (tmp_path / "my_agent.py").write_text(FILES["my_agent.py"] + "open('imported', 'w').close()")
+    for line in ("list", "show last", "export last --to table.csv"):
+        assert command(line).returncode == 0
+    assert "--trust" in command("resume last --episodes 4").stderr
+    for attempt in (run.evaluate, run.policy, lambda: run.export("policy.pt")):
+        with pytest.raises(tui_rl.InputError, match="--trust"):
+            attempt()
+    assert not (tmp_path / "imported").exists()
+    assert tui_rl.resume(run, episodes=4, trust=True).status == "finished"
+    assert (tmp_path / "imported").exists()
+
+
+Move = namedtuple("Move", "observation action")
+
+
+@dataclass
+class Tally:
+    steps: int = 0
+
+
+class Hoarder(tui_rl.Agent):
+    """Its report depends on every kind of thing that it keeps."""
+
+    reports = ("digest",)
+
+    def __init__(self, settings, task, seed):
+        super().__init__(settings, task, seed)
+        self.generator, self.dice = np.random.default_rng(seed), random.Random(seed)
+        self._visits = defaultdict(lambda: np.zeros(task.actions))
+        self.moves, self.tally, self.phase, self.latest = deque(maxlen=9), Tally(), "", None
+        self.totals = [0.0]
+        self.same_totals = self.totals
+        self.net = torch.nn.Sequential(torch.nn.Linear(4, 2), torch.nn.Dropout(0.2))
+        self.adam = torch.optim.Adam(self.net.parameters(), 0.01)
+        self.decay = torch.optim.lr_scheduler.ExponentialLR(self.adam, 0.99)
+        calls = [0]
+        self.count_call = lambda: calls.append(calls.pop() + 1) or calls[0]
+
+    def start(self, step):
+        self.target = copy.deepcopy(self.net)
+
+    def act(self, step):
+        step.actions[0] = self.generator.integers(2) if step.learning else self.tally.steps % 2
+
+    def observe(self, step):
+        observation, action = step.observations[0].copy(), int(step.actions[0, 0])
+        self._visits[tuple((observation > 0).tolist())][action] += 1
+        self.moves.append(Move(observation, action))
+        self.tally.steps += 1
+        self.phase += "x"
+        self.same_totals[0] += random.random() + np.random.random() + self.dice.random()
+        x = torch.from_numpy(self.moves[0].observation)
+        loss = (self.net(x) - self.target(x).detach() - 1).square().sum()
+        loss.backward()
+        if self.tally.steps % 3 == 0:  # so that gradients are waiting when it stops
+            self.adam.step()
+            self.adam.zero_grad()
+            self.decay.step()
+        visits = sum(counts[0] for counts in self._visits.values())
+        counts = visits + len(self.phase) + self.count_call() + (self.latest or 0) / 2
+        self.digest = self.latest = loss.item() + self.totals[0] + counts
+
+
+class Viewer(tui_rl.Agent):
+    reports = ("digest",)
+
+    def __init__(self, settings, task, seed):
+        super().__init__(settings, task, seed)
+        self.table = np.zeros((2, 2))
+        self.row = self.table[0]
+
+    def observe(self, step):
+        self.row += 1
+        self.digest = self.table.sum()
+
+
+class Diarist(Viewer):
+    def start(self, step):
+        self.diary = open(os.devnull, "w")  # noqa: SIM115
+
+
+def job_of(algorithm, **options):
+    """In this process, as starting another for each case would load torch again."""
+    record = new_record(plan(Experiment(grids=[{"algorithm": algorithm, **options}], steps=100)))
+    return assign(record, Share(0, [0]), None)
+
+
+def rows_after_a_stop(job, steps):
+    """The episodes of a trial that is stopped and resumed, and whether its state was used."""
+    trainer = Trainer(job)
+    rows = [trainer.advance(0).rows for _ in range(steps)]
+    job.state = (state := trainer.checkpoint()) and state.content
+    resumed = Trainer(job)
+    went_on = resumed.checkpoint() is not None
+    return np.concatenate([*(rows if went_on else []), resumed.advance(1e9).rows]), went_on
+
+
+class Tweaked(QLearning):
+    def observe(self, step):
+        self.alpha *= 0.99
+        super().observe(step)
+
+
+NORMED = """
+from torch import nn
+def Normed(inputs, outputs):
+    return nn.Sequential(
+        nn.Linear(inputs, 8), nn.BatchNorm1d(8), nn.Dropout(0.3), nn.Linear(8, outputs)
+    )
+"""
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "options", "goes_on"),
+    [
+        (Hoarder, {}, True),
+        (Viewer, {}, False),
+        (Diarist, {}, False),
+        (Tweaked, {"env.max_episode_steps": 9}, True),
+        ("a2c", {"network": "normed.py:Normed", "tau": 0.5}, True),
+        ("dqn", {"network": "normed.py:Normed", "learning_starts": 10, "batch_size": 8}, True),
+    ],
+)
+def test_resuming_is_exact_whatever_the_agent_keeps(tmp_path, algorithm, options, goes_on):
+    (tmp_path / "normed.py").write_text(NORMED)
+    torch.set_num_threads(1)
+    expected = Trainer(job_of(algorithm, **options)).advance(1e9).rows
+    rows, went_on = rows_after_a_stop(job_of(algorithm, **options), 50)
+    np.testing.assert_array_equal(rows, expected)
+    assert went_on == goes_on
+
+
+def test_a_resumed_run_equals_a_longer_one_and_plays_its_saved_policy():
+    resumed = tui_rl.resume(tui_rl.run(AGENT, episodes=20), episodes=60, trust=True)
+    longer = tui_rl.run(AGENT, episodes=60)
+    assert_same_episodes(resumed, longer)
+    ours, theirs = resumed.policy(trust=True), longer.policy(trust=True)
+    assert [*map(ours, range(48))] == [*map(theirs, range(48))] != [0] * 48
+
+
+class Keeper(Viewer):
+    def act(self, step):
+        step.actions[0] = self.table.sum() > 30
+
+    def keep_best(self, step):
+        self.best_table = getattr(self, "best_table", self.table.copy())
+
+
+def test_an_own_agent_can_keep_its_best_policy():
+    run, observation = tui_rl.run(Keeper, episodes=5), np.zeros(4)
+    assert (run.policy(best=True)(observation), run.policy()(observation)) == (0, 1)
+
+
+TROUBLE = """
+import ctypes, os, sys, time, gymnasium, tui_rl
+from gymnasium.envs.classic_control import CartPoleEnv
+
+def shout():
+    print("HELLO"), print("HELLO", file=sys.stderr), os.write(1, b"HELLO")
+    ctypes.CDLL(None).puts(b"HELLO")
+
+shout()
+
+class Loud(CartPoleEnv):
+    def __init__(self, size=1):
+        super().__init__(), shout()
+
+class Fragile(tui_rl.Agent):
+    reports = ("pid",)
+    def start(self, step):
+        self.pid = os.getpid()
+    def __init__(self, settings, task, seed):
+        super().__init__(settings, task, seed)
+        self.seed = seed
+    def act(self, step):
+        shout()
+        if self.seed == 1:
+            gymnasium.spaces.Discrete(-1)
+        if self.seed == 2:
+            ctypes.string_at(0)
+        if self.seed == 3:
+            sys.exit(7)
+"""
+
+
+def test_noise_is_discarded_and_trouble_fails_only_its_trial(tmp_path):
+    (tmp_path / "trouble.py").write_text(TROUBLE)
+    done = command(
+        "search trouble.py:Fragile --env trouble.py:Loud env.size=1..9 --trials 1 --seeds 5 "
+        "--episodes 2 --jobs 2 --json"
+    )
+    assert json.loads(done.stdout)["status"] == "finished"
+    assert "HELLO" not in done.stdout + done.stderr
+    (config,) = tui_rl.load("last").configs
+    assert config.episodes.tolist() == [2, 0, 0, 0, 2]
+    assert ", line 25)" in config.errors[1]
+    assert "Segmentation fault" in config.errors[2]
+    assert "exit status 7" in config.errors[3]
+
+
+EDITOR = """
+import pathlib, tui_rl
+
+class Editor(tui_rl.Agent):
+    def start(self, step):
+        pathlib.Path(__file__).write_text("half an edit")
+"""
+
+
+def test_editing_the_file_does_not_change_a_run_in_training(tmp_path):
+    (tmp_path / "editor.py").write_text(EDITOR)
+    run = tui_rl.run("editor.py:Editor", episodes=1, seeds=3, jobs=1)
+    assert run.configs[0].episodes.tolist() == [1, 1, 1]
+
+
+class Sociable(tui_rl.Agent):
+    """Waits until it has seen another process train at the same time."""
+
+    reports = ("pid",)
+
+    def start(self, step):
+        self.pid = os.getpid()
+        os.makedirs(f"met/{self.pid}", exist_ok=True)
+        for _ in range(60_000):
+            if len(os.listdir("met")) < 2:
+                time.sleep(0.001)
+
+
+def test_python_trials_train_side_by_side():
+    run = tui_rl.run(Sociable, episodes=1, seeds=2, jobs=2)
+    assert len({os.getpid(), *run.configs[0].grid("pid").flat}) == 3
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "options", "message"),
+    [
+        ("my_agent.py:ExpectedSara", {}, "Did you mean ExpectedSarsa"),
+        ("missing.py:Agent", {}, "No such file"),
+        ("my_agent.py", {}, "FILE.py:Class"),
+        ("my_env.py:Corridor", {}, "must be a subclass of tui_rl.Agent"),
+        ("broken.py:Agent", {}, "SyntaxError.*line 1"),
+        ("leaves.py:Agent", {}, "SystemExit"),
+        (AGENT, {"alpha": 2}, "alpha must be a finite number from 0 to 1"),
+        ("a2c", {"network": "my_net.py"}, "FILE.py:Class"),
+        ("a2c", {"env": "my_env.py"}, "FILE.py:Class"),
+        ("a2c", {"env": "my_env.py:Corridor", "env_args": {"lenght": 3}}, "lenght"),
+        ("a2c", {"device": "gpu"}, "device 'gpu'"),
+    ],
+)
+def test_mistakes_are_named_before_launch(tmp_path, folder, algorithm, options, message):
+    (tmp_path / "broken.py").write_text("def (")
+    (tmp_path / "leaves.py").write_text("raise SystemExit(2)")
+    with pytest.raises(tui_rl.InputError, match=message):
+        tui_rl.run(algorithm, **options)
+    assert not list(folder.glob("*"))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_cuda_without_a_gpu_is_explained():
+    with pytest.raises(tui_rl.InputError, match="finds no CUDA GPU"):
+        tui_rl.run("a2c", device="cuda")
