@@ -58,19 +58,24 @@ def open_app(
         open_screen(dir, jobs, code=code or [])
 
 
-def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for trials
-    gc.set_threshold(50_000, 10, 10)  # importing numba makes many objects, and frees none
-    status = 0
+def execute(arguments: list[str]) -> int:
+    """Run one command, and return its exit status."""
     try:
-        app(prog_name="tui-rl")
+        app(arguments, prog_name="tui-rl")
     except SystemExit as leaving:
-        status = leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
+        return leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
     except InputError as error:
         from tui_rl.cli.output import warn
 
         warn(str(error))
-        status = 2
+        return 2
+    return 0
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for trials
+    gc.set_threshold(50_000, 10, 10)  # importing numba makes many objects, and frees none
+    status = execute(sys.argv[1:])
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
             thread.join()

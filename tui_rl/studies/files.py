@@ -79,8 +79,9 @@ def _line_of(error: InputError, text: str) -> str:
     pattern = re.compile(rf"""\s*\[*["']?{key}["']?\s*(?:=(.*)|\])""")
     lines = enumerate(text.split("\n"), 1)
     found = [(n, match[1] or "") for n, line in lines if key and (match := pattern.match(line))]
-    if len(found) > 1 and (value := re.search(r", not '?(.+?)'?\.( |$)", str(error))):
-        found = [(n, typed) for n, typed in found if value[1] in typed] or found
+    if len(found) > 1 and (quote := re.search(r"'(.+?)'|, not ([^' ]+)\.( |$)", str(error))):
+        value = re.compile(rf"(?<![\w-]){re.escape(quote[1] or quote[2])}(?![\w-])")
+        found = [(n, typed) for n, typed in found if value.search(typed)] or found
     return f", line {' or '.join(str(n) for n, _ in found[:4])}" if found else ""
 
 

@@ -208,6 +208,7 @@ def plan(experiment: Experiment) -> Plan:
         _refuse_spans(options)
         count = size
     check_size(count, seeds, episodes)
+    _check_chart(experiment.chart, options)
     return Plan(
         experiment, options, env, episodes, steps, range(first_seed, first_seed + seeds), count
     )
@@ -220,6 +221,13 @@ def budget(episodes: Any, steps: Any) -> tuple[int | None, int | None]:
         None if episodes is None else EPISODES.one(episodes),
         None if steps is None else STEPS.one(steps),
     )
+
+
+def _check_chart(chart: Chart, options: list[Options]) -> None:
+    known = dict.fromkeys(name for found in options for name in ("algorithm", *found.declared))
+    for role in ("x", "lines", "panels"):
+        if (name := getattr(chart, role)) and name not in known:
+            raise unknown("setting to chart", name, known, role)
 
 
 def _refuse_spans(options: list[Options]) -> None:
@@ -281,9 +289,6 @@ def new_record(checked: Plan) -> Record:
     lowest = {k: v[0].low if isinstance(v[0], Span) else v[0] for k, v in first.values.items()}
     task = task_for(agent, checked.env, lowest)
     declared = {name: s for found in checked.options for name, s in found.declared.items()}
-    for name in (experiment.chart.x, experiment.chart.lines, experiment.chart.panels):
-        if name and name != "algorithm" and name not in declared:
-            raise unknown("setting to chart", name, declared)
 
     header = Header(
         name=check_text("name", experiment.name or _default_name(checked)),

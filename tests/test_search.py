@@ -1,0 +1,73 @@
+"""What a search samples, and that nothing but its seed decides it."""
+
+import numpy as np
+import pytest
+
+import tui_rl
+from tui_rl.errors import InputError
+from tui_rl.runs import stats
+from tui_rl.runs.model import Search
+from tui_rl.training import launch
+from tui_rl.training.plan import Experiment, new_record, plan
+from tui_rl.training.search import rounds
+
+
+def unsampled(trials, **grid):
+    return new_record(plan(Experiment(grids=[grid], search=Search(trials=trials))))
+
+
+def samples(trials, **grid):
+    return [config.settings for config in next(rounds(unsampled(trials, **grid)))]
+
+
+def test_each_setting_is_sampled_on_its_own_scale():
+    drawn = samples(200, algorithm="a2c", lr="1e-5..1e-1", gamma="0..1", n_steps="1..100,mc")
+    rates, gammas = (np.array([each[name] for each in drawn]) for name in ("lr", "gamma"))
+    assert 1e-5 <= rates.min() < rates.max() <= 1e-1
+    assert 0.35 < (rates < 1e-3).mean() < 0.65
+    assert 0.35 < (gammas < 0.5).mean() < 0.65
+    assert {type(each["n_steps"]) for each in drawn} == {int, str}
+
+
+def test_with_no_range_it_samples_the_declared_one():
+    assert len({each["lr"] for each in samples(5, algorithm="a2c")}) == 5
+
+
+def test_a_repeated_sample_is_trained_once():
+    run = tui_rl.search("td-lambda", alpha=[0.1, 0.2], trials=12)
+    assert (run.status, len(run.configs)) == ("finished", 2)
+
+
+def test_a_stop_does_not_wait_for_all_the_sampling():
+    record = unsampled(20_000, algorithm="a2c")
+    assert list(rounds(record, lambda: len(record.configs) == 3)) == []
+
+
+@pytest.mark.parametrize("sampler", ["random", "tpe"])
+def test_only_the_seed_decides_the_samples(sampler):
+    def drawn(**options):
+        run = tui_rl.search("td-lambda", alpha="0..1", trials=14, sampler=sampler, **options)
+        return [config.settings for config in run.configs]
+
+    assert drawn(jobs=1) == drawn(jobs=3) != drawn(seed=1)
+
+
+def test_tpe_moves_towards_better_scores_past_diverged_samples():
+    run = tui_rl.search("td-lambda", alpha="0..1", lambda_=0.95, trials=40, sampler="tpe", seeds=3)
+    scores = [row["score"] or np.inf for row in run.summary()]
+    assert np.inf in scores
+    assert np.median(scores[-16:]) < np.median(scores[:8])
+
+
+def test_the_best_are_confirmed_on_seeds_that_did_not_choose_them():
+    record = tui_rl.search("td-lambda", alpha="0..0.5", trials=6, seeds=2).record
+    fresh = new_record(plan(launch.confirmation_of(record)))
+    best = stats.ranked(record)[:3]
+    assert [config.settings for config in fresh.configs] == [config.settings for config in best]
+    assert not set(fresh.configs[0].seeds) & set(best[0].seeds)
+
+
+@pytest.mark.parametrize("options", [{"trials": 0}, {"sampler": "grid"}, {"alpha": "0..1e9"}])
+def test_a_bad_search_is_refused(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        tui_rl.search("td-lambda", **options)
