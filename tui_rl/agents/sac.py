@@ -59,7 +59,9 @@ class SAC(Agent):
         self.critic = Critic(settings, inputs, rows, twin=True, tau=settings.tau)
         self.replay = Replay(settings, task)
         self.tunes = settings.temperature == "auto"
-        self.log_temperature = np.float32([0.0 if self.tunes else math.log(settings.temperature)])
+        self.log_temperature = np.full(
+            1, 0.0 if self.tunes else math.log(settings.temperature), np.float32
+        )
         self.tuner = Adam(1)
 
         self._batch = Experience(task, rows)

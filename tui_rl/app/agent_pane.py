@@ -9,7 +9,7 @@ from textual.timer import Timer
 from tui_rl.app.lines import Lines
 from tui_rl.runs.model import Sample
 from tui_rl.views import scenes
-from tui_rl.views.picture import Picture
+from tui_rl.views.picture import MUTED, Picture
 from tui_rl.views.view import Subject
 
 STEPS_A_SECOND = {"walk": 20, "grid": 6, "taxi": 5, "acrobot": 10, "pendulum": 20}  # others: 50
@@ -31,7 +31,7 @@ class AgentPane(Lines):
         self.subject, self.sample = subject, sample
         self._caption = caption or (f"episode {sample.episode:,}" if sample else "")
         if self._timer is None:
-            self.frame = len(sample.frames) - 1 if sample else 0
+            self.frame = max(len(sample.frames) - 2, 0) if sample else 0  # just before its end
         self.redraw()
 
     def play(self, looping: bool = False) -> None:
@@ -78,7 +78,7 @@ class AgentPane(Lines):
             and (height > 8 or scene.get("kind") == "cartpole")
             and scene.get("kind") != "numbers"
         ):
-            picture.write(
-                0, width - 9, f"step {min(self.frame, steps):>4}", scenes.MUTED, under=True
-            )
+            counter = f"step {min(self.frame, steps):>3}"
+            is_free = "".join(picture.characters[0][-len(counter) :]).isspace()
+            picture.write(0, (width - len(counter)) * is_free, counter, MUTED, under=True)
         return picture.lines(look)

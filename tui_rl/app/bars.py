@@ -10,7 +10,7 @@ from tui_rl.app.lines import Lines
 from tui_rl.views.picture import GOOD, MUTED
 
 TABS = {"train": "F2 Train", "runs": "F3 Runs", "studies": "F4 Studies"}
-ALWAYS = ("help", "quit")  # these stay when the line is too short for all
+ALWAYS = ("back", "help", "quit")  # these stay when the line is too short for all
 
 
 class TopBar(Lines):
@@ -36,13 +36,13 @@ class TopBar(Lines):
 
 
 class KeyBar(Lines):
-    """The keys that work now. Textual's Footer mounts a widget per key, on every change of focus."""
+    """The keys that work now. Textual's Footer would remount on every change of focus."""
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
-        entries = {}
+        entries: dict[str, Text] = {}
         for active in self.screen.active_bindings.values():
             if (binding := active.binding).show and active.enabled:
                 key = (

@@ -23,14 +23,15 @@ from tui_rl.views.curves import chosen_colours
 from tui_rl.views.picture import ALERT, MUTED
 from tui_rl.views.plot import grouped
 from tui_rl.views.ranking import Standing
+from tui_rl.views.scenes import sample_to_show
 from tui_rl.views.text import plain
-from tui_rl.views.view import Subject, View, metrics_of, opening_view, subjects_of
+from tui_rl.views.view import Subject, View, is_measured, metrics_of, opening_view, subjects_of
 
 if TYPE_CHECKING:
     from tui_rl.app.main import LabApp
 
 LIVE_EVERY, REPLAY_EVERY = 0.5, 0.25  # seconds between redraws; faster would flood a slow link
-SIDE_CHART_WIDTH = 55
+SIDE_CHART_WIDTH = 50
 
 
 class Progress(Lines):
@@ -179,7 +180,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         moving = self.is_live or view.upto is not None
         columns = ranking.columns(standings, view, self.app.look, colours, moving)
         rows = self.table.in_order(columns, standings)
-        self.table.footnote = "" if self.behind else ranking.verdict(standings)
+        self.table.footnote = "" if self.behind or self.is_live else ranking.verdict(standings)
         self.table.shows_cursor = len(rows) > 1 and self.has_focus
         self._arrange(len(rows))
         self.table.show(
@@ -194,7 +195,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         if len(self.sources) > 1:
             self.differences.footnote = ""
             self.differences.show(*ranking.differences(subjects), 0)
-        self.agent.show(selected, selected.config.sample_at(view.upto) if selected else None)
+        self.agent.show(selected, sample_to_show(selected.config, view.upto) if selected else None)
 
     def _side_charts(self, selected: Subject | None) -> list[Any]:
         """The metrics that the main chart leaves out, the most telling first."""
@@ -203,7 +204,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         has_values = [
             name
             for name in metrics_of(self.subjects)
-            if name != shown and _is_measured(selected, name)
+            if name != shown and selected and is_measured(selected, name)
         ]
         panel = next(
             (p for p in grouped(self.subjects, self.view.panels).values() if selected in p), []
@@ -234,7 +235,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.table.display = only in (None, "ranking") and bool(self.sources)
         self.progress.display = bool(self.sources)
         self._row.styles.height = "1fr" if only else max(7, round(height * 0.3))
-        most = max(height // 6, 2) + 2 * (not self._row.display)
+        most = max(height // 6, 2) + 2 * (not self._row.display and height > 26)
         self.table.styles.height = (
             "1fr" if only else 1 + min(rows, most) + bool(self.table.footnote)
         )
@@ -253,11 +254,3 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             progress.share, progress.words = source.record.progress, source.pace()
             progress.problem = plain(source.record.header.error or "")
         progress.redraw()
-
-
-def _is_measured(subject: Subject | None, metric: str) -> bool:
-    """RMS error, for one, is empty where there are no exact values to measure it against."""
-    if subject is None or metric not in subject.config.metrics:
-        return False
-    values = subject.config.series(metric)
-    return not len(values) or values[-1] == values[-1] or values[0] == values[0]

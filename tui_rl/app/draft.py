@@ -19,7 +19,7 @@ MORE_ENVS = ("MountainCarContinuous-v0", "Blackjack-v1", "LunarLander-v3")
 SEARCH = Choice(
     "search",
     "off",
-    "Sample from ranges such as 1e-4..1e-2 instead of running a grid. tpe learns from the scores so far.",
+    "Sample ranges such as 1e-4..1e-2 instead of running a grid. tpe learns from the scores.",
     options=("off", "random", "tpe"),
 )
 TRIALS = replace(planning.SAMPLES, when=("searching", True))
@@ -45,11 +45,11 @@ class Draft:
         return self.edits.setdefault(self.algorithm, {})
 
     def fields(self) -> dict[str, Setting]:
-        """Where the chosen algorithms' defaults differ, the default is empty: each keeps its own."""
+        """Where the algorithms' defaults differ, the field is empty, and each keeps its own."""
         episodes, steps = planning.default_budget(self.algorithms[0], self.env)
         if self.edited.keys() & {"episodes", "steps"}:
             episodes = steps = None
-        found = {
+        found: dict[str, Setting] = {
             s.name: s
             for s in (
                 planning.EPISODES.at(episodes or ""),
@@ -101,7 +101,9 @@ class Draft:
 
     def experiment(self) -> Experiment:
         applicable = self.applicable()
-        given = {name: text for name, text in self.edited.items() if name in applicable}
+        given: dict[str, Any] = {
+            name: text for name, text in self.edited.items() if name in applicable
+        }
         grid = {name: text for name, text in given.items() if name not in OF_THE_RUN}
         sampler = SEARCH.one(given.get("search", "off"))
         return Experiment(
@@ -160,7 +162,7 @@ class Draft:
         return True
 
     def load(self, record: Record, selected: Results | None = None) -> bool:
-        """Take a run's settings. If they are no single grid, take one configuration's, and say so."""
+        """Take a run's settings, or one configuration's. Return whether they all fitted."""
         header, search = record.header, record.details.search
         found = grids(record.configs)
         if search and search.space and selected is None:

@@ -149,7 +149,7 @@ def export(
         else:
             go()
 
-    hint = "A file ending in .png .svg .pdf .csv .toml (study) .pt (policy) or .json (copy), or a folder for TensorBoard:"
+    hint = "To .png .svg .pdf .csv, .toml (study), .pt (policy), .json or a folder (TensorBoard):"
     app.push_screen(
         Prompt("Export", hint, f"{records[0].path.stem if records[0].path else 'run'}.png"), named
     )

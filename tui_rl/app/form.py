@@ -65,7 +65,7 @@ class Explanation(Lines):
         text = Text(plain(self.problem), look.style(ALERT)) if self.problem else self.help
         room = height - (not self.problem)
         lines = list(text.wrap(self.app.console, width))
-        lines = (lines + [Text()] * room)[:room] + [Text(self.size_line, look.style(GOOD))]
+        lines = [*(lines + [Text()] * room)[:room], Text(self.size_line, look.style(GOOD))]
         return [self.text_line(line, width) for line in lines[:height]]
 
 
@@ -208,7 +208,7 @@ class Form(Vertical):
 
     def action_move(self, step: int) -> None:
         shown = [field.control for field in self._fields.values() if field.display]
-        place = shown.index(self.screen.focused) if self.screen.focused in shown else 0  # type: ignore[arg-type]
+        place = shown.index(self.screen.focused) if self.screen.focused in shown else 0
         self.screen.set_focus(shown[(place + step) % len(shown)])
 
     def nudge(self, direction: int) -> bool:

@@ -145,15 +145,15 @@ class Inspector(Dashboard):
         view, settings = self.view, swept(self.subjects)
         against = sweep_axis(self.subjects, view)
         if option in ("against", "lines"):
-            options = [name for name in settings if option == "against" or name != against] or [
-                None
-            ]
+            options: list[Any] = [
+                name for name in settings if option == "against" or name != against
+            ] or [None]
             current = (
                 against if option == "against" else second_axis(self.subjects, view, against or "")
             )
             chart = "sweep" if view.chart == "curves" else view.chart
             return self.change(
-                chart=chart, zoom=(0.0, 1.0), **{option: following(options, current)}
+                chart=chart, zoom=(0.0, 1.0), **{option: following(options or [None], current)}
             )
         choices = {"chart": CHARTS, "x": AXES, "spread": SPREADS, "score": scores_of(self.records)}[
             option

@@ -8,6 +8,7 @@ from textual.binding import Binding
 def key(
     keys: str, action: str, word: str, meaning: str, show: bool = False, **more: object
 ) -> Binding:
+    more.setdefault("key_display", "enter" if keys == "enter" else None)
     return Binding(keys, action, word, show=show, tooltip=meaning, **more)  # type: ignore[arg-type]
 
 

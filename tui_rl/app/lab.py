@@ -117,7 +117,7 @@ class Lab:
         )
 
     def warm(self, algorithms: list[str], env: str) -> None:
-        """Compile what a run will need. It is only a head start, so any error can wait for the run."""
+        """Compile what a run will need. It is only a head start, so errors wait for the run."""
         for algorithm in algorithms:
             if (algorithm, env) not in self._warmed:
                 self.warming = algorithm
@@ -133,7 +133,7 @@ class Lab:
             session.stop()
 
     def close(self, leave_running: bool) -> bool:
-        """Wait for the work to end, or hand it to a process of its own. Return whether it did that."""
+        """Wait for the work to end, or hand it to another process. Return whether it did."""
         with self._starting:
             self._closed = True
         working = self.working

@@ -1,5 +1,6 @@
 """The app: its screens, the keys that work everywhere, and its link to the work under way."""
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -101,14 +102,15 @@ class LabApp(App[str]):
         replay: Path | None = None,
         attach: Path | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.lab, self.code, self.memory = lab, code, Memory.recall()
         self.trusted: set[str] = set()  # outside code that the user has agreed to run
         self.animation_level = "none"  # every frame is bytes over the link
-        self._replay, self._attach = replay, attach
+        self._to_open, self._plays = replay or attach, bool(replay)
         self._ascii = AsciiFilter(needs_ascii(sys.__stderr__))
         self._launcher = ThreadPoolExecutor(1)  # one, so that runs start in the order asked
         self._doing: list[str] = []
+        self._was_busy = False
         few_colours = self.no_color or self.console.color_system == "standard"
         if few_colours or self.memory.theme in self.available_themes:
             self.theme = "ansi-dark" if few_colours else str(self.memory.theme)
@@ -131,8 +133,8 @@ class LabApp(App[str]):
         self.theme_changed_signal.subscribe(
             self, lambda theme: setattr(self.memory, "theme", theme.name)
         )
-        if opened := self._replay or self._attach:
-            self.open_runs([opened], play=bool(self._replay))
+        if self._to_open:
+            self.open_runs([self._to_open], self._plays)
         elif self.lab.sessions:  # a command with --tui has started them
             for session in self.lab.sessions:
                 self._await_end(session)
@@ -194,16 +196,15 @@ class LabApp(App[str]):
     def _show_status(self) -> None:
         for bar in self.screen.query(TopBar):
             bar.redraw()
-        if (busy := bool(self.lab.working) or any(s.is_live for s in self._shown())) != getattr(
-            self, "_was_busy", None
-        ):
+        busy = bool(self.lab.working) or any(source.is_live for source in self._shown())
+        if busy != self._was_busy:
             self._was_busy = busy
             self.screen.refresh_bindings()
 
     # Work off the event loop
 
     def _soon(self, callback: Callable[..., Any], *args: Any) -> None:
-        """From any thread. Unlike call_from_thread, it does not wait for a screen that is stalled."""
+        """From any thread. Unlike call_from_thread, it does not wait on a stalled screen."""
         self.post_message(events.Callback(partial(callback, *args)))
 
     def in_background(
@@ -216,6 +217,7 @@ class LabApp(App[str]):
         def finish(callback: Callable[[Any], Any], result: Any) -> None:
             if doing:
                 self._doing.remove(doing)
+                self._show_status()
             with self.reporting():
                 callback(result)
             self._show_status()

@@ -22,7 +22,7 @@ class Memory:
 
     @classmethod
     def recall(cls) -> "Memory":
-        """A fresh start if the file is missing or no longer makes sense: it is only a convenience."""
+        """It is only a convenience, so a file that no longer makes sense means a fresh start."""
         with suppress(OSError, ValueError, TypeError, LookupError, AttributeError):
             stored = orjson.loads(cls._path().read_bytes())
             draft = Draft(**stored["draft"])

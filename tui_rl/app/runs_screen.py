@@ -40,10 +40,7 @@ class Particulars(Lines):
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
         look, entry, parts = self.app.look, self.entry, []
         if entry and (header := entry.header):
-            settings = [
-                f"{name}={','.join(short_name(show(v)) for v in values[:6])}{'…' * (len(values) > 6)}"
-                for name, values in header.settings.items()
-            ]
+            settings = [f"{name}={_first_few(values)}" for name, values in header.settings.items()]
             parts = [
                 Text(plain(header.error or ""), look.style(ALERT)),
                 Text(plain(header.notes), "italic"),
@@ -158,7 +155,7 @@ class RunsScreen(Screen[None]):
 
     def _list(self, select: Path | None = None) -> None:
         table, query = self.table, self.filter.value
-        select = select or (table.selected and table.selected.path)
+        select = select or (table.selected.path if table.selected else None)
         prefixes: dict[Path, str] = {}
 
         def name(entry: Entry) -> str:
@@ -326,6 +323,10 @@ class RunsScreen(Screen[None]):
         self.app.push_screen(
             Prompt("Import", "A CSV, a TensorBoard event file, or a folder of logs:"), named
         )
+
+
+def _first_few(values: list[Any]) -> str:
+    return ",".join(short_name(show(value)) for value in values[:6]) + "…" * (len(values) > 6)
 
 
 def _group(entry: Entry) -> str | None:

@@ -17,6 +17,7 @@ MOST_ROWS = 12
 def as_html(record: Record) -> str:
     view, image = opening_view([record]), io.BytesIO()
     draw([record], view).savefig(image, format="png", dpi=100)
+    encoded = base64.b64encode(image.getvalue()).decode()
     rows = ranking.standings(subjects_of([record]), view)
     columns = ranking.columns(rows, view, Look(), {})
     lines = ["".join(f"<th>{escape(column.title)}</th>" for column in columns)]
@@ -26,7 +27,7 @@ def as_html(record: Record) -> str:
     return (  # the classes keep MathJax away from any $ in a name
         '<div class="tex2jax_ignore mathjax_ignore">'
         f"<p><b>{escape(headline(record.header))}</b></p>"
-        f'<img alt="chart" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+        f'<img alt="chart" src="data:image/png;base64,{encoded}">'
         f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
         f"<p>{escape(ranking.verdict(rows))}</p></div>"
     )

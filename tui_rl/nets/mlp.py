@@ -78,7 +78,8 @@ class Mlp(Compiled):
         self._leader = (leader or self).weights
         self._layers = [
             Layer(
-                *sizes[i : i + 2],
+                sizes[i],
+                sizes[i + 1],
                 rows,
                 activation if i < len(shapes) - 1 else "none",
                 self.weights[start:end].reshape(shapes[i]),

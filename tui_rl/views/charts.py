@@ -30,7 +30,7 @@ def charts(
 def _extent(parts: list[Floats], log: bool) -> tuple[float, float]:
     values = np.concatenate([np.zeros(0), *parts])
     values = values[(np.abs(values) <= LARGEST) & ((values >= 1 / LARGEST) | (not log))]
-    return widened(*((values.min(), values.max()) if len(values) else (1.0, 1.0)), log)
+    return widened(values.min(), values.max(), log) if len(values) else widened(1.0, 1.0, log)
 
 
 def widened(low: float, high: float, log: bool) -> tuple[float, float]:

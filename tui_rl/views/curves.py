@@ -1,5 +1,6 @@
 """Learning curves: a metric against episodes, steps or time."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -59,6 +60,7 @@ def mean_curve(subject: Subject, view: View) -> Curve:
         if not aligned:
             x, values = _on_common_axis(config, values[:, : view.upto], view.x)
         mean, margin = stats.mean_and_margin(values)
+        margin[np.isfinite(values).sum(axis=0) < 3] = np.nan
         # The interval of a few seeds is wide, but the mean cannot be outside all that was seen.
         least, most = (f.reduce(values, axis=None, initial=np.nan) for f in (np.fmin, np.fmax))
         with np.errstate(all="ignore"):
@@ -71,7 +73,7 @@ def mean_curve(subject: Subject, view: View) -> Curve:
 
 
 def _on_common_axis(config: Results, values: Floats, axis: str) -> tuple[Floats, Floats]:
-    trials = [t for t in np.flatnonzero(config.episodes) if values.shape[1]]
+    trials = [t for t in np.flatnonzero(config.episodes).tolist() if values.shape[1]]
     own = [positions(config, trial, axis)[: values.shape[1]] for trial in trials]
     if not own:
         return np.zeros(0), np.zeros((len(values), 0))
@@ -87,7 +89,8 @@ def _diverged_at(config: Results, view: View) -> float | None:
     if view.upto is not None:
         over &= config.episodes <= view.upto
     return min(
-        (positions(config, trial, view.x)[-1] for trial in np.flatnonzero(over)), default=None
+        (positions(config, trial, view.x)[-1] for trial in np.flatnonzero(over).tolist()),
+        default=None,
     )
 
 
@@ -106,7 +109,7 @@ def _series(subject: Subject, view: View, colour: int, label: str, detailed: boo
     if len(config.seeds) == 1 and detailed and _window(subject, view) > 1:
         raw = config.series(view.metric)[: len(curve.x)]
         behind = [Series(curve.x[: len(raw)], raw, colour, "raw", diverged_at=diverged_at)]
-    elif len(config.seeds) > 1 and view.spread == "band":
+    elif len(config.seeds) > 2 and view.spread == "band":  # two seeds' interval fills the chart
         behind = [Series(curve.x, curve.low, colour, "band", high=curve.high)]
     elif len(config.seeds) > 1 and detailed:
         values = stats.smoothed(config, view.metric, _window(subject, view))[:, : view.upto]
@@ -119,23 +122,24 @@ def _series(subject: Subject, view: View, colour: int, label: str, detailed: boo
 
 
 def _x_extent(subjects: Sequence[Subject], view: View) -> float:
-    """The whole run, and its budget while it trains, so that the axis holds still."""
+    """The whole run. While it trains, the axis doubles towards the budget, so it seldom moves."""
     ends = [0.0]
     for subject in subjects:
         config, header = subject.config, subject.record.header
-        reached = {"episodes": config.episodes, "steps": config.steps, "time": config.seconds}[
-            view.x
-        ]
+        progress = {"episodes": config.episodes, "steps": config.steps, "time": config.seconds}
+        reached = float(progress[view.x].max())
         budget = {"episodes": header.episodes, "steps": header.steps}.get(view.x)
-        ends.append(budget if budget and header.status in UNDER_WAY else float(reached.max()))
+        if budget and header.status in UNDER_WAY and reached < budget:
+            reached = budget / 2 ** max(int(math.log2(budget / max(reached, 1))) - 1, 0)
+        ends.append(reached)
     return max(ends) or 1.0
 
 
 def chosen_colours(
     subjects: Sequence[Subject], view: View, selected: Subject | None
 ) -> dict[Subject, int]:
-    """The configurations that get a curve, with their colours: all, or the best and the selected."""
-    colours = {}
+    """The colour of each configuration that gets a curve: all, or the best and the selected."""
+    colours: dict[Subject, int] = {}
     for group in list(grouped(subjects, view.panels).values())[:MOST_PANELS]:
         if len(group) > MOST_LINES:
             best = best_first(group, view)[: MOST_LINES // 2]

@@ -36,5 +36,6 @@ def evaluation_table(
             lambda name: number(np.fmin.reduce(rows[name]) if len(rows[name]) > 1 else None),
         ),
     ]
-    title = f"{labels(record.configs)[config]}: {'best' if best else 'last'} policy, {plural(seeds, 'seed')} × {plural(episodes, 'fresh episode')}"
+    played = f"{plural(seeds, 'seed')} × {plural(episodes, 'fresh episode')}"
+    title = f"{labels(record.configs)[config]}: {'best' if best else 'last'} policy, {played}"
     return Group(Text(plain(title), "bold"), fitted(columns, list(rows), 56))

@@ -57,7 +57,9 @@ def columns(look: Look, name: Callable[[Entry], str | Text] = name_of) -> list[C
 
     return [
         field("id", lambda h: h.id[:8], lambda h: h.id, 9, left=True),
-        Column("name", name, lambda entry: name_of(entry).lower(), 10, left=True, least=22),
+        Column(
+            "name", name, lambda entry: name_of(entry).lower(), 10, left=True, least=22, ample=29
+        ),
         field("env", lambda h: short_name(h.env)[:24], lambda h: h.env, 6, left=True),
         field(
             "trials",

@@ -32,7 +32,7 @@ class Panel:
             return
         if keyed and height > 4:
             self.legend_height = max(
-                len(terminal.packed(terminal.legend(chart, look), width, max(height // 6, 1))), 1
+                len(terminal.packed(terminal.legend(chart, look), width, max(height // 5, 1))), 1
             )
         self.drawing = terminal.draw(chart, width, height - self.legend_height, look)
 

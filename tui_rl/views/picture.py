@@ -6,11 +6,13 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
+from rich.color import Color, blend_rgb
+from rich.color_triplet import ColorTriplet
 from rich.segment import Segment
 from rich.style import Style
 
-# An ink is a series' number, FAINT plus one, HEAT plus a level, or one of the named ones.
-FAINT, HEAT, HEAT_LEVELS = 20, 40, 9
+# An ink is a series' number, FAINT or BAND plus one, HEAT plus a level, or one of the named ones.
+FAINT, BAND, HEAT, HEAT_LEVELS = 20, 30, 40, 9
 PLAIN, MUTED, ALERT, GOOD = 60, 61, 62, 63
 SYMBOLS = "*o+x#@%&$="  # tell series apart where colour cannot
 VIRIDIS = (
@@ -52,7 +54,7 @@ class Look:
 COLOURS = {
     "dark": "#5fafff #ffaf5f #5fd787 #ff87d7 #d7d75f #5fd7d7 #af87ff #ff6b6b #afd7af #d7af87",
     "light": "#005fd7 #d75f00 #008700 #d70087 #878700 #008787 #8700d7 #d70000 #5f5f87 #875f00",
-    "ansi": "cyan yellow green magenta blue red bright_cyan bright_yellow bright_green bright_magenta",
+    "ansi": "cyan yellow green magenta blue red color(14) color(11) color(10) color(13)",
 }
 NAMED = {  # muted, alert, good
     "dark": ("#8a8a8a", "#ff6b6b", "#5fd787"),
@@ -71,7 +73,12 @@ def _style(palette: str, ink: int) -> Style:
     if palette == "none":
         return Style(dim=ink >= FAINT)
     colours = COLOURS[palette].split()
-    return Style(color=colours[ink % FAINT % len(colours)], dim=ink >= FAINT)
+    colour = colours[ink % len(colours)]
+    if palette == "ansi" or ink < FAINT:
+        return Style(color=colour, dim=ink >= FAINT)
+    background = ColorTriplet(*[18 if palette == "dark" else 230] * 3)
+    faded = blend_rgb(Color.parse(colour).get_truecolor(), background, 0.58 if ink >= BAND else 0.4)
+    return Style(color=Color.from_triplet(faded))
 
 
 class Picture:

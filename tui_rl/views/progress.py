@@ -15,7 +15,7 @@ def pace(
     header = record.header
     if compiling:
         return "compiling kernels (a few seconds, the first time)…"
-    parts = ["paused" if paused and header.status == "running" else header.status]
+    parts: list[str] = ["paused" if paused and header.status == "running" else header.status]
     if (progress := record.progress) < 1:
         parts[0] += f" {int(100 * progress)}%"
     if header.train_seconds and (steps := record.env_steps):

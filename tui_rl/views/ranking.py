@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from rich.text import Text
@@ -14,7 +15,7 @@ from tui_rl.settings import show
 from tui_rl.views.picture import ALERT, FAINT, Look
 from tui_rl.views.tables import Column
 from tui_rl.views.text import number, plain, plural
-from tui_rl.views.view import Subject, View
+from tui_rl.views.view import Subject, View, is_measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ def columns(
     sign, now = (1 if stats.lower_is_better(view.score) else -1), 3 * moving
     several = any(len(row.subject.config.seeds) > 1 for row in rows)
     solvable = any(row.subject.record.details.threshold is not None for row in rows)
-    has_error = any("rms_error" in row.subject.config.metrics for row in rows)
+    has_error = any(is_measured(row.subject, "rms_error") for row in rows)
 
     def name(row: Standing) -> Text:
         colour = colours.get(row.subject)
@@ -118,7 +119,12 @@ def columns(
 
     found: list[tuple[bool, Column[Standing]]] = [
         (len(rows) > 1, Column("#", lambda row: str(row.rank), lambda row: row.rank, 8)),
-        (True, Column("config", name, lambda row: row.subject.label, 10, left=True, least=30)),
+        (
+            True,
+            Column(
+                "config", name, lambda row: row.subject.label, 10, left=True, least=20, ample=48
+            ),
+        ),
         (True, measure("episode", lambda row: row.episode, -1, 4 + now)),
         (sign < 0 or moving, measure("reward", lambda row: row.latest("reward"), -1, 1 + now)),
         (
@@ -170,8 +176,7 @@ def verdict(rows: Sequence[Standing]) -> str:
         )
     if not tied:
         return "The best is ahead of the rest (t-test, 95%)."
-    others = tied[0].subject.label if len(tied) == 1 else plural(len(tied), "configuration")
-    return f"≈ {others} cannot be told apart from the best (t-test, 95%)."
+    return f"≈ {plural(len(tied), 'config')} cannot be told apart from the best (t-test, 95%)."
 
 
 def differences(subjects: Sequence[Subject]) -> tuple[list[Column[str]], list[str]]:
@@ -180,7 +185,7 @@ def differences(subjects: Sequence[Subject]) -> tuple[list[Column[str]], list[st
     facts = []
     for record in records:
         header = record.header
-        own = {
+        own: dict[str, list[Any]] = {
             "algorithm": header.algorithms,
             "env": [header.env],
             "seeds": [header.seeds],
@@ -197,10 +202,9 @@ def differences(subjects: Sequence[Subject]) -> tuple[list[Column[str]], list[st
         )
     names = dict.fromkeys(name for own in facts for name in own)
     differing = [name for name in names if len({own.get(name) for own in facts}) > 1]
-    found: list[Column[str]] = [Column("setting", plain, importance=10, left=True)]
-    for record, own_text in zip(records, facts, strict=True):
-        title = plain(record.header.name)[:24]
-        found.append(
-            Column(title, lambda name, own=own_text: own.get(name, "–"), left=True, least=10)
-        )  # type: ignore[misc]
-    return found, differing
+
+    def column(title: str, texts: dict[str, str]) -> Column[str]:
+        return Column(plain(title)[:24], lambda name: texts.get(name, "–"), left=True, least=10)
+
+    runs = [column(record.header.name, own) for record, own in zip(records, facts, strict=True)]
+    return [Column("setting", plain, importance=10, left=True), *runs], differing

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,14 @@ class Moment:
     width: int
     height: int
     look: Look
+
+
+def sample_to_show(config: Results, episode: int | None) -> Sample | None:
+    """A run that ends in mid-episode has no last film, so it borrows the one before."""
+    sample = config.sample_at(episode)
+    if sample is None or sample.frames or not (earlier := config.sample_at(sample.episode - 1)):
+        return sample
+    return replace(sample, frames=earlier.frames) if sample.values else earlier
 
 
 def draw(

@@ -11,6 +11,7 @@ from rich.text import Text
 
 Row = TypeVar("Row")
 GAP = 2
+MINOR = 6  # columns of this importance or less
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Column(Generic[Row]):
     importance: int = 5
     left: bool = False
     least: int | None = None  # if set, it may be cut to this width to make room
+    ample: int = 0  # and it gets up to this width before any minor column is shown
 
 
 def as_text(cell: str | Text) -> Text:
@@ -49,6 +51,10 @@ def _laid_out(
     for i in sorted(
         range(len(columns)), key=lambda i: (columns[i].title != sorted_by, -columns[i].importance)
     ):
+        if columns[i].importance <= MINOR:
+            for major in kept:
+                extra = max(min(min(wanted[major], columns[major].ample) - sizes[major], room), 0)
+                sizes[major], room = sizes[major] + extra, room - extra
         if sizes[i] + GAP <= room or not kept:
             kept.append(i)
             room -= sizes[i] + GAP

@@ -14,7 +14,7 @@ from plotext._figure import _figure_class  # its public functions share one glob
 from rich.text import Text
 
 from tui_rl.arrays import Floats
-from tui_rl.views.picture import ALERT, FAINT, GOOD, MUTED, SYMBOLS, Look, Picture
+from tui_rl.views.picture import ALERT, BAND, FAINT, GOOD, MUTED, SYMBOLS, Look, Picture
 from tui_rl.views.plot import Plot, Series
 from tui_rl.views.text import number, to_ascii
 from tui_rl.views.ticks import height_axis, round_ticks, tick_labels
@@ -207,7 +207,7 @@ def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
             shades.append(
                 (
                     *_by_column(at, low, high, x.dots, series.kind == "band"),
-                    FAINT + series.colour,
+                    (FAINT if series.kind == "raw" else BAND) + series.colour,
                     series.kind == "raw",
                 )
             )

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
+import numpy as np
+
 from tui_rl.runs import stats
 from tui_rl.runs.labels import distinct, labels, short_name, varied
 from tui_rl.runs.model import WINDOW, Record, Results, Score
@@ -83,6 +85,14 @@ def best_first(subjects: Sequence[Subject], view: View) -> list[Subject]:
 def metrics_of(subjects: Sequence[Subject]) -> list[str]:
     names = distinct(name for subject in subjects for name in subject.config.metrics)
     return sorted(names, key=lambda name: name == "length")
+
+
+def is_measured(subject: Subject, metric: str) -> bool:
+    """RMS error, for one, is empty where there are no exact values to measure it against."""
+    if metric not in subject.config.metrics:
+        return False
+    values = subject.config.series(metric)
+    return not len(values) or not np.isnan(values[:: len(values) // 20 + 1]).all()
 
 
 def swept(subjects: Sequence[Subject]) -> list[str]:

@@ -36,7 +36,7 @@ class Experience(Compiled):
     @kernel
     def gather(self, rows: Ints, batch: "Experience") -> None:
         for i in range(len(rows)):
-            row = np.uint64(rows[i])
+            row = rows[i]
             copy_row(self.observations, row, batch.observations, i)
             copy_row(self.actions, row, batch.actions, i)
             copy_row(self.next_observations, row, batch.next_observations, i)

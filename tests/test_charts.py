@@ -1,0 +1,216 @@
+"""Charts tell the truth, and draw whatever they are given."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Console
+
+import tui_rl
+from tui_rl.runs.model import DIVERGED, FINISHED, Header, Record, Results, Sample, Update
+from tui_rl.views import ranking, scenes, terminal
+from tui_rl.views.charts import charts
+from tui_rl.views.panels import Panel
+from tui_rl.views.picture import Look
+from tui_rl.views.text import plain, to_ascii
+from tui_rl.views.ticks import height_axis, round_ticks
+from tui_rl.views.view import View, opening_view, subjects_of
+
+LOOKS = [Look("dark"), Look("light"), Look("none"), Look("ansi", ascii=True)]
+
+
+def results(*rewards, status=FINISHED, **settings):
+    config = Results("a2c", settings, list(range(len(rewards))), ["length", "reward"])
+    for trial, values in enumerate(rewards):
+        count = len(values)
+        rows = np.column_stack([np.full(count, trial), np.arange(count), np.ones(count), values])
+        config.apply(
+            Update(
+                config=0, rows=rows, trials=[trial], statuses=[status], steps=[count], seconds=[1.0]
+            )
+        )
+    return config
+
+
+def record(*configs):
+    return Record(Header(name="test", env="CartPole-v1", status="finished"), configs=list(configs))
+
+
+def plots(run, **view):
+    return charts(subjects_of([run]), View(**view))
+
+
+def text_of(panel, cursor=None):
+    return ["".join(segment.text for segment in line) for line in panel.lines(Console(), cursor)]
+
+
+@pytest.mark.parametrize("look", LOOKS)
+@pytest.mark.parametrize("window", [1, 20])
+def test_one_zero_among_100_000_stays_visible(look, window):
+    rewards = np.full(100_000, 500.0)
+    rewards[61_803] = 0
+    drawing = terminal.draw(plots(record(results(rewards)), window=window)[0], 80, 16, look)
+    bottom = str(drawing.picture).splitlines()[drawing.rows - 1]
+    assert bottom.lstrip().startswith("0")
+    marks = [column for column in range(drawing.left, 80) if bottom[column] != " "]
+    assert marks and all(abs(column - drawing.column_of(61_804)) <= 1 for column in marks)
+
+
+def test_the_smoothed_past_does_not_change_as_a_run_grows():
+    rewards = np.random.default_rng(0).normal(100, 30, 900)
+    early, late = (plots(record(results(rewards[:n])))[0].series[-1].y for n in (333, 900))
+    assert early.tolist() == late[:333].tolist()
+    assert late[:3] == pytest.approx([rewards[0], rewards[:2].mean(), rewards[:3].mean()])
+
+
+def test_the_playhead_shows_what_a_shorter_run_would():
+    rewards = np.random.default_rng(1).normal(size=(4, 200))
+    whole, short = record(results(*rewards)), record(results(*rewards[:, :70]))
+    for x in ("episodes", "steps"):
+        assert plots(whole, upto=70, x=x)[0].series[-1].y == pytest.approx(
+            plots(short, x=x)[0].series[-1].y
+        )
+    (played,), (ended,) = subjects_of([whole]), subjects_of([short])
+    assert played.summary(View(upto=70)).score == ended.summary(View()).score
+
+
+def test_divergence_is_marked_where_it_happened_and_ends_the_mean():
+    config = results(np.ones(100), np.append(np.ones(39), 1e9))
+    config.statuses[1] = DIVERGED
+    (plot,) = plots(record(config), window=1, spread="none")
+    drawing = terminal.draw(plot, 80, 12, Look())
+    assert str(drawing.picture).splitlines()[0].index("✕") == drawing.column_of(40)
+    assert plot.series[-1].x[-1] == 40
+    assert plot.y_range[1] < 2
+
+
+def test_the_cursor_reads_a_real_episode_of_a_long_run():
+    rewards = np.arange(1.0, 50_001)
+    panel = Panel(plots(record(results(rewards)), window=1)[0], 80, 12, Look())
+    assert "episode 25000  ● a2c: 25000" in text_of(panel, cursor=0.5)[-1]
+
+
+def test_the_threshold_is_drawn():
+    run = record(results(np.full(50, 20.0)))
+    run.details.threshold = 475
+    assert "solved┄┄" in str(terminal.draw(plots(run)[0], 60, 14, Look()).picture)
+
+
+@given(st.floats(-1e9, 1e9), st.floats(1e-3, 1e9), st.integers(2, 12))
+def test_ticks_are_round(low, span, most):
+    (bottom, top), ticks = height_axis(low, low + span, most)
+    assert bottom <= low and top >= low + span
+    for found in (ticks, round_ticks(low, low + span, most)):
+        if len(found) > 1 and span > abs(low) * 1e-6:
+            step = found[1] - found[0]
+            assert round(step / 10 ** math.floor(math.log10(step * 1.001)), 2) in (1, 2, 2.5, 5)
+            assert all(abs(tick / step - round(tick / step)) < 1e-2 for tick in found)
+
+
+@given(
+    st.lists(
+        st.lists(st.lists(st.floats(), max_size=30), min_size=1, max_size=3), min_size=1, max_size=3
+    ),
+    st.lists(
+        st.one_of(st.floats(allow_nan=False, allow_infinity=False), st.text(max_size=4), st.none()),
+        min_size=3,
+        max_size=3,
+    ),
+    st.builds(
+        View,
+        chart=st.sampled_from(["curves", "curves", "sweep", "heat"]),
+        x=st.sampled_from(["episodes", "steps", "time"]),
+        window=st.sampled_from([1, 3, 20]),
+        log=st.booleans(),
+        spread=st.sampled_from(["band", "seeds"]),
+        zoom=st.sampled_from([(0.0, 1.0), (0.4, 0.4000001), (0.5, 1.0)]),
+        upto=st.sampled_from([None, 1, 7]),
+    ),
+    st.integers(0, 120),
+    st.integers(0, 30),
+    st.sampled_from(LOOKS),
+    st.sampled_from([FINISHED, DIVERGED]),
+)
+def test_any_floats_draw_at_any_size(rewards, rates, view, width, height, look, status):
+    configs = [
+        results(*seeds, status=status, lr=lr) for seeds, lr in zip(rewards, rates, strict=False)
+    ]
+    subjects = subjects_of([record(*configs)])
+    for chart in charts(subjects, view):
+        panel = Panel(chart, width, height, look)
+        for cursor in (None, 0.3):
+            lines = panel.lines(Console(), cursor)
+            assert len(lines) == height
+            assert all(sum(segment.cell_length for segment in line) == width for line in lines)
+    rows = ranking.standings(subjects, view)
+    for column in ranking.columns(rows, view, look, {}, moving=True):
+        assert all(str(column.cell(row)) for row in rows)
+
+
+def test_a_sweep_has_a_line_for_each_value_and_diverged_cells_leave_the_top():
+    run = tui_rl.run("td-lambda", alpha=[0.1, 0.5, 1], lambda_=[0, 1], episodes=10, seeds=20).record
+    view = replace(opening_view([run]), chart="sweep", spread="none")
+    (plot,) = charts(subjects_of([run]), view)
+    assert [series.label for series in plot.series] == ["lambda=0", "lambda=1"]
+    assert plot.series[1].x.tolist() == [0.1, 0.5, 1] and plot.series[1].y[-1] == math.inf
+    (heat,) = charts(subjects_of([run]), replace(view, chart="heat"))
+    assert heat.cells[0].tolist() == plot.series[0].y.tolist()
+    assert "✕" in "".join(text_of(Panel(heat, 60, 10, Look())))
+
+
+def test_overlapping_configurations_are_said_to_be_tied():
+    noise = np.random.default_rng(2).normal(size=(3, 8, 60))
+    run = record(*(results(*(noise[k] + shift), lr=k) for k, shift in enumerate((0, 0.01, -9))))
+    rows = ranking.standings(subjects_of([run]), View())
+    assert [row.tied for row in rows] == [False, True, False]
+    assert "1 config cannot be told apart" in ranking.verdict(rows)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env"),
+    [
+        ("a2c", "CartPole-v1"),
+        ("a2c", "Acrobot-v1"),
+        ("a2c", "MountainCar-v0"),
+        ("a2c", "Pendulum-v1"),
+        ("a2c", "FrozenLake8x8-v1"),
+        ("q-learning", "CliffWalking-v1"),
+        ("q-learning", "Taxi-v4"),
+        ("td-lambda", "RandomWalk-v0"),
+    ],
+)
+def test_every_compiled_env_is_drawn_moving_from_the_json_alone(algorithm, env):
+    trained = tui_rl.run(algorithm, env=env, episodes=2)
+    trained.path.with_suffix(".weights").unlink()
+    run = tui_rl.load(trained.path).record
+    config = run.configs[0]
+    sample = config.samples[1]
+    for look in LOOKS:
+        frames = range(min(len(sample.frames), 40))
+        pictures = {
+            str(scenes.draw(run.details.scene, config, sample, f, 60, 12, look)) for f in frames
+        }
+        assert len(pictures) > 1 and not any("nothing to draw" in picture for picture in pictures)
+        assert not look.ascii or not any("?" in to_ascii(picture) for picture in pictures)
+
+
+@given(
+    st.sampled_from([*scenes.PAINTERS, "other"]),
+    st.lists(st.one_of(st.none(), st.floats(allow_nan=False, allow_infinity=False)), max_size=4),
+    st.sampled_from([None, 7, [], ["SF", "F"], ["\x1b[2J"]]),
+)
+def test_a_made_up_scene_is_drawn_or_declined(kind, pose, grid):
+    scene, sample = (
+        {"kind": kind, "map": grid, "moves": "<"},
+        Sample(episode=1, frames=[pose], values=pose),
+    )
+    picture = str(scenes.draw(scene, results([1.0]), sample, 0, 30, 8, Look("dark")))
+    assert [len(line) for line in picture.split("\n")] == [30] * 8 and "\x1b" not in picture
+
+
+def test_text_for_a_terminal_has_no_controls_and_ascii_keeps_its_width():
+    assert plain("a\x1b[31m\nb\x9b\u202e") == "a\ufffd[31m b\ufffd\ufffd"
+    assert to_ascii("╭─λ é 日╮") == "+-L e ??+"
