@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 from distributed import Client
@@ -102,12 +103,14 @@ def test_results_equal_a_local_runs(dask, algorithm, options):
 
 
 def test_small_trials_travel_together(dask, monkeypatch):
-    legs, train = [], cluster.Cluster.train
-    monkeypatch.setattr(cluster.ClusterWorker, "slice_seconds", 60)
-    monkeypatch.setattr(cluster.Cluster, "train", lambda *args: legs.append(1) or train(*args))
-    run = tui_rl.run("td-lambda", episodes=10, seeds=1000, cluster=dask.address)
-    assert run.status == "finished"
-    assert len(legs) < 20
+    batches, submit = [], cluster.Cluster._submit
+    monkeypatch.setattr(cluster, "SHORTEST_TASK", 600)  # however slow this machine is
+    monkeypatch.setattr(cluster.ClusterWorker, "slice_seconds", 600)
+    monkeypatch.setattr(cluster.Cluster, "_submit", lambda *a: batches.append(a) or submit(*a))
+    options = {"episodes": 3, "seeds": 300}
+    remote = tui_rl.run("q-learning", cluster=dask.address, **options)
+    assert_same_episodes(remote, tui_rl.run("q-learning", **options))
+    assert len(batches) < 150
 
 
 def test_stop_and_resume(dask):
@@ -185,6 +188,19 @@ def test_a_run_waits_for_workers_and_names_one_on_another_version(shared, folder
     session = launch.resume(failed.path, launch.workers_for(None, shared.address))
     shared.have_workers(1)
     assert_same_episodes(outcome(session), tui_rl.run("a2c", episodes=5))
+
+
+def test_losing_the_scheduler_ends_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 3.0)
+    with closing(Dask(tmp_path)) as dask:
+        dask.have_workers(1)
+        session = dask.start(episodes=1_000_000, seeds=8)
+        wait_until(lambda: session.record.longest)
+        dask.client.close()
+        dask.scheduler.kill()
+        run = outcome(session)
+    assert run.status == "failed"
+    assert "Lost the Dask scheduler" in run.record.header.error
 
 
 def test_an_unreachable_scheduler_is_named_before_anything_is_saved(folder, monkeypatch):

@@ -5,12 +5,15 @@ cluster keeps nothing in between, so it needs no shared disk, and Dask can repea
 """
 
 import logging
+import math
 import pickle
 import pkgutil
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -25,9 +28,10 @@ from tui_rl.training.workers import LocalWorker, TrialError, Worker, describe_fa
 from tui_rl.version import __version__
 
 CONNECT_SECONDS = 5.0
-TRIALS_PER_THREAD = 3  # so that a thread has a leg to train while the others are travelling
-SPARE_SLOTS = 256  # for workers that join later
-RECOUNT_EVERY = 1.0
+TASKS_PER_THREAD = 2  # so that a thread has one to train while the other is travelling
+SHORTEST_TASK, LARGEST_BATCH = 0.1, 32  # quicker legs go together, or the trip would outlast them
+SPARE_SLOTS = 256  # for batches, and for workers that join later
+LOOK_EVERY = 1.0
 
 _this_thread = threading.local()  # on a Dask worker
 
@@ -36,26 +40,37 @@ class Leg(NamedTuple):
     update: Update
     state: State | None
     lost_ground: bool  # the state that came could not be restored, or the new one not saved
-    overhead: float  # seconds spent on saving
+    seconds: float
+    seconds_saving: float
 
 
-def train_leg(version: str, packed_job: bytes, seconds: float) -> Leg:
-    """This runs on the cluster. The job stays packed until the versions are known to agree."""
+class Request(NamedTuple):
+    packed_job: bytes
+    seconds: float
+
+
+def train_legs(version: str, batch: list[Request]) -> list[Leg | TrialError]:
+    """This runs on the cluster. Jobs stay packed until the versions are known to agree."""
     if version != __version__:
         raise TrialError(_mismatch("A worker", __version__, version))
     if not hasattr(_this_thread, "worker"):
         _this_thread.worker = LocalWorker()  # whose child process keeps crashes away from Dask
-    worker = _this_thread.worker
+    return [_train_leg(_this_thread.worker, job, seconds / len(batch)) for job, seconds in batch]
+
+
+def _train_leg(worker: Worker, packed_job: bytes, seconds: float) -> Leg | TrialError:
+    started = time.perf_counter()
     try:
         job = pickle.loads(packed_job)
         worker.begin(job)
         restarted = bool(job.state) and not job.compiles and worker.checkpoint() is None
         update = worker.advance(seconds)
-        saving = time.perf_counter()
+        trained = time.perf_counter()
         state = worker.checkpoint()
     except Exception as error:
-        raise TrialError(describe_failure(error)) from None
-    return Leg(update, state, restarted or state is None, time.perf_counter() - saving)
+        return TrialError(describe_failure(error))
+    now = time.perf_counter()
+    return Leg(update, state, restarted or state is None, now - started, now - trained)
 
 
 def _mismatch(worker: str, theirs: object, ours: str) -> str:
@@ -84,7 +99,15 @@ class Cluster:
             ) from None
         self._door, self._left = threading.Lock(), threading.Event()
         self._training: set[Worker] = set()
+        self._task_ended = threading.Condition()
+        self._waiting: dict[Future[Leg], Request] = {}
+        self._tasks, self._batch_size = 0, 1
         self.threads = self._count_threads()
+
+    @property
+    def capacity(self) -> int:
+        """Trials enough for every task, and for the next batch to be waiting."""
+        return (TASKS_PER_THREAD + 1) * self.threads * self._batch_size
 
     def _count_threads(self) -> int:
         return sum(self._client.nthreads().values())
@@ -99,10 +122,11 @@ class Cluster:
 
     def admit(self, worker: Worker) -> None:
         with self._door:
-            while len(self._training) >= TRIALS_PER_THREAD * self.threads:
-                if not self._left.wait(RECOUNT_EVERY) or not self.is_open:
-                    self._check_connection()
-                    self.threads = self._count_threads()
+            while len(self._training) >= self.capacity:
+                self._check_connection()
+                if not self._left.wait(LOOK_EVERY):
+                    with suppress(OSError):  # if the scheduler has gone, the next turn says so
+                        self.threads = self._count_threads()
                 self._left.clear()
             self._training.add(worker)
 
@@ -111,10 +135,46 @@ class Cluster:
         self._left.set()
 
     def train(self, job: Assignment, seconds: float) -> Leg:
+        """Whichever thread finds room for a task sends its own leg, and others that are waiting."""
+        mine: Future[Leg] = Future()
+        request, batch = Request(cloudpickle.dumps(job), seconds), {}
+        with self._task_ended:
+            self._waiting[mine] = request
+            while mine in self._waiting and self._tasks >= TASKS_PER_THREAD * (self.threads or 1):
+                self._task_ended.wait()
+            if mine in self._waiting:
+                batch[mine] = self._waiting.pop(mine)
+                for other in list(self._waiting)[: self._batch_size - 1]:
+                    batch[other] = self._waiting.pop(other)
+                self._tasks += 1
+        if batch:
+            self._deliver(batch)
+        return mine.result()
+
+    def _deliver(self, batch: dict[Future[Leg], Request]) -> None:
+        outcomes: Sequence[Leg | Exception]
         try:
-            packed = cloudpickle.dumps(job)
-            future = self._client.submit(train_leg, __version__, packed, seconds, pure=False)
-            return Leg(*future.result())
+            outcomes = self._submit(list(batch.values()))
+        except Exception as error:
+            outcomes = [error] * len(batch)
+        for (future, request), outcome in zip(batch.items(), outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                future.set_exception(outcome)
+                continue
+            if request.seconds:  # a leg that was given no time says nothing of its trial's size
+                self._batch_size = min(math.ceil(SHORTEST_TASK / outcome.seconds), LARGEST_BATCH)
+            future.set_result(outcome)
+        with self._task_ended:
+            self._tasks -= 1
+            self._task_ended.notify_all()
+
+    def _submit(self, batch: list[Request]) -> list[Leg | TrialError]:
+        try:
+            task = self._client.submit(train_legs, __version__, batch, pure=False)
+            while True:  # Dask never answers for a task that was sent as the scheduler died
+                with suppress(TimeoutError):
+                    return task.result(LOOK_EVERY)
+                self._check_connection()
         except TrialError:
             raise
         except Exception:  # Dask's own errors rarely name the cause
@@ -122,12 +182,8 @@ class Cluster:
             self.check_versions()
             raise
 
-    @property
-    def is_open(self) -> bool:
-        return bool(self._client.status == "running")
-
     def _check_connection(self) -> None:
-        if not self.is_open:
+        if self._client.status != "running":
             raise TrialError(f"Lost the Dask scheduler at {self.address}. Resume the run to go on.")
 
     def close(self) -> None:
@@ -163,7 +219,7 @@ class ClusterWorker:
             )
         # A leg that has to cover old ground again only gets further by being longer.
         growth = 4 if leg.lost_ground and seconds else 1
-        self._stretch = max(growth * self._stretch, 20 * leg.overhead / self.slice_seconds)
+        self._stretch = max(growth * self._stretch, 20 * leg.seconds_saving / self.slice_seconds)
         return leg.update
 
     def checkpoint(self) -> State | None:
@@ -190,7 +246,7 @@ def cluster_workers(address: str, jobs: Any = None) -> Callable[[], list[Worker]
 
     def connect() -> list[Worker]:
         cluster = Cluster(address)
-        slots = limit or TRIALS_PER_THREAD * cluster.threads + SPARE_SLOTS
+        slots = limit or cluster.capacity + SPARE_SLOTS
         return [ClusterWorker(cluster) for _ in range(slots)]
 
     return connect
