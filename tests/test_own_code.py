@@ -22,6 +22,8 @@ from tui_rl.training.plan import Experiment, new_record, plan
 from tui_rl.training.schedule import Share, assign
 from tui_rl.training.trainer import Trainer
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment")
+
 AGENT = "my_agent.py:ExpectedSarsa"
 
 

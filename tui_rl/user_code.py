@@ -4,7 +4,6 @@ import ctypes
 import hashlib
 import importlib
 import importlib.util
-import io
 import os
 import sys
 import threading
@@ -13,7 +12,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TextIO
 
 from tui_rl.errors import InputError, quoted, unknown
 
@@ -115,16 +114,23 @@ def _look_in(folder: Path) -> None:
         sys.path.append(str(folder))
 
 
+@cache
+def _nowhere() -> TextIO:
+    """Never closed, as a logger that the user's code sets up may hold on to it."""
+    return open(os.devnull, "w", encoding="utf-8")
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
     """Discard what somebody else's code prints, from Python or from C, while it runs here."""
     flush_c_streams = ctypes.CDLL(None).fflush
-    with _silence, open(os.devnull, "w") as nowhere:
+    nowhere = _nowhere()
+    with _silence:
         flush_c_streams(None)
         real = os.dup(1)
         os.dup2(nowhere.fileno(), 1)
         try:
-            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            with redirect_stdout(nowhere), redirect_stderr(nowhere):
                 yield
         finally:
             flush_c_streams(None)
