@@ -84,6 +84,16 @@ def test_a_run_reads_the_same_after_an_editor(encoding, folder):
     assert store.read_header(folder / "edited.json").starred
 
 
+def test_a_journal_reads_the_same_after_an_editor_sorted_the_run(folder):
+    before = tui_rl.load("interrupted").configs[0]
+    path = folder / "interrupted.json"
+    path.write_text(json.dumps(strict(path), sort_keys=True))
+    after = tui_rl.load(path).configs[0]
+    assert after.metrics != before.metrics
+    for metric in before.metrics:
+        np.testing.assert_array_equal(after.series(metric), before.series(metric))
+
+
 def test_a_journal_cut_anywhere_gives_the_episodes_before_the_cut(folder):
     content = (FROZEN / "interrupted.journal").read_bytes()
     whole = tui_rl.load("interrupted").configs[0].series("length").tolist()
@@ -152,7 +162,7 @@ def check_spoilt_journal(folder, pick):
     facts = {"config": 0, "trials": [0], "statuses": [1], "steps": [9], "seconds": [0.1]}
     sample = {"episode": 1, "frames": [[0]], "values": [0.0] * 16, "actions": [0] * 16}
     facts |= {"samples": [sample], "error": None, "train_seconds": 1}
-    rows = np.array([[0, 0, 4, 1, 0.5, 0.1], [0, 1, 5, 0, 0.5, 0.1]])
+    rows = np.array([[0, 0, 0.1, 4, 1, 0.5], [0, 1, 0.1, 5, 0, 0.5]])
     if pick([True, False]):
         spoil(facts, pick)
     else:

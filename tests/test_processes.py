@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from terminals import PATIENCE, TUI_RL, Terminal, eventually
@@ -15,6 +17,7 @@ from tui_rl.errors import InputError
 from tui_rl.runs import store
 from tui_rl.runs.weights import Weights
 from tui_rl.training import launch
+from tui_rl.training.plan import Experiment
 
 ENDLESS = ("run", "a2c", "--episodes", "1e7", "--jobs", "1")
 GATED_ENV = """
@@ -222,3 +225,19 @@ def test_with_no_room_anywhere_the_user_is_asked_where_to_save(tmp_path):
     assert kept.status == "stopped"
     assert saved_steps(kept) == kept.env_steps >= run.env_steps
     assert tui_rl.load(run.path).status == "interrupted"
+
+
+def test_work_left_running_is_finished_in_turn_by_another_process():
+    busy = SimpleNamespace(ended=threading.Event())
+    experiment = Experiment(grids=[{"algorithm": "a2c"}], episodes=9)
+    paths = []
+    for _ in range(2):
+        session = launch.start(experiment, store.Store(), launch.workers_for(1), after=[busy])
+        paths.append(session.record.path)
+        status = store.read_header(paths[-1]).status
+        store.request_stop(paths[-1])
+        session.ended.wait()
+        assert (status, store.read_header(paths[-1]).status) == ("queued", "stopped")
+    launch.leave_running(paths, ["--jobs", "1"])
+    eventually(lambda: store.read_header(paths[1]).status == "finished")
+    assert [store.load(path).longest for path in paths] == [9, 9]

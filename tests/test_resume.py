@@ -129,6 +129,13 @@ class TestEveryAlgorithm:
                 np.testing.assert_array_equal(among.series(metric, 3), alone.series(metric))
 
 
+def test_a_gymnasium_env_that_honours_its_seed_resumes_in_mid_episode():
+    experiment = small("a2c", env="gymnasium:CartPole-v1", seeds=1)
+    record = stopped(experiment)
+    assert continues_from_its_weights(record)
+    assert outcome(resumed(record)) == outcome(train(experiment))
+
+
 GRID = Experiment(
     grids=[{"algorithm": "a2c,reinforce", "lr": "1e-3,1e-2"} | SHORT_EPISODES], episodes=8, seeds=2
 )

@@ -231,7 +231,7 @@ def import_runs(path: Place, *, name: str | None = None, dir: Place | None = Non
     """Read another tool's log, or a CSV, and save it as a run: several, if it holds several."""
     from tui_rl.exchange.importing import read
 
-    records = read(Path(path).expanduser())
+    records = read(Path(os.path.expanduser(path)))
     for record in records:
         record.header.name = store.check_text("name", name or record.header.name)
     return [Run(Store(dir).add(record)) for record in records]

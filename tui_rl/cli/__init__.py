@@ -64,11 +64,11 @@ def execute(arguments: list[str]) -> int:
         app(arguments, prog_name="tui-rl")
     except SystemExit as leaving:
         return leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
-    except InputError as error:
+    except (InputError, OSError) as error:
         from tui_rl.cli.output import warn
 
         warn(str(error))
-        return 2
+        return 2 if isinstance(error, InputError) else 1
     return 0
 
 

@@ -83,7 +83,7 @@ class Driver:
             _wait(session)
             _rescue(session, may_ask=self.guard.signal != signal.SIGTERM)
         records = [session.record for session in sessions]
-        with suppress(OSError):  # nobody is reading any more
+        with suppress(OSError, SystemExit):  # nobody is reading any more; Rich exits on that
             self._report(records)
         lost = not all(session.recorder.saved for session in sessions)
         failed = lost or any(record.header.status == "failed" for record in records)
@@ -129,6 +129,7 @@ def _rescue(session: Session, may_ask: bool) -> None:
         output.warn(recorder.problem)
     while not recorder.saved and may_ask and screen.has_terminal() and sys.stdin:
         try:
-            recorder.save_in(Path(typer.prompt("Save it in which folder?", err=True)).expanduser())
+            folder = typer.prompt("Save it in which folder?", err=True)
+            recorder.save_in(Path(os.path.expanduser(folder)))
         except OSError as error:
             output.warn(f"That failed too: {error.strerror or error}.")

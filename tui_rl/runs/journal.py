@@ -11,6 +11,7 @@ import time
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -37,6 +38,12 @@ class Entry:
     samples: list[Sample] = field(default_factory=list)
     error: str | None = None
     train_seconds: Amount
+
+
+@cache
+def _columns(metrics: tuple[str, ...]) -> list[int]:
+    """Rows hold their metrics by name, because an editor may reorder those in the run's JSON."""
+    return [0, 1, *(2 + metrics.index(name) for name in sorted(metrics))]
 
 
 def is_locked(path: Path) -> bool:
@@ -74,13 +81,14 @@ class JournalWriter:
         os.ftruncate(self._descriptor, 0)
         self._size = 0
 
-    def append(self, updates: list[Update], train_seconds: float) -> None:
+    def append(self, updates: list[Update], record: Record) -> None:
         """Write and sync. After an error, the same updates can be offered again."""
         pieces = []
         for update in updates:
-            facts = vars(update) | {"train_seconds": train_seconds}
+            facts = vars(update) | {"train_seconds": record.header.train_seconds}
             del facts["rows"]
-            rows = update.rows.astype("<f8", copy=False).tobytes()
+            columns = _columns(tuple(record.configs[update.config].metrics))
+            rows = update.rows.take(columns, axis=1).astype("<f8", copy=False).tobytes()
             text = document.dumps(facts)
             pieces += [
                 PREFIX.pack(len(text), len(rows), zlib.crc32(rows, zlib.crc32(text))),
@@ -118,6 +126,7 @@ def _apply(record: Record, content: bytes, text_size: int) -> bool:
         facts: dict[str, Any] = vars(document.validate(Entry, document.parse(content[:text_size])))
         config = record.configs[facts["config"]]
         rows = np.frombuffer(content, "<f8", offset=text_size).reshape(-1, 2 + len(config.metrics))
+        rows = rows[:, np.argsort(_columns(tuple(config.metrics)))]
         # Episodes arrive in order, so a made-up number cannot claim a huge table.
         reach = min(config.episodes.max() + len(rows), 2 * limits.EPISODES // len(config.seeds))
         if not np.all((rows[:, :2] >= 0) & (rows[:, :2] < [len(config.seeds), reach])):

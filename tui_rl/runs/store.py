@@ -34,9 +34,8 @@ class Entry:
 
 class Store:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = (
-            Path(folder or os.environ.get("TUI_RL_DIR") or "saved_runs").expanduser().absolute()
-        )
+        chosen = folder or os.environ.get("TUI_RL_DIR") or "saved_runs"
+        self.folder = Path(os.path.expanduser(chosen)).absolute()
         self._known: dict[str, tuple[tuple[int, int], Entry]] = {}
         self._listed_at: int | None = None
 

@@ -19,5 +19,5 @@ def locate(name: str | os.PathLike[str]) -> Path:
     if text in built_in():
         return FOLDER / f"{text}.toml"
     if text.lower().endswith(".toml") or os.path.isfile(text):
-        return Path(text).expanduser()
+        return Path(os.path.expanduser(text))
     raise unknown("study", text, built_in())

@@ -61,7 +61,7 @@ class Recorder:
             updates, states = self._updates[:], dict(self._states)
         with suppress(OSError):
             if updates:  # first, so that a saved state is never ahead of the saved episodes
-                self.journal.append(updates, self.record.header.train_seconds)
+                self.journal.append(updates, self.record)
                 del self._updates[: len(updates)]
             self._write_states(states)
 

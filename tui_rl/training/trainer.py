@@ -75,19 +75,19 @@ def build_agent(job: Assignment) -> Agent:
     if job.evaluate and job.state:
         try:
             arrays = safetensors.numpy.load(job.state)
-            _restore_policy(agent, state.at_best(arrays) if job.best else arrays)
+            arrays = state.at_best(arrays) if job.best else arrays
+            if job.agent.__module__.startswith("tui_rl.") and not job.classes:  # else it is trusted
+                arrays |= _all_but_floats(agent)
+            state.restore(agent, arrays, "agent.")
         except MISFITS:
             raise InputError("The saved weights do not fit this run's settings.") from None
     return agent
 
 
-def _restore_policy(agent: Agent, arrays: state.Arrays) -> None:
+def _all_but_floats(agent: Agent) -> state.Arrays:
     """A built-in policy is all floats. Its integers include positions in buffers, which compiled
     code does not check, so it keeps its own: anybody's weights are then safe to play."""
-    if type(agent).__module__.startswith("tui_rl."):
-        own = state.capture(agent)
-        arrays |= {f"agent.{key}": own[key] for key in own if own[key].dtype.kind != "f"}
-    state.restore(agent, arrays, "agent.")
+    return {f"agent.{k}": v for k, v in state.capture(agent).items() if v.dtype.kind != "f"}
 
 
 class Trainer:
