@@ -41,7 +41,8 @@ def cache_folder() -> Path | None:
 
 
 def compile_inner(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    return numba.njit(function, no_cpython_wrapper=True, **OPTIONS, **options)
+    # Inlined, since a call passes every array as a dozen separate words.
+    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **OPTIONS, **options)
 
 
 def compile_entry(function: Callable[..., Any], options: dict[str, Any]) -> Any:

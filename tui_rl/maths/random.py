@@ -45,8 +45,8 @@ class Random(Compiled):
     @kernel
     def normal(self) -> float:
         """A standard normal number, by the Box–Muller transform."""
-        radius = math.sqrt(-2.0 * math.log(1.0 - self.uniform()))
-        return radius * math.cos(2.0 * math.pi * self.uniform())
+        radius = math.sqrt(-2.0 * np.log(np.float32(1.0 - self.uniform())))
+        return radius * np.cos(np.float32(2.0 * math.pi * self.uniform()))
 
     @kernel
     def permute(self, order: Ints) -> None:

@@ -1,4 +1,4 @@
-"""Eligibility traces over binary features (the book's chapter 12). A table is one feature a state."""
+"""Eligibility traces over binary features (chapter 12). A table has one feature a state."""
 
 import numpy as np
 

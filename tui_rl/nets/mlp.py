@@ -1,7 +1,11 @@
-"""The compiled multi-layer perceptron. `Network` describes its methods."""
+"""The compiled multi-layer perceptron. `Network` describes its methods.
+
+Hidden layers are padded to whole vectors. A padding unit has zero weights in and out, so it never
+learns and changes nothing.
+"""
 
 import math
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,85 +15,75 @@ from tui_rl.jit import Compiled, kernel, link, vector_kernel
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import copy
 from tui_rl.nets.adam import Adam
-from tui_rl.nets.matmul import GATED, LANES, PLAIN, RELU, multiply, multiply_row
+from tui_rl.nets.matmul import Products, multiply_first_row, multiply_transposed, padded, transpose
+from tui_rl.nets.simd import GATED, PLAIN, RELU
 from tui_rl.nets.tanh import apply_tanh, apply_tanh_slope
 
 
-def padded(width: int) -> int:
-    """Padding units have zero weights in and out, so they never learn and change nothing."""
-    return -(-width // LANES) * LANES
-
-
-class Products(Compiled):
-    """`multiply` as a method, so that it can be linked: it is slow to compile, and used often."""
-
-    @kernel
-    def multiply(
-        self, a: Floats, b: Floats, c: Floats, bias: Floats, gate: Floats, finish: int
-    ) -> None:
-        multiply(a, b, c, bias, gate, finish)
-
-
 class Layer(Compiled):
-    """outputs = activation(inputs·weights + bias), for up to `rows` inputs at once."""
+    """outputs = activation(inputs·weights + bias). The last row of a `block` is the bias."""
 
-    def __init__(
-        self, inputs: int, units: int, rows: int, activation: str, weights: Floats, gradient: Floats
-    ) -> None:
-        self.units = units
-        self.finish = RELU if activation == "relu" else PLAIN
-        self.tanh = activation == "tanh"
-        self.weights, self.bias = weights[:-1], weights[-1]
-        self.weight_gradient, self.bias_gradient = gradient[:-1], gradient[-1:]
-        self.transposed = zeros(units, padded(inputs))
+    def __init__(self, inputs: int, units: int, rows: int, block: Floats, gradient: Floats) -> None:
+        self.inputs, self.units = inputs, units
+        self.weights, self.bias = block[:inputs], block[-1]
+        self.weight_gradient, self.bias_gradient = gradient[:inputs], gradient[-1:]
+        self.padded_weights, self.transposed = block[:-1], zeros(padded(units), len(block) - 1)
         self.outputs = zeros(rows, padded(units))
         self.deltas = zeros(rows, padded(units))  # the loss's gradient before the activation
         self.flat_outputs, self.flat_deltas = self.outputs.ravel(), self.deltas.ravel()
 
-    @kernel
-    def start(self, rng: Random) -> None:
-        """Uniform in ±1/√fan_in, as torch's Linear is."""
-        bound = 1.0 / math.sqrt(len(self.weights))
-        for j in range(self.units):
-            for i in range(len(self.weights)):
-                self.weights[i, j] = rng.between(-bound, bound)
-            self.bias[j] = rng.between(-bound, bound)
 
-    @kernel
-    def transpose(self) -> Floats:
-        weights, transposed = self.weights, self.transposed
-        for first in range(0, len(weights), LANES):  # in strips that stay in the cache
-            for j in range(self.units):
-                for i in range(np.uint64(first), np.uint64(min(first + LANES, len(weights)))):
-                    transposed[j, i] = weights[i, j]
-        return transposed
+class Head(Compiled):
+    """The output layer. It has few units, so each one's weights are a row, not a column."""
+
+    def __init__(self, inputs: int, units: int, rows: int, block: Floats, gradient: Floats) -> None:
+        self.inputs, self.units = inputs, units
+        self.weights, self.bias = block[:units], block[units:].ravel()
+        self.weight_gradient, self.bias_gradient = gradient[:units], gradient[units:].ravel()
+        self.outputs = zeros(rows, units)
+
+
+@kernel
+def draw_weights(by_unit: Floats, bias: Floats, inputs: int, units: int, rng: Random) -> None:
+    """Uniform in ±1/√fan_in, as torch's Linear is."""
+    bound = 1.0 / math.sqrt(inputs)
+    for unit in range(units):
+        for i in range(inputs):
+            by_unit[unit, i] = rng.between(-bound, bound)
+        bias[unit] = rng.between(-bound, bound)
 
 
 class Mlp(Compiled):
     def __init__(
         self, sizes: list[int], activation: str, rows: int, leader: "Mlp | None" = None
     ) -> None:
-        shapes = [(inputs + 1, padded(units)) for inputs, units in pairwise(sizes)]
-        ends = np.cumsum([math.prod(shape) for shape in shapes]).tolist()
+        inputs, *hidden, outputs = sizes
+        widths = [inputs, *map(padded, hidden)]
+        shapes = [(fan_in + 1, units) for fan_in, units in pairwise(widths)]
+        shapes.append((outputs + math.ceil(outputs / widths[-1]), widths[-1]))
+        ends = list(accumulate(map(math.prod, shapes), initial=0))
+
         self.weights = zeros(ends[-1])  # every layer's, so that Adam is one loop
         self.best_weights = zeros(ends[-1])
         self.optimiser = Adam(ends[-1])
         self._gradient = zeros(ends[-1])
         self._leader = (leader or self).weights
-        self._layers = [
-            Layer(
-                sizes[i],
-                sizes[i + 1],
+        parts = [
+            (
+                fan_in,
+                units,
                 rows,
-                activation if i < len(shapes) - 1 else "none",
-                self.weights[start:end].reshape(shapes[i]),
-                self._gradient[start:end].reshape(shapes[i]),
+                self.weights[start:end].reshape(shape),
+                self._gradient[start:end].reshape(shape),
             )
-            for i, (start, end) in enumerate(pairwise([0, *ends]))
+            for (fan_in, units), (start, end), shape in zip(
+                pairwise(sizes), pairwise(ends), shapes, strict=True
+            )
         ]
-        self._input_gradient = zeros(rows, padded(sizes[0]))
-        self._no_bias = zeros(padded(max(sizes)))
-        self._ones = np.ones((1, rows), np.float32)
+        self._layers, self._head = [Layer(*part) for part in parts[:-1]], Head(*parts[-1])
+        self._tanh = activation == "tanh"
+        self._input_gradient = zeros(rows, inputs)
+        self._no_bias, self._ones = zeros(max(widths)), np.ones((1, rows), np.float32)
         matrix, row = zeros(2, 4), zeros(1)
         self._multiply = link(
             Products().multiply, matrix[:, :2], matrix, matrix, row, matrix, PLAIN
@@ -98,70 +92,70 @@ class Mlp(Compiled):
     @kernel
     def start(self, rng: Random) -> None:
         for layer in self._layers:
-            layer.start(rng)
+            draw_weights(layer.weights.T, layer.bias, layer.inputs, layer.units, rng)
+        draw_weights(self._head.weights, self._head.bias, self._head.inputs, self._head.units, rng)
         self.optimiser.start()
 
     @kernel
     def forward(self, inputs: Floats) -> Floats:
-        rows = len(inputs)
-        if rows > len(self._input_gradient) or inputs.shape[1] != len(self._layers[0].weights):
+        rows, head, finish = len(inputs), self._head, PLAIN if self._tanh else RELU
+        if rows > len(head.outputs) or inputs.shape[1] != self._layers[0].inputs:
             raise ValueError("the inputs do not fit this network")
         x = inputs
         for layer in self._layers:
             y = layer.outputs
             if rows == 1:
-                multiply_row(x, 0, layer.weights, y, layer.bias, layer.finish)
+                multiply_first_row(x, layer.weights, y, layer.bias, finish)
             else:
-                self._multiply(x[:rows], layer.weights, y, layer.bias, y, layer.finish)
-            if layer.tanh:
+                self._multiply(x[:rows], layer.weights, y, layer.bias, y, finish)
+            if self._tanh:
                 apply_tanh(layer.flat_outputs, rows * y.shape[1])
             x = y
-        return x[:rows, : self._layers[-1].units]
+        outputs = head.outputs[:rows]
+        multiply_transposed(x, head.weights, outputs, head.bias)
+        return outputs
 
     @kernel
     def propagate(self, gradient: Floats) -> None:
-        """Fill every layer's deltas, from the last to the first."""
-        rows, last = len(gradient), self._layers[-1]
-        if rows > len(last.deltas) or gradient.shape[1] != last.units:
+        """Fill every hidden layer's deltas, from the last to the first."""
+        rows, gate = len(gradient), PLAIN if self._tanh else GATED
+        if rows > len(self._head.outputs) or gradient.shape[1] != self._head.units:
             raise ValueError("the gradient does not fit this network")
-        for i in range(rows):
-            for j in range(last.units):
-                last.deltas[i, j] = gradient[i, j]
-        for depth in range(len(self._layers) - 1, 0, -1):
-            layer, below = self._layers[depth], self._layers[depth - 1]
-            gate = GATED if below.finish == RELU else PLAIN
-            self._multiply(
-                layer.deltas[:rows],
-                layer.transpose(),
-                below.deltas,
-                self._no_bias,
-                below.outputs,
-                gate,
-            )
-            if below.tanh:
+        above, weights = gradient, self._head.weights
+        for depth in range(len(self._layers) - 1, -1, -1):
+            layer = self._layers[depth]
+            self._multiply(above[:rows], weights, layer.deltas, self._no_bias, layer.outputs, gate)
+            if self._tanh:
                 apply_tanh_slope(
-                    below.flat_outputs, below.flat_deltas, rows * below.deltas.shape[1]
+                    layer.flat_outputs, layer.flat_deltas, rows * layer.deltas.shape[1]
                 )
+            if depth:
+                transpose(layer.padded_weights, layer.transposed)
+                above, weights = layer.deltas, layer.transposed[: layer.units]
 
-    @kernel
+    @vector_kernel
     def descend(self, inputs: Floats, gradient: Floats, lr: float, max_norm: float) -> float:
         self.propagate(gradient)
-        x = inputs
+        x, head, rows, no_bias = inputs, self._head, len(gradient), self._no_bias
         for layer in self._layers:
-            deltas = layer.deltas[: len(gradient)]
-            used = x.T[: len(layer.weights)]
-            self._multiply(used, deltas, layer.weight_gradient, self._no_bias, deltas, PLAIN)
-            self._multiply(self._ones, deltas, layer.bias_gradient, self._no_bias, deltas, PLAIN)
+            deltas = layer.deltas[:rows]
+            self._multiply(x.T[: layer.inputs], deltas, layer.weight_gradient, no_bias, x, PLAIN)
+            self._multiply(self._ones, deltas, layer.bias_gradient, no_bias, x, PLAIN)
             x = layer.outputs
+        self._multiply(gradient.T, x[:rows], head.weight_gradient, no_bias, x, PLAIN)
+        for unit in range(head.units):
+            total = np.float32(0.0)
+            for row in range(rows):
+                total += gradient[row, unit]
+            head.bias_gradient[unit] = total
         return self.optimiser.step(self.weights, self._gradient, lr, max_norm)
 
     @kernel
     def input_gradient(self, gradient: Floats) -> Floats:
         self.propagate(gradient)
-        first, result = self._layers[0], self._input_gradient
-        deltas = first.deltas[: len(gradient)]
-        self._multiply(deltas, first.transpose(), result, self._no_bias, result, PLAIN)
-        return result[: len(gradient), : len(first.weights)]
+        first, result = self._layers[0], self._input_gradient[: len(gradient)]
+        multiply_transposed(first.deltas, first.weights, result, self._no_bias)
+        return result
 
     @vector_kernel
     def follow(self, tau: float) -> None:
@@ -177,7 +171,9 @@ class Mlp(Compiled):
     def state_dict(self) -> dict[str, Any]:
         """The weights, named as in a torch Sequential of Linear layers and activations."""
         state = {}
-        for depth, layer in enumerate(self._layers):
-            state[f"{2 * depth}.weight"] = layer.weights[:, : layer.units].T.copy()
+        layers: list[Layer | Head] = [*self._layers, self._head]
+        for depth, layer in enumerate(layers):
+            by_unit = layer.weights if layer is self._head else layer.weights.T
+            state[f"{2 * depth}.weight"] = by_unit[: layer.units, : layer.inputs].copy()
             state[f"{2 * depth}.bias"] = layer.bias[: layer.units].copy()
         return state

@@ -9,7 +9,7 @@ SATURATED = np.float32(9.0)  # beyond this, tanh is ±1 in single precision
 
 
 def _lambert(depth: int) -> tuple[tuple[np.float32, ...], ...]:
-    """Coefficients in x², highest first, of Lambert's fraction tanh x = x/(1 + x²/(3 + x²/(5 + …)))."""
+    """Coefficients in x², highest first, of Lambert's tanh x = x/(1 + x²/(3 + x²/(5 + …)))."""
     top, bottom = np.array([2.0 * depth + 1]), np.array([1.0])
     for odd in range(2 * depth - 1, 0, -2):
         top, bottom = np.polyadd(odd * top, np.append(bottom, 0.0)), top
