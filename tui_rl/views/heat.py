@@ -11,7 +11,7 @@ SHADES, ASCII_SHADES = " ··░░▒▒▓█", " .:-=+*%#"
 
 def level(heat: HeatMap, value: float) -> int:
     """Brighter is better."""
-    low, high = heat.limits
+    (low, high), value = map(float, heat.limits), float(value)
     share = (value / 2 - low / 2) / (high / 2 - low / 2) if high / 2 > low / 2 else 1.0
     share = min(max(1 - share if heat.lower_is_better else share, 0.0), 1.0)
     return round(share * (HEAT_LEVELS - 1))

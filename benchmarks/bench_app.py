@@ -1,0 +1,180 @@
+"""The real app in a 120×40 pseudo-terminal, timed from the terminal's side."""
+
+import fcntl
+import os
+import pty
+import select
+import statistics
+import struct
+import subprocess
+import termios
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import pyte
+from measuring import COMMAND, cores, heading, row, seconds
+from rich.console import Console
+
+import tui_rl
+from tui_rl.runs.store import Store
+from tui_rl.views.charts import charts
+from tui_rl.views.panels import Panel
+from tui_rl.views.picture import Look
+from tui_rl.views.view import View, subjects_of
+
+DOWN, UP, F3, RUN, STOP = "\x1b[B", "\x1b[A", "\x1bOR", "\x12", "\x18"
+
+
+class App:
+    def __init__(self) -> None:
+        self.terminal, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 120, 0, 0))
+        self.screen = pyte.Screen(120, 40)
+        self.stream = pyte.ByteStream(self.screen)
+        environment = os.environ | {
+            "TERM": "xterm-256color",
+            "COLORTERM": "truecolor",
+            "LC_ALL": "C.UTF-8",
+        }
+        environment |= {"COLUMNS": "120", "LINES": "40"}
+        start = time.perf_counter()
+        self.process = subprocess.Popen(
+            COMMAND,
+            stdin=theirs,
+            stdout=theirs,
+            stderr=theirs,
+            env=environment,
+            start_new_session=True,
+        )
+        os.close(theirs)
+        self.first_frame = self.until(lambda text: "Welcome" in text) - start
+
+    def listen(self, duration: float) -> list[tuple[float, bytes]]:
+        """What arrives, and when. It is parsed later, so that parsing is not in any timing."""
+        chunks, end = [], time.perf_counter() + duration
+        while select.select([self.terminal], [], [], max(end - time.perf_counter(), 0))[0]:
+            chunks.append((time.perf_counter(), os.read(self.terminal, 1 << 16)))
+            if time.perf_counter() > end:
+                break
+        return chunks
+
+    def until(self, shows: Callable[[str], bool], patience: float = 1.0) -> float:
+        for _ in range(int(60 / patience)):
+            found = None
+            for arrived, data in self.listen(patience):
+                self.stream.feed(data)
+                if found is None and shows("\n".join(self.screen.display)):
+                    found = arrived
+            if found:
+                return found
+        raise TimeoutError("\n".join(self.screen.display))
+
+    def press(
+        self, keys: str, shows: Callable[[str], bool] | None = None, patience: float = 1.0
+    ) -> float:
+        start = time.perf_counter()
+        os.write(self.terminal, keys.encode())
+        if shows:
+            return self.until(shows, patience) - start
+        self.settle(0.5)
+        return 0.0
+
+    def settle(self, duration: float) -> int:
+        data = b"".join(chunk for _, chunk in self.listen(duration))
+        self.stream.feed(data)
+        return len(data)
+
+    def status(self, field: str) -> int:
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(field))
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+    def nudges(self, name: str, values: list[str]) -> float:
+        """The median time from the key to the new value's finished curve."""
+        times = []
+        for value in values:
+            label = f"● {name}={value} "
+            times.append(
+                self.press("]", lambda text, label=label: label in text and "finished" in text)
+            )
+        return statistics.median(times)
+
+    def close(self) -> None:
+        self.process.terminate()
+        while self.process.poll() is None:
+            select.select([self.terminal], [], [], 0.1)
+            try:
+                os.read(self.terminal, 1 << 16)
+            except OSError:
+                self.process.wait()
+        os.close(self.terminal)
+
+
+def redraw_seconds(episodes: int) -> float:
+    subjects, console = subjects_of([tui_rl.run("td-lambda", episodes=episodes).record]), Console()
+
+    def redraw() -> None:
+        Panel(charts(subjects, View(metric="rms_error"))[0], 80, 20, Look("dark")).lines(console)
+
+    return statistics.median(seconds(redraw) for _ in range(21))
+
+
+def main() -> None:
+    heading("In the app, two cores", "Measured")
+    example = tui_rl.run("td-lambda", episodes=10)
+    tui_rl.run("a2c", episodes=1)
+    with cores(2):
+        app = App()
+        row("First frame", f"{app.first_frame:.2f} s")
+        app.settle(2)
+        app.press(DOWN * 5 + RUN, lambda text: "finished" in text)
+        row(
+            "Nudge to finished curve, 1,000 CartPole episodes",
+            f"{app.nudges('lr', ['0.005', '0.01', '0.02']):.2f} s",
+        )
+
+        app.press(UP)
+        app.press("900")
+        app.press(RUN, lambda text: "running" in text)
+        row("Sent while many seeds train", f"{app.settle(5) / 5e3:.1f} kB/s")
+        answers = [
+            app.press(key, lambda text, wanted=wanted: wanted in text, patience=0.11)
+            for _ in range(30)
+            for key, wanted in ((DOWN, "Adam's learning"), (UP, "Trials of each"))
+        ]
+        assert "running" in app.screen.display[0], "the run ended before the keys did"
+        row(
+            "A key while all cores train, 95th percentile",
+            f"{1e3 * statistics.quantiles(answers, n=20)[-1]:.0f} ms",
+        )
+        app.press(STOP, lambda text: "stopped" in text)
+
+        app.press(UP * 4 + "\r")
+        app.press("td-lambda")
+        app.press("\r")
+        app.settle(1)
+        app.press(DOWN * 5 + RUN, lambda text: "finished" in text)
+        row(
+            "Nudge to finished curve, the walk",
+            f"{app.nudges('alpha', ['0.15', '0.2', '0.25', '0.3', '0.35']):.2f} s",
+        )
+
+        app.settle(2)
+        before, sent = app.cpu_seconds(), app.settle(10)
+        row("Idle for 10 s", f"{sent} bytes, {(app.cpu_seconds() - before) / 10:.1%} of a core")
+        content = example.path.read_bytes()
+        for number in range(2000 - len(Store().entries())):
+            example.path.with_name(f"{number}.json").write_bytes(content)
+        row(
+            "Opening a list of 2,000 runs",
+            f"{app.press(F3, lambda text: '2,000 runs' in text):.2f} s",
+        )
+        row("Peak memory", f"{app.status('VmHWM') * 1024 / 1e6:.0f} MB")
+        app.close()
+
+        short, long = redraw_seconds(1000), redraw_seconds(1_000_000)
+        row("Redrawing 1,000 and 1,000,000 episodes", f"{1e3 * short:.1f} and {1e3 * long:.1f} ms")

@@ -1,0 +1,69 @@
+"""What the benchmarks share."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import tui_rl
+
+COMMAND = [sys.executable, "-m", "tui_rl"]
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(*titles: str) -> None:
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))
+
+
+def rate(per_second: float) -> str:
+    return f"{float(f'{per_second:.3g}'):,.0f}"
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+@contextmanager
+def cores(count: int) -> Iterator[None]:
+    """Pin this thread, and the threads and processes that it starts."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(before)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def train(algorithm: str, **settings: object) -> tui_rl.Run:
+    """A run whose kernels, and whose worker's, are already compiled."""
+    tui_rl.run(algorithm, **settings | {"seeds": 1, "episodes": None, "steps": 300})
+    return tui_rl.run(algorithm, **settings)
+
+
+def speed(run: tui_rl.Run) -> float:
+    return run.env_steps / run.train_seconds
+
+
+def command(*words: str, **environment: str) -> tuple[float, float]:
+    """A whole command's seconds, and its peak memory in MB."""
+    # A child's peak counts its parent's memory at the fork, so a small parent does the measuring.
+    measure = (
+        "import os, subprocess, sys, time; start = time.perf_counter();"
+        "child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL);"
+        "_, status, usage = os.wait4(child.pid, 0); assert status == 0;"
+        "print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)"
+    )
+    found = subprocess.check_output(
+        [sys.executable, "-c", measure, *COMMAND, *words], env=os.environ | environment
+    )
+    took, megabytes = map(float, found.split())
+    return took, megabytes

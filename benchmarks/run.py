@@ -1,0 +1,26 @@
+"""All the benchmarks, as Markdown tables: python benchmarks/run.py [PART ...] [--rejax PYTHON]
+
+Use a quiet machine, and compare ratios within one run. docs/performance.md explains each table.
+"""
+
+import argparse
+import importlib
+import os
+import tempfile
+
+PARTS = ("peers", "walk", "commands", "app", "wide", "saving")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"from {', '.join(PARTS)}")
+    parser.add_argument("--rejax", help="a Python that has rejax==0.1.3 and gymnax==0.0.9")
+    options = parser.parse_args()
+    os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    for forced in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # let BLAS pick its fastest kernels
+        os.environ.pop(forced, None)
+    os.environ["REJAX_PYTHON"] = options.rejax or ""
+    for part in options.parts or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ |= {"TUI_RL_DIR": f"{folder}/runs", "XDG_STATE_HOME": f"{folder}/state"}
+            print(f"\n## {part}", flush=True)
+            importlib.import_module(f"bench_{part}").main()
