@@ -138,9 +138,12 @@ def main() -> None:
         )
 
         app.press(UP)
-        app.press("900")
+        app.press("40")
+        app.press(DOWN * 3 + "10,50,mc" + UP * 3)
         app.press(RUN, lambda text: "running" in text)
-        row("Sent while many seeds train", f"{app.settle(5) / 5e3:.1f} kB/s")
+        row("Sent while 3 × 40 seeds train", f"{app.settle(2) / 2e3:.1f} kB/s")
+        app.press(STOP, lambda text: "stopped" in text)
+        app.press("\x15300" + RUN, lambda text: "running" in text)
         answers = [
             app.press(key, lambda text, wanted=wanted: wanted in text, patience=0.11)
             for _ in range(30)

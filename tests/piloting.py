@@ -10,7 +10,11 @@ from tui_rl.runs.store import Store
 
 class User:
     def __init__(self, app, pilot):
-        self.app, self.pilot, self.press = app, pilot, pilot.press
+        self.app, self.pilot = app, pilot
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+        await self.until(lambda: not self.app._typed)
 
     @property
     def screen(self):

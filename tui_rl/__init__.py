@@ -18,8 +18,20 @@ _HOMES = {
     "settings": ("Choice", "Count", "Number", "Switch"),
 }
 __all__ = [
-    *("Agent", "Choice", "Count", "InputError", "Number", "Run", "Switch", "__version__"),
-    *("import_runs", "load", "resume", "run", "search", "study"),
+    "Agent",
+    "Choice",
+    "Count",
+    "InputError",
+    "Number",
+    "Run",
+    "Switch",
+    "__version__",
+    "import_runs",
+    "load",
+    "resume",
+    "run",
+    "search",
+    "study",
 ]
 
 

@@ -31,7 +31,7 @@ class A2C(EpisodicActor):
         Number(
             "terminal_reward",
             None,
-            "The reward that the learner sees when an episode really ends. Charts show the true one.",
+            "The reward that the learner sees at a real ending. Charts show the true one.",
             step=1,
             words=(None,),
         ),

@@ -54,7 +54,7 @@ class Agent(Compiled):
 
     @kernel
     def keep_best(self, step: Step) -> None:
-        """Copy each array `x` that the policy needs to `best_x`: the moving average is at a high."""
+        """The moving average is at a high: copy each `x` that the policy needs to `best_x`."""
 
     def state_values(self, observations: Floats) -> Floats | None:
         """What the agent thinks these states are worth, for replays."""

@@ -18,7 +18,7 @@ from tui_rl.settings import Number, Settings
 
 
 class SAC(Agent):
-    """Soft actor-critic: climb the critics' estimate of reward plus entropy, from replayed steps."""
+    """Soft actor-critic: climb the critics' estimate of reward plus entropy, off-policy."""
 
     name = "sac"
     settings = (

@@ -19,14 +19,16 @@ class ChartPane(Lines):
         self._keyed = keyed
         self._panels: tuple[object, list[Panel]] = (None, [])
 
-    def show(self, charts: Sequence[Plot | HeatMap], subtitle: str = "") -> None:
+    def show(
+        self, charts: Sequence[Plot | HeatMap], subtitle: str = "", brief: bool = False
+    ) -> None:
         self.charts, self._panels = charts, (None, [])
         # What the panels' titles share goes on the frame, and the rest above each panel.
         parts = [chart.title.split(" · ") for chart in charts]
         shared = [part for part in parts[0] if all(part in own for own in parts)] if parts else []
         for chart, own in zip(charts, parts, strict=True):
             chart.title = " · ".join(part for part in own if part not in shared)
-        self.entitle(" · ".join(shared), subtitle)
+        self.entitle(" · ".join(shared[:1] if brief else shared), subtitle)
         self.redraw()
 
     @property

@@ -1,5 +1,6 @@
 """A run's charts, agent, table and progress. Live view, attach and replay are all this."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,25 +13,24 @@ from textual.timer import Timer
 
 from tui_rl.app.agent_pane import AgentPane
 from tui_rl.app.chart_pane import ChartPane
+from tui_rl.app.frame import Frame, make_frame
 from tui_rl.app.lab import Source
 from tui_rl.app.lines import Lines
 from tui_rl.app.playhead import Playhead
 from tui_rl.app.table import TableView
 from tui_rl.runs.model import Record
 from tui_rl.views import ranking
-from tui_rl.views.charts import charts
-from tui_rl.views.curves import chosen_colours
 from tui_rl.views.picture import ALERT, MUTED
-from tui_rl.views.plot import grouped
 from tui_rl.views.ranking import Standing
 from tui_rl.views.scenes import sample_to_show
 from tui_rl.views.text import plain
-from tui_rl.views.view import Subject, View, is_measured, metrics_of, opening_view, subjects_of
+from tui_rl.views.view import Subject, View, opening_view, subjects_of
 
 if TYPE_CHECKING:
     from tui_rl.app.main import LabApp
 
 LIVE_EVERY, REPLAY_EVERY = 0.5, 0.25  # seconds between redraws; faster would flood a slow link
+THRIFT = 8  # a live run waits this many times what a frame cost, so that training keeps the cores
 SIDE_CHART_WIDTH = 50
 
 
@@ -77,6 +77,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self._timer: tuple[float, Timer] | None = None
         self._drawn: Any = None
         self._listed: Any = None
+        self._making = False  # whether a thread is making the next frame
+        self._cost = self._waited = 0.0  # of the last one, and since, in seconds
 
     def compose(self) -> ComposeResult:
         yield from (self.main, self._row, self.table, self.progress)
@@ -99,6 +101,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.playhead = Playhead(speed=self.playhead.speed)
         if sources and not behind:
             self.view, self.main.cursor = opening_view(self.records), None
+        self._making, self._cost = False, 0.0
         self.agent.rest()
         self.update()
 
@@ -122,7 +125,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         for source in self.sources:
             source.poll()
         self.playhead.tick()
-        if self.screen.is_current:
+        self._waited += LIVE_EVERY
+        if self.screen.is_current and (self._waited >= THRIFT * self._cost or not self.is_live):
+            self._waited = 0.0
             self.update()
 
     def _keep_time(self) -> None:
@@ -142,82 +147,62 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
 
     def update(self) -> None:
         """Redraw what has changed."""
-        records = self.records
-        revisions = [(record, record.revision) for record in (*records, *self.behind)]
-        self._keep_time()
-        if (
-            listed := [
-                (record, len(record.configs), record.header.name)
-                for record in (*records, *self.behind)
-            ]
-        ) != self._listed:
+        records, everything = self.records, [*self.records, *self.behind]
+        listed = [(record, len(record.configs)) for record in everything]
+        if listed != self._listed:
             self._listed, self.subjects = listed, subjects_of(records, self.behind)
         self.playhead.length = max((record.longest for record in records), default=0)
         self.view = replace(self.view, upto=self.playhead.episode)
+        self._keep_time()
         self._draw_progress()
-        state = (
-            revisions,
-            listed,
-            self.view,
-            self.chosen,
+
+        sides = max(self.size.width // SIDE_CHART_WIDTH - 1, 1) if self.enlarged is None else 0
+        inputs = (self.subjects, self.view, self.chosen, self.app.look, self.is_live, sides)
+        layout = (
             self.enlarged,
             self.size,
-            self.app.look,
             self.table.sorted_by,
             self.table.reverse,
             self.has_focus,
         )
-        if state != self._drawn:
-            self._drawn = state
-            self._draw()
+        state = (inputs, layout, [record.revision for record in everything])
+        if state == self._drawn or (self.is_live and self._making):
+            return
+        self._drawn = state
+        if not self.is_live:
+            self._draw(make_frame(*inputs) if self.subjects else None)
+            return
 
-    def _draw(self) -> None:
-        view, subjects = self.view, self.subjects
-        standings = ranking.standings(subjects, view)
-        leader = next((row.subject for row in standings if not row.subject.faint), None)
-        selected = self.chosen if self.chosen in subjects else leader
-        colours = chosen_colours(subjects, view, selected) if view.chart == "curves" else {}
-        moving = self.is_live or view.upto is not None
-        columns = ranking.columns(standings, view, self.app.look, colours, moving)
-        rows = self.table.in_order(columns, standings)
-        self.table.footnote = "" if self.behind or self.is_live else ranking.verdict(standings)
+        # New episodes void every cached statistic, and a large run takes a while to sum up again.
+        def made(frame: Frame) -> None:
+            self._making, self._cost = False, time.monotonic() - began
+            if self._drawn is state and self.is_attached:
+                self._draw(frame)
+            if self.view != inputs[1] or self.subjects is not inputs[0]:
+                self.update()
+
+        self._making, began = True, time.monotonic()
+        self.app.in_background(lambda: make_frame(*inputs), made)
+
+    def _draw(self, frame: Frame | None) -> None:
+        self.table.footnote = frame.verdict if frame else ""
+        self._arrange(len(self.subjects))
+        if frame is None:
+            return
+        rows, selected = self.table.in_order(frame.columns, frame.standings), frame.selected
         self.table.shows_cursor = len(rows) > 1 and self.has_focus
-        self._arrange(len(rows))
-        self.table.show(
-            columns, rows, next((i for i, row in enumerate(rows) if row.subject is selected), 0)
-        )
-
+        cursor = next((place for place, row in enumerate(rows) if row.subject is selected), 0)
+        self.table.show(frame.columns, rows, cursor)
         if self.main.display:
-            question = plain(self.records[0].details.question) if len(self.sources) == 1 else ""
-            self.main.show(charts(subjects, view, selected) if self.sources else [], question)
+            alone = len(self.sources) == 1
+            self.main.show(frame.main, plain(self.records[0].details.question) if alone else "")
         if self._row.display and self.side.display:
-            self.side.show(self._side_charts(selected))
+            self.side.show(frame.side, brief=self.size.width < 80)
         if len(self.sources) > 1:
-            self.differences.footnote = ""
-            self.differences.show(*ranking.differences(subjects), 0)
-        self.agent.show(selected, sample_to_show(selected.config, view.upto) if selected else None)
-
-    def _side_charts(self, selected: Subject | None) -> list[Any]:
-        """The metrics that the main chart leaves out, the most telling first."""
-        view = replace(self.view, chart="curves", panels=None, log=False, spread="none")
-        shown = self.view.metric if self.view.chart == "curves" else None
-        has_values = [
-            name
-            for name in metrics_of(self.subjects)
-            if name != shown and selected and is_measured(selected, name)
-        ]
-        panel = next(
-            (p for p in grouped(self.subjects, self.view.panels).values() if selected in p), []
+            self.differences.show(*ranking.differences(self.subjects), self.differences.cursor)
+        self.agent.show(
+            selected, sample_to_show(selected.config, self.view.upto) if selected else None
         )
-        count = max(self.size.width // SIDE_CHART_WIDTH - 1, 1)
-        views = [
-            replace(view, metric=name, window=max(view.window, 20 * (name == "reward")))
-            for name in has_values[:count]
-        ]
-        found = [charts(panel, own, selected)[0] for own in views]
-        for chart in found if len(found) == 1 and self.size.width < 80 else ():
-            chart.title = chart.title.partition(" · ")[0]
-        return found
 
     def _arrange(self, rows: int) -> None:
         height, only = self.size.height, self.enlarged

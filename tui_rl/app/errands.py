@@ -62,13 +62,15 @@ def confirm(app: "LabApp", record: Record) -> None:
 
 
 def resume(app: "LabApp", record: Record) -> None:
-    header, path = record.header, record.path
+    from tui_rl.training.launch import outside_code
+
+    header, path, trust = record.header, record.path, bool(outside_code(record))
     unit = "episodes" if header.episodes else "steps"
 
     def start(total: str | None) -> None:
         if total and path:
             budget = (total, None) if header.episodes else (None, total)
-            app.launch(lambda: app.lab.resume(path, *budget), app.open_viewer)
+            app.launch(lambda: app.lab.resume(path, *budget, trust), app.open_viewer)
 
     total = (header.episodes or header.steps or 0) * (2 if header.status == "finished" else 1)
     prompt = Prompt("Resume", f"Train until each trial has how many {unit} in all?", str(total))

@@ -109,11 +109,11 @@ class Lab:
 
         return self._add(make)
 
-    def resume(self, path: Path, episodes: str | None, steps: str | None) -> "Session":
+    def resume(self, path: Path, episodes: str | None, steps: str | None, trust: bool) -> "Session":
         from tui_rl.training import launch
 
         return self._add(
-            lambda workers: launch.resume(path, workers, episodes, steps, True, self.working)
+            lambda workers: launch.resume(path, workers, episodes, steps, trust, self.working)
         )
 
     def warm(self, algorithms: list[str], env: str) -> None:

@@ -2,21 +2,18 @@
 
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from textual import events
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 from textual.screen import ModalScreen, Screen
 
 from tui_rl import studies
+from tui_rl.app.background import BackgroundApp
 from tui_rl.app.bars import TopBar
 from tui_rl.app.dialogs import Ask, Notice, Prompt
 from tui_rl.app.inspector import Inspector
@@ -28,7 +25,6 @@ from tui_rl.app.runs_screen import RunsScreen
 from tui_rl.app.studies_screen import StudiesScreen
 from tui_rl.app.train_screen import TrainScreen
 from tui_rl.app.viewer_screen import ViewerScreen
-from tui_rl.errors import InputError
 from tui_rl.runs import store
 from tui_rl.runs.labels import short_name
 from tui_rl.training.plan import plan
@@ -42,7 +38,7 @@ STATUS_EVERY = 0.5
 GLIMPSE = 0.04  # a run that ends this soon is drawn once, whole, not first empty
 
 
-class LabApp(App[str]):
+class LabApp(BackgroundApp):
     """Its result is "leave" if the work under way is to go on without it."""
 
     TITLE = "tui-rl"
@@ -108,8 +104,6 @@ class LabApp(App[str]):
         self.animation_level = "none"  # every frame is bytes over the link
         self._to_open, self._plays = replay or attach, bool(replay)
         self._ascii = AsciiFilter(needs_ascii(sys.__stderr__))
-        self._launcher = ThreadPoolExecutor(1)  # one, so that runs start in the order asked
-        self._doing: list[str] = []
         self._was_busy = False
         few_colours = self.no_color or self.console.color_system == "standard"
         if few_colours or self.memory.theme in self.available_themes:
@@ -129,7 +123,7 @@ class LabApp(App[str]):
         return screen
 
     def on_ready(self) -> None:
-        self._clock = self.set_interval(STATUS_EVERY, self._show_status)
+        self._clock = self.set_interval(STATUS_EVERY, self.show_status)
         self.theme_changed_signal.subscribe(
             self, lambda theme: setattr(self.memory, "theme", theme.name)
         )
@@ -140,14 +134,11 @@ class LabApp(App[str]):
                 self._await_end(session)
             self.open_viewer(Source(self.lab.sessions[0]))
         else:
-            self.in_background(
-                self._find_other_work, lambda found: found and self.train_screen.show(found)
-            )
+            self.in_background(self._find_other_work, self.train_screen.show_if_empty)
             self.warm_up()
 
     def on_unmount(self) -> None:
         self.memory.keep()
-        self._launcher.shutdown(wait=False, cancel_futures=True)
 
     def _find_other_work(self) -> Source | None:
         running = [
@@ -157,27 +148,11 @@ class LabApp(App[str]):
         ]
         return Source(running[0]) if running and not self.lab.sessions else None
 
-    # Talking to the user
-
-    def tell(self, message: str) -> None:
-        self.notify(plain(message), markup=False, timeout=4)
-
-    def complain(self, error: Exception) -> None:
-        self.clear_notifications()
-        self.notify(plain(error), severity="error", markup=False, timeout=8)
-
-    @contextmanager
-    def reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except (InputError, OSError) as error:
-            self.complain(error)
-
     def status(self) -> str:
         working, shown = self.lab.working, self._shown()
         source = next((s for s in shown if s.is_live), Source(working[0]) if working else None)
-        if self._doing:
-            return self._doing[-1]
+        if self.doing:
+            return self.doing[-1]
         if source:
             queued = f" · {len(working) - 1} more" * (len(working) > 1)
             pace = source.pace()
@@ -193,7 +168,7 @@ class LabApp(App[str]):
         dashboard = getattr(self.screen, "dashboard", None)
         return dashboard.sources if dashboard else []
 
-    def _show_status(self) -> None:
+    def show_status(self) -> None:
         for bar in self.screen.query(TopBar):
             bar.redraw()
         busy = bool(self.lab.working) or any(source.is_live for source in self._shown())
@@ -201,42 +176,7 @@ class LabApp(App[str]):
             self._was_busy = busy
             self.screen.refresh_bindings()
 
-    # Work off the event loop
-
-    def _soon(self, callback: Callable[..., Any], *args: Any) -> None:
-        """From any thread. Unlike call_from_thread, it does not wait on a stalled screen."""
-        self.post_message(events.Callback(partial(callback, *args)))
-
-    def in_background(
-        self,
-        work: Callable[[], Any],
-        then: Callable[[Any], Any],
-        doing: str = "",
-        ordered: bool = False,
-    ) -> None:
-        def finish(callback: Callable[[Any], Any], result: Any) -> None:
-            if doing:
-                self._doing.remove(doing)
-                self._show_status()
-            with self.reporting():
-                callback(result)
-            self._show_status()
-
-        def attempt() -> None:
-            try:
-                self._soon(finish, then, work())
-            except Exception as error:
-                known = isinstance(error, InputError | OSError)
-                self._soon(
-                    finish, self.complain, error if known else f"{type(error).__name__}: {error}"
-                )
-
-        if doing:
-            self._doing.append(doing)
-            self._show_status()
-        self._launcher.submit(attempt) if ordered else threading.Thread(
-            target=attempt, daemon=True
-        ).start()
+    # Starting and opening runs
 
     def warm_up(self) -> None:
         draft = self.memory.draft
@@ -278,8 +218,6 @@ class LabApp(App[str]):
         self.push_screen(
             Prompt("Save elsewhere", f"{session.recorder.problem} Save it in which folder?"), save
         )
-
-    # Starting and opening runs
 
     def train(self, poke: bool = False) -> None:
         with self.reporting():
@@ -339,7 +277,7 @@ class LabApp(App[str]):
         await self.switch_mode(mode or modes[(modes.index(self.current_mode) + 1) % len(modes)])
         while len(self.screen_stack) > 1:
             await self.pop_screen()
-        self._show_status()
+        self.show_status()
 
     def action_run(self) -> None:
         self.call_later(self.action_go, "train")
@@ -361,7 +299,7 @@ class LabApp(App[str]):
         paused = not any(session.paused for session in self.lab.working)
         for session in self.lab.working:
             session.paused = paused
-        self._show_status()
+        self.show_status()
         for dashboard in self.screen.query(Inspector):
             dashboard.update()
 

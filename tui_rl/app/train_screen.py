@@ -6,7 +6,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
+from textual.reactive import Reactive
 from textual.screen import Screen
+from textual.widget import Widget
 
 from tui_rl.app.bars import KeyBar, TopBar
 from tui_rl.app.form import Form
@@ -33,6 +35,8 @@ WELCOME = {
 class TrainScreen(Screen[None]):
     app: "LabApp"
     AUTO_FOCUS = "#algorithm"
+    # By default each move between fields would send the whole screen again, charts and all.
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
     BINDINGS: ClassVar[list[BindingType]] = [
         *pair(
             "left_square_bracket,pagedown",
@@ -61,6 +65,10 @@ class TrainScreen(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self.dashboard.update()
+
+    def show_if_empty(self, source: Source | None) -> None:
+        if source and not self.dashboard.sources:
+            self.show(source)
 
     def show(self, source: Source, poked: bool = False) -> None:
         behind: list[Record] = []

@@ -26,6 +26,7 @@ def open_screen(
     folder: Path | None, jobs: str | None = None, guard: Any = None, **opening: Any
 ) -> None:
     require_terminal()
+    os.environ.setdefault("TEXTUAL_FPS", "200")  # how soon a change is painted, not how often
     from tui_rl.app.lab import Lab
     from tui_rl.app.main import LabApp
     from tui_rl.cli.output import say, warn

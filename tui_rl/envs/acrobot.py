@@ -19,7 +19,7 @@ Motion = tuple[float, float, float, float]  # upper angle, lower angle, and thei
 
 @kernel
 def rates(motion: Motion, torque: float) -> Motion:
-    """The equations of motion, for links of unit mass, length and moment, balanced at the middle."""
+    """The equations of motion, for links of unit mass, length and moment, with central weight."""
     upper, lower, upper_spin, lower_spin = motion
     sin, cos = math.sin(lower), math.cos(lower)
     inertia, coupling = 3.5 + cos, 1.25 + 0.5 * cos

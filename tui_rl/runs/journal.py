@@ -23,7 +23,7 @@ from tui_rl.errors import InputError
 from tui_rl.runs import document
 from tui_rl.runs.document import Unreadable
 from tui_rl.runs.files import JOURNAL, beside, open_for_reading
-from tui_rl.runs.model import FAILED, Amount, Record, Sample, Update, Whole
+from tui_rl.runs.model import FAILED, Amount, Record, Results, Sample, Update, Whole
 
 PREFIX = struct.Struct("<III")
 
@@ -58,6 +58,17 @@ def is_locked(path: Path) -> bool:
     return False
 
 
+def _entry(facts: dict[str, Any], rows: bytes) -> bytes:
+    text = document.dumps(facts)
+    return PREFIX.pack(len(text), len(rows), zlib.crc32(rows, zlib.crc32(text))) + text + rows
+
+
+def _blank(config: Results) -> dict[str, Any]:
+    """The configuration as it was before any training."""
+    parts = (config.algorithm, config.settings, config.seeds, config.metrics, config.backend)
+    return document.flatten(Results(*parts, config.true_values))
+
+
 class JournalWriter:
     def __init__(self, path: Path) -> None:
         self.path = beside(path, JOURNAL)
@@ -81,20 +92,18 @@ class JournalWriter:
         os.ftruncate(self._descriptor, 0)
         self._size = 0
 
-    def append(self, updates: list[Update], record: Record) -> None:
-        """Write and sync. After an error, the same updates can be offered again."""
-        pieces = []
+    def append(self, updates: list[Update], record: Record, new: range) -> None:
+        """Write and sync: the `new` configurations that a search has added, then the updates.
+
+        After an error, the same can be offered again.
+        """
+        pieces = [_entry({"config": i, "added": _blank(record.configs[i])}, b"") for i in new]
         for update in updates:
             facts = vars(update) | {"train_seconds": record.header.train_seconds}
             del facts["rows"]
             columns = _columns(tuple(record.configs[update.config].metrics))
-            rows = update.rows.take(columns, axis=1).astype("<f8", copy=False).tobytes()
-            text = document.dumps(facts)
-            pieces += [
-                PREFIX.pack(len(text), len(rows), zlib.crc32(rows, zlib.crc32(text))),
-                text,
-                rows,
-            ]
+            rows = update.rows.take(columns, axis=1).astype("<f8", copy=False)
+            pieces.append(_entry(facts, rows.tobytes()))
         content = b"".join(pieces)
         if os.pwrite(self._descriptor, content, self._size) < len(content):
             raise OSError("no space left on the device")
@@ -123,7 +132,12 @@ def read_into(record: Record, file: BinaryIO) -> None:
 
 def _apply(record: Record, content: bytes, text_size: int) -> bool:
     try:
-        facts: dict[str, Any] = vars(document.validate(Entry, document.parse(content[:text_size])))
+        facts = document.parse(content[:text_size])
+        if isinstance(facts, dict) and "added" in facts:
+            if facts.get("config") == len(record.configs) < limits.CONFIGURATIONS:
+                record.configs.append(document.restore(facts["added"]))
+            return True
+        facts = vars(document.validate(Entry, facts))
         config = record.configs[facts["config"]]
         rows = np.frombuffer(content, "<f8", offset=text_size).reshape(-1, 2 + len(config.metrics))
         rows = rows[:, np.argsort(_columns(tuple(config.metrics)))]

@@ -7,7 +7,7 @@ import numpy as np
 from tui_rl.agents.base import Agent
 from tui_rl.envs.task import Step
 from tui_rl.jit import Compiled, kernel, link
-from tui_rl.training.tally import RESET_AT_BEST, PAUSE, TAKE_STEP, TRIAL_OVER, Tally
+from tui_rl.training.tally import PAUSE, RESET_AT_BEST, TAKE_STEP, TRIAL_OVER, Tally
 
 ENV_STREAM = 2  # apart from the agent's, so that a seed gives every configuration the same walks
 

@@ -36,6 +36,7 @@ class Recorder:
         self._updates: list[Update] = []
         self._states: States = {}
         self._open = True
+        self._configs_on_disk = len(record.configs)
         self._stop_file.unlink(missing_ok=True)
         self.weights.set_aside_if_damaged()
         if not journal.is_empty:  # readers must not apply a dead process's entries to this sitting
@@ -60,8 +61,10 @@ class Recorder:
         with self._lock:
             updates, states = self._updates[:], dict(self._states)
         with suppress(OSError):
-            if updates:  # first, so that a saved state is never ahead of the saved episodes
-                self.journal.append(updates, self.record)
+            new = range(self._configs_on_disk, len(self.record.configs))
+            if updates or new:  # first, so that a saved state is never ahead of the saved episodes
+                self.journal.append(updates, self.record, new)
+                self._configs_on_disk = new.stop
                 del self._updates[: len(updates)]
             self._write_states(states)
 
@@ -78,7 +81,7 @@ class Recorder:
             self._states = {k: v for k, v in self._states.items() if states.get(k) is not v}
 
     def save(self) -> None:
-        """Rewrite the JSON in mid-run, for a new status or new configurations."""
+        """Rewrite the JSON for a new status."""
         self.flush()
         with self._lock, suppress(OSError):
             store.save(self.record)

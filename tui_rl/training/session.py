@@ -161,7 +161,7 @@ class Session:
         from tui_rl.training.search import rounds
 
         for configs in rounds(self.record, self._should_stop):
-            self.recorder.save()
+            self.recorder.flush()
             yield configs
 
     def _train(self, configs: list[Results], workers: list[Worker]) -> None:

@@ -59,6 +59,8 @@ def mean_curve(subject: Subject, view: View) -> Curve:
             return Curve(x, *[values[0, : len(x)]] * 3)
         if not aligned:
             x, values = _on_common_axis(config, values[:, : view.upto], view.x)
+        elif config.episodes.any():  # most seeds of a large run may still be waiting
+            values = values[: np.flatnonzero(config.episodes)[-1] + 1]
         mean, margin = stats.mean_and_margin(values)
         margin[np.isfinite(values).sum(axis=0) < 3] = np.nan
         # The interval of a few seeds is wide, but the mean cannot be outside all that was seen.

@@ -5,6 +5,7 @@ from rich.segment import Segment
 from rich.text import Text
 
 from tui_rl.views import heat, terminal
+from tui_rl.views.legend import legend, nearest, packed
 from tui_rl.views.picture import MUTED, Look
 from tui_rl.views.plot import HeatMap, Plot
 from tui_rl.views.text import number
@@ -32,7 +33,7 @@ class Panel:
             return
         if keyed and height > 4:
             self.legend_height = max(
-                len(terminal.packed(terminal.legend(chart, look), width, max(height // 5, 1))), 1
+                len(packed(legend(chart, look), width, max(height // 5, 1))), 1
             )
         self.drawing = terminal.draw(chart, width, height - self.legend_height, look)
 
@@ -40,16 +41,16 @@ class Panel:
         """`cursor` is a share of the x axis."""
         picture, footer = self.drawing.picture, []
         if isinstance(self.chart, Plot) and self.legend_height:
-            entries = terminal.legend(self.chart, self.look)
+            entries = legend(self.chart, self.look)
             if cursor is not None and self.drawing.x:
                 at = self._snapped(self.chart, self.drawing.x.value(cursor))
                 picture = self.drawing.with_cursor(at)
                 place = self.chart.x_names[round(at)] if self.chart.x_names else number(at)
                 entries = [
                     Text(f"{self.chart.x_label} {place}", "bold"),
-                    *terminal.legend(self.chart, self.look, at),
+                    *legend(self.chart, self.look, at),
                 ]
-            footer = terminal.packed(entries, self.width, self.legend_height)
+            footer = packed(entries, self.width, self.legend_height)
             footer += [Text()] * (self.legend_height - len(footer))
             room = self.width - footer[-1].cell_len - len(self.chart.x_label)
             if room >= 2 and cursor is None and self.drawing.x:
@@ -68,7 +69,7 @@ class Panel:
             if len(series.x) and series.kind in ("line", "points")
         ]
         return min(
-            (float(s.x[terminal.nearest(s, at)]) for s in lines),
+            (float(s.x[nearest(s, at)]) for s in lines),
             key=lambda x: abs(x - at),
             default=0.0,
         )

@@ -14,7 +14,7 @@ def pace(
 ) -> str:
     header = record.header
     if compiling:
-        return "compiling kernels (a few seconds, the first time)…"
+        return "compiling kernels, or starting workers…"
     parts: list[str] = ["paused" if paused and header.status == "running" else header.status]
     if (progress := record.progress) < 1:
         parts[0] += f" {int(100 * progress)}%"

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 from plotext._figure import _figure_class  # its public functions share one global figure
-from rich.text import Text
 
 from tui_rl.arrays import Floats
+from tui_rl.views.backdrop import Area, paint
 from tui_rl.views.picture import ALERT, BAND, FAINT, GOOD, MUTED, SYMBOLS, Look, Picture
-from tui_rl.views.plot import Plot, Series
-from tui_rl.views.text import number, to_ascii
+from tui_rl.views.plot import Plot
+from tui_rl.views.text import to_ascii
 from tui_rl.views.ticks import height_axis, round_ticks, tick_labels
 
 SMALLEST = (16, 4)
-BRAILLE, LEFT_DOTS, RIGHT_DOTS = 0x2800, (64, 4, 2, 1), (128, 32, 16, 8)  # from the bottom up
+JAGGED = 6  # dots: a line whose columns are taller than this, on average, is painted as an area
 
 
 @dataclass(frozen=True)
@@ -125,29 +125,6 @@ def _strokes(least: Floats, most: Floats, dots: int) -> Iterator[tuple[Floats, F
             yield run.repeat(2)[fresh.ravel()].astype(float), y[fresh]
 
 
-def _shade(
-    picture: Picture, canvas: Canvas, least: Floats, most: Floats, ink: int, outlined: bool
-) -> None:
-    """Stipple the blank cells between two edges. Raw values get those edges in full."""
-    heights = np.arange(canvas.y_dots)[:, None]
-    least, most = np.rint(least), np.rint(most)
-    within = (heights >= least) & (heights <= most)
-    if canvas.look.ascii:
-        codes = within * ord(".")
-    else:
-        lone = within & ~np.roll(within, 1, axis=1) & ~np.roll(within, -1, axis=1)  # a spike
-        stipple = (heights % 2 == 0) & (np.arange(canvas.x_dots) % 2 == 0)
-        edges = (heights == least) | (heights == most) | lone
-        lit = within & (stipple | edges if outlined else stipple)
-        bits = np.array([LEFT_DOTS, RIGHT_DOTS]).T[None, :, None, :]
-        codes = (lit.reshape(canvas.rows, 4, canvas.columns, 2) * bits).sum(axis=(1, 3))
-        codes = np.where(codes, codes + BRAILLE, 0)
-    for row, column in np.argwhere(codes).tolist():
-        picture.write(
-            canvas.rows - 1 - row, canvas.left + column, chr(codes[row, column]), ink, under=True
-        )
-
-
 @dataclass
 class Drawing:
     picture: Picture
@@ -184,10 +161,10 @@ def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
     assert plot.x_range and plot.y_range
 
     bottom = 2 if height >= 8 else 1  # a small chart gives up its x axis line
-    most = max(min((height - bottom) // 2, 6), 2)
-    y_range, y_ticks = plot.y_range, round_ticks(*plot.y_range, most, plot.y_log)
+    ticks = max(min((height - bottom) // 2, 6), 2)
+    y_range, y_ticks = plot.y_range, round_ticks(*plot.y_range, ticks, plot.y_log)
     if not (plot.y_log or plot.y_fixed):
-        y_range, y_ticks = height_axis(*y_range, most)
+        y_range, y_ticks = height_axis(*y_range, ticks)
     y_labels = [label[: width // 3] for label in tick_labels(y_ticks)] or [""]
     canvas = Canvas(width, height, look, max(map(len, y_labels)) + 1, bottom)
     x, y = (
@@ -198,25 +175,22 @@ def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
     canvas.figure.yticks((rows * (y.dots - 1) / (canvas.rows - 1)).tolist() or [0], y_labels)
     _set_x_ticks(plot, canvas, x)
 
-    shades = []
+    areas = []
     for series in sorted(plot.series, key=lambda series: not series.faint):
-        at, low = x.place(series.x), y.place(series.y)
+        if series.kind == "points":
+            continue
+        low = y.place(series.y)
         high = low if series.high is None else y.place(series.high)
-        ink = series.colour + FAINT * series.faint
-        if series.kind in ("raw", "band"):
-            shades.append(
-                (
-                    *_by_column(at, low, high, x.dots, series.kind == "band"),
-                    (FAINT if series.kind == "raw" else BAND) + series.colour,
-                    series.kind == "raw",
-                )
-            )
-        elif series.kind == "line":
-            for path in _strokes(*_by_column(at, low, low, x.dots, joined=True), y.dots):
-                canvas.stroke(*path, ink)
+        least, most = _by_column(x.place(series.x), low, high, x.dots, series.kind != "raw")
+        tone = {"raw": FAINT, "band": BAND, "line": FAINT * series.faint}[series.kind]
+        if series.kind == "line" and np.nansum(most - least) <= JAGGED * x.dots:
+            for path in _strokes(least, most, y.dots):
+                canvas.stroke(*path, series.colour + tone)
+        else:
+            areas.append(Area(least, most, series.colour + tone, series.kind))
     picture = canvas.picture()
-    for shade in shades:
-        _shade(picture, canvas, *shade)
+    for area in sorted(areas, key=lambda area: area.ink >= FAINT):
+        paint(picture, area, canvas.left, canvas.rows, look.ascii)
     _annotate(picture, plot, canvas, x, y)
     return Drawing(picture, x, canvas.left, canvas.rows)
 
@@ -273,57 +247,3 @@ def _annotate(picture: Picture, plot: Plot, canvas: Canvas, x: Scale, y: Scale) 
             mark(float(x.place(series.diverged_at)), y.dots - 1, "✕", ALERT)
         for i in np.flatnonzero(np.isinf(series.y)) if series.kind == "points" else ():
             mark(float(x.place(series.x[i])), (y.dots - 1) * (series.y[i] > 0), "✕", ALERT)
-
-
-def legend(plot: Plot, look: Look, at: float | None = None) -> list[Text]:
-    """An entry for each line; with a cursor, its value there. A shared setting is named once."""
-    lines = [
-        series
-        for series in plot.series
-        if series.label or (at is not None and series.kind == "line" and not series.faint)
-    ]
-    names = {series.label.partition("=")[0] for series in lines}
-    shared = (
-        len(lines) > 3 and len(names) == 1 and all(series.label.count("=") == 1 for series in lines)
-    )
-    entries = [Text(next(iter(names)))] if shared else []
-    for series in lines:
-        label = series.label.partition("=")[2] if shared else series.label
-        if at is not None:
-            label += f"{': ' * bool(label)}{_reading(series, at)}"
-        elif series.diverged_at is not None:
-            label += " ✕ diverged"
-        key = (look.key(series.colour), look.style(series.colour + FAINT * series.faint))
-        entries.append(Text.assemble(key, " ", (label, look.style(MUTED) if series.faint else "")))
-    return entries + [Text(plot.note, look.style(MUTED))] * bool(plot.note and plot.series)
-
-
-def nearest(series: Series, at: float) -> int:
-    after = min(int(np.searchsorted(series.x, at)), len(series.x) - 1)
-    return after - 1 if after and at - series.x[after - 1] < series.x[after] - at else after
-
-
-def _reading(series: Series, at: float) -> str:
-    series = series.whole or series
-    if not len(series.x) or not series.x[0] - 1 <= at <= series.x[-1] * (1 + 1e-9):
-        return "–"
-    value = series.y[nearest(series, at)]
-    return "diverged" if np.isinf(value) else number(value)
-
-
-def packed(entries: list[Text], width: int, most_lines: int) -> list[Text]:
-    """Legend entries in as few lines as they fit; the last says how many were left out."""
-    lines: list[Text] = []
-    for place, entry in enumerate(entries):
-        if lines and lines[-1].cell_len + 2 + entry.cell_len <= width:
-            lines[-1] = Text.assemble(lines[-1], "  ", entry)
-        elif len(lines) < most_lines:
-            lines.append(entry.copy())
-        elif lines:
-            more = f" +{len(entries) - place}"
-            lines[-1].truncate(width - len(more), overflow="ellipsis")
-            lines[-1].append(more)
-            break
-    for line in lines:
-        line.truncate(width, overflow="ellipsis")
-    return lines

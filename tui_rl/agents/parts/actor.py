@@ -45,7 +45,7 @@ class Actor(Compiled):
         lr: float,
         max_norm: float,
     ) -> float:
-        """After `assess`: one step on −Σ (weight·log π(a|s) + bonus·H). Return the gradient's norm."""
+        """After `assess`: a step on −Σ (weight·log π(a|s) + bonus·H). Return the gradient norm."""
         self.policy.differentiate(actions, weights, bonus, self._gradient)
         return self.network.descend(observations, self._gradient[: len(weights)], lr, max_norm)
 

@@ -68,7 +68,7 @@ class Critic(Compiled):
 
     @kernel
     def input_gradient(self, weight: float, first_input: int, out: Floats) -> None:
-        """After `value`: fill `out` with weight·∂value/∂input, for the inputs from `first_input` on."""
+        """After `value`: fill `out` with weight·∂value/∂input, from `first_input` on."""
         gradient = self._gradient[: len(out)]
         fill(out.ravel(), 0.0)
         for twin in range(len(self.networks)):
