@@ -52,7 +52,12 @@ class Driver:
     def feed(self, *moves):
         step = self.step
         for move in moves:
-            step.observations[:], step.actions[:] = move.observation, move.action
+            step.observations[:] = move.observation
+            if self.agent.name == "ppo":  # it notes its chances as it acts; greedily draws nothing
+                step.greedy = True
+                self.agent.act(step)
+                step.greedy = False
+            step.actions[:] = move.action
             step.rewards[:], step.next_observations[:] = move.reward, move.reached
             step.terminated[:], step.truncated[:] = move.terminated, move.truncated
             step.ended[:] = step.terminated | step.truncated

@@ -1,5 +1,6 @@
 """A reinforcement-learning lab in the terminal. docs/commands.md describes this interface."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,10 @@ __all__ = [
     "search",
     "study",
 ]
+
+
+if "gymnasium" in sys.modules:  # so that gymnasium.make("tui_rl:RandomWalk-v0") finds it
+    import_module("tui_rl.envs.gymnasium_walk")
 
 
 def __getattr__(name: str) -> Any:

@@ -23,7 +23,7 @@ from tui_rl.maths.policies import clipped_objective
 from tui_rl.maths.returns import generalised_advantages
 from tui_rl.maths.scaling import Normaliser
 from tui_rl.maths.schedules import Schedule
-from tui_rl.maths.vectors import copy, dot, pick, pick_rows, standardise, subtract
+from tui_rl.maths.vectors import copy, copy_row, dot, pick, pick_rows, standardise, subtract
 from tui_rl.nets.network import ACTIVATION, BACKEND_SETTINGS, HIDDEN
 from tui_rl.settings import Count, Number, Settings
 
@@ -101,8 +101,10 @@ class PPO(Agent):
         self.critic = Critic(settings, task.observation_size, rows)
         self.normaliser = Normaliser(settings.normalise, task.observation_size, settings.n_envs)
         self.rollout = Experience(task, size)
-        self._values, self._old_logs, self._errors, self._advantages, self._targets = (
-            zeros(size, dtype=np.float64) for _ in range(5)
+        self.old_logs = zeros(size, dtype=np.float64)  # log π(a|s) when each action was taken
+        self._outputs = zeros(settings.n_envs, self.actor.policy.outputs)
+        self._values, self._errors, self._advantages, self._targets = (
+            zeros(size, dtype=np.float64) for _ in range(4)
         )
         self._order = zeros(size, dtype=np.int64)
         self._observations = zeros(batch_size, task.observation_size)
@@ -116,12 +118,15 @@ class PPO(Agent):
 
     @kernel
     def act(self, step: Step) -> None:
-        self.actor.act(self.normaliser.apply(step.observations), step, self.rng)
+        outputs = self.actor.act(self.normaliser.apply(step.observations), step, self.rng)
+        for env in range(len(outputs)):
+            copy_row(outputs, env, self._outputs, env)
 
     @kernel
     def observe(self, step: Step) -> None:
         first = self.rollout.added
         self.rollout.add(step)
+        copy(self.actor.policy.assess(self._outputs, step.actions)[0], self.old_logs[first:])
         if self.normaliser.enabled:  # keep the observations as the actor saw them
             self.normaliser.rescale(step.observations, self.rollout.observations[first:])
             self.normaliser.include(step.next_observations)
@@ -137,12 +142,11 @@ class PPO(Agent):
 
     @kernel
     def look_back(self) -> None:
-        """Find the rollout's old log-probabilities, advantages and value targets."""
+        """Find the rollout's advantages and value targets."""
         rollout, values, size = self.rollout, self._values, len(self._values)
         for first in range(0, size, self.batch_size):
             observations = rollout.observations[first : first + self.batch_size]
             copy(self.critic.value(observations), values[first:])
-            copy(self.actor.assess(observations, rollout.actions[first:]), self._old_logs[first:])
 
         next_values = self._targets
         copy(values[self.envs :], next_values)
@@ -172,7 +176,7 @@ class PPO(Agent):
         standardise(weights)
         logs, old_logs = (
             self.actor.assess(observations, actions),
-            pick(self._old_logs, rows, self._picked),
+            pick(self.old_logs, rows, self._picked),
         )
         self.entropy = self.actor.entropy
         self.policy_loss = (

@@ -69,8 +69,8 @@ def resume(app: "LabApp", record: Record) -> None:
 
     def start(total: str | None) -> None:
         if total and path:
-            budget = (total, None) if header.episodes else (None, total)
-            app.launch(lambda: app.lab.resume(path, *budget, trust), app.open_viewer)
+            episodes, steps = (total, None) if header.episodes else (None, total)
+            app.launch(lambda: app.lab.resume(path, episodes, steps, trust), app.open_viewer)
 
     total = (header.episodes or header.steps or 0) * (2 if header.status == "finished" else 1)
     prompt = Prompt("Resume", f"Train until each trial has how many {unit} in all?", str(total))

@@ -3,7 +3,7 @@
 import json
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from tui_rl.training.snapshot import NotSaveable as NotSaveable
 Arrays = dict[str, Any]
 NUMBERS = (bool, int, float, np.generic)
 UNCHANGING = (str, type(None), Link, Settings, Task)
+SMALL_STATE = 2**18  # bytes
 AGENT, AT_BEST, GENERATORS = "agent.", "at best", "global generators"
 
 
@@ -100,6 +101,28 @@ def restore(root: Compiled, arrays: Arrays, prefix: str = "") -> None:
         for name, generator in _global_generators().items():
             if name in states:
                 snapshot.set_generator_state(generator, states[name])
+
+
+def rewinder(root: Compiled) -> Callable[[], None] | None:
+    """A function that puts a compiled object back as it is now, if it is small enough to copy."""
+    parts = [part for part in _parts(root, "", set()) if part.owner is not None]
+    arrays = [
+        value[: owner.rows_in_use()] if hasattr(type(owner), "rows_in_use") else value
+        for _, owner, _, value in parts
+        if isinstance(value, np.ndarray)
+    ]
+    if sum(array.nbytes for array in arrays) > SMALL_STATE:
+        return None
+    copies = [array.copy() for array in arrays]
+    numbers = [part for part in parts if not isinstance(part.value, np.ndarray)]
+
+    def rewind() -> None:
+        for array, copy in zip(arrays, copies, strict=True):
+            array[:] = copy
+        for _, owner, name, value in numbers:
+            setattr(owner, name, value)
+
+    return rewind
 
 
 def at_best(arrays: Arrays) -> Arrays:

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from tui_rl import envs, user_code
-from tui_rl.agents.base import Agent
+from tui_rl.agents.base import AGENT_STREAM, Agent
 from tui_rl.envs.task import Step, Task
 from tui_rl.errors import InputError
 from tui_rl.jit import Compiled
@@ -22,6 +22,7 @@ from tui_rl.training.tally import FRAMES, Limits, Log, Tally
 
 MISFITS = (KeyError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError)
 UNLIMITED = 2**62
+QUICK = 0.02  # seconds: for trials this short, building a trainer would be much of the cost
 MOST_VALUES = 4000  # states whose estimates a sample keeps
 # Which episodes a replay keeps: these, times each power of ten. They do not depend on the budget,
 # so an extended run has the same samples as a longer one.
@@ -53,6 +54,11 @@ class Assignment:
     evaluate: Literal["greedy", "sampled"] | None = None  # play the state's policy; do not learn
     best: bool = False  # and take the policy from when it was at its best
     classes: dict[str, Any] = field(default_factory=dict)  # the user's own, by reference
+
+    @property
+    def kind(self) -> object:
+        """Equal for jobs that differ only in their seeds."""
+        return self.agent, self.task, repr(self.settings), self.episodes, self.steps, self.evaluate
 
     @property
     def compiles(self) -> bool:
@@ -91,10 +97,15 @@ def _all_but_floats(agent: Agent) -> state.Arrays:
 
 
 class Trainer:
-    def __init__(self, job: Assignment) -> None:
+    """`spare` is a finished trainer of the same compiled configuration, whose parts are reused."""
+
+    def __init__(self, job: Assignment, spare: "Trainer | None" = None) -> None:
         self.job = job
         self.seconds = np.zeros(len(job.seeds))
-        self._build()
+        if spare:
+            self._reuse(spare)
+        else:
+            self._build()
         if job.state and not job.evaluate:
             try:
                 arrays = safetensors.numpy.load(job.state)
@@ -127,10 +138,26 @@ class Trainer:
         self.log = Log(agent)
         self.trial = Trial(agent, env, step, Tally(task, copies, self.limits, self.log))
         self.loop = Loop(agent, env, step, self.trial.tally, job.seeds)
+        self.rewind = state.rewinder(self.trial) if job.compiles else None
+
+    def _reuse(self, spare: "Trainer") -> None:
+        self.limits, self.log = spare.limits, spare.log
+        self.trial, self.rewind = spare.trial, spare.rewind
+        assert self.rewind
+        self.rewind()
+        self.log.trial = self.limits.pause_after = 0
+        trial = self.trial
+        trial.agent.rng.seed(self.job.seeds[0], AGENT_STREAM)
+        self.loop = Loop(trial.agent, trial.env, trial.step, trial.tally, self.job.seeds)
 
     @property
     def done(self) -> bool:
         return self.log.trial == len(self.job.seeds)
+
+    @property
+    def is_worth_reusing(self) -> bool:
+        quick = self.done and self.seconds.sum() < QUICK
+        return bool(quick and self.rewind and not self.job.evaluate)
 
     def advance(self, seconds: float) -> Update:
         first, steps_before, started = self.log.trial, self.loop.steps.copy(), time.perf_counter()

@@ -23,6 +23,7 @@ LIBRARIES = (
     *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
     os.path.dirname(os.path.dirname(__file__)) + os.sep,
 )
+MOST_SPARES = 256
 
 
 class TrialError(Exception):
@@ -62,13 +63,19 @@ class LocalWorker:
     def __init__(self) -> None:
         self._child: ChildProcess | None = None
         self._trainer: Any = None
+        self._spares: dict[object, Any] = {}  # finished trainers, by the kind of job
 
     def begin(self, job: "Assignment") -> None:
         from tui_rl.training.trainer import Trainer
 
-        self._trainer = None  # let go of the last job's memory first
+        last, self._trainer = self._trainer, None
+        if isinstance(last, Trainer) and last.is_worth_reusing:
+            self._spares[last.job.kind] = last
+            if len(self._spares) > MOST_SPARES:
+                del self._spares[next(iter(self._spares))]
+        del last  # let go of a large job's memory before taking more
         if job.compiles:
-            self._trainer = Trainer(job)
+            self._trainer = Trainer(job, self._spares.pop(job.kind, None))
             return
         if self._child is None or not self._child.is_alive():
             self._child = ChildProcess()
@@ -82,6 +89,7 @@ class LocalWorker:
         return self._trainer.checkpoint()
 
     def close(self) -> None:
+        self._spares.clear()
         if self._child:
             self._child.close()
 

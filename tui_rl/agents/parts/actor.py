@@ -25,8 +25,11 @@ class Actor(Compiled):
         self._gradient = zeros(rows, self.policy.outputs)
 
     @kernel
-    def act(self, observations: Floats, step: Step, rng: Random) -> None:
-        self.policy.sample(self.network.forward(observations), step.actions, rng, step.greedy)
+    def act(self, observations: Floats, step: Step, rng: Random) -> Floats:
+        """Fill in the step's actions. Return the network's outputs."""
+        outputs = self.network.forward(observations)
+        self.policy.sample(outputs, step.actions, rng, step.greedy)
+        return outputs
 
     @kernel
     def assess(self, observations: Floats, actions: Floats) -> Floats:
