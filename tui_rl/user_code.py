@@ -35,6 +35,11 @@ def reference(thing: Any) -> str:
     return text
 
 
+def is_ours(kind: type) -> bool:
+    """Whether this package defines the class. A user's subclass of one of ours is theirs."""
+    return kind.__module__.startswith("tui_rl.")
+
+
 def is_outside_code(text: object) -> bool:
     if not isinstance(text, str) or ":" not in text:
         return False
@@ -117,7 +122,7 @@ def _look_in(folder: Path) -> None:
 @cache
 def _nowhere() -> TextIO:
     """Never closed, as a logger that the user's code sets up may hold on to it."""
-    return open(os.devnull, "w", encoding="utf-8")
+    return open(os.open(os.devnull, os.O_WRONLY), "w", encoding="utf-8", closefd=False)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from tui_rl.jit.kernels import Kernel
+from tui_rl.user_code import is_ours
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -80,7 +81,7 @@ class Compiled(metaclass=_LaidOutAfterInit):
     def _lay_out(self) -> None:
         attributes = vars(self)
         packed = {name: _pack(value) for name, value in attributes.items()}
-        compiles = type(self).__module__.startswith("tui_rl.") and all(packed.values())
+        compiles = is_ours(type(self)) and all(packed.values())
         if not compiles:
             attributes.update({name: float(attributes[name]) for name in self._shared_numbers()})
             packed = {name: (float, [0]) for name in self._shared_numbers()}

@@ -14,6 +14,7 @@ from tui_rl.jit.objects import Link
 from tui_rl.settings import Settings
 from tui_rl.training import snapshot
 from tui_rl.training.snapshot import NotSaveable as NotSaveable
+from tui_rl.user_code import is_ours
 
 Arrays = dict[str, Any]
 NUMBERS = (bool, int, float, np.generic)
@@ -30,7 +31,7 @@ class Part(NamedTuple):
 
 
 def _is_users(thing: Any) -> bool:
-    return isinstance(thing, Compiled) and not type(thing).__module__.startswith("tui_rl.")
+    return isinstance(thing, Compiled) and not is_ours(type(thing))
 
 
 def _parts(owner: Any, prefix: str, seen: set[int]) -> Iterator[Part]:
@@ -50,6 +51,11 @@ def _parts(owner: Any, prefix: str, seen: set[int]) -> Iterator[Part]:
             yield Part(prefix + name, owner, name, value)
 
 
+def _in_use(owner: Any, array: Any) -> Any:
+    """A buffer without the rows that its owner has not filled."""
+    return array[: owner.rows_in_use()] if hasattr(type(owner), "rows_in_use") else array
+
+
 def _agents_parts(parts: list[Part]) -> dict[str, Any]:
     """What a snapshot may point to, as it is saved anyway."""
     return {part.key: part.value for part in parts if part.key.startswith(AGENT)}
@@ -63,8 +69,7 @@ def capture(root: Compiled) -> Arrays:
             others = [part.value for part in parts if isinstance(part.value, np.ndarray)]
             arrays |= _take_snapshot(value, key, snapshot.Writer(_agents_parts(parts), others))
         elif isinstance(value, np.ndarray):
-            used = owner.rows_in_use() if hasattr(type(owner), "rows_in_use") else None
-            arrays[key] = np.ascontiguousarray(value[:used])
+            arrays[key] = np.ascontiguousarray(_in_use(owner, value))
         elif isinstance(value, NUMBERS):
             arrays[key] = np.array(value)
         elif hasattr(value, "save_state"):
@@ -106,11 +111,7 @@ def restore(root: Compiled, arrays: Arrays, prefix: str = "") -> None:
 def rewinder(root: Compiled) -> Callable[[], None] | None:
     """A function that puts a compiled object back as it is now, if it is small enough to copy."""
     parts = [part for part in _parts(root, "", set()) if part.owner is not None]
-    arrays = [
-        value[: owner.rows_in_use()] if hasattr(type(owner), "rows_in_use") else value
-        for _, owner, _, value in parts
-        if isinstance(value, np.ndarray)
-    ]
+    arrays = [_in_use(p.owner, p.value) for p in parts if isinstance(p.value, np.ndarray)]
     if sum(array.nbytes for array in arrays) > SMALL_STATE:
         return None
     copies = [array.copy() for array in arrays]

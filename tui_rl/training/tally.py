@@ -11,6 +11,7 @@ from tui_rl.jit import Compiled, kernel
 from tui_rl.jit.clock import now
 from tui_rl.maths.vectors import copy_row, total
 from tui_rl.runs.model import WINDOW
+from tui_rl.user_code import is_ours
 
 TAKE_STEP, RESET, RESET_AT_BEST, TRIAL_OVER, PAUSE = range(5)
 FRAMES = 500  # how much of an episode a replay keeps
@@ -26,8 +27,10 @@ def rounded(value: float, digits: int) -> float:
     if value == 0.0:
         return 0.0
     places = digits - 1 - math.floor(math.log10(abs(value)))
-    if not 0 <= places < len(POWERS_OF_TEN):
-        return np.rint(value) if places < 0 else value
+    if places < 0:
+        return np.rint(value)
+    if places >= len(POWERS_OF_TEN):
+        return value
     return np.rint(value * POWERS_OF_TEN[places]) / POWERS_OF_TEN[places]
 
 
@@ -36,7 +39,7 @@ class Limits(Compiled):
 
     def __init__(self, episodes: int, steps: int, time_limit: int, clock_every: int) -> None:
         self.episodes, self.steps, self.time_limit = episodes, steps, time_limit
-        self.pause_after = 0  # an episode to sample for replay
+        self.pause_after = 0  # an episode to sample for replay, or 0 for none
         self.deadline = 0.0
         self.clock_every, self.until_clock = clock_every, 0
 
@@ -62,8 +65,9 @@ class Log(Compiled):
         self.trial = 0
         self.reported, self.places = agent.locate_floats(agent.reports)
         digits = [ERROR_DIGITS if name == "rms_error" else OTHER_DIGITS for name in agent.reports]
-        own = not type(agent).__module__.startswith("tui_rl.")  # its numbers may need every digit
-        self.digits = np.array([REWARD_DIGITS] * len(digits) if own else digits, np.int64)
+        if not is_ours(type(agent)):  # a user's numbers may need every digit
+            digits = [REWARD_DIGITS] * len(digits)
+        self.digits = np.array(digits, np.int64)
 
     @kernel
     def write(self, episode: int, length: int, reward: float) -> None:
@@ -75,6 +79,8 @@ class Log(Compiled):
 
 
 class Tally(Compiled):
+    """Counts one trial's steps and episodes, and tells the loop what to do next."""
+
     def __init__(self, task: Task, envs: int, limits: Limits, log: Log) -> None:
         self._limits, self._log = limits, log
         self.episodes = 0
@@ -114,15 +120,17 @@ class Tally(Compiled):
             self.frames[env, frame, j] = observation[self._pose[j]]
         if len(self._pose) == 0:  # a finite env's pose is the number of its state
             self.frames[env, frame, 0] = observation[0]
-            for j in range(len(observation) if self._one_hot else 0):
-                if observation[j]:
-                    self.frames[env, frame, 0] = j
+            if self._one_hot:
+                for j in range(len(observation)):
+                    if observation[j]:
+                        self.frames[env, frame, 0] = j
 
     @kernel
     def next_event(self, step: Step) -> int:
         """Episodes close one at a time, so a pause or a budget can fall between any two."""
         limits, envs = self._limits, len(self.earned)
-        if self._log.count == ROWS or self.episodes == limits.pause_after != 0:
+        sample_is_due = limits.pause_after != 0 and self.episodes == limits.pause_after
+        if sample_is_due or self._log.count == ROWS:
             return PAUSE
         if self.episodes >= limits.episodes:
             return TRIAL_OVER
@@ -145,7 +153,9 @@ class Tally(Compiled):
         step.elapsed[env], step.truncated[env], self.earned[env] = 0, False, 0.0
         latest = self.recent[: self.episodes]
         average = total(latest) / len(latest)
-        if step.diverged or not (average >= self.best or self.episodes == len(latest)):
+        # A few lucky episodes are no record, so the latest is best until the window is full.
+        is_best = average >= self.best or self.episodes <= len(self.recent)
+        if step.diverged or not is_best:
             return RESET
-        self.best = average  # a few lucky episodes are no record: it counts from a full window
+        self.best = average
         return RESET_AT_BEST

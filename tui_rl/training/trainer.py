@@ -63,8 +63,8 @@ class Assignment:
     @property
     def compiles(self) -> bool:
         """If so it releases the GIL, and a thread will do. Otherwise it needs a process."""
-        own = self.agent.__module__.startswith("tui_rl.")
-        return own and isinstance(self.env, type) and self.settings.get("backend") != "torch"
+        uses_torch = self.settings.get("backend") == "torch"
+        return user_code.is_ours(self.agent) and isinstance(self.env, type) and not uses_torch
 
 
 class Trial(Compiled):
@@ -82,7 +82,7 @@ def build_agent(job: Assignment) -> Agent:
         try:
             arrays = safetensors.numpy.load(job.state)
             arrays = state.at_best(arrays) if job.best else arrays
-            if job.agent.__module__.startswith("tui_rl.") and not job.classes:  # else it is trusted
+            if user_code.is_ours(job.agent) and not job.classes:  # else it is trusted
                 arrays |= _all_but_floats(agent)
             state.restore(agent, arrays, "agent.")
         except MISFITS:
@@ -167,7 +167,7 @@ class Trainer:
             self.loop.advance()
             rows.append(self.log.rows[: self.log.count].copy())
             self.log.count = 0
-            if self.trial.tally.episodes == self.limits.pause_after != 0:
+            if self.limits.pause_after and self.trial.tally.episodes == self.limits.pause_after:
                 samples.append(self._sample(filmed=True))
                 self._plan_next_sample()
             elif self.done and self.job.sampling is not None and not self._was_sampled():
@@ -218,13 +218,9 @@ class Trainer:
         encoded = np.arange(task.states)[:, None] if task.numbered else np.eye(task.states)
         states = encoded.astype(np.float32)
         batches = [states] if task.numbered else list(states[:, None])
-        values = [
-            found
-            for rows in batches
-            if (found := agent.state_values(rows)) is not None and found.size
-        ]
+        values = [v for v in map(agent.state_values, batches) if v is not None and v.size]
         actions = []
-        if task.actions > 1 and self.job.agent.__module__.startswith("tui_rl."):
+        if task.actions > 1 and user_code.is_ours(self.job.agent):
             probe = Step(task)  # a user's `act` might change the agent, so it is not asked
             probe.learning, probe.greedy = False, True
             for row in states:
