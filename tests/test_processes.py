@@ -227,6 +227,14 @@ def test_with_no_room_anywhere_the_user_is_asked_where_to_save(tmp_path):
     assert tui_rl.load(run.path).status == "interrupted"
 
 
+@pytest.mark.parametrize("closing", [">&-", "<&- >&- 2>&-"])
+def test_a_run_with_its_standard_streams_closed_is_saved(spawn, closing):
+    shell = ("sh", "-c", f'exec "$@" {closing}', "sh", *TUI_RL)
+    process = spawn("run", "td-lambda", "--episodes", "3", command=shell)
+    assert process.communicate(timeout=PATIENCE) == ("", "")
+    assert (process.returncode, tui_rl.load("last").status) == (0, "finished")
+
+
 def test_work_left_running_is_finished_in_turn_by_another_process():
     busy = SimpleNamespace(ended=threading.Event())
     experiment = Experiment(grids=[{"algorithm": "a2c"}], episodes=9)

@@ -30,9 +30,21 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(training.run, training.search, training.study, training.resume, training.rerun),
-    *(training.confirm, saved.list_, saved.show, saved.replay, saved.attach, saved.stop),
-    *(saved.evaluate, saved.export, saved.import_, training.algorithms),
+    training.run,
+    training.search,
+    training.study,
+    training.resume,
+    training.rerun,
+    training.confirm,
+    saved.list_,
+    saved.show,
+    saved.replay,
+    saved.attach,
+    saved.stop,
+    saved.evaluate,
+    saved.export,
+    saved.import_,
+    training.algorithms,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 
@@ -72,7 +84,15 @@ def execute(arguments: list[str]) -> int:
     return 0
 
 
+def _replace_closed_streams() -> None:
+    """As after `>&-`. A new file takes the lowest free descriptor, so each gets its own back."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
+
+
 def main() -> None:
+    _replace_closed_streams()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for trials
     gc.set_threshold(50_000, 10, 10)  # importing numba makes many objects, and frees none
     status = execute(sys.argv[1:])
