@@ -150,6 +150,10 @@ class Diarist(Viewer):
     def start(self, step):
         self.diary = open(os.devnull, "w")  # noqa: SIM115
 
+    def __del__(self):
+        if hasattr(self, "diary"):
+            self.diary.close()
+
 
 def job_of(algorithm, **options):
     """In this process, as starting another for each case would load torch again."""
@@ -331,3 +335,15 @@ def test_mistakes_are_named_before_launch(tmp_path, folder, algorithm, options, 
 def test_cuda_without_a_gpu_is_explained():
     with pytest.raises(tui_rl.InputError, match="finds no CUDA GPU"):
         tui_rl.run("a2c", device="cuda")
+
+
+class Quitter(Viewer):
+    def observe(self, step):
+        raise RuntimeError("no more")
+
+
+def test_a_failure_is_warned_of_at_the_line_that_asked_for_the_training():
+    with pytest.warns(UserWarning, match="no more") as caught:
+        failed = tui_rl.run(Quitter, episodes=1)
+        tui_rl.resume(failed)
+    assert [warning.filename for warning in caught] == [__file__] * 2

@@ -27,12 +27,8 @@ class Run:
         assert record.path
         self.record, self.path = record, record.path
         header = record.header
-        self.id, self.name, self.status, self.env = (
-            header.id,
-            header.name,
-            header.status,
-            header.env,
-        )
+        self.id, self.name = header.id, header.name
+        self.status, self.env = header.status, header.env
         self.env_steps, self.train_seconds = header.env_steps, header.train_seconds
 
     @property
@@ -69,9 +65,8 @@ class Run:
         """A function from observation to action. Default: the best configuration's first seed."""
         from tui_rl.training import evaluate
 
-        return evaluate.policy(
-            evaluate.trained_job(self.record, config, seed, best, trust), self.env, greedy
-        )
+        job = evaluate.trained_job(self.record, config, seed, best, trust)
+        return evaluate.policy(job, self.env, greedy)
 
     def evaluate(
         self,
@@ -91,10 +86,8 @@ class Run:
         return export([self.record], Path(to), **options)
 
     def __repr__(self) -> str:
-        facts = overview(self.record)
-        return "<Run {id!r} {name!r}: {status}, {configurations} × {seeds} trials>".format_map(
-            facts
-        )
+        template = "<Run {id!r} {name!r}: {status}, {configurations} × {seeds} trials>"
+        return template.format_map(overview(self.record))
 
     def _repr_html_(self) -> str:
         from tui_rl.exchange.notebook import as_html
@@ -110,16 +103,16 @@ def _wait(session: "Session") -> Run:
         session.ended.wait()
         raise
     if problem := session.recorder.problem or session.record.header.error:
-        warnings.warn(problem, stacklevel=4)
+        warnings.warn(problem, stacklevel=3)  # at the line that called run, resume or the like
     return Run(session.record)
 
 
-def _train(
+def _start(
     experiment: "Experiment", jobs: int | None, cluster: str | None, dir: Place | None
-) -> Run:
+) -> "Session":
     from tui_rl.training import launch
 
-    return _wait(launch.start(experiment, Store(dir), launch.workers_for(jobs, cluster)))
+    return launch.start(experiment, Store(dir), launch.workers_for(jobs, cluster))
 
 
 def _experiment(
@@ -127,17 +120,12 @@ def _experiment(
 ) -> "Experiment":
     from tui_rl.training.plan import Experiment
 
-    options = {
-        k: settings.pop(k)
-        for k in ("env", "episodes", "steps", "seeds", "seed", "name", "score")
-        if k in settings
-    }
-    arguments = {
-        f"env.{name}": value for name, value in (settings.pop("env_args", None) or {}).items()
-    }
-    return Experiment(
-        grids=[{"algorithm": algorithm, **settings, **arguments}], search=search, **options
-    )
+    whole_run = ("env", "episodes", "steps", "seeds", "seed", "name", "score")
+    options = {name: settings.pop(name) for name in whole_run if name in settings}
+    env_args = settings.pop("env_args", None) or {}
+    arguments = {f"env.{name}": value for name, value in env_args.items()}
+    grid = {"algorithm": algorithm, **settings, **arguments}
+    return Experiment(grids=[grid], search=search, **options)
 
 
 def run(
@@ -153,7 +141,7 @@ def run(
     Besides the algorithm's own, `settings` takes env, env_args, episodes or steps, seeds, seed,
     name and score.
     """
-    return _train(_experiment(algorithm, settings), jobs, cluster, dir)
+    return _wait(_start(_experiment(algorithm, settings), jobs, cluster, dir))
 
 
 def search(
@@ -167,9 +155,8 @@ def search(
     **settings: Any,
 ) -> Run:
     """As `run`, but samples from lists and from ranges such as lr="1e-4..1e-2"."""
-    return _train(
-        _experiment(algorithm, settings, Search(trials=trials, sampler=sampler)), jobs, cluster, dir
-    )
+    experiment = _experiment(algorithm, settings, Search(trials=trials, sampler=sampler))
+    return _wait(_start(experiment, jobs, cluster, dir))
 
 
 def read_study(study: Place, **overrides: Any) -> "Experiment":
@@ -198,7 +185,7 @@ def study(
     experiment = read_study(
         study, seeds=seeds, seed=seed, episodes=episodes, steps=steps, name=name
     )
-    return _train(experiment, jobs, cluster, dir)
+    return _wait(_start(experiment, jobs, cluster, dir))
 
 
 def resume(
