@@ -17,7 +17,7 @@ from tui_rl.cli import output
 from tui_rl.errors import InputError
 from tui_rl.exchange.export import export
 from tui_rl.runs import document, journal, store
-from tui_rl.training import launch
+from tui_rl.training.trust import check_trainable
 
 FROZEN = Path(__file__).parent / "data" / "v1"
 SCHEMA = json.loads((Path(__file__).parent.parent / "docs" / "run.schema.json").read_text())
@@ -124,7 +124,7 @@ def use_in_every_way(path):
         with suppress(InputError):
             export([record], target)
     with suppress(InputError):
-        launch.check_trainable(record, trust=False)
+        check_trainable(record, trust=False)
     return True
 
 

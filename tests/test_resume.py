@@ -21,6 +21,7 @@ from tui_rl.runs.weights import Weights
 from tui_rl.training import launch
 from tui_rl.training.plan import Experiment
 from tui_rl.training.schedule import Share, assign
+from tui_rl.training.trust import check_trainable
 from tui_rl.training.workers import LocalWorker
 
 SMALL = {
@@ -88,7 +89,7 @@ def final_state(record, seed=0):
 
 
 def continues_from_its_weights(record):
-    launch.check_trainable(record, trust=False)
+    check_trainable(record, trust=False)
     return assign(record, Share(0, [0]), Weights(record.path, record.header.id)).state is not None
 
 

@@ -15,6 +15,7 @@ from tui_rl.runs.journal import JournalWriter
 from tui_rl.runs.store import Store
 from tui_rl.runs.weights import SQLITE_MAGIC, Weights
 from tui_rl.training import launch
+from tui_rl.training.trust import NeedsTrust
 from tui_rl.training.workers import LocalWorker
 
 FROZEN = Path(__file__).parent / "data" / "v1"
@@ -112,7 +113,7 @@ def test_outside_code_is_not_imported_without_trust(place, shelf, folder, tmp_pa
     for suffix in ("csv", "toml"):
         run.export(tmp_path / f"out.{suffix}")
     for attempt in (run.policy, run.evaluate, lambda: tui_rl.resume(run, episodes=9)):
-        with pytest.raises(launch.NeedsTrust):
+        with pytest.raises(NeedsTrust):
             attempt()
     assert not (tmp_path / "ran").exists()
 

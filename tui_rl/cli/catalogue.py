@@ -7,7 +7,8 @@ from tui_rl import agents, studies
 from tui_rl.cli.output import emit, print_json
 from tui_rl.settings import show
 from tui_rl.studies import files
-from tui_rl.training.plan import algorithm_names, declarations, default_budget
+from tui_rl.training.grid import algorithm_names, declarations
+from tui_rl.training.plan import default_budget
 from tui_rl.views.text import plain
 
 

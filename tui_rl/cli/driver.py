@@ -19,6 +19,7 @@ from tui_rl.training import launch
 from tui_rl.training.plan import Experiment
 from tui_rl.training.session import Session
 from tui_rl.training.signals import Guard
+from tui_rl.training.trust import check_trainable, outside_code
 from tui_rl.views.progress import bar, pace
 from tui_rl.views.text import plain
 
@@ -27,7 +28,7 @@ REDRAW_EVERY = 0.25
 
 def ask_trust(record: Record, trust: bool) -> bool:
     """On a terminal, ask before running code that a saved run names. Elsewhere it needs --trust."""
-    names = [] if trust or record.details.imported_from else launch.outside_code(record)
+    names = [] if trust or record.details.imported_from else outside_code(record)
     if names and screen.has_terminal():
         output.warn(f"This run names outside code: {', '.join(names)}")
         return typer.confirm("Run it?", err=True)
@@ -50,7 +51,7 @@ class Driver:
 
     def trusted(self, run: str, trust: bool) -> Record:
         record = load(run, dir=self.store.folder).record
-        launch.check_trainable(record, ask_trust(record, trust))
+        check_trainable(record, ask_trust(record, trust))
         return record
 
     def start(self, experiment: Experiment, name: str | None = None) -> None:

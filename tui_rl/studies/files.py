@@ -14,7 +14,8 @@ from tui_rl.errors import InputError, first_complaint, unknown
 from tui_rl.runs.files import open_for_reading
 from tui_rl.runs.model import Chart, Score, Search
 from tui_rl.settings import show
-from tui_rl.training.plan import Experiment, Grid, plan
+from tui_rl.training.grid import Grid
+from tui_rl.training.plan import Experiment, plan
 
 
 class _Table(BaseModel):

@@ -16,9 +16,9 @@ from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import STARTED, Record, Sample
 from tui_rl.runs.weights import Weights
 from tui_rl.settings import Count
-from tui_rl.training.launch import check_trainable
 from tui_rl.training.schedule import Share, assign
 from tui_rl.training.trainer import Assignment, build_agent
+from tui_rl.training.trust import check_trainable
 from tui_rl.training.workers import LocalWorker, TrialError
 
 EPISODES = Count("episodes", 20, "Fresh episodes to play.", high=1_000_000)

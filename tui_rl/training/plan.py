@@ -1,21 +1,27 @@
 """From what a user asks for to a checked run that is ready to train."""
 
-import itertools
-import math
 import platform
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from tui_rl import agents, envs, limits, user_code
-from tui_rl.agents.base import Agent
 from tui_rl.envs.task import Task
 from tui_rl.errors import InputError, quoted, unknown
 from tui_rl.maths.bellman import exact_values
 from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Chart, Details, Header, Record, Results, Score, Search
 from tui_rl.runs.store import check_text
-from tui_rl.settings import Choice, Count, Number, Setting, Span, show
+from tui_rl.settings import Choice, Count, Number, Span, show
+from tui_rl.training.grid import (
+    Grid,
+    Options,
+    algorithm_names,
+    check_pairing,
+    first_values,
+    read_grid,
+    task_for,
+)
+from tui_rl.training.grid import declarations as declarations
 from tui_rl.version import __version__
 
 EPISODES = Count("episodes", None, "Episodes in each trial.", high=limits.EPISODES)
@@ -37,8 +43,6 @@ SAMPLER = Choice(
 )
 SCORE = Choice("score", None, "What configurations are ranked by.", options=get_args(Score))
 
-Grid = dict[str, Any]  # "algorithm" and settings, each one value, a list, or text to read
-
 
 @dataclass(kw_only=True)
 class Experiment:
@@ -55,116 +59,6 @@ class Experiment:
     score: Score | None = None
     chart: Chart = field(default_factory=Chart)
     search: Search | None = None
-
-
-@dataclass(frozen=True)
-class Options:
-    """The values that one algorithm's settings are to take."""
-
-    algorithm: str
-    declared: dict[str, Setting]
-    values: dict[str, list[Any]]
-    facts: dict[str, Any]  # about the env, for settings that apply only to some
-
-    def _branches(self) -> Iterator[dict[str, list[Any]]]:
-        """Full grids, one for each way of choosing the settings that others depend on."""
-        deciding = distinct(
-            s.when[0] for s in self.declared.values() if s.when and s.when[0] in self.values
-        )
-        for choice in itertools.product(*(self.values[name] for name in deciding)):
-            chosen = dict(zip(deciding, choice, strict=True))
-            yield {
-                name: [chosen[name]] if name in chosen else values
-                for name, values in self.values.items()
-                if self.declared[name].applies(self.facts | chosen)
-            }
-
-    def count(self) -> int:
-        return sum(math.prod(map(len, grid.values())) for grid in self._branches())
-
-    def combinations(self) -> Iterator[dict[str, Any]]:
-        for grid in self._branches():
-            for choice in itertools.product(*grid.values()):
-                yield dict(zip(grid, choice, strict=True))
-
-    def applicable(self) -> set[str]:
-        return {name for grid in self._branches() for name in grid}
-
-
-def algorithm_names(given: Any) -> list[str]:
-    items = given if isinstance(given, list | tuple) else [given]
-    parts = [p for item in items for p in (item.split(",") if isinstance(item, str) else [item])]
-    if not all(isinstance(part, str | type) for part in parts):
-        raise InputError(f"An algorithm is a name or a class, not {quoted(given)}.", "algorithm")
-    names = [user_code.reference(p.strip() if isinstance(p, str) else p) for p in parts]
-    return distinct(name for name in names if name) or [""]
-
-
-def declarations(algorithm: str, env: str) -> dict[str, Setting]:
-    """An algorithm's settings and the env's, with the defaults tuned for that pair."""
-    tuned = agents.tuned(algorithm, env)
-    return {
-        setting.name: setting.at(setting.one(tuned.get(setting.name, setting.default)))
-        for setting in (*agents.find(algorithm).settings, *envs.declared_arguments(env))
-    }
-
-
-def default_budget(algorithm: str, env: str) -> tuple[int | None, int | None]:
-    """Episodes and steps, of which one is None."""
-    tuned = agents.tuned(algorithm, env)
-    if "steps" in tuned and "episodes" not in tuned:
-        return None, tuned["steps"]
-    return tuned.get("episodes", agents.find(algorithm).default_episodes), None
-
-
-def task_for(agent: type[Agent], env: str, settings: Mapping[str, Any]) -> Task:
-    task = envs.describe(env, envs.arguments_in(settings))
-    return task.with_numbered_states if agent.tabular else task
-
-
-def check_pairing(algorithm: str, env: str, task: Task) -> None:
-    if reason := agents.find(algorithm).objection(task):
-        suited = [name for name, agent in agents.BUILT_IN.items() if not agent.objection(task)]
-        advice = f" Try {', '.join(suited)}." if suited else ""
-        raise InputError(
-            f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"
-        )
-
-
-def read_grid(grid: Grid, env: str) -> list[Options]:
-    """Check a grid. Where it names several algorithms, each takes the settings that it has."""
-    given = {"lambda" if k == "lambda_" else k: v for k, v in grid.items() if k != "algorithm"}
-    if given.keys() & {"device", "network"}:
-        given.setdefault("backend", "torch")
-    arguments = {key: envs.argument(env, key) for key in given if key.startswith("env.")}
-    found = []
-    for algorithm in algorithm_names(grid.get("algorithm", "")):
-        declared = declarations(algorithm, env) | arguments
-        values = {
-            name: setting.read(given[name]) if name in given else [setting.default]
-            for name, setting in declared.items()
-        }
-        if "network" in values:
-            values["network"] = [n and user_code.reference(n) for n in values["network"]]
-        first = {k: v[0].low if isinstance(v[0], Span) else v[0] for k, v in values.items()}
-        task = task_for(agents.find(algorithm), env, first)
-        check_pairing(algorithm, env, task)
-        found.append(Options(algorithm, declared, values, {"finite": bool(task.states)}))
-
-    known = {name: setting for options in found for name, setting in options.declared.items()}
-    applicable = set().union(*(options.applicable() for options in found))
-    for name in given:
-        if name not in known:
-            owners = " or ".join(short_name(options.algorithm) for options in found)
-            if name in ("episodes", "steps", "seeds", "seed", "question", "score"):
-                raise InputError(f"{name} is for the whole run: set it before any grid.", name)
-            raise unknown(f"{owners} setting", name, known, name)
-        if name not in applicable and (when := known[name].when):
-            needs = (
-                "continuous observations" if when[0] == "finite" else f"{when[0]}={show(when[1])}"
-            )
-            raise InputError(f"{name} applies only with {needs}.", name)
-    return found
 
 
 @dataclass(frozen=True)
@@ -190,7 +84,8 @@ def plan(experiment: Experiment) -> Plan:
     size = 0
     for grid in experiment.grids:
         check_size(size, 1, None)  # a huge study is refused before all of it has been read
-        options += (added := read_grid(grid, env))
+        added = read_grid(grid, env)
+        options += added
         size += sum(1 if experiment.search else found.count() for found in added)
     if len({agents.find(found.algorithm).predicts for found in options}) > 1:
         raise InputError("Prediction and control methods cannot share a run.", "algorithm")
@@ -212,6 +107,14 @@ def plan(experiment: Experiment) -> Plan:
     return Plan(
         experiment, options, env, episodes, steps, range(first_seed, first_seed + seeds), count
     )
+
+
+def default_budget(algorithm: str, env: str) -> tuple[int | None, int | None]:
+    """Episodes and steps, of which one is None."""
+    tuned = agents.tuned(algorithm, env)
+    if "steps" in tuned and "episodes" not in tuned:
+        return None, tuned["steps"]
+    return tuned.get("episodes", agents.find(algorithm).default_episodes), None
 
 
 def budget(episodes: Any, steps: Any) -> tuple[int | None, int | None]:
@@ -263,31 +166,30 @@ def new_results(algorithm: str, env: str, settings: dict[str, Any], seeds: range
 
         check_device(settings["device"])
 
-    backend = settings.get(
-        "backend", "python" if user_code.is_outside_code(algorithm) else "compiled"
-    )
+    default_backend = "python" if user_code.is_outside_code(algorithm) else "compiled"
+    backend = settings.get("backend", default_backend)
     if not envs.compiled_class(env, envs.arguments_in(settings)):
         backend += "+gymnasium"
-    truth: list[float | None] = []
+    metrics = ["length", "reward", *agent.reports]
+    truth = _true_values(task, settings["gamma"]) if "gamma" in settings else []
+    return Results(algorithm, settings, list(seeds), metrics, backend, truth)
+
+
+def _true_values(task: Task, gamma: float) -> list[float | None]:
+    """Each state's exact value, if the task has a table to find them from."""
     table = task.transitions
-    if (
-        table
-        and "gamma" in settings
-        and (values := exact_values(table, settings["gamma"])) is not None
-    ):
-        known = dict(zip(table.reachable.tolist(), values.round(6).tolist(), strict=True))
-        truth = [known.get(state) for state in range(task.states)]
-    return Results(
-        algorithm, settings, list(seeds), ["length", "reward", *agent.reports], backend, truth
-    )
+    if not table or (values := exact_values(table, gamma)) is None:
+        return []
+    known = dict(zip(table.reachable.tolist(), values.round(6).tolist(), strict=True))
+    return [known.get(state) for state in range(task.states)]
 
 
 def new_record(checked: Plan) -> Record:
     """The run, with no episodes yet. A search's configurations are added as it goes."""
     experiment, first = checked.experiment, checked.options[0]
     agent = agents.find(first.algorithm)
-    lowest = {k: v[0].low if isinstance(v[0], Span) else v[0] for k, v in first.values.items()}
-    task = task_for(agent, checked.env, lowest)
+    task = task_for(agent, checked.env, first_values(first.values))
+    default_score = "mean_rms" if agent.predicts else "final_reward"
     declared = {name: s for found in checked.options for name, s in found.declared.items()}
 
     header = Header(
@@ -297,9 +199,7 @@ def new_record(checked: Plan) -> Record:
         steps=checked.steps,
         seeds=len(checked.seeds),
         first_seed=checked.seeds[0],
-        score_name=SCORE.one(
-            experiment.score or ("mean_rms" if agent.predicts else "final_reward")
-        ),
+        score_name=SCORE.one(experiment.score or default_score),
     )
     details = Details(
         question=experiment.question,
@@ -362,5 +262,7 @@ def _default_name(checked: Plan) -> str:
                 listed = ",".join(short_name(show(value)) for value in values[:4])
                 changed[name] = f"{name}={listed}" if len(values) <= 4 else f"{name}×{len(values)}"
     algorithms = ",".join(distinct(short_name(found.algorithm) for found in checked.options))
-    words = ["search"] * bool(checked.experiment.search) + [algorithms, *changed.values()]
+    words = [algorithms, *changed.values()]
+    if checked.experiment.search:
+        words.insert(0, "search")
     return " ".join(words)[: limits.NAME_LENGTH]

@@ -9,7 +9,7 @@ from tui_rl import agents, envs, user_code
 from tui_rl.runs.model import DIVERGED, FINISHED, Record, Results
 from tui_rl.runs.seal import seal
 from tui_rl.runs.weights import Weights
-from tui_rl.training.plan import task_for
+from tui_rl.training.grid import task_for
 from tui_rl.training.trainer import DECADES, DENSE, SPARSE, Assignment
 
 EPISODES_IN_A_GROUP = 2000  # small trials go together, or setting them up would outlast them
@@ -26,7 +26,10 @@ def sampling(record: Record) -> tuple[float, ...]:
     """Fewer replay samples for each configuration, the more there are."""
     search = record.details.search
     count = search.trials if search else len(record.configs)
-    return DENSE if count <= 4 else SPARSE if count <= 24 else DECADES if count <= 100 else ()
+    for most, pattern in ((4, DENSE), (24, SPARSE), (100, DECADES)):
+        if count <= most:
+            return pattern
+    return ()
 
 
 def shares(
@@ -48,10 +51,9 @@ def _groups(record: Record, place: int, saved: dict[tuple[int, int], int]) -> It
     # A prediction agent can start afresh in place. The first seed goes alone to be sampled.
     size = max(EPISODES_IN_A_GROUP // episodes, 1) if small and episodes else 1
     group: list[int] = []
-    for trial, (seed, status) in enumerate(
-        zip(config.seeds, config.statuses.tolist(), strict=True)
-    ):
-        if status in (FINISHED, DIVERGED):
+    statuses = config.statuses.tolist()
+    for trial, seed in enumerate(config.seeds):
+        if statuses[trial] in (FINISHED, DIVERGED):
             continue
         if trial == 0 or (place, seed) in saved:
             yield [trial]

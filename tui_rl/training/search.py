@@ -9,8 +9,9 @@ import optuna
 from tui_rl.runs import stats
 from tui_rl.runs.labels import identity
 from tui_rl.runs.model import Record, Results
-from tui_rl.settings import Number, Span
-from tui_rl.training.plan import Options, new_results, read_grid
+from tui_rl.settings import Number, Setting, Span
+from tui_rl.training.grid import Options, read_grid
+from tui_rl.training.plan import new_results
 
 RANDOM_START, ROUND = 8, 4  # TPE's first round and its later ones; fixed, so cores do not matter
 
@@ -37,7 +38,8 @@ def rounds(
 
     asked = 0
     while asked < search.trials:
-        size = search.trials if search.sampler == "random" else ROUND if asked else RANDOM_START
+        tpe_round = ROUND if asked else RANDOM_START
+        size = search.trials if search.sampler == "random" else tpe_round
         batch = []
         for _ in range(min(size, search.trials - asked)):
             if should_stop():
@@ -69,19 +71,16 @@ def _sample(trial: optuna.Trial, options: Options) -> dict[str, Any]:
         place = trial.suggest_categorical(key, range(len(values))) if len(values) > 1 else 0
         chosen[name] = value = values[place]
         if isinstance(value, Span):
-            scale = (
-                setting
-                if isinstance(setting, Number)
-                else Number(name, 0, "", whole=isinstance(value.low, int))
-            )
-            if scale.whole:
-                chosen[name] = trial.suggest_int(
-                    f"{key} {place}", int(value.low), int(value.high), log=scale.log
-                )
-            else:
-                drawn = trial.suggest_float(f"{key} {place}", value.low, value.high, log=scale.log)
-                digits = 4 + max(
-                    0, round(math.log10(max(map(abs, value)) / (value.high - value.low)))
-                )
-                chosen[name] = min(max(scale.snap(drawn, digits), value.low), value.high)
+            chosen[name] = _draw(trial, f"{key} {place}", setting, value)
     return {k: v for k, v in chosen.items() if options.declared[k].applies(options.facts | chosen)}
+
+
+def _draw(trial: optuna.Trial, key: str, setting: Setting, span: Span) -> Any:
+    low, high = span
+    if not isinstance(setting, Number):  # an env's argument has no declared scale
+        setting = Number(setting.name, 0, "", whole=isinstance(low, int))
+    if setting.whole:
+        return trial.suggest_int(key, int(low), int(high), log=setting.log)
+    drawn = trial.suggest_float(key, low, high, log=setting.log)
+    shared_digits = round(math.log10(max(abs(low), abs(high)) / (high - low)))  # as in 0.99..0.999
+    return min(max(setting.snap(drawn, 4 + max(0, shared_digits)), low), high)
