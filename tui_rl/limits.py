@@ -12,7 +12,6 @@ EPISODE_STEPS = 50_000_000
 ENDLESS_EPISODE_STEPS = 100_000  # the time limit given to an env that has none
 FINITE_STATES = 1_000_000
 FINITE_ACTIONS = 4096
-TABLE_ENTRIES = 50_000_000
 LAYERS = 8
 LAYER_WIDTH = 4096
 WEIGHTS = 20_000_000  # between the hidden layers of one network

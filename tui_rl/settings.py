@@ -200,10 +200,8 @@ class Number(Setting):
 def _as_number(value: Any) -> float | None:
     if isinstance(value, str):
         number = float(value) if NUMBER.fullmatch(value.strip()) else math.nan
-    elif (
-        isinstance(value, Real) and not isinstance(value, bool) and abs(cast(float, value)) < 1e308
-    ):
-        number = float(value)
+    elif isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value) if abs(cast(float, value)) < 1e308 else math.nan
     else:
         return None
     return number if math.isfinite(number) else None

@@ -85,7 +85,8 @@ class A2C(EpisodicActor):
     @kernel
     def targets(self, values: Floats, n: int, goes_on: bool) -> Floats:
         steps = self.episode.length
-        returns, last_value = self._returns[:steps], values[steps] if goes_on else 0.0
+        returns = self._returns[:steps]
+        last_value = values[steps] if goes_on else 0.0
         n_step_returns(self.episode.rewards[:steps], values, self.gamma, n, last_value, returns)
         return returns
 

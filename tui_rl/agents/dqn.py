@@ -108,7 +108,8 @@ class DQN(Agent):
         reached, targets = self.normaliser.apply(batch.next_observations), self._targets
         judged = self.copy.forward(reached)
         # Choosing and valuing with the same noisy estimates overrates (van Hasselt et al., 2016).
-        value_choices(self.network.forward(reached) if self.double else judged, judged, targets)
+        chooser = self.network.forward(reached) if self.double else judged
+        value_choices(chooser, judged, targets)
         batch.td_targets(self.gamma, targets, targets)
 
         observations = self.normaliser.apply(batch.observations)

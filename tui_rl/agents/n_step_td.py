@@ -39,9 +39,8 @@ class NStepTD(Predictor):
                 runaway |= self.update(first + k, returns[k])
         elif steps >= self.n:
             returns[0] = 0.0  # rewards of 0 need no summing, so a long n costs no more
-            discounted_returns(
-                rewards[: max(self.last_paid + 1 - first, 0)], self.gamma, 0.0, returns
-            )
+            paid = rewards[: max(self.last_paid + 1 - first, 0)]
+            discounted_returns(paid, self.gamma, 0.0, returns)
             runaway = self.update(first, returns[0] + self.discount * self.next_value(step))
         self.conclude(step, runaway)
 

@@ -50,7 +50,8 @@ class OfflineLambda(Predictor):
         discounted_returns(rewards, decay, 0.0, self._paid)
         power = 1.0
         for k in range(steps + 1):
-            self._powers[k], power = power, power * decay if power > NEGLIGIBLE else 0.0
+            self._powers[k] = power
+            power = power * decay if power > NEGLIGIBLE else 0.0
         for s in range(len(upcoming)):
             upcoming[s], self._worth[s] = steps, 0.0
         self._visits[steps] = 0.0

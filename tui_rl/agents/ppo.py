@@ -91,7 +91,8 @@ class PPO(Agent):
         self.batch_size = batch_size = min(settings.batch_size, size)
         self.lr, self.gamma, self.gae_lambda = settings.lr, settings.gamma, settings.gae_lambda
         self.clip, self.bonus = settings.clip, settings.entropy
-        self.reward_scale, self.max_norm = settings.reward_scale, settings.max_grad_norm or math.inf
+        self.reward_scale = settings.reward_scale
+        self.max_norm = settings.max_grad_norm or math.inf
         self.schedule = Schedule(
             settings.schedule, 1.0, settings.schedule_end, settings.schedule_steps
         )
@@ -103,13 +104,15 @@ class PPO(Agent):
         self.rollout = Experience(task, size)
         self.old_logs = zeros(size, dtype=np.float64)  # log π(a|s) when each action was taken
         self._outputs = zeros(settings.n_envs, self.actor.policy.outputs)
-        self._values, self._errors, self._advantages, self._targets = (
-            zeros(size, dtype=np.float64) for _ in range(4)
-        )
+        self._values = zeros(size, dtype=np.float64)
+        self._errors = zeros(size, dtype=np.float64)
+        self._advantages = zeros(size, dtype=np.float64)
+        self._targets = zeros(size, dtype=np.float64)
         self._order = zeros(size, dtype=np.int64)
         self._observations = zeros(batch_size, task.observation_size)
         self._actions = zeros(batch_size, task.action_size)
-        self._weights, self._picked = (zeros(batch_size, dtype=np.float64) for _ in range(2))
+        self._weights = zeros(batch_size, dtype=np.float64)
+        self._picked = zeros(batch_size, dtype=np.float64)
 
     @kernel
     def start(self, step: Step) -> None:
@@ -126,7 +129,8 @@ class PPO(Agent):
     def observe(self, step: Step) -> None:
         first = self.rollout.added
         self.rollout.add(step)
-        copy(self.actor.policy.assess(self._outputs, step.actions)[0], self.old_logs[first:])
+        logs, _entropies = self.actor.policy.assess(self._outputs, step.actions)
+        copy(logs, self.old_logs[first:])
         if self.normaliser.enabled:  # keep the observations as the actor saw them
             self.normaliser.rescale(step.observations, self.rollout.observations[first:])
             self.normaliser.include(step.next_observations)
@@ -174,14 +178,11 @@ class PPO(Agent):
 
         weights = pick(self._advantages, rows, self._weights)
         standardise(weights)
-        logs, old_logs = (
-            self.actor.assess(observations, actions),
-            pick(self.old_logs, rows, self._picked),
-        )
+        logs = self.actor.assess(observations, actions)
+        old_logs = pick(self.old_logs, rows, self._picked)
         self.entropy = self.actor.entropy
-        self.policy_loss = (
-            -clipped_objective(logs, old_logs, self.clip, weights) - self.bonus * self.entropy
-        )
+        objective = clipped_objective(logs, old_logs, self.clip, weights)
+        self.policy_loss = -objective - self.bonus * self.entropy
         bonus = self.bonus / len(rows)
         self.grad_norm = self.actor.improve(
             observations, actions, weights, bonus, lr, self.max_norm

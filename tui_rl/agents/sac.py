@@ -59,14 +59,14 @@ class SAC(Agent):
         self.critic = Critic(settings, inputs, rows, twin=True, tau=settings.tau)
         self.replay = Replay(settings, task)
         self.tunes = settings.temperature == "auto"
-        self.log_temperature = np.full(
-            1, 0.0 if self.tunes else math.log(settings.temperature), np.float32
-        )
+        temperature = 1.0 if self.tunes else settings.temperature
+        self.log_temperature = np.array([math.log(temperature)], np.float32)
         self.tuner = Adam(1)
 
         self._batch = Experience(task, rows)
         self._inputs, self._targets = zeros(rows, inputs), zeros(rows, dtype=np.float64)
-        self._actions, self._action_gradient = (zeros(rows, task.action_size) for _ in range(2))
+        self._actions = zeros(rows, task.action_size)
+        self._action_gradient = zeros(rows, task.action_size)
         self._gradient, self._temperature_gradient = zeros(rows, self.policy.outputs), zeros(1)
 
     @kernel
@@ -89,7 +89,8 @@ class SAC(Agent):
         for _ in range(self.replay.remember(step)):
             self.replay.draw(self.rng, self._batch)
             self.entropy_weight = math.exp(self.log_temperature[0])
-            step.diverged |= self.fit_critics(self._batch) | self.improve_actor(self._batch)
+            step.diverged |= self.fit_critics(self._batch)
+            step.diverged |= self.improve_actor(self._batch)
 
     @kernel
     def imagine(self, observations: Floats) -> Floats:

@@ -34,10 +34,10 @@ class SarsaLambda(LinearController):
 
     @kernel
     def act(self, step: Step) -> None:
-        planned = step.learning and step.elapsed[0] > 0
-        step.actions[0, 0] = (
-            self.next_action if planned else self.choose(step.observations[0], step)
-        )
+        if step.learning and step.elapsed[0] > 0:  # `observe` has chosen already
+            step.actions[0, 0] = self.next_action
+        else:
+            step.actions[0, 0] = self.choose(step.observations[0], step)
 
     @kernel
     def observe(self, step: Step) -> None:

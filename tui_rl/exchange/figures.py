@@ -69,7 +69,7 @@ def _plot(axes: Any, plot: Plot) -> None:
         (line,) = axes.plot(series.x, y, shape, color=colour, markersize=4, **style)
         if series.label:
             handles.append(line)
-            labels.append(series.label + " (× diverged)" * (series.diverged_at is not None))
+            labels.append(series.label + ("" if series.diverged_at is None else " (× diverged)"))
             if series.diverged_at is not None:
                 axes.plot(series.diverged_at, high, "x", color=colour, markersize=8, clip_on=False)
     if plot.threshold is not None and low <= plot.threshold <= high:

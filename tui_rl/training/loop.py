@@ -46,7 +46,8 @@ class Loop(Compiled):
             if event == PAUSE:
                 return
             if event == TRIAL_OVER:
-                self.diverged[log.trial], self.begun = step.diverged, False
+                self.diverged[log.trial] = step.diverged
+                self.begun = False
                 log.trial += 1
                 continue
             if event == RESET_AT_BEST and learning:

@@ -27,6 +27,7 @@ JOBS = Count("jobs", None, "How many trials train at once.", high=limits.JOBS)
 TICK = 0.1  # how soon a request to stop is noticed
 FLUSH_EVERY, CHECKPOINT_EVERY = 0.5, 3.0
 PATIENCE = 1.0  # after a stop, for workers that are compiling or stuck in an env
+MANY_TRIALS = 100  # past this, finished predictions keep no checkpoints
 
 
 def usable_cores() -> int:
@@ -48,7 +49,8 @@ class Stopwatch:
     def _change(self, workers: int) -> float:
         with self._lock:
             now = time.perf_counter()
-            self._total += (now - self._since) * (self.running > 0)
+            if self.running > 0:
+                self._total += now - self._since
             self._since, self.running = now, self.running + workers
             return self._total
 
@@ -80,11 +82,8 @@ class Session:
         self.record, self._trust = record, trust
         self._after = [session for session in after if not session.ended.is_set()]
         header = record.header
-        header.status, header.pid, header.error = (
-            "queued" if self._after else "running",
-            os.getpid(),
-            None,
-        )
+        header.status = "queued" if self._after else "running"
+        header.pid, header.error = os.getpid(), None
         try:
             journal = journal or JournalWriter(record.path)
             self.recorder = Recorder(record, journal)
@@ -99,7 +98,7 @@ class Session:
         self._make_workers = workers
         self._user_files: user_code.Files = {}
         self._watch = Stopwatch(header.train_seconds)
-        self._at_start = (header.train_seconds, record.progress)
+        self._seconds_at_start, self._progress_at_start = header.train_seconds, record.progress
         self._warm: set[tuple[int, str, str]] = set()
         threading.Thread(target=self._run, name="tui-rl session").start()
 
@@ -108,14 +107,14 @@ class Session:
 
     @property
     def compiling(self) -> bool:
-        return (
-            self.record.header.status == "running" and not self._watch.running and not self.paused
-        )
+        under_way = self.record.header.status == "running" and not self.paused
+        return under_way and not self._watch.running
 
     @property
     def seconds_left(self) -> float | None:
         progress = self.record.progress
-        spent, done = self._watch.seconds - self._at_start[0], progress - self._at_start[1]
+        spent = self._watch.seconds - self._seconds_at_start
+        done = progress - self._progress_at_start
         return spent * (1 - progress) / done if done > 0 else None
 
     def _should_stop(self) -> bool:
@@ -186,13 +185,9 @@ class Session:
 
     def _check_size(self) -> None:
         """With a budget of steps, nobody knows beforehand how many episodes there will be."""
-        if (
-            self.record.header.steps
-            and sum(c.episodes.sum() for c in self.record.configs) > limits.EPISODES
-        ):
-            self.record.header.error = (
-                f"Stopped at the limit of {limits.EPISODES:,} episodes in a run."
-            )
+        header, configs = self.record.header, self.record.configs
+        if header.steps and sum(config.episodes.sum() for config in configs) > limits.EPISODES:
+            header.error = f"Stopped at the limit of {limits.EPISODES:,} episodes in a run."
             self.stop()
 
     def _work(self, worker: Worker, waiting: deque[Share]) -> None:
@@ -211,10 +206,11 @@ class Session:
     def _train_share(self, worker: Worker, share: Share) -> None:
         config = self.record.configs[share.config]
         kind = (id(worker), config.algorithm, config.backend)
-        with self._watch.counting(0 if kind in self._warm else -1):  # the first one compiles
+        warm = kind in self._warm  # the first share of each kind compiles, which is not training
+        with self._watch.counting(0 if warm else -1):
             job = assign(self.record, share, self.recorder.weights, self._trust)
             worker.begin(job)
-            update = worker.advance(worker.slice_seconds if kind in self._warm else 0.0)
+            update = worker.advance(worker.slice_seconds if warm else 0.0)
         self._warm.add(kind)
 
         checkpointed = time.monotonic()
@@ -222,13 +218,11 @@ class Session:
             done = update.trials[-1] == share.trials[-1] and update.statuses[-1] != STARTED
             leaving = done or self._stopping.is_set()
             # A prediction's few weights are in its samples, and retraining beats storing thousands.
-            wanted = not (
-                done and job.agent.predicts and len(self.record.configs) * len(config.seeds) > 100
-            )
+            trials = len(self.record.configs) * len(config.seeds)
+            needless = done and job.agent.predicts and trials > MANY_TRIALS
+            due = leaving or self.paused or time.monotonic() - checkpointed > CHECKPOINT_EVERY
             state = None
-            if wanted and (
-                leaving or self.paused or time.monotonic() - checkpointed > CHECKPOINT_EVERY
-            ):
+            if due and not needless:
                 state, checkpointed = worker.checkpoint(), time.monotonic()
             self.recorder.add(update, config.seeds[update.trials[-1]], state)
             if leaving:
@@ -264,10 +258,12 @@ class Session:
         more_rounds = search and search.space and len(record.configs) < search.trials
         if self._stopping.is_set() and (not complete or more_rounds):
             return "stopped"
-        if failed and not record.header.error:
+        if record.header.error:
+            return "failed"
+        if failed:
             cause = next(error for config in record.configs for error in config.errors.values())
             record.header.error = (
                 f"{failed:,} of {total:,} trials failed: {cause}" if total > 1 else cause
             )
             return "failed" if failed == total else "finished"
-        return "failed" if record.header.error else "diverged" if diverged == total else "finished"
+        return "diverged" if diverged == total else "finished"

@@ -17,14 +17,14 @@ class Critic(Compiled):
         self, settings: Settings, inputs: int, rows: int, twin: bool = False, tau: float = 1.0
     ) -> None:
         self.tau = tau
-        self.networks = [Network(settings, inputs, 1, rows) for _ in range(1 + twin)]
+        count = 2 if twin else 1
+        self.networks = [Network(settings, inputs, 1, rows) for _ in range(count)]
         self.copies = self.networks
         if tau < 1:
             self.copies = [Network(settings, inputs, 1, rows, leader) for leader in self.networks]
         self.loss = math.nan  # the mean squared error at the latest `fit`
-        self._estimates, self._copy_estimates = (
-            Estimates(len(self.networks), rows) for _ in range(2)
-        )
+        self._estimates = Estimates(count, rows)
+        self._copy_estimates = Estimates(count, rows)
         self._gradient = zeros(rows, 1)
 
     @kernel
@@ -53,9 +53,8 @@ class Critic(Compiled):
         gradient = self._gradient[:rows]
         for twin in range(len(self.networks)):
             squares += self._estimates.differentiate_error(twin, targets, gradient)
-            diverged |= not math.isfinite(
-                self.networks[twin].descend(inputs, gradient, lr, max_norm)
-            )
+            norm = self.networks[twin].descend(inputs, gradient, lr, max_norm)
+            diverged |= not math.isfinite(norm)
         self.loss = squares / (rows * len(self.networks))
         self.move_copies(self.tau)
         return diverged

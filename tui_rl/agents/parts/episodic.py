@@ -30,12 +30,11 @@ class EpisodicActor(Agent):
     @kernel
     def improve_actor(self, weights: Floats) -> bool:
         """One step on −Σ_t log π(a_t|s_t)·weight_t, less the bonus. Return whether it diverged."""
-        observations, actions = self.episode.observations[: len(weights)], self.episode.actions
+        steps = len(weights)
+        observations, actions = self.episode.observations[:steps], self.episode.actions
         log_probabilities = self.actor.assess(observations, actions)
         self.entropy = self.actor.entropy
-        self.policy_loss = -dot(weights, log_probabilities) - self.bonus * self.entropy * len(
-            weights
-        )
+        self.policy_loss = -dot(weights, log_probabilities) - self.bonus * self.entropy * steps
         self.grad_norm = self.actor.improve(
             observations, actions, weights, self.bonus, self.lr, math.inf
         )
