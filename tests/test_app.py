@@ -163,7 +163,7 @@ async def test_inspecting_a_chart():
         await user.press("escape", "e")
         await user.sees("Evaluation, greedy", "Evaluation, sampled", "Training, last sixth")
         await user.press("escape")
-        await user.sees("greedy, fresh episode")
+        await user.sees("greedy episode")
 
 
 async def test_a_search_from_the_form_and_its_winners_on_fresh_seeds():
@@ -330,3 +330,55 @@ async def test_snapshots(name, size, keys, environment, monkeypatch):
         (SNAPSHOTS / f"{name}.txt").write_text(screen, "utf-8")
     assert screen == (SNAPSHOTS / f"{name}.txt").read_text("utf-8")
     assert screen.isascii() or "TUI_RL_ASCII" not in environment
+
+
+async def test_the_clock_is_harmless_once_the_app_has_closed():
+    async with opened() as user:
+        pass
+    user.app.show_status()
+
+
+async def test_typing_after_a_nudge_replaces_the_whole_value():
+    async with opened() as user:
+        await user.go_to("search")
+        await user.press("enter", *"tpe")
+        assert user.app.memory.draft.edited == {"search": "tpe"}
+
+
+async def test_help_that_does_not_fit_says_so():
+    async with opened() as user:
+        await user.go_to("n_steps")
+        assert "…│" in user.screen.splitlines()[-4]
+
+
+async def test_the_list_opens_on_the_run_that_was_just_trained():
+    walk()
+    async with opened() as user:
+        await user.press("f3", "f2")
+        await user.fill(episodes="20")
+        record = await user.trained("ctrl+r")
+        await user.press("f3")
+        await user.sees("2 runs")
+        assert user.app.screen.table.selected.path == record.path
+
+
+async def test_a_pause_shows_while_a_queued_run_is_on_the_screen():
+    async with opened() as user:
+        await user.fill(episodes=ENDLESS)
+        await user.press("ctrl+r")
+        await user.sees("running")
+        await user.press("f4", "enter")
+        await user.sees("queued")
+        await user.press("ctrl+t")
+        await user.sees("paused")
+
+
+async def test_a_replay_shows_its_keys_and_a_failure_its_whole_cause():
+    path = walk().path
+    async with opened(replay=path) as user:
+        await user.sees("j k Scrub", ", . Step", "< > Speed")
+        await user.press("end")
+        await user.sees("←→ Read")
+        user.dashboard.records[0].header.error = "OSError: " + "cannot load " * 12 + "model.xml"
+        user.dashboard.update()
+        await user.sees("OSError", "model.xml")

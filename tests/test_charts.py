@@ -214,3 +214,46 @@ def test_a_made_up_scene_is_drawn_or_declined(kind, pose, grid):
 def test_text_for_a_terminal_has_no_controls_and_ascii_keeps_its_width():
     assert plain("a\x1b[31m\nb\x9b\u202e") == "a\ufffd[31m b\ufffd\ufffd"
     assert to_ascii("╭─λ é 日╮") == "+-L e ??+"
+
+
+def wordy_grid():
+    return record(
+        *(
+            results([1.0, 2.0 + place], n_steps=n, bootstrap=bootstrap, terminal_reward=reward)
+            for place, (n, bootstrap, reward) in enumerate(
+                [(1, True, -1), (1, False, -1), (5, True, -2), (5, False, -2)]
+            )
+        )
+    )
+
+
+def drawn(chart, width, height):
+    lines = Panel(chart, width, height, Look()).lines(Console())
+    return "\n".join("".join(segment.text for segment in line) for line in lines)
+
+
+def test_a_legend_too_long_to_fit_names_its_settings_once():
+    (plot,) = plots(wordy_grid())
+    assert "n_steps=5 bootstrap=false terminal_reward=-2" in drawn(plot, 120, 20)
+    narrow = drawn(plot, 40, 15)
+    assert "n_steps/bootstrap/terminal_reward" in narrow and "5/false/-2" in narrow
+
+
+def test_long_labels_are_lined_up_under_their_settings():
+    rows = ranking.standings(subjects_of([wordy_grid()]), View())
+    names = ranking.columns(rows, View(), Look(), {}, tabulate=True)[1]
+    assert names.title == "  n_steps bootstrap terminal_reward"
+    assert names.cell(rows[0]).plain == "  5       false     -2"
+
+
+def test_narrow_panels_keep_a_scale_and_the_names_of_their_axes():
+    run = record(*(results([a], alpha=a, gamma=g) for a in (0.2, 1.0, 1.8) for g in (0.5, 0.9)))
+    (sweep,) = plots(run, chart="sweep", against="alpha")
+    assert "0.5 1 1.5" in " ".join(drawn(sweep, 25, 12).split())
+    (heat,) = plots(run, chart="heat", against="alpha")
+    assert "→ alpha  ↑ gamma" in drawn(heat, 25, 12)
+
+
+def test_a_log_scale_says_when_it_can_show_nothing():
+    (plot,) = plots(record(results([-3.0, -2.0])), log=True)
+    assert "no value is above 0" in drawn(plot, 60, 12)

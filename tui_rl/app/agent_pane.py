@@ -13,6 +13,7 @@ from tui_rl.views.picture import MUTED, Picture
 from tui_rl.views.view import Subject
 
 STEPS_A_SECOND = {"walk": 20, "grid": 6, "taxi": 5, "acrobot": 10, "pendulum": 20}  # others: 50
+TITLES = {"walk": "Values", "numbers": "Observation"}
 SMOOTH, THRIFTY = 1 / 15, 1 / 5  # seconds a frame; thrifty while the charts are redrawing too
 
 
@@ -66,7 +67,7 @@ class AgentPane(Lines):
             picture.centre(height // 2, "no episode recorded" if subject else "")
             return picture.lines(look)
         scene, steps = subject.record.details.scene, len(sample.frames) - 1
-        kind = "Values" if scene.get("kind") == "walk" else "Agent"
+        kind = TITLES.get(str(scene.get("kind")), "Agent")
         title = f"{kind} · {self._caption}"
         self.entitle(
             title if len(title) <= width - 4 else self._caption.capitalize(),
@@ -79,6 +80,8 @@ class AgentPane(Lines):
             and scene.get("kind") != "numbers"
         ):
             counter = f"step {min(self.frame, steps):>3}"
-            is_free = "".join(picture.characters[0][-len(counter) :]).isspace()
-            picture.write(0, (width - len(counter)) * is_free, counter, MUTED, under=True)
+            for start in (width - len(counter), 0):  # in whichever top corner is empty
+                if "".join(picture.characters[0][start : start + len(counter)]).isspace():
+                    picture.write(0, start, counter, MUTED)
+                    break
         return picture.lines(look)

@@ -52,6 +52,8 @@ class BackgroundApp(TypeaheadApp):
         """`then` gets the result, on the event loop. `ordered` work starts in the order asked."""
 
         def finish(callback: Callable[[Any], Any], result: Any) -> None:
+            if not self.screen_stack:  # the app is closing
+                return
             if doing:
                 self.doing.remove(doing)
                 self.show_status()

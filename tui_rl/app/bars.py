@@ -10,6 +10,8 @@ from tui_rl.app.lines import Lines
 from tui_rl.views.picture import GOOD, MUTED
 
 TABS = {"train": "F2 Train", "runs": "F3 Runs", "studies": "F4 Studies"}
+FIRST = ("run", "stop", "pause")
+REPLAYING = ("play", "scrub(1)", "step(1)", "speed(1)", "watch")
 ALWAYS = ("back", "help", "quit")  # these stay when the line is too short for all
 
 
@@ -43,8 +45,9 @@ class KeyBar(Lines):
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
         entries: dict[str, Text] = {}
+        first = REPLAYING if getattr(self.screen.focused, "replaying", False) else ()
         for active in self.screen.active_bindings.values():
-            if (binding := active.binding).show and active.enabled:
+            if ((binding := active.binding).show or binding.action in first) and active.enabled:
                 key = (
                     self.app.get_key_display(binding),
                     self.app.look.style(1) + self.app.console.get_style("bold"),
@@ -54,7 +57,7 @@ class KeyBar(Lines):
                 )
         last = Text.assemble(*(entries.pop(action) for action in ALWAYS if action in entries))
         line = Text()
-        for action in sorted(entries, key=lambda action: action not in ("run", "stop", "pause")):
+        for action in filter(entries.get, dict.fromkeys([*first, *FIRST, *entries])):
             if line.cell_len + entries[action].cell_len + last.cell_len <= width:
                 line += entries[action]
         return [

@@ -32,15 +32,22 @@ if TYPE_CHECKING:
 LIVE_EVERY, REPLAY_EVERY = 0.5, 0.25  # seconds between redraws; faster would flood a slow link
 THRIFT = 8  # a live run waits this many times what a frame cost, so that training keeps the cores
 SIDE_CHART_WIDTH = 50
+ERROR_LINES = 4
 
 
 class Progress(Lines):
     share, words, problem = 0.0, "", ""
 
+    def problem_lines(self, width: int) -> list[Text]:
+        text = Text(self.problem, self.app.look.style(ALERT))
+        return list(text.wrap(self.app.console, max(width - 1, 1)))
+
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
         look = self.app.look
         if self.problem:
-            return [self.text_line(Text(f" {self.problem}", look.style(ALERT)), width)]
+            lines = self.problem_lines(width)
+            lines[height - 1 :] = [Text(" ", look.style(ALERT)).join(lines[height - 1 :])]
+            return [self.text_line(Text.assemble(" ", line), width) for line in lines]
         length = max(width - max(len(self.words), min(40, width // 2)) - 3, 0) if self.words else 0
         done = round(self.share * length)
         rest = ("." if look.ascii else "─") * (length - done)
@@ -63,6 +70,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.behind: list[Record] = []  # earlier pokes
         self.subjects: list[Subject] = []
         self.view, self.playhead = View(), Playhead()
+        self.replaying = False  # then the replay's keys lead the key bar
         self.enlarged: str | None = None  # the id of the pane that fills the screen
         self.main, self.side, self.agent = (
             ChartPane("main"),
@@ -238,4 +246,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             source = next((source for source in self.sources if source.is_live), self.sources[0])
             progress.share, progress.words = source.record.progress, source.pace()
             progress.problem = plain(source.record.header.error or "")
+        progress.styles.height = min(len(progress.problem_lines(self.size.width)), ERROR_LINES)
         progress.redraw()
+        if (replaying := playhead.episode is not None) != self.replaying:
+            self.replaying = replaying
+            self.refresh_bindings()

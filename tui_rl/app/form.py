@@ -65,6 +65,10 @@ class Explanation(Lines):
         text = Text(plain(self.problem), look.style(ALERT)) if self.problem else self.help
         room = height - (not self.problem)
         lines = list(text.wrap(self.app.console, width))
+        if len(lines) > room > 0:  # say that there is more, or half a sentence reads as the whole
+            lines[room - 1].rstrip()
+            lines[room - 1].truncate(width - 1)
+            lines[room - 1].append("…", look.style(MUTED))
         lines = [*(lines + [Text()] * room)[:room], Text(self.size_line, look.style(GOOD))]
         return [self.text_line(line, width) for line in lines[:height]]
 
@@ -150,6 +154,7 @@ class Form(Vertical):
                 ):
                     with control.prevent(Input.Changed):
                         control.value = text
+                    control.select_all()  # as on arriving in the field: typing replaces it
             field.display = name in applicable or isinstance(control, Chooser)
             field.label.set_class(name in draft.edited, "edited").set_class(
                 name == culprit, "wrong"

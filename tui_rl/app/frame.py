@@ -36,7 +36,9 @@ def make_frame(
         list(charts(subjects, view, selected)),
         _side_charts(subjects, view, selected, sides) if selected else [],
         standings,
-        ranking.columns(standings, view, look, colours, moving=live or view.upto is not None),
+        ranking.columns(
+            standings, view, look, colours, live or view.upto is not None, tabulate=True
+        ),
         "" if live or poking else ranking.verdict(standings),
     )
 

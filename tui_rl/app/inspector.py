@@ -231,7 +231,7 @@ class Inspector(Dashboard):
 
     def action_evaluate(self, best: bool) -> None:
         def watch(film: Any) -> None:
-            self.agent.show(subject, film, "greedy, fresh episode")
+            self.agent.show(subject, film, "greedy episode")
             self.agent.play()
 
         if subject := self.selected:

@@ -101,6 +101,7 @@ class LabApp(BackgroundApp):
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.lab, self.code, self.memory = lab, code, Memory.recall()
         self.trusted: set[str] = set()  # outside code that the user has agreed to run
+        self.just_started: Path | None = None  # since the list of runs was last on the screen
         self.animation_level = "none"  # every frame is bytes over the link
         self._to_open, self._plays = replay or attach, bool(replay)
         self._ascii = AsciiFilter(needs_ascii(sys.__stderr__))
@@ -112,6 +113,11 @@ class LabApp(BackgroundApp):
     @property
     def look(self) -> Look:
         return look_for(self.current_theme, self.no_color, self._ascii.enabled)
+
+    def clear_selection(self) -> None:
+        # From Python 3.12 on, the first screen's fields are made before it is on the stack.
+        if self.screen_stack:
+            super().clear_selection()
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *[self._ascii] * self._ascii.enabled]
@@ -150,7 +156,9 @@ class LabApp(BackgroundApp):
 
     def status(self) -> str:
         working, shown = self.lab.working, self._shown()
-        source = next((s for s in shown if s.is_live), Source(working[0]) if working else None)
+        live = [*(s for s in shown if s.is_live), *map(Source, working)]
+        # A queued run has nothing to tell; the one that it waits for has.
+        source = min(live, key=lambda s: s.record.header.status == "queued", default=None)
         if self.doing:
             return self.doing[-1]
         if source:
@@ -169,6 +177,8 @@ class LabApp(BackgroundApp):
         return dashboard.sources if dashboard else []
 
     def show_status(self) -> None:
+        if not self.screen_stack:  # the clock can tick while the app is closing
+            return
         for bar in self.screen.query(TopBar):
             bar.redraw()
         busy = bool(self.lab.working) or any(source.is_live for source in self._shown())
@@ -189,6 +199,8 @@ class LabApp(BackgroundApp):
             return session
 
         def begun(session: "Session") -> None:
+            if not isinstance(self.screen, RunsScreen):
+                self.just_started = session.record.path
             show(Source(session))
             self._await_end(session)
 

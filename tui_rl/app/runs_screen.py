@@ -142,7 +142,9 @@ class RunsScreen(Screen[None]):
         self.set_interval(LOOK_EVERY, self._look_for_changes)
 
     def on_screen_resume(self) -> None:
-        self.reload()
+        """Coming back from a run that was just started, the cursor is on it."""
+        started, self.app.just_started = self.app.just_started, None
+        self.reload(started)
 
     def _look_for_changes(self) -> None:
         if self.is_current and self.app.lab.store.may_have_changed():
@@ -303,6 +305,7 @@ class RunsScreen(Screen[None]):
     def action_undo(self) -> None:
         if self._deleted:
             paths = self._deleted.pop()
+            self.app.clear_notifications()
             with self.app.reporting():
                 for path in paths:
                     self.app.lab.store.restore(path)

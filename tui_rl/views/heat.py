@@ -30,7 +30,11 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
     )
     left = max(map(len, y_names)) + 1
     cell_width = min((width - left) // len(x_names), 14)
-    cell_height = min((height - 2) // len(y_names), 3)
+    worst, best = (number(end, 3) for end in heat.limits[:: -1 if heat.lower_is_better else 1])
+    axes = f"→ {to_ascii(heat.x_label)}" + f"  ↑ {to_ascii(heat.y_label)}" * bool(heat.y_label)
+    key_width = len(worst) + HEAT_LEVELS + len(best) + 4
+    axes_below = key_width + len(axes) > width and height - 3 >= len(y_names)
+    cell_height = min((height - 2 - axes_below) // len(y_names), 3)
     if cell_width < 1 or cell_height < 1:
         picture.centre(height // 2, "too small: f for full screen")
         return picture
@@ -58,11 +62,9 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
             picture.write(below, start, name, MUTED)
             free_from = start + len(name) + 1
 
-    worst, best = heat.limits[:: -1 if heat.lower_is_better else 1]
-    key = f"{number(worst, 3)} "
-    picture.write(below + 1, 0, key, MUTED)
+    picture.write(below + 1, 0, worst, MUTED)
     for shade in range(HEAT_LEVELS):
-        picture.write(below + 1, len(key) + shade, *_cell(shade, "", 1, look))
-    axes = f"→ {to_ascii(heat.x_label)}" + f"  ↑ {to_ascii(heat.y_label)}" * bool(heat.y_label)
-    picture.write(below + 1, len(key) + HEAT_LEVELS, f" {number(best, 3)}  {axes}", MUTED)
+        picture.write(below + 1, len(worst) + 1 + shade, *_cell(shade, "", 1, look))
+    picture.write(below + 1, len(worst) + HEAT_LEVELS + 2, best, MUTED)
+    picture.write(below + 1 + axes_below, 0 if axes_below else key_width, axes, MUTED)
     return picture

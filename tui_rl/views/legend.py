@@ -5,23 +5,27 @@ from rich.text import Text
 
 from tui_rl.views.picture import FAINT, MUTED, Look
 from tui_rl.views.plot import Plot, Series
-from tui_rl.views.text import number
+from tui_rl.views.text import number, settings_named
 
 
-def legend(plot: Plot, look: Look, at: float | None = None) -> list[Text]:
-    """An entry for each line; with a cursor, its value there. A shared setting is named once."""
+def legend(plot: Plot, look: Look, at: float | None = None, brief: bool = False) -> list[Text]:
+    """An entry for each line; with a cursor, its value there.
+
+    A shared setting is named once. If `brief`, so are several, and only those that differ.
+    """
     lines = [
         series
         for series in plot.series
         if series.label or (at is not None and series.kind == "line" and not series.faint)
     ]
-    names = {series.label.partition("=")[0] for series in lines}
-    shared = (
-        len(lines) > 3 and len(names) == 1 and all(series.label.count("=") == 1 for series in lines)
-    )
-    entries = [Text(next(iter(names)))] if shared else []
-    for series in lines:
-        label = series.label.partition("=")[2] if shared else series.label
+    labels, entries = [series.label for series in lines], []
+    settings = settings_named(labels)
+    if brief:
+        settings = {name: values for name, values in settings.items() if len(set(values)) > 1}
+    if settings and (brief or (len(lines) > 3 and len(settings) == 1)):
+        entries.append(Text("/".join(settings)))
+        labels = ["/".join(values) for values in zip(*settings.values(), strict=True)]
+    for series, label in zip(lines, labels, strict=True):
         if at is not None:
             label += f"{': ' * bool(label)}{_reading(series, at)}"
         elif series.diverged_at is not None:

@@ -27,28 +27,31 @@ class Panel:
     ) -> None:
         self.chart, self.width, self.look, self.titled = chart, width, look, titled
         height -= titled
-        self.legend_height = 0
+        self.legend_height, self.brief = 0, False
         if isinstance(chart, HeatMap):
             self.drawing = terminal.Drawing(heat.draw(chart, width, height, look))
             return
         if keyed and height > 4:
-            self.legend_height = max(
-                len(packed(legend(chart, look), width, max(height // 5, 1))), 1
+            most, whole = max(height // 5, 1), legend(chart, look)
+            self.brief = len(packed(whole, width, most + 1)) > most or any(
+                entry.cell_len > width for entry in whole
             )
+            entries = legend(chart, look, brief=True) if self.brief else whole
+            self.legend_height = max(len(packed(entries, width, most)), 1)
         self.drawing = terminal.draw(chart, width, height - self.legend_height, look)
 
     def lines(self, console: Console, cursor: float | None = None) -> Lines:
         """`cursor` is a share of the x axis."""
         picture, footer = self.drawing.picture, []
         if isinstance(self.chart, Plot) and self.legend_height:
-            entries = legend(self.chart, self.look)
+            entries = legend(self.chart, self.look, brief=self.brief)
             if cursor is not None and self.drawing.x:
                 at = self._snapped(self.chart, self.drawing.x.value(cursor))
                 picture = self.drawing.with_cursor(at)
                 place = self.chart.x_names[round(at)] if self.chart.x_names else number(at)
                 entries = [
                     Text(f"{self.chart.x_label} {place}", "bold"),
-                    *legend(self.chart, self.look, at),
+                    *legend(self.chart, self.look, at, self.brief),
                 ]
             footer = packed(entries, self.width, self.legend_height)
             footer += [Text()] * (self.legend_height - len(footer))

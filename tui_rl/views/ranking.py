@@ -14,8 +14,10 @@ from tui_rl.runs.model import WINDOW
 from tui_rl.settings import show
 from tui_rl.views.picture import ALERT, FAINT, Look
 from tui_rl.views.tables import Column
-from tui_rl.views.text import number, plain, plural
+from tui_rl.views.text import number, plain, plural, settings_named
 from tui_rl.views.view import Subject, View, is_measured
+
+LONG_LABEL = 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +64,35 @@ def _last(value: float) -> float:
     return math.inf if math.isnan(value) else value
 
 
+def _tabulated(rows: Sequence[Standing]) -> tuple[str, dict[Subject, str]] | None:
+    """Long labels as bare values, lined up under a title that names their settings."""
+    labels = [row.subject.label for row in rows]
+    if len(rows) < 2 or max(map(len, labels)) <= LONG_LABEL:
+        return None
+    if not (settings := settings_named(labels)):
+        return None
+    widths = [max(len(name), *map(len, values)) for name, values in settings.items()]
+    title, *lines = (
+        " ".join(map(str.ljust, cells, widths)).rstrip()
+        for cells in (settings, *zip(*settings.values(), strict=True))
+    )
+    return f"  {title}", {row.subject: line for row, line in zip(rows, lines, strict=True)}
+
+
 def columns(
     rows: Sequence[Standing],
     view: View,
     look: Look,
     colours: dict[Subject, int],
     moving: bool = False,
+    tabulate: bool = False,
 ) -> list[Column[Standing]]:
     """While `moving`, live or in replay, the latest numbers matter more than the scores."""
     sign, now = (1 if stats.lower_is_better(view.score) else -1), 3 * moving
     several = any(len(row.subject.config.seeds) > 1 for row in rows)
     solvable = any(row.subject.record.details.threshold is not None for row in rows)
     has_error = any(is_measured(row.subject, "rms_error") for row in rows)
+    heading, labels = (tabulate and _tabulated(rows)) or ("config", {})
 
     def name(row: Standing) -> Text:
         colour = colours.get(row.subject)
@@ -82,7 +101,7 @@ def columns(
             if colour is None
             else (look.key(colour), look.style(colour + FAINT * row.subject.faint))
         )
-        return Text.assemble(key, " ", row.subject.label)
+        return Text.assemble(key, " ", labels.get(row.subject, row.subject.label))
 
     def score(row: Standing) -> Text:
         summary = row.summary
@@ -121,9 +140,7 @@ def columns(
         (len(rows) > 1, Column("#", lambda row: str(row.rank), lambda row: row.rank, 8)),
         (
             True,
-            Column(
-                "config", name, lambda row: row.subject.label, 10, left=True, least=20, ample=48
-            ),
+            Column(heading, name, lambda row: row.subject.label, 10, left=True, least=20, ample=48),
         ),
         (True, measure("episode", lambda row: row.episode, -1, 4 + now)),
         (sign < 0 or moving, measure("reward", lambda row: row.latest("reward"), -1, 1 + now)),

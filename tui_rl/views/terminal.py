@@ -158,6 +158,10 @@ def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
             to_ascii(plot.note if not has_data else "") or "no data yet" * (not has_data),
         )
         return Drawing(picture)
+    if plot.y_log and not any((series.y > 0).any() for series in plot.series):
+        picture = Picture(width, height)
+        picture.centre(height // 2, "log scale: no value is above 0")
+        return Drawing(picture)
     assert plot.x_range and plot.y_range
 
     bottom = 2 if height >= 8 else 1  # a small chart gives up its x axis line
@@ -196,7 +200,9 @@ def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
 
 
 def _set_x_ticks(plot: Plot, canvas: Canvas, x: Scale) -> None:
-    ticks = round_ticks(x.low, x.high, canvas.columns // 9, x.log)
+    for most in range(canvas.columns // 9, canvas.columns // 9 + 4):
+        if len(ticks := round_ticks(x.low, x.high, most, x.log)) > 1:  # one tick gives no scale
+            break
     if plot.x_label == "episode":
         ticks = [tick for tick in ticks if tick % 1 == 0]
     labels = tick_labels(ticks)

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 from typing import IO, Any
 
@@ -49,6 +50,15 @@ def needs_ascii(stream: IO[Any] | None) -> bool:
         return chosen != "0"
     encoding = (getattr(stream, "encoding", None) or "utf-8").lower()
     return os.environ.get("TERM") == "linux" or not encoding.startswith("utf")
+
+
+def settings_named(labels: Sequence[str]) -> dict[str, list[str]]:
+    """Labels such as "lr=1 tau=2" as each setting's values; nothing unless all name the same."""
+    rows = [[word.partition("=") for word in label.split()] for label in labels]
+    names = {tuple(name for name, _, _ in row) for row in rows}
+    if len(names) != 1 or not all(value for row in rows for _, _, value in row):
+        return {}
+    return {name: [row[place][2] for row in rows] for place, name in enumerate(names.pop())}
 
 
 def metric_title(name: str) -> str:
