@@ -6,7 +6,8 @@ from pathlib import Path
 from tui_rl import agents, envs
 from tui_rl.app.help import SECTIONS
 from tui_rl.settings import Number, Setting, show
-from tui_rl.training.plan import declarations, default_budget
+from tui_rl.training.grid import declarations
+from tui_rl.training.plan import default_budget
 
 DOCS = Path(__file__).parent
 MARK = "<!-- Below here, docs/generate.py writes the page. -->\n"

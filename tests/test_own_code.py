@@ -347,3 +347,16 @@ def test_a_failure_is_warned_of_at_the_line_that_asked_for_the_training():
         failed = tui_rl.run(Quitter, episodes=1)
         tui_rl.resume(failed)
     assert [warning.filename for warning in caught] == [__file__] * 2
+
+
+class Brittle(tui_rl.Agent):
+    def observe(self, step):
+        if step.count == 500:
+            raise RuntimeError("snapped")
+
+
+def test_a_trial_that_raises_keeps_the_episodes_before_it():
+    with pytest.warns(UserWarning, match="RuntimeError: snapped"):
+        run = tui_rl.run(Brittle)
+    lengths = tui_rl.load(run.path).configs[0].series("length")
+    assert run.status == "failed" and 480 < lengths.sum() < 500 and run.env_steps >= lengths.sum()

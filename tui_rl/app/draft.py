@@ -13,6 +13,7 @@ from tui_rl.runs.labels import distinct, grids
 from tui_rl.runs.model import Record, Results, Search
 from tui_rl.settings import Choice, Setting, Span, Word, show
 from tui_rl.training import plan as planning
+from tui_rl.training.grid import algorithm_names, check_pairing, declarations, task_for
 from tui_rl.training.plan import Experiment
 
 MORE_ENVS = ("MountainCarContinuous-v0", "Blackjack-v1", "LunarLander-v3")
@@ -38,7 +39,7 @@ class Draft:
 
     @property
     def algorithms(self) -> list[str]:
-        return planning.algorithm_names(self.algorithm)
+        return algorithm_names(self.algorithm)
 
     @property
     def edited(self) -> dict[str, str]:
@@ -58,7 +59,7 @@ class Draft:
             )
         }
         for algorithm in self.algorithms:
-            for name, setting in planning.declarations(algorithm, self.env).items():
+            for name, setting in declarations(algorithm, self.env).items():
                 agreed = found.get(name, setting).default == setting.default
                 found[name] = setting if agreed else setting.at("")
         return found | {
@@ -139,7 +140,7 @@ class Draft:
 
     def choose_algorithm(self, algorithm: str) -> None:
         """Keep the env if it suits. Otherwise move to the algorithm's own."""
-        chosen = replace(self, algorithm=",".join(planning.algorithm_names(algorithm)))
+        chosen = replace(self, algorithm=",".join(algorithm_names(algorithm)))
         if not chosen.suits(chosen.env):
             chosen.choose_env(agents.find(chosen.algorithms[0]).default_env)
         self.algorithm, self.env = chosen.algorithm, chosen.env
@@ -147,9 +148,7 @@ class Draft:
     def choose_env(self, env: str) -> None:
         env = user_code.reference(env.strip())
         for algorithm in self.algorithms:
-            planning.check_pairing(
-                algorithm, env, planning.task_for(agents.find(algorithm), env, {})
-            )
+            check_pairing(algorithm, env, task_for(agents.find(algorithm), env, {}))
         if env != self.env:
             self.edited.pop("env args", None)
         self.env = env

@@ -25,16 +25,16 @@ FRESH_EPISODES = 50
 
 def _if_trusted(app: "LabApp", record: Record, then: Callable[[], object]) -> None:
     """Training from a saved run checks it first, and asks before running any code that it names."""
-    from tui_rl.training import launch
+    from tui_rl.training.trust import check_trainable, outside_code
 
     def proceed(answer: str | None) -> None:
         if answer == "y":
             app.trusted.update(names)
             with app.reporting():
-                launch.check_trainable(record, trust=True)
+                check_trainable(record, trust=True)
                 then()
 
-    names = [] if record.details.imported_from else launch.outside_code(record)
+    names = [] if record.details.imported_from else outside_code(record)
     if set(names) <= app.trusted | {app.memory.draft.env, *app.memory.draft.algorithms}:
         return proceed("y")
     question = f"This run names outside code, which would be run: {', '.join(names)}"
@@ -62,7 +62,7 @@ def confirm(app: "LabApp", record: Record) -> None:
 
 
 def resume(app: "LabApp", record: Record) -> None:
-    from tui_rl.training.launch import outside_code
+    from tui_rl.training.trust import outside_code
 
     header, path, trust = record.header, record.path, bool(outside_code(record))
     unit = "episodes" if header.episodes else "steps"

@@ -333,7 +333,9 @@ class LabApp(BackgroundApp):
             elif answer == "l":
                 self.exit("leave")
 
-        if not (working := self.lab.working):
+        # One that is only being saved needs no question: closing waits for it.
+        working = [session for session in self.lab.working if Source(session).is_live]
+        if not working:
             self.exit()
         elif not isinstance(self.screen, Ask):
             answers = {

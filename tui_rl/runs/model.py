@@ -151,7 +151,7 @@ class Results:
                 self._mark_time(trial, steps, seconds)
             elif status != FAILED:  # an env that does not repeat may end sooner the second time
                 counts[trial], self.steps[trial] = self._reached[trial] or counts[trial], steps
-            if update.error:
+            if update.error and status == FAILED:
                 self.errors[trial] = update.error
         self.episodes = counts  # after the rows, so that a reader never sees one that is unwritten
         self.statuses[update.trials] = update.statuses

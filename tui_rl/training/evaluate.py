@@ -110,6 +110,8 @@ def evaluate(
                 updates = [worker.advance(1.0)]
                 while updates[-1].statuses == [STARTED]:
                     updates.append(worker.advance(1.0))
+                if updates[-1].error:
+                    raise TrialError(updates[-1].error)
                 played.append(np.concatenate([update.rows[:, 3] for update in updates]))
                 films += [sample for update in updates for sample in update.samples][:1]
     except TrialError as error:

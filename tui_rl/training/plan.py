@@ -21,7 +21,6 @@ from tui_rl.training.grid import (
     read_grid,
     task_for,
 )
-from tui_rl.training.grid import declarations as declarations
 from tui_rl.version import __version__
 
 EPISODES = Count("episodes", None, "Episodes in each trial.", high=limits.EPISODES)
@@ -139,8 +138,8 @@ def _refuse_spans(options: list[Options]) -> None:
             for value in values:
                 if isinstance(value, Span):
                     raise InputError(
-                        f"{name}={show(value)} is a range for a search. For a grid, say how many "
-                        f"values: {name}={show(value)}/5.",
+                        f"{name}={show(value)} is a range for a search, which is off. For a grid, "
+                        f"say how many values: {name}={show(value)}/5.",
                         name,
                     )
 

@@ -11,14 +11,15 @@ import safetensors.numpy
 from tui_rl import envs, user_code
 from tui_rl.agents.base import AGENT_STREAM, Agent
 from tui_rl.envs.task import Step, Task
-from tui_rl.errors import InputError
+from tui_rl.errors import InputError, as_text
 from tui_rl.jit import Compiled
-from tui_rl.runs.model import DIVERGED, FINISHED, STARTED, Sample, Update
+from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, Sample, Update
 from tui_rl.runs.weights import State
 from tui_rl.settings import Settings
 from tui_rl.training import state
 from tui_rl.training.loop import Loop
 from tui_rl.training.tally import FRAMES, Limits, Log, Tally
+from tui_rl.training.workers import describe_failure
 
 MISFITS = (KeyError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError)
 UNLIMITED = 2**62
@@ -102,6 +103,7 @@ class Trainer:
     def __init__(self, job: Assignment, spare: "Trainer | None" = None) -> None:
         self.job = job
         self.seconds = np.zeros(len(job.seeds))
+        self.failure: str | None = None
         if spare:
             self._reuse(spare)
         else:
@@ -164,7 +166,10 @@ class Trainer:
         rows, samples = [], []
         self.limits.allow(seconds)
         while True:
-            self.loop.advance()
+            try:
+                self.loop.advance()
+            except Exception as error:  # the episodes before it are still to be reported
+                self.failure = as_text(describe_failure(error))
             rows.append(self.log.rows[: self.log.count].copy())
             self.log.count = 0
             if self.limits.pause_after and self.trial.tally.episodes == self.limits.pause_after:
@@ -172,16 +177,16 @@ class Trainer:
                 self._plan_next_sample()
             elif self.done and self.job.sampling is not None and not self._was_sampled():
                 samples.append(self._sample(filmed=self.trial.step.diverged))
-            if self.done or time.perf_counter() - started >= seconds:
+            if self.done or self.failure or time.perf_counter() - started >= seconds:
                 break
 
         taken = self.loop.steps - steps_before
         self.seconds += (time.perf_counter() - started) * taken / max(taken.sum(), 1)
         table = np.concatenate(rows)
         table[:, 0] = np.take(self.job.trials, table[:, 0].astype(int))
-        moved = slice(first, self.log.trial + 1)
-        statuses = np.where(self.loop.diverged, DIVERGED, FINISHED)
-        statuses[self.log.trial :] = STARTED
+        moved = slice(first, None if self.failure else self.log.trial + 1)
+        statuses = np.where(self.loop.diverged, DIVERGED, FAILED, FINISHED)
+        statuses[self.log.trial :] = FAILED if self.failure else STARTED
         return Update(
             config=self.job.config,
             rows=table,
@@ -190,6 +195,7 @@ class Trainer:
             steps=self.loop.steps[moved].tolist(),
             seconds=self.seconds[moved].tolist(),
             samples=samples,
+            error=self.failure,
         )
 
     def _plan_next_sample(self) -> None:
@@ -231,7 +237,7 @@ class Trainer:
 
     def checkpoint(self) -> State | None:
         """The state of the seed in training, or of the last one once all are done."""
-        if not self.loop.begun and not self.done:
+        if self.failure or not (self.loop.begun or self.done):
             return None
         try:
             arrays = state.capture(self.trial)

@@ -188,9 +188,7 @@ def verdict(rows: Sequence[Standing]) -> str:
         return "One seed cannot tell these apart: raise Seeds."
     tied = [row for row in scored[1:200] if row.tied]
     if rows[0].subject.record.details.search:
-        return (
-            f"≈ {len(tied)} cannot be told from the best, whose score is flattered by being chosen."
-        )
+        return f"≈ {len(tied)} tie with the best: try fresh seeds."
     if not tied:
         return "The best is ahead of the rest (t-test, 95%)."
     return f"≈ {plural(len(tied), 'config')} cannot be told apart from the best (t-test, 95%)."

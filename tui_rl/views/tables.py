@@ -25,7 +25,7 @@ class Column(Generic[Row]):
     ample: int = 0  # and it gets up to this width before any minor column is shown
 
 
-def as_text(cell: str | Text) -> Text:
+def _as_rich(cell: str | Text) -> Text:
     return cell if isinstance(cell, Text) else Text(cell)  # a str would be read as markup
 
 
@@ -40,7 +40,7 @@ def _laid_out(
     cells = [
         [
             Text(column.title + ("▲" if reverse else "▼") * (column.title == sorted_by)),
-            *(as_text(column.cell(row)) for row in rows),
+            *(_as_rich(column.cell(row)) for row in rows),
         ]
         for column in columns
     ]
