@@ -185,7 +185,7 @@ class Trainer:
         table = np.concatenate(rows)
         table[:, 0] = np.take(self.job.trials, table[:, 0].astype(int))
         moved = slice(first, None if self.failure else self.log.trial + 1)
-        statuses = np.where(self.loop.diverged, DIVERGED, FAILED, FINISHED)
+        statuses = np.where(self.loop.diverged, DIVERGED, FINISHED)
         statuses[self.log.trial :] = FAILED if self.failure else STARTED
         return Update(
             config=self.job.config,
