@@ -60,8 +60,18 @@ def test_a_version_1_run_extends(name):
     assert {count for config in run.configs for count in config.episodes} == {25}
 
 
+def rules_of(schema):
+    """Without the parts that mean nothing, and that vary with pydantic's version."""
+
+    def meaningful(node):
+        empty = [("additionalProperties", True), ("items", {})]
+        return {k: v for k, v in node.items() if k != "description" and (k, v) not in empty}
+
+    return json.loads(json.dumps(schema), object_hook=meaningful)
+
+
 def test_the_published_schema_is_current():
-    assert json.loads(json.dumps(document.schema())) == SCHEMA, "docs/files.md says how to renew it"
+    assert rules_of(document.schema()) == rules_of(SCHEMA), "docs/files.md says how to renew it"
 
 
 def test_new_runs_are_strict_json_that_fits_the_schema_and_reads_back():

@@ -133,7 +133,9 @@ def test_sigterm_saves_even_on_a_stalled_terminal(folder):
 
 
 def test_ctrl_c_saves_before_it_interrupts_a_python_script(folder):
-    script = "import tui_rl; tui_rl.run('a2c', episodes=10**7)"
+    # A shell's background job, which these tests may be, starts with Ctrl-C ignored.
+    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    script += "import tui_rl; tui_rl.run('a2c', episodes=10**7)"
     with Terminal(sys.executable, "-c", script) as terminal:
         in_training()
         terminal.type("\x03")
