@@ -137,13 +137,15 @@ def main() -> None:
             f"{app.nudges('lr', ['0.005', '0.01', '0.02']):.2f} s",
         )
 
+        row("Peak memory so far", f"{app.status('VmHWM') * 1024 / 1e6:.0f} MB")
+
         app.press(UP)
-        app.press("40")
+        app.press("100")
         app.press(DOWN * 3 + "10,50,mc" + UP * 3)
         app.press(RUN, lambda text: "running" in text)
-        row("Sent while 3 × 40 seeds train", f"{app.settle(2) / 2e3:.1f} kB/s")
+        row("Sent while 3 × 100 seeds train", f"{app.settle(3) / 3e3:.1f} kB/s")
         app.press(STOP, lambda text: "stopped" in text)
-        app.press("\x15300" + RUN, lambda text: "running" in text)
+        app.press("\x15400" + RUN, lambda text: "running" in text)
         answers = [
             app.press(key, lambda text, wanted=wanted: wanted in text, patience=0.11)
             for _ in range(30)
@@ -176,7 +178,9 @@ def main() -> None:
             "Opening a list of 2,000 runs",
             f"{app.press(F3, lambda text: '2,000 runs' in text):.2f} s",
         )
-        row("Peak memory", f"{app.status('VmHWM') * 1024 / 1e6:.0f} MB")
+        row(
+            "Peak memory, after a run of 1,200 trials", f"{app.status('VmHWM') * 1024 / 1e6:.0f} MB"
+        )
         app.close()
 
         short, long = redraw_seconds(1000), redraw_seconds(1_000_000)

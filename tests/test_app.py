@@ -382,3 +382,10 @@ async def test_a_replay_shows_its_keys_and_a_failure_its_whole_cause():
         user.dashboard.records[0].header.error = "OSError: " + "cannot load " * 12 + "model.xml"
         user.dashboard.update()
         await user.sees("OSError", "model.xml")
+
+
+async def test_stop_with_nothing_running_leaves_the_field_alone():
+    async with opened() as user:
+        await user.fill(lr="0.004")
+        await user.press("down", "up", "ctrl+x")
+        assert user.app.memory.draft.edited == {"lr": "0.004"}

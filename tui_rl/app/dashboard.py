@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 LIVE_EVERY, REPLAY_EVERY = 0.5, 0.25  # seconds between redraws; faster would flood a slow link
 THRIFT = 8  # a live run waits this many times what a frame cost, so that training keeps the cores
+CHART_BYTES_A_SECOND = 25_000  # busier charts are redrawn less often
 SIDE_CHART_WIDTH = 50
 ERROR_LINES = 4
 
@@ -134,7 +135,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             source.poll()
         self.playhead.tick()
         self._waited += LIVE_EVERY
-        if self.screen.is_current and (self._waited >= THRIFT * self._cost or not self.is_live):
+        sent = sum(pane.bytes_changed for pane in (self.main, self.side, self.table))
+        rested = self._waited >= max(THRIFT * self._cost, sent / CHART_BYTES_A_SECOND)
+        if self.screen.is_current and (rested or not self.is_live):
             self._waited = 0.0
             self.update()
 

@@ -25,6 +25,9 @@ class Line(Input):
         super().__init__(plain(value), placeholder, compact=True, id=id)
         self.cursor_blink = False
 
+    def action_cut(self) -> None:
+        """Ctrl-X means stop. Pressed just after a run has ended, it must not erase a value."""
+
     def replace(self, text: str, start: int, end: int) -> None:
         super().replace(plain(text), start, end)  # a paste can hold anything
 

@@ -12,6 +12,8 @@ from textual.widget import Widget
 if TYPE_CHECKING:
     from tui_rl.app.main import LabApp
 
+STYLE_BYTES = 40  # of escape codes around each stretch of one colour
+
 
 class Lines(Widget):
     """Shows what `draw` returns, and sends the terminal only the stretches that changed."""
@@ -22,6 +24,7 @@ class Lines(Widget):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self._lines: list[Strip] = []
+        self.bytes_changed = 0  # roughly, by the last redraw
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
         raise NotImplementedError
@@ -37,8 +40,10 @@ class Lines(Widget):
         if len(old) != len(self._lines) or (old and old[0].cell_length != width):
             self.refresh()
             return
+        self.bytes_changed = 0
         for y, (before, after) in enumerate(zip(old, self._lines, strict=True)):
             if before != after:
+                self.bytes_changed += len(after.text.encode()) + STYLE_BYTES * len(after)
                 start = _shared_width(before, after)
                 end = width - _shared_width(reversed(before), reversed(after))
                 self.refresh(Region(start, y, max(end - start, 1), 1))
