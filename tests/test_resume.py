@@ -283,7 +283,7 @@ def test_a_kill_before_the_last_weights_were_saved_loses_no_policy(monkeypatch, 
     assert final_state(record, seed=1)["step.count"] == twin.configs[0].steps[1]
 
 
-@pytest.mark.parametrize("algorithm", BUILT_IN)
+@pytest.mark.parametrize("algorithm", [n for n, agent in BUILT_IN.items() if not agent.predicts])
 def test_a_reused_trainer_leaves_no_trace_of_the_last_seed(algorithm, monkeypatch):
     declared = {setting.name for setting in BUILT_IN[algorithm].settings}
     quick = {"hidden": "8", "learning_starts": 20, "batch_size": 8, "rollout": 16, "n_envs": 2}
@@ -293,6 +293,5 @@ def test_a_reused_trainer_leaves_no_trace_of_the_last_seed(algorithm, monkeypatc
         monkeypatch.setattr("tui_rl.training.trainer.QUICK", threshold)
         runs.append(tui_rl.run(algorithm, steps=700, seeds=4, jobs=1, **settings))
     assert launch.first_difference(runs[0].record, runs[1].record) is None
-    if not BUILT_IN[algorithm].predicts:
-        fresh, reused = (run.evaluate(2, best=True).sampled for run in runs)
-        assert fresh.tolist() == reused.tolist()
+    fresh, reused = (run.evaluate(2, best=True).sampled for run in runs)
+    assert fresh.tolist() == reused.tolist()

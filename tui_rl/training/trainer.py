@@ -140,7 +140,8 @@ class Trainer:
         self.log = Log(agent)
         self.trial = Trial(agent, env, step, Tally(task, copies, self.limits, self.log))
         self.loop = Loop(agent, env, step, self.trial.tally, job.seeds)
-        self.rewind = state.rewinder(self.trial) if job.compiles else None
+        reusable = job.compiles and not job.agent.predicts  # predictions come in groups already
+        self.rewind = state.rewinder(self.trial) if reusable else None
 
     def _reuse(self, spare: "Trainer") -> None:
         self.limits, self.log = spare.limits, spare.log
