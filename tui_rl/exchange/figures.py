@@ -82,7 +82,7 @@ def _plot(axes: Any, plot: Plot) -> None:
     axes.set_ylim(low - margin, high + margin)
     axes.grid(alpha=0.2)
     if handles:
-        columns = max(min(len(labels), 60 // (max(map(len, labels)) + 4)), 1)
+        columns = max(min(len(labels), 54 // (max(map(len, labels)) + 5)), 1)
         axes.legend(
             handles,
             labels,
