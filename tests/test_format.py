@@ -27,7 +27,7 @@ CONTENTS = {  # status, configurations, steps, the first configuration's score
     "search": ("finished", 3, 216, 12),
     "diverged": ("diverged", 1, 328, None),
     "interrupted": ("interrupted", 1, 59, 0),
-    "killed-search": ("interrupted", 9, 270, 0.3043403),  # its configurations are only in the journal
+    "killed-search": ("interrupted", 9, 270, 0.3043403),  # configurations only in the journal
 }
 
 
