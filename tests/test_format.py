@@ -27,7 +27,6 @@ CONTENTS = {  # status, configurations, steps, the first configuration's score
     "search": ("finished", 3, 216, 12),
     "diverged": ("diverged", 1, 328, None),
     "interrupted": ("interrupted", 1, 59, 0),
-    "killed-search": ("interrupted", 9, 270, 0.3043403),  # configurations only in the journal
 }
 
 
@@ -47,6 +46,12 @@ def test_version_1_files_open_and_are_left_as_they_are(name, folder):
     assert found == pytest.approx(CONTENTS[name])
     jsonschema.validate(strict(run.path), SCHEMA)
     assert all(path.read_bytes() == (FROZEN / path.name).read_bytes() for path in folder.iterdir())
+
+
+def test_a_version_1_search_opens_with_the_configurations_in_its_journal():
+    run = tui_rl.load(FROZEN.with_name("v1-killed-search") / "killed-search.json")
+    assert (run.status, len(run.configs), run.env_steps) == ("interrupted", 9, 270)
+    assert run.summary()[0]["score"] == pytest.approx(0.3043403)
 
 
 def test_a_version_1_interrupted_run_plays_and_resumes():
