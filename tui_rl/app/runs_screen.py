@@ -114,9 +114,6 @@ class RunTable(TableView[Entry], can_focus=True):
         key("o", "screen.export", "Export", "Export the run, or the marked ones", show=True),
     ]
 
-    def action_move(self, rows: int) -> None:
-        self.move(rows)
-
 
 class RunsScreen(Screen[None]):
     app: "LabApp"

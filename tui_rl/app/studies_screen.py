@@ -53,9 +53,6 @@ class StudyTable(TableView[Plan], can_focus=True):
         *pair("up", "down", "move", "↑↓", "Move", "Move"),
     ]
 
-    def action_move(self, rows: int) -> None:
-        self.move(rows)
-
 
 class StudiesScreen(Screen[None]):
     app: "LabApp"

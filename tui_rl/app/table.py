@@ -57,6 +57,9 @@ class TableView(Lines, Generic[Row]):
         self.redraw()
         self.post_message(self.Moved())
 
+    def action_move(self, rows: int) -> None:
+        self.move(rows)
+
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
         room = max(height - 1 - bool(self.footnote), 1)
         self._top = max(
