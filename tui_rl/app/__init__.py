@@ -1,1 +1,1 @@
-"""The Textual app. It reads runs; the training is done by threads that never call it."""
+"""The Textual app. Widgets post messages, and `main` acts on them. Training never calls the app."""

@@ -1,16 +1,13 @@
 """The help screen, from the keys' own declarations."""
 
+from collections.abc import Iterable
+
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
+from textual.binding import Binding
 
-from tui_rl.app import inspector
-from tui_rl.app.form import Form
-from tui_rl.app.keys import explained
-from tui_rl.app.main import LabApp
-from tui_rl.app.runs_screen import RunsScreen, RunTable
-from tui_rl.app.studies_screen import StudyTable
-from tui_rl.app.train_screen import TrainScreen
+from tui_rl.app import keys
 
 TYPED = [
     ("enter", "Open a list, step through a field's choices, or run"),
@@ -18,14 +15,24 @@ TYPED = [
     ("1e-4..1e-2/5", "In a field: five values, evenly spaced on its scale"),
     ("1e-4..1e-2", "In a field: a range to sample, with search on"),
 ]
+
+
+def _explained(bindings: Iterable[Binding]) -> list[tuple[str, str]]:
+    return [
+        (binding.key_display or binding.key.split(",")[0].replace("escape", "esc"), binding.tooltip)
+        for binding in bindings
+        if binding.tooltip
+    ]
+
+
 SECTIONS = {
-    "Anywhere": list(explained(LabApp.BINDINGS)),
-    "The form": [*explained([*Form.BINDINGS, *TrainScreen.BINDINGS]), *TYPED],
-    "Charts": list(explained(inspector.CHART_KEYS)),
-    "Replay": list(explained(inspector.REPLAY_KEYS)),
-    "The run on the charts": list(explained(inspector.RUN_KEYS)),
-    "Runs": list(explained([*RunTable.BINDINGS, *RunsScreen.BINDINGS])),
-    "Studies": list(explained(StudyTable.BINDINGS)),
+    "Anywhere": _explained(keys.GLOBAL_KEYS),
+    "The form": [*_explained([*keys.FIELD_KEYS, *keys.TRAIN_KEYS]), *TYPED],
+    "Charts": _explained(keys.CHART_KEYS),
+    "Replay": _explained(keys.REPLAY_KEYS),
+    "The run on the charts": _explained(keys.RUN_KEYS),
+    "Runs": _explained([*keys.RUN_LIST_KEYS, keys.CLEAR_KEY]),
+    "Studies": _explained(keys.STUDY_KEYS),
 }
 
 
@@ -35,7 +42,7 @@ def help_text(first: str) -> Group:
     for title in sorted(SECTIONS, key=lambda title: title != first):
         table = Table.grid(padding=(0, 2))
         table.add_column(justify="right", style="bold", width=12, no_wrap=True)
-        for keys, meaning in SECTIONS[title]:
-            table.add_row(Text(keys), Text(meaning))
+        for name, meaning in SECTIONS[title]:
+            table.add_row(Text(name), Text(meaning))
         parts += [Text(title, "bold underline"), table, Text()]
     return Group(*parts[:-1])

@@ -1,118 +1,96 @@
-"""The app: its screens, the keys that work everywhere, and its link to the work under way."""
+"""The app: its screens, the keys that work everywhere, and its answers to the screens' messages."""
 
+import asyncio
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from textual.app import SystemCommand
+from textual import events
+from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.command import CommandPalette
 from textual.filter import LineFilter
+from textual.reactive import var
 from textual.screen import ModalScreen, Screen
 
 from tui_rl import studies
-from tui_rl.app.background import BackgroundApp
-from tui_rl.app.bars import TopBar
-from tui_rl.app.dialogs import Ask, Notice, Prompt
-from tui_rl.app.inspector import Inspector
-from tui_rl.app.keys import key
-from tui_rl.app.lab import Lab, Source
-from tui_rl.app.looks import AsciiFilter, look_for
-from tui_rl.app.memory import Memory
-from tui_rl.app.runs_screen import RunsScreen
-from tui_rl.app.studies_screen import StudiesScreen
-from tui_rl.app.train_screen import TrainScreen
-from tui_rl.app.viewer_screen import ViewerScreen
-from tui_rl.runs import store
+from tui_rl.api import read_study
+from tui_rl.app import messages
+from tui_rl.app.help import help_text
+from tui_rl.app.key_queue import KeyQueue
+from tui_rl.app.keys import GLOBAL_KEYS
+from tui_rl.app.preferences import Preferences
+from tui_rl.app.run_actions import RunActions
+from tui_rl.app.run_queue import RunQueue
+from tui_rl.app.run_source import RunSource
+from tui_rl.app.runs.screen import RunsScreen
+from tui_rl.app.studies.screen import StudiesScreen
+from tui_rl.app.tasks import in_thread, showing_errors, task, tell, waiting
+from tui_rl.app.train.screen import TrainScreen
+from tui_rl.app.viewer.dashboard import Dashboard
+from tui_rl.app.viewer.screen import ViewerScreen
+from tui_rl.app.widgets.bars import TABS
+from tui_rl.app.widgets.dialogs import Notice, Prompt, Question
+from tui_rl.app.widgets.terminal_style import ASCII, AsciiFilter
 from tui_rl.runs.labels import short_name
-from tui_rl.training.plan import plan
-from tui_rl.views.picture import Look
+from tui_rl.runs.model import UNDER_WAY
+from tui_rl.runs.store import Store
 from tui_rl.views.text import needs_ascii, plain, plural
 
 if TYPE_CHECKING:
     from tui_rl.training.session import Session
 
 STATUS_EVERY = 0.5
-GLIMPSE = 0.04  # a run that ends this soon is drawn once, whole, not first empty
+QUIT_ANSWERS = {
+    "s": "Stop and save; it can be resumed",
+    "l": "Leave it running; `tui-rl attach` shows it",
+}
 
 
-class LabApp(BackgroundApp):
-    """Its result is "leave" if the work under way is to go on without it."""
+class TuiRlApp(App[bool]):
+    """Its result is whether the work under way is to go on without it."""
 
     TITLE = "tui-rl"
     CSS_PATH = "style.tcss"
-    MODES: ClassVar = {"train": TrainScreen, "runs": RunsScreen, "studies": StudiesScreen}
     DEFAULT_MODE = "train"
     HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "narrow"), (110, "wide")]  # type: ignore[misc]
     VERTICAL_BREAKPOINTS: ClassVar = [(0, "short"), (32, "tall")]  # type: ignore[misc]
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key(
-            "ctrl+r",
-            "run",
-            "Run",
-            "Train what the form shows; it queues behind other runs",
-            True,
-            priority=True,
-        ),
-        key("ctrl+x", "stop", "Stop", "Stop training, and save", True, priority=True),
-        key("ctrl+t", "pause", "Pause", "Pause or continue training", True, priority=True),
-        key("f2", "go('train')", "Train", "Go to Train"),
-        key("f3", "go('runs')", "Runs", "Go to Runs"),
-        key("f4", "go('studies')", "Studies", "Go to Studies"),
-        key("ctrl+o", "go", "Next screen", "Go to the next of those three"),
-        key(
-            "ctrl+p",
-            "command_palette",
-            "Commands",
-            "Search all commands and themes",
-            True,
-            priority=True,
-        ),
-        key(
-            "question_mark,f1",
-            "help",
-            "Help",
-            "Show the keys (also F1)",
-            True,
-            key_display="?",
-            priority=True,
-        ),
-        key(
-            "ctrl+q", "quit", "Quit", "Quit; work under way can stop or go on", True, priority=True
-        ),
-        key(
-            "ctrl+c",
-            "interrupt",
-            "Stop and quit",
-            "Stop all training, save it, and quit",
-            priority=True,
-        ),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*GLOBAL_KEYS]
+    status = var("")  # the top bar watches it
 
     def __init__(
         self,
-        lab: Lab,
+        queue: RunQueue,
         code: Sequence[Path] = (),
         replay: Path | None = None,
         attach: Path | None = None,
     ) -> None:
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
-        self.lab, self.code, self.memory = lab, code, Memory.recall()
-        self.trusted: set[str] = set()  # outside code that the user has agreed to run
-        self.just_started: Path | None = None  # since the list of runs was last on the screen
+        self.queue, self.key_queue, self.preferences = queue, KeyQueue(self), Preferences.load()
+        self.key_words: dict[str, str] = {}  # for the key bar
+        self._run_actions = RunActions(self, queue, self.preferences.form)
+        self._opening = (
+            messages.OpenRuns([path], bool(replay)) if (path := replay or attach) else None
+        )
+        self._waiting_for: list[str] = []
+        self._just_started: Path | None = None  # since the list of runs was last on the screen
+        self._ascii_filter = AsciiFilter()
+        self.add_mode("train", partial(TrainScreen, self.preferences.form, code))
+        self.add_mode("runs", partial(RunsScreen, queue.store))
+        self.add_mode("studies", StudiesScreen)
         self.animation_level = "none"  # every frame is bytes over the link
-        self._to_open, self._plays = replay or attach, bool(replay)
-        self._ascii = AsciiFilter(needs_ascii(sys.__stderr__))
-        self._was_busy = False
+        self.set_class(needs_ascii(sys.__stderr__), ASCII, update=False)
         few_colours = self.no_color or self.console.color_system == "standard"
-        if few_colours or self.memory.theme in self.available_themes:
-            self.theme = "ansi-dark" if few_colours else str(self.memory.theme)
+        if few_colours or self.preferences.theme in self.available_themes:
+            self.theme = "ansi-dark" if few_colours else str(self.preferences.theme)
 
-    @property
-    def look(self) -> Look:
-        return look_for(self.current_theme, self.no_color, self._ascii.enabled)
+    async def on_event(self, event: events.Event) -> None:
+        if self.key_queue.admits(event):
+            await super().on_event(event)
 
     def clear_selection(self) -> None:
         # From Python 3.12 on, the first screen's fields are made before it is on the stack.
@@ -120,7 +98,7 @@ class LabApp(BackgroundApp):
             super().clear_selection()
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *[self._ascii] * self._ascii.enabled]
+        return [*super().get_line_filters(), *[self._ascii_filter] * self.has_class(ASCII)]
 
     @property
     def train_screen(self) -> TrainScreen:
@@ -128,243 +106,237 @@ class LabApp(BackgroundApp):
         assert isinstance(screen, TrainScreen)
         return screen
 
+    @property
+    def dashboard(self) -> Dashboard | None:
+        screen = self.screen if self.screen_stack else None  # the stack empties as the app closes
+        return screen.dashboard if isinstance(screen, TrainScreen | ViewerScreen) else None
+
     def on_ready(self) -> None:
-        self._clock = self.set_interval(STATUS_EVERY, self.show_status)
+        self.set_interval(STATUS_EVERY, self.show_status)
+        self.screen_change_signal.subscribe(self, lambda _: self._catch_up_screen())
         self.theme_changed_signal.subscribe(
-            self, lambda theme: setattr(self.memory, "theme", theme.name)
+            self, lambda theme: setattr(self.preferences, "theme", theme.name)
         )
-        if self._to_open:
-            self.open_runs([self._to_open], self._plays)
-        elif self.lab.sessions:  # a command with --tui has started them
-            for session in self.lab.sessions:
-                self._await_end(session)
-            self.open_viewer(Source(self.lab.sessions[0]))
+        if self._opening:
+            self.post_message(self._opening)
+        elif self.queue.sessions:  # a command with --tui has started them
+            for session in self.queue.sessions:
+                self._follow(session)
+            self.push_screen(ViewerScreen([RunSource(self.queue.sessions[0])]))
         else:
-            self.in_background(self._find_other_work, self.train_screen.show_if_empty)
-            self.warm_up()
+            self._show_other_work()
+            self.on_algorithm_or_env_chosen()
 
     def on_unmount(self) -> None:
-        self.memory.keep()
+        self.preferences.save()
 
-    def _find_other_work(self) -> Source | None:
-        running = [
-            e.path
-            for e in store.Store(self.lab.store.folder).entries()
-            if e.header and e.header.status == "running"
-        ]
-        return Source(running[0]) if running and not self.lab.sessions else None
+    def _catch_up_screen(self) -> None:
+        if self.screen_stack and isinstance(self.screen, RunsScreen):
+            self.screen.reload(self._just_started)
+            self._just_started = None
+        self.show_status()
 
-    def status(self) -> str:
-        working, shown = self.lab.working, self._shown()
-        live = [*(s for s in shown if s.is_live), *map(Source, working)]
-        # A queued run has nothing to tell; the one that it waits for has.
-        source = min(live, key=lambda s: s.record.header.status == "queued", default=None)
-        if self.doing:
-            return self.doing[-1]
-        if source:
-            queued = f" · {len(working) - 1} more" * (len(working) > 1)
-            pace = source.pace()
-            return pace if pace.startswith("compiling") else f"{pace}{queued}"
-        if self.lab.warming:
-            return f"compiling {plain(short_name(self.lab.warming))}…"
-        return plain(
-            " vs ".join(f"{s.record.header.name}" for s in shown)
-            + "".join({f" · {short_name(s.record.header.env)}" for s in shown})
-        )
-
-    def _shown(self) -> list[Source]:
-        dashboard = getattr(self.screen, "dashboard", None)
-        return dashboard.sources if dashboard else []
+    # The top bar
 
     def show_status(self) -> None:
-        if not self.screen_stack:  # the clock can tick while the app is closing
+        if not self.screen_stack:
             return
-        for bar in self.screen.query(TopBar):
-            bar.redraw()
-        busy = bool(self.lab.working) or any(source.is_live for source in self._shown())
-        if busy != self._was_busy:
-            self._was_busy = busy
+        working, shown = self.queue.working, self.dashboard.sources if self.dashboard else []
+        live = [*(source for source in shown if source.is_live), *map(RunSource, working)]
+        # A queued run has nothing to tell; the one that it waits for has.
+        source = min(live, key=lambda s: s.record.header.status == "queued", default=None)
+        if self._waiting_for:
+            self.status = self._waiting_for[-1]
+        elif source:
+            pace, more = source.pace(), f" · {len(working) - 1} more" * (len(working) > 1)
+            self.status = pace if pace.startswith("compiling") else pace + more
+        elif self.queue.compiling:
+            self.status = f"compiling {plain(short_name(self.queue.compiling))}…"
+        else:
+            headers = [source.record.header for source in shown]
+            names, envs = (h.name for h in headers), {short_name(h.env): 0 for h in headers}
+            self.status = plain(" · ".join([" vs ".join(names), *envs]))
+        paused = any(session.paused for session in working)
+        words = {"pause": "Continue" if paused else "Pause"} if source else {}
+        if words != self.key_words:
+            self.key_words = words
             self.screen.refresh_bindings()
+
+    def on_waiting(self, message: messages.Waiting) -> None:
+        (self._waiting_for.remove if message.over else self._waiting_for.append)(message.words)
+        self.show_status()
 
     # Starting and opening runs
 
-    def warm_up(self) -> None:
-        draft = self.memory.draft
-        self.in_background(partial(self.lab.warm, draft.algorithms, draft.env), lambda _: None)
+    @task()
+    async def _show_other_work(self) -> None:
+        for entry in await in_thread(Store(self.queue.store.folder).entries):
+            if entry.header and entry.header.status == "running":
+                source = await in_thread(RunSource, entry.path)
+                if not (self.queue.sessions or self.train_screen.dashboard.sources):
+                    self.train_screen.show(source)
+                return
 
-    def launch(self, start: "Callable[[], Session]", show: Callable[[Source], None]) -> None:
-        def begin() -> "Session":
-            session = start()
-            session.ended.wait(GLIMPSE)
-            return session
+    @task()
+    async def on_algorithm_or_env_chosen(self) -> None:
+        form = self.preferences.form
+        await in_thread(self.queue.compile_ahead, form.algorithms, form.env)
+        self.show_status()
 
-        def begun(session: "Session") -> None:
-            if not isinstance(self.screen, RunsScreen):
-                self.just_started = session.record.path
-            show(Source(session))
-            self._await_end(session)
+    async def _started(self, starting: "Future[Any]") -> RunSource | None:
+        # The shield lets the run start even if the terminal hangs up now.
+        if not (session := await asyncio.shield(asyncio.wrap_future(starting))):
+            return None
+        if not isinstance(self.screen, RunsScreen):
+            self._just_started = session.record.path
+        self._follow(session)
+        return RunSource(session)
 
-        self.in_background(begin, begun, ordered=True)
+    @task()
+    async def _follow(self, session: "Session") -> None:
+        self.show_status()
+        await in_thread(session.ended.wait)
+        self.show_status()
+        if self.dashboard:
+            self.dashboard.update()
+        elif self.screen_stack and isinstance(self.screen, RunsScreen):
+            self.screen.reload()
+        while problem := session.recorder.problem:
+            prompt = Prompt("Save elsewhere", f"{problem} Save it in which folder?")
+            if not (folder := await self.push_screen_wait(prompt)):
+                return
+            with showing_errors(self):
+                await in_thread(session.recorder.save_in, Path(os.path.expanduser(folder)))
+                return tell(self, f"Saved {session.record.path}")
 
-    def _await_end(self, session: "Session") -> None:
-        def ended(_: object) -> None:
-            if session.recorder.problem:
-                self._offer_another_folder(session)
-            if isinstance(self.screen, RunsScreen):
-                self.screen.reload()
-            for dashboard in self.screen.query(Inspector):
-                dashboard.update()
+    def on_train(self, message: messages.Train) -> None:
+        with showing_errors(self):
+            experiment = self.preferences.form.experiment()
+            if message.poke:
+                self._show_when_started(self.queue.poke(experiment), poked=True)
+            else:
+                self._show_when_started(self.queue.start(lambda: experiment), poked=False)
 
-        self.in_background(session.ended.wait, ended)
+    @task()
+    async def _show_when_started(self, starting: "Future[Any]", poked: bool) -> None:
+        if not (source := await self._started(starting)):
+            return
+        working = self.queue.working
+        ahead = working[: working.index(source.session)] if source.session in working else []
+        if ahead and not poked and self.train_screen.dashboard.is_live:
+            tell(self, f"Queued behind {plural(len(ahead), 'run')}.")
+            await in_thread(lambda: [session.ended.wait() for session in ahead])
+        self.train_screen.show(source, poked)
+        self.show_status()
 
-    def _offer_another_folder(self, session: "Session") -> None:
-        def save(folder: str | None) -> None:
-            try:
-                if folder:
-                    session.recorder.save_in(Path(folder).expanduser())
-                    self.tell(f"Saved {session.record.path}")
-            except OSError as error:
-                self.complain(error)
-                self._offer_another_folder(session)
+    @task()
+    async def on_launched(self, message: messages.Launched) -> None:
+        if source := await self._started(message.starting):
+            self.push_screen(ViewerScreen([source]))
 
-        self.push_screen(
-            Prompt("Save elsewhere", f"{session.recorder.problem} Save it in which folder?"), save
-        )
+    def on_start_study(self, message: messages.StartStudy) -> None:
+        starting = self.queue.start(lambda: read_study(message.study, seeds=message.seeds))
+        self.post_message(messages.Launched(starting))
 
-    def train(self, poke: bool = False) -> None:
-        with self.reporting():
-            experiment = self.memory.draft.experiment()
-            plan(experiment)
-            start = self.lab.poke if poke else self.lab.start
-            self.launch(lambda: start(experiment), partial(self._show_trained, poke))
+    @task(holds_keys=True)
+    async def on_open_runs(self, message: messages.OpenRuns) -> None:
+        origins = [self.queue.session_of(path) or path for path in message.paths]
+        with waiting(self, "opening…"):
+            sources = await in_thread(lambda: [RunSource(origin) for origin in origins])
+        await self.push_screen(ViewerScreen(sources, message.play))
 
-    def _show_trained(self, poked: bool, source: Source) -> None:
-        """A queued run waits its turn on the screen too."""
-        ahead = [s for s in self.lab.working if s is not source.session]
-        if (
-            source.record.header.status == "queued"
-            and ahead
-            and self.train_screen.dashboard.is_live
-        ):
-            self.tell(f"Queued behind {plural(len(ahead), 'run')}.")
-            self.in_background(
-                lambda: [s.ended.wait() for s in ahead], lambda _: self.train_screen.show(source)
-            )
-        else:
-            self.train_screen.show(source, poked)
+    @task()
+    async def on_run_action(self, request: messages.RunAction) -> None:
+        await getattr(self._run_actions, request.action)(request)
 
-    def start_study(self, name: str, seeds: str | None = None) -> None:
-        from tui_rl.api import read_study
-
-        self.launch(lambda: self.lab.start(read_study(name, seeds=seeds)), self.open_viewer)
-
-    def open_viewer(self, *sources: Source, play: bool = False) -> None:
-        self.push_screen(ViewerScreen(sources, play))
-
-    def open_runs(self, paths: Sequence[Path], play: bool = False) -> None:
-        own = {session.record.path: session for session in self.lab.working}
-        self.in_background(
-            lambda: [Source(own.get(path, path)) for path in paths],
-            lambda sources: self.open_viewer(*sources, play=play),
-            "opening…",
-        )
-
-    async def open_form(self) -> None:
+    async def on_form_loaded(self) -> None:
         await self.action_go("train")
-        self.train_screen.dashboard.action_enlarge(None)
-        await self.train_screen.form.rebuild()
-        self.train_screen.form.focus_current()
+        await self.train_screen.open_form()
 
     # Keys
 
+    def _shown_in_training(self) -> list[Path]:
+        """Even by another process."""
+        if isinstance(self.screen, RunsScreen) and (entry := self.screen.table.selected):
+            return [entry.path] if entry.header and entry.header.status in UNDER_WAY else []
+        sources = self.dashboard.sources if self.dashboard else []
+        return [source.record.path for source in sources if source.is_live and source.record.path]
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "stop":
-            return bool(self.lab.working or self._stoppable())
+            return bool(self.queue.working or self._shown_in_training())
         if isinstance(self.screen, ModalScreen):
             return action in ("quit", "interrupt", "focus_next", "focus_previous")
-        return bool(self.lab.working) if action == "pause" else True
+        return bool(self.queue.working) if action == "pause" else True
 
     async def action_go(self, mode: str | None = None) -> None:
-        modes = list(self.MODES)
+        modes = list(TABS)
         await self.switch_mode(mode or modes[(modes.index(self.current_mode) + 1) % len(modes)])
         while len(self.screen_stack) > 1:
             await self.pop_screen()
-        self.show_status()
 
-    def action_run(self) -> None:
-        self.call_later(self.action_go, "train")
-        self.train()
-
-    def _stoppable(self) -> list[Callable[[], object]]:
-        """What the screen shows in training, even another process's."""
-        if isinstance(self.screen, RunsScreen) and (entry := self.screen.table.selected):
-            live = entry.header and entry.header.status in ("queued", "running")
-            return [partial(store.request_stop, entry.path)] if live else []
-        return [source.stop for source in self._shown() if source.is_live]
+    async def action_run(self) -> None:
+        self.on_train(messages.Train())
+        await self.action_go("train")
 
     def action_stop(self) -> None:
-        with self.reporting():
-            for stop in self._stoppable() or [session.stop for session in self.lab.working[:1]]:
-                stop()
+        with showing_errors(self):
+            for path in (shown := self._shown_in_training()):
+                self.queue.stop(path)
+            if not shown and self.queue.working:
+                self.queue.working[0].stop()
 
     def action_pause(self) -> None:
-        paused = not any(session.paused for session in self.lab.working)
-        for session in self.lab.working:
-            session.paused = paused
+        self.queue.pause(not any(session.paused for session in self.queue.working))
         self.show_status()
-        for dashboard in self.screen.query(Inspector):
-            dashboard.update()
+        if self.dashboard:
+            self.dashboard.update()
+
+    def on_toggle_pause(self) -> None:
+        self.action_pause()
 
     def action_help(self) -> None:
-        from tui_rl.app.help import help_text
+        section = {"train": "The form", "runs": "Runs", "studies": "Studies"}[self.current_mode]
+        first = "Charts" if isinstance(self.focused, Dashboard) else section
+        self.push_screen(Notice("Keys", help_text(first), "↑↓ Scroll · esc Close"))
 
-        on_charts = isinstance(self.focused, Inspector)
-        here = (
-            "Charts"
-            if on_charts
-            else {"train": "The form", "runs": "Runs", "studies": "Studies"}[self.current_mode]
-        )
-        self.push_screen(Notice("Keys", help_text(here), id="help"))
+    def action_command_palette(self) -> None:
+        # Textual gives it an id, which clashes with that of a palette that is still closing.
+        self.push_screen(CommandPalette())
 
     async def action_quit(self) -> None:
-        def answered(answer: str | None) -> None:
-            if answer == "s":
-                self.action_interrupt()
-            elif answer == "l":
-                self.exit("leave")
-
-        # One that is only being saved needs no question: closing waits for it.
-        working = [session for session in self.lab.working if Source(session).is_live]
-        if not working:
+        await asyncio.wrap_future(self.queue.all_started())
+        if not self.queue.continuing:  # closing waits for any that is only being saved
             self.exit()
-        elif not isinstance(self.screen, Ask):
-            answers = {
-                "s": "Stop and save; it can be resumed",
-                "l": "Leave it running; `tui-rl attach` shows it",
-            }
-            self.push_screen(
-                Ask("Quit", f"Training is under way ({plural(len(working), 'run')}).", answers),
-                answered,
-            )
+        elif not (isinstance(self.screen, Question) and self.screen.answers is QUIT_ANSWERS):
+            self._ask_before_quitting()
+
+    @task()
+    async def _ask_before_quitting(self) -> None:
+        question = f"Training is under way ({plural(len(self.queue.continuing), 'run')})."
+        answer = await self.push_screen_wait(Question("Quit", question, QUIT_ANSWERS))
+        if answer == "s":
+            self.action_interrupt()
+        elif answer == "l":
+            self.exit(True)
 
     def action_interrupt(self) -> None:
-        self.lab.stop_all()
+        self.queue.stop_all()
         self.exit()
 
-    def leave_from_anywhere(self) -> None:
+    def exit_from_anywhere(self) -> None:
         """For a signal handler, or another thread."""
-        for session in self.lab.working:
-            session.paused = False  # nobody is left to continue it
+        self.queue.pause(False)  # nobody is left to continue it
         if self._loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self.exit)
 
     def _toggle_ascii(self) -> None:
-        self._ascii.enabled = not self._ascii.enabled
+        self.toggle_class(ASCII)
         self.theme_changed_signal.publish(self.current_theme)
         self.refresh_css()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for node in (*screen.query("Inspector, RunTable, StudyTable"), screen, self):
+        for node in (*screen.query("Dashboard, RunTable, StudyTable"), screen, self):
             for binding in node.BINDINGS:
                 if (
                     isinstance(binding, Binding)
@@ -378,7 +350,8 @@ class LabApp(BackgroundApp):
                         partial(self.call_later, self.run_action, binding.action, node),
                     )
         for name in studies.built_in():
-            yield SystemCommand(f"Run study {name}", "", partial(self.start_study, name))
+            start = partial(self.post_message, messages.StartStudy(name))
+            yield SystemCommand(f"Run study {name}", "", start)
         yield SystemCommand(
             "Change theme", "Light, dark, or the terminal's own colours", self.action_change_theme
         )

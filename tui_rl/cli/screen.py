@@ -27,22 +27,22 @@ def open_screen(
 ) -> None:
     require_terminal()
     os.environ.setdefault("TEXTUAL_FPS", "200")  # how soon a change is painted, not how often
-    from tui_rl.app.lab import Lab
-    from tui_rl.app.main import LabApp
+    from tui_rl.app.main import TuiRlApp
+    from tui_rl.app.run_queue import RunQueue
     from tui_rl.cli.output import say, warn
     from tui_rl.runs.store import Store
     from tui_rl.training.signals import Guard
 
     sys.setswitchinterval(0.001)  # a key should not wait 5 ms, many times over, on a compiler
     guard = guard or Guard()
-    lab = Lab(Store(folder), jobs, opening.pop("cluster", None), guard.sessions)
-    app = LabApp(lab, **opening)
-    guard.leave = app.leave_from_anywhere
+    queue = RunQueue(Store(folder), jobs, opening.pop("cluster", None), guard.sessions)
+    app = TuiRlApp(queue, **opening)
+    guard.leave = app.exit_from_anywhere
     try:
         app.run()
     finally:  # even if the app crashed, the work goes on
-        left_running = lab.close(leave_running=app.return_value == "leave")
-    for session in lab.sessions:
+        left_running = queue.close(leave_running=bool(app.return_value))
+    for session in queue.sessions:
         if session.recorder.problem:
             warn(session.recorder.problem)
     if left_running:

@@ -1,0 +1,84 @@
+"""What the screens ask of the app."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from textual.message import Message
+from textual.widget import Widget
+
+from tui_rl.runs.model import Record, Results, Sample
+from tui_rl.views.view import View
+
+if TYPE_CHECKING:
+    from tui_rl.training.session import Session
+
+RunActionName = Literal["evaluate", "evaluate_best", "confirm", "resume", "load", "copy", "export"]
+
+
+@dataclass
+class Train(Message):
+    """Train what the form shows."""
+
+    poke: bool = False
+
+
+@dataclass
+class StartStudy(Message):
+    study: str
+    seeds: str | None = None
+
+
+@dataclass
+class OpenRuns(Message):
+    paths: Sequence[Path]
+    play: bool = False
+
+
+@dataclass(repr=False)
+class RunAction(Message):
+    """Do one of `RunActions` to the first record. Only `export` takes them all."""
+
+    action: RunActionName
+    origin: Widget
+    records: Sequence[Record]
+    config: Results | None = None  # the selected one
+    view: View | None = None
+
+    @property
+    def record(self) -> Record:
+        return self.records[0]
+
+
+@dataclass
+class Launched(Message):
+    """Open this run in the viewer, once it has started."""
+
+    starting: "Future[Session]"
+
+
+@dataclass(repr=False)
+class Evaluated(Message):
+    episode: Sample
+
+
+@dataclass
+class Waiting(Message):
+    """What the top bar says while the user waits."""
+
+    words: str
+    over: bool = False
+
+
+class TogglePause(Message):
+    pass
+
+
+class AlgorithmOrEnvChosen(Message):
+    pass
+
+
+class FormLoaded(Message):
+    pass

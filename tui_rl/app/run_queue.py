@@ -1,0 +1,173 @@
+"""The app's training: what runs, what waits, and what becomes of both when the app closes."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tui_rl.errors import InputError
+from tui_rl.runs import journal, store
+from tui_rl.runs.store import Store
+from tui_rl.training.plan import Experiment, new_record, plan
+
+if TYPE_CHECKING:  # importing the training code would delay the first frame
+    from tui_rl.training.session import Session
+
+HANDOVER_WAIT = 10.0
+INSTANT = 0.04  # a run that ends this soon is drawn once, whole, not first empty
+KEY_REPEAT = 0.15  # pokes that are closer than this, in seconds, come from a key that is held down
+
+
+class RunQueue:
+    """Runs start in the order asked, on a thread that never touches the screen."""
+
+    def __init__(
+        self,
+        folder: Store,
+        jobs: Any = None,
+        cluster: str | None = None,
+        sessions: "list[Session] | None" = None,
+    ) -> None:
+        self.store, self.jobs, self.cluster = folder, jobs, cluster
+        self.sessions = [] if sessions is None else sessions
+        self.compiling: str | None = None  # the algorithm that is being compiled ahead of its run
+        self._compiled: set[tuple[str, str]] = set()
+        self._starter = ThreadPoolExecutor(1)
+        self._stopped = False
+        self._poke: Session | None = None
+        self._poke_group, self._poked_at = secrets.token_hex(4), -KEY_REPEAT
+        self._poke_replaced = threading.Event()
+
+    @property
+    def working(self) -> "list[Session]":
+        """Those that are not yet saved for the last time."""
+        return [session for session in self.sessions if not session.ended.is_set()]
+
+    @property
+    def continuing(self) -> "list[Session]":
+        """Those that have more to train, and that nobody has stopped."""
+        return [
+            session
+            for session in self.working
+            if session.record.header.status in store.UNDER_WAY and not session._should_stop()
+        ]
+
+    def session_of(self, path: Path) -> "Session | None":
+        return next((session for session in self.working if session.record.path == path), None)
+
+    def _add(self, make: "Callable[[Any, Any], Session]") -> "Session":
+        from tui_rl.training import launch
+
+        if self._stopped:
+            raise InputError("The app is closing.")
+        session = make(launch, launch.workers_for(self.jobs, self.cluster))
+        # Forget what is safely saved, or a day of runs would all stay in memory.
+        kept = [s for s in self.sessions if not s.ended.is_set() or s.recorder.problem]
+        self.sessions[:] = [*kept, session]
+        if self._stopped:  # while it was being made
+            session.stop()
+        session.ended.wait(INSTANT if session.record.header.status == "running" else 0)
+        return session
+
+    def start(self, experiment: Callable[[], Experiment]) -> "Future[Session]":
+        """Queue a run behind the others."""
+        return self._starter.submit(
+            self._add,
+            lambda launch, workers: launch.start(experiment(), self.store, workers, self.working),
+        )
+
+    def resume(
+        self, path: Path, episodes: str | None, steps: str | None, trust: bool
+    ) -> "Future[Session]":
+        return self._starter.submit(
+            self._add,
+            lambda launch, workers: launch.resume(
+                path, workers, episodes, steps, trust, self.working
+            ),
+        )
+
+    def poke(self, experiment: Experiment) -> "Future[Session | None]":
+        """Train at once, in place of the last poke. Of a quick series, the first and last train."""
+        delay = KEY_REPEAT if time.monotonic() - self._poked_at < KEY_REPEAT else 0.0
+        self._poke_replaced.set()
+        self._poked_at, self._poke_replaced = time.monotonic(), (replaced := threading.Event())
+
+        def start() -> "Session | None":
+            if self._poke:
+                self._poke.stop()
+            if replaced.wait(delay):
+                return None
+            self._poke = self._add(
+                lambda launch, workers: launch.start(
+                    experiment, self.store, workers, group=self._poke_group
+                )
+            )
+            return self._poke
+
+        return self._starter.submit(start)
+
+    def all_started(self) -> Future[None]:
+        """Done when every run asked for so far is among the sessions."""
+        return self._starter.submit(lambda: None)
+
+    def compile_ahead(self, algorithms: list[str], env: str) -> None:
+        """It is only a head start, so errors wait for the run."""
+        for algorithm in algorithms:
+            if (algorithm, env) not in self._compiled:
+                self._compiled.add((algorithm, env))
+                self.compiling = algorithm
+                with suppress(Exception):
+                    _compile(Experiment(grids=[{"algorithm": algorithm}], env=env))
+                self.compiling = None if self.compiling == algorithm else self.compiling
+
+    def pause(self, paused: bool) -> None:
+        for session in self.working:
+            session.paused = paused
+
+    def stop(self, path: Path) -> None:
+        """Whichever process trains it."""
+        if session := self.session_of(path):
+            session.stop()
+        else:
+            store.request_stop(path)
+
+    def stop_all(self) -> None:
+        self._stopped = True
+        for session in self.working:
+            session.stop()
+
+    def close(self, leave_running: bool) -> bool:
+        """Wait for the work to end, or hand it to another process. Return whether it did."""
+        self._starter.shutdown()
+        handed_over = self.continuing if leave_running else []
+        if leave_running:
+            self.stop_all()
+        self.pause(False)
+        for session in self.working:
+            session.ended.wait()
+        records = [session.record for session in handed_over]
+        paths = [r.path for r in records if r.path and r.header.status == "stopped"]
+        if not paths:
+            return False
+
+        from tui_rl.training import launch
+
+        options = {"--jobs": self.jobs, "--cluster": self.cluster}
+        launch.leave_running(paths, [f"{name}={value}" for name, value in options.items() if value])
+        deadline = time.monotonic() + HANDOVER_WAIT
+        while not journal.is_locked(paths[-1]) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return True
+
+
+def _compile(experiment: Experiment) -> None:
+    from tui_rl.training.schedule import Share, assign
+    from tui_rl.training.trainer import Trainer
+
+    job = assign(new_record(plan(experiment)), Share(0, [0]), None)
+    if job.compiles:
+        Trainer(job).advance(0.0)

@@ -1,0 +1,41 @@
+"""A run on display: one of this process's sessions, or a file that another may be training."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tui_rl.runs import store
+from tui_rl.runs.model import UNDER_WAY, Record
+from tui_rl.views.progress import pace
+
+if TYPE_CHECKING:
+    from tui_rl.training.session import Session
+
+
+class RunSource:
+    def __init__(self, origin: "Session | Path") -> None:
+        self.session = None if isinstance(origin, Path) else origin
+        self._holder = store.Follower(origin) if isinstance(origin, Path) else origin
+
+    @property
+    def record(self) -> Record:
+        return self._holder.record
+
+    @property
+    def is_live(self) -> bool:
+        return self.record.header.status in UNDER_WAY
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.session and self.session.paused)
+
+    def poll(self) -> Record:
+        if isinstance(self._holder, store.Follower) and self.is_live:
+            with suppress(store.Unreadable):  # deleted meanwhile: keep showing what there is
+                self._holder.poll()
+        return self.record
+
+    def pace(self) -> str:
+        if session := self.session:
+            return pace(self.record, session.compiling, session.paused, session.seconds_left)
+        return pace(self.record)

@@ -1,0 +1,225 @@
+"""The saved runs: finding, tidying, comparing and replaying them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.screen import Screen
+
+from tui_rl.api import import_runs
+from tui_rl.app.keys import CLEAR_KEY, RUN_LIST_KEYS
+from tui_rl.app.messages import OpenRuns, RunAction, RunActionName
+from tui_rl.app.runs.details import RunDetails
+from tui_rl.app.tasks import in_thread, showing_errors, task, tell, waiting
+from tui_rl.app.widgets.bars import KeyBar, TopBar
+from tui_rl.app.widgets.dialogs import Prompt, TextInput
+from tui_rl.app.widgets.table import TableView
+from tui_rl.errors import InputError
+from tui_rl.runs import store
+from tui_rl.runs.store import EXAMPLES, Entry, Store
+from tui_rl.views import listing
+from tui_rl.views.tables import aligned
+from tui_rl.views.text import plain, plural
+
+LOOK_EVERY = 2.0
+
+
+class RunTable(TableView[Entry], can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [*RUN_LIST_KEYS]
+
+
+class RunsScreen(Screen[None]):
+    """Files are read and changed on other threads, since a run can take gigabytes."""
+
+    AUTO_FOCUS = "RunTable"
+    BINDINGS: ClassVar[list[BindingType]] = [CLEAR_KEY]
+
+    def __init__(self, folder: Store) -> None:
+        super().__init__()
+        self.table, self.details = RunTable(aligned), RunDetails()
+        self.filter = TextInput(placeholder="/ to filter, such as: a2c starred lr<1e-3")
+        self.marked: list[Path] = []
+        self._store = folder
+        self._in_order = asyncio.Lock()
+        self._entries: list[Entry] = []
+        self._examples: list[Entry] = []
+        self._unfolded: set[str] = set()
+        self._deleted: list[list[Path]] = []
+
+    def compose(self) -> ComposeResult:
+        yield from (TopBar(), self.filter, self.table, self.details, KeyBar())
+
+    @task()
+    async def on_mount(self) -> None:
+        while True:
+            await asyncio.sleep(LOOK_EVERY)
+            if self.is_current and await in_thread(self._store.may_have_changed):
+                await self._read()
+
+    @task(holds_keys=True)
+    async def reload(self, select: Path | None = None) -> None:
+        await self._read(select)
+
+    async def _read(self, select: Path | None = None) -> None:
+        async with self._in_order:
+            with showing_errors(self):
+                self._examples = self._examples or await in_thread(Store(EXAMPLES).entries)
+                self._entries = await in_thread(self._store.entries)
+        self._list(select)
+
+    async def _change(self, change: Callable[[Path], object], paths: list[Path]) -> list[Path]:
+        """Return the runs that were changed before any error."""
+        if any(path.parent == EXAMPLES for path in paths):
+            raise InputError("The examples are part of tui-rl, and cannot be changed.")
+        changed = []
+        async with self._in_order:
+            with showing_errors(self):
+                for path in paths:
+                    await in_thread(change, path)
+                    changed.append(path)
+        return changed
+
+    def _list(self, select: Path | None = None) -> None:
+        table, query = self.table, self.filter.value
+        select = select or (table.selected.path if table.selected else None)
+        prefixes: dict[Path, str] = {}
+
+        def name(entry: Entry) -> str:
+            return (
+                ("● " if entry.path in self.marked else "")
+                + prefixes.get(entry.path, "")
+                + listing.name_of(entry)
+            )
+
+        columns = listing.columns(self.table.look, name)
+        own = table.in_order(columns, listing.matching(self._entries, query))
+        rows = own if query.strip() else self._folded(own, prefixes)
+        examples = table.in_order(columns, listing.matching(self._examples, query))
+        prefixes |= {entry.path: "example: " for entry in examples}
+        rows += examples
+        table.footnote = "" if rows else "Nothing matches."
+        marks = f"{len(self.marked)} marked: enter compares them" if self.marked else ""
+        table.entitle(f"{plural(len(own), 'run')} in {plain(self._store.folder)}", marks)
+        table.show(
+            columns,
+            rows,
+            next((i for i, entry in enumerate(rows) if entry.path == select), table.cursor),
+        )
+        self.on_table_view_moved()
+
+    def _folded(self, entries: list[Entry], prefixes: dict[Path, str]) -> list[Entry]:
+        """A sitting's pokes share one row, until it is unfolded. Starred ones keep their own."""
+        sizes = Counter(map(_group, entries))
+        groups: dict[Any, list[Entry]] = {}
+        for entry in entries:
+            groups.setdefault(_group(entry) or entry.path, []).append(entry)
+        rows = []
+        for group, members in groups.items():
+            if (size := sizes[group]) > 1:
+                unfolded = group in self._unfolded
+                prefixes |= {entry.path: "  " for entry in members[1:] if unfolded}
+                prefixes[members[0].path] = f"{'▾' if unfolded else '▶'} {size} pokes: "
+                members = members if unfolded else members[:1]
+            rows += members
+        return rows
+
+    def on_table_view_moved(self) -> None:
+        self.details.entry = self.table.selected
+        self.details.redraw()
+
+    def on_input_changed(self) -> None:
+        self._list()
+
+    def on_input_submitted(self) -> None:
+        self.table.focus()
+
+    def action_filter(self) -> None:
+        self.filter.focus()
+
+    def action_clear(self) -> None:
+        self.filter.value, self.marked = "", []
+        self.table.focus()
+        self._list()
+
+    def action_sort(self) -> None:
+        self.table.sort_by_next()
+        self._list()
+
+    def action_reverse(self) -> None:
+        self.table.reverse = not self.table.reverse
+        self._list()
+
+    def action_unfold(self, direction: int) -> None:
+        if self.table.selected and (group := _group(self.table.selected)):
+            (self._unfolded.add if direction > 0 else self._unfolded.discard)(group)
+            self._list(next(entry.path for entry in self.table.rows if _group(entry) == group))
+
+    def action_mark(self) -> None:
+        if (entry := self.table.selected) and entry.header:
+            (self.marked.remove if entry.path in self.marked else self.marked.append)(entry.path)
+            self._list()
+            self.table.action_move(1)
+
+    @property
+    def targets(self) -> list[Path]:
+        return self.marked[:] or [entry.path for entry in [self.table.selected] if entry]
+
+    def action_open(self, play: bool = True) -> None:
+        if targets := self.targets:
+            self.post_message(OpenRuns(targets, play and len(targets) == 1))
+
+    @task(holds_keys=True)
+    async def action_request(self, action: RunActionName) -> None:
+        if entry := self.table.selected:
+            paths = self.targets if action == "export" else [entry.path]
+            records = await in_thread(lambda: [store.load(path) for path in paths])
+            self.post_message(RunAction(action, self, records))
+
+    @task(holds_keys=True)
+    async def _edit(self, path: Path, **changes: Any) -> None:
+        await self._change(partial(store.edit, **changes), [path])
+        await self._read(path)
+
+    @task()
+    async def action_edit(self, part: str) -> None:
+        if (entry := self.table.selected) and (header := entry.header):
+            prompt = Prompt(part.capitalize(), f"For run {header.id}:", getattr(header, part))
+            text = await self.app.push_screen_wait(prompt)
+            if text or (text == "" and part == "notes"):
+                self._edit(entry.path, **{part: text})
+
+    def action_star(self) -> None:
+        if (entry := self.table.selected) and entry.header:
+            self._edit(entry.path, starred=not entry.header.starred)
+
+    @task(holds_keys=True)
+    async def action_delete(self) -> None:
+        if deleted := await self._change(self._store.delete, self.targets):
+            self._deleted.append(deleted)
+            self.marked = [path for path in self.marked if path not in deleted]
+            tell(self, f"Deleted {plural(len(deleted), 'run')}. Press u to undo.")
+        await self._read()
+
+    @task(holds_keys=True)
+    async def action_undo(self) -> None:
+        if self._deleted:
+            self.app.clear_notifications()
+            await self._change(self._store.restore, paths := self._deleted.pop())
+            await self._read(paths[0])
+
+    @task()
+    async def action_import(self) -> None:
+        prompt = Prompt("Import", "A CSV, a TensorBoard event file, or a folder of logs:")
+        if source := await self.app.push_screen_wait(prompt):
+            with waiting(self, "importing…"):
+                runs = await in_thread(import_runs, source, dir=self._store.folder)
+            await self._read(runs[0].path)
+
+
+def _group(entry: Entry) -> str | None:
+    return entry.header.group if entry.header and not entry.header.starred else None

@@ -1,0 +1,1 @@
+"""The Train screen: the form, beside the run that it started."""

@@ -1,0 +1,255 @@
+"""The experiment form, generated from the settings' declarations."""
+
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.message import Message
+from textual.widgets import Input, Label, Static
+
+from tui_rl import agents, envs
+from tui_rl.app.keys import FIELD_KEYS
+from tui_rl.app.messages import AlgorithmOrEnvChosen, Train
+from tui_rl.app.tasks import Refresher, showing_errors, task
+from tui_rl.app.train.form_state import MORE_ENVS, OF_THE_RUN, FormState, own_classes
+from tui_rl.app.widgets.dialogs import Picker, TextInput
+from tui_rl.app.widgets.lines import Lines
+from tui_rl.errors import InputError
+from tui_rl.runs.labels import short_name
+from tui_rl.settings import Choice, Number, Setting, Word, show
+from tui_rl.training.plan import plan
+from tui_rl.views.picture import ALERT, GOOD, MUTED
+from tui_rl.views.text import plain, plural
+
+
+class Value(TextInput):
+    def __init__(self, setting: Setting, text: str) -> None:
+        super().__init__(text)
+        self.setting = setting
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        """The keys for poking and for help work in any field but free text."""
+        is_command = character in ("[", "]", "?") and not isinstance(self.setting, Word)
+        return not is_command and super().check_consume_key(key, character)
+
+
+class Chooser(Static, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,space", "open", "Choose", key_display="enter")
+    ]
+
+    class Opened(Message):
+        def __init__(self, field: str | None) -> None:
+            super().__init__()
+            self.field = field
+
+    def action_open(self) -> None:
+        self.post_message(self.Opened(self.id))
+
+    def on_click(self) -> None:
+        self.action_open()
+
+
+class Field(Horizontal):
+    def __init__(self, name: str, control: Value | Chooser) -> None:
+        self.label = Label(Text(plain(name)))
+        super().__init__(
+            self.label, control, name=name, classes="choice" * isinstance(control, Chooser)
+        )
+        self.control = control
+
+
+class Explanation(Lines):
+    """The focused field's help, or what is wrong; then the size of the run."""
+
+    help, problem, size_line = Text(), "", ""
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        look = self.look
+        text = Text(plain(self.problem), look.style(ALERT)) if self.problem else self.help
+        room = height - (not self.problem)
+        lines = list(text.wrap(self.app.console, width))
+        if len(lines) > room > 0:  # say that there is more, or half a sentence reads as the whole
+            lines[room - 1].rstrip()
+            lines[room - 1].truncate(width - 1)
+            lines[room - 1].append("…", look.style(MUTED))
+        lines = [*(lines + [Text()] * room)[:room], Text(self.size_line, look.style(GOOD))]
+        return [self.text_line(line, width) for line in lines[:height]]
+
+
+class Form(Vertical):
+    BINDINGS: ClassVar[list[BindingType]] = [*FIELD_KEYS]
+
+    def __init__(self, state: FormState, code: Sequence[Path]) -> None:
+        super().__init__()
+        self.state, self._code = state, code
+        self.checker: Refresher[str | InputError] = Refresher(self, self._show_check)
+        self._explanation = Explanation()
+        self.current = "algorithm"  # the field that was focused last
+        self.border_title = "Experiment"
+        self._fields: dict[str, Field] = {}
+
+    def compose(self) -> ComposeResult:
+        self._fields = {name: Field(name, Chooser(id=name)) for name in ("algorithm", "env")}
+        self._fields |= self._setting_fields()
+        yield VerticalScroll(*self._fields.values(), can_focus=False)
+        yield self._explanation
+
+    def _setting_fields(self) -> dict[str, Field]:
+        return {
+            name: Field(name, Value(s, self.state.text(s)))
+            for name, s in self.state.fields().items()
+        }
+
+    def on_mount(self) -> None:
+        self.sync()
+
+    async def rebuild(self) -> None:
+        """For another algorithm or env."""
+        kept, fresh = dict(list(self._fields.items())[:2]), self._setting_fields()
+        async with self.batch():
+            await self.query_one(VerticalScroll).remove_children(list(self._fields.values())[2:])
+            self._fields = kept | fresh
+            await self.query_one(VerticalScroll).mount_all(fresh.values())
+            self.sync()
+        self.post_message(AlgorithmOrEnvChosen())
+
+    def sync(self, typing_in: Value | None = None) -> None:
+        """Show the state, check it, and explain the current field."""
+        state = self.state
+        self.checker.request(partial(_check, deepcopy(state)))
+        applicable = state.applicable()
+        for name, field in self._fields.items():
+            control = field.control
+            if isinstance(control, Chooser):
+                chosen = (
+                    ",".join(map(short_name, state.algorithms))
+                    if name == "algorithm"
+                    else short_name(state.env)
+                )
+                if str(control.content) != (text := f"{plain(chosen)} ▾"):
+                    control.update(Text(text), layout=False)
+            elif setting := applicable.get(name):
+                control.placeholder = show(setting.default) or (
+                    "" if isinstance(setting, Word) else "–"
+                )
+                if control is not typing_in and control.value != (
+                    text := plain(state.text(setting))
+                ):
+                    with control.prevent(Input.Changed):
+                        control.value = text
+                    control.select_all()  # as on arriving in the field: typing replaces it
+            field.display = name in applicable or isinstance(control, Chooser)
+            field.label.set_class(name in state.edited, "edited")
+        self._explain()
+
+    def _show_check(self, outcome: str | InputError) -> None:
+        wrong = isinstance(outcome, InputError)
+        self._explanation.problem = str(outcome) if wrong else ""
+        self._explanation.size_line = "" if wrong else str(outcome)
+        self._explanation.redraw()
+        for name, field in self._fields.items():
+            field.label.set_class(name == getattr(outcome, "field", None), "wrong")
+
+    def _explain(self) -> None:
+        explanation, state = self._explanation, self.state
+        more = ""
+        if self.current == "algorithm":
+            text = " ".join(agents.summary(agents.find(name)) for name in state.algorithms)
+        elif self.current == "env":
+            text, more = _about_env(state.env), "Enter offers those that suit the algorithm."
+        else:
+            control = self._fields[self.current].control
+            assert isinstance(control, Value)
+            text, more = control.setting.help, f"Takes {control.setting.allowed}."
+            if isinstance(control.setting, Number) and self.current not in OF_THE_RUN:
+                more += " For a grid: a,b,c or low..high/count."
+        explanation.help = Text.assemble(
+            plain(text), " ", (plain(more), explanation.look.style(MUTED))
+        )
+        explanation.redraw()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        control = event.input
+        if (
+            isinstance(control, Value)
+            and control.has_focus
+            and control.setting.name in self._fields
+        ):
+            self.state.edit(control.setting.name, control.value)
+            self.sync(typing_in=control)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        """Enter steps through a field's few choices, and anywhere else it runs."""
+        if isinstance(event.input, Value) and isinstance(event.input.setting, Choice):
+            self.nudge(1)
+        else:
+            self.post_message(Train())
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(field := event.widget.parent, Field) and field.name in self._fields:
+            self.current = field.name
+            self._explain()
+
+    def focus_current(self) -> None:
+        self.current = self.current if self.current in self._fields else "algorithm"
+        self._fields[self.current].control.focus()
+
+    def action_move(self, step: int) -> None:
+        shown = [field.control for field in self._fields.values() if field.display]
+        place = shown.index(self.screen.focused) if self.screen.focused in shown else 0
+        self.screen.set_focus(shown[(place + step) % len(shown)])
+
+    def nudge(self, direction: int) -> bool:
+        """Return whether the current field moved."""
+        before = dict(self.state.edited)
+        if self.current not in ("algorithm", "env"):
+            with showing_errors(self):
+                self.state.nudge(self.current, direction)
+        self.sync()
+        return self.state.edited != before
+
+    @task()
+    async def on_chooser_opened(self, message: Chooser.Opened) -> None:
+        is_algorithm = message.field == "algorithm"
+        picker = self._algorithm_picker() if is_algorithm else self._env_picker()
+        if answer := await self.app.push_screen_wait(picker):
+            (self.state.choose_algorithm if is_algorithm else self.state.choose_env)(answer)
+            self.call_later(self.rebuild)
+
+    def _algorithm_picker(self) -> Picker:
+        names = [*own_classes(self._code, agents.Agent), *agents.BUILT_IN, *self.state.algorithms]
+        options = {name: agents.summary(agents.find(name)) for name in names}
+        hint = "type to narrow, a2c,ppo for several, or FILE.py:Class"
+        return Picker("Algorithm", options, self.state.algorithm, hint)
+
+    def _env_picker(self) -> Picker:
+        from gymnasium import Env
+
+        names = [*own_classes(self._code, Env), *envs.COMPILED, *MORE_ENVS, self.state.env]
+        options = {name: _about_env(name) for name in names if self.state.suits(name)}
+        hint = "type to narrow, or any Gymnasium id, or FILE.py:Class"
+        return Picker("Environment", options, self.state.env, hint)
+
+
+def _check(state: FormState) -> str | InputError:
+    """The size of the run, or what is wrong with it."""
+    try:
+        checked = plan(state.experiment())
+    except InputError as error:
+        return error
+    count, seeds = checked.configurations, len(checked.seeds)
+    total = f" = {count * seeds:,}" * (count > 1 and seeds > 1)
+    return f"{plural(count, 'config')} × {plural(seeds, 'seed')}{total}"
+
+
+def _about_env(name: str) -> str:
+    return envs.ABOUT.get(name, "Runs through Gymnasium, in processes of its own.")

@@ -1,0 +1,1 @@
+"""The dashboard of a run, and the screen that it fills."""

@@ -1,0 +1,87 @@
+"""The agent at work: one recorded episode, frame by frame."""
+
+import time
+from collections.abc import Iterable
+
+from rich.segment import Segment
+from textual.timer import Timer
+
+from tui_rl.app.widgets.lines import Lines
+from tui_rl.runs.model import Sample
+from tui_rl.views import scenes
+from tui_rl.views.picture import MUTED, Picture
+from tui_rl.views.view import Subject
+
+STEPS_A_SECOND = {"walk": 20, "grid": 6, "taxi": 5, "acrobot": 10, "pendulum": 20}  # others: 50
+TITLES = {"walk": "Values", "numbers": "Observation"}
+SMOOTH, COARSE = 1 / 15, 1 / 5  # seconds a frame; coarse while the charts are redrawing too
+
+
+class AgentPane(Lines):
+    def __init__(self) -> None:
+        super().__init__("agent")
+        self.subject: Subject | None = None
+        self.sample: Sample | None = None
+        self.frame = 0
+        self._caption = ""
+        self._timer: Timer | None = None
+        self._looping = False
+        self._began = 0.0
+
+    def show(self, subject: Subject | None, sample: Sample | None, caption: str = "") -> None:
+        self.subject, self.sample = subject, sample
+        self._caption = caption or (f"episode {sample.episode:,}" if sample else "")
+        if self._timer is None:
+            self.frame = max(len(sample.frames) - 2, 0) if sample else 0  # just before its end
+        self.redraw()
+
+    def play(self, looping: bool = False) -> None:
+        """Once through from the start, or round and round until told to rest."""
+        if not (looping and self._looping):
+            self.rest()
+            self._looping, self._began, self.frame = looping, time.monotonic(), 0
+            self._timer = self.set_interval(COARSE if looping else SMOOTH, self._advance)
+
+    def rest(self, only_if_looping: bool = False) -> None:
+        if self._timer and (self._looping or not only_if_looping):
+            self._timer.stop()
+            self._timer, self._looping = None, False
+            self.redraw()
+
+    def _advance(self) -> None:
+        if not (self.subject and self.sample and self.sample.frames and self.screen.is_current):
+            return None if self._looping else self.rest()
+        speed = STEPS_A_SECOND.get(str(self.subject.record.details.scene.get("kind")), 50)
+        self.frame = int((time.monotonic() - self._began) * speed)
+        if self.frame >= len(self.sample.frames):
+            self.frame, self._began = len(self.sample.frames) - 1, time.monotonic()
+            if not self._looping:
+                self.rest()
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        subject, sample, look = self.subject, self.sample, self.look
+        if not (subject and sample):
+            self.entitle("Agent")
+            picture = Picture(width, height)
+            picture.centre(height // 2, "no episode recorded" if subject else "")
+            return picture.lines(look)
+        scene, steps = subject.record.details.scene, len(sample.frames) - 1
+        kind = TITLES.get(str(scene.get("kind")), "Agent")
+        title = f"{kind} · {self._caption}"
+        self.entitle(
+            title if len(title) <= width - 4 else self._caption.capitalize(),
+            "" if self._timer or steps < 1 else "g Watch",
+        )
+        picture = scenes.draw(scene, subject.config, sample, self.frame, width, height, look)
+        if (
+            steps > 0
+            and (height > 8 or scene.get("kind") == "cartpole")
+            and scene.get("kind") != "numbers"
+        ):
+            counter = f"step {min(self.frame, steps):>3}"
+            for start in (width - len(counter), 0):  # in whichever top corner is empty
+                if "".join(picture.characters[0][start : start + len(counter)]).isspace():
+                    picture.write(0, start, counter, MUTED)
+                    break
+        return picture.lines(look)

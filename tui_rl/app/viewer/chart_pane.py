@@ -1,0 +1,63 @@
+"""One or more charts, side by side."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.segment import Segment
+from rich.text import Text
+
+from tui_rl.app.widgets.lines import Lines
+from tui_rl.views.panels import Panel, side_by_side
+from tui_rl.views.plot import HeatMap, Plot
+
+
+class ChartPane(Lines):
+    def __init__(self, id: str, keyed: bool = True) -> None:
+        super().__init__(id)
+        self.charts: Sequence[Plot | HeatMap] = []
+        self.message: list[Text] = []  # shown while there are no charts
+        self.cursor: float | None = None
+        self._keyed = keyed
+        self._panels: tuple[object, list[Panel]] = (None, [])
+
+    def show(
+        self, charts: Sequence[Plot | HeatMap], subtitle: str = "", brief: bool = False
+    ) -> None:
+        self.charts, self._panels = charts, (None, [])
+        # What the panels' titles share goes on the frame, and the rest above each panel.
+        parts = [chart.title.split(" · ") for chart in charts]
+        shared = [part for part in parts[0] if all(part in own for own in parts)] if parts else []
+        for chart, own in zip(charts, parts, strict=True):
+            chart.title = " · ".join(part for part in own if part not in shared)
+        self.message = []
+        self.entitle(" · ".join(shared[:1] if brief else shared), subtitle)
+        self.redraw()
+
+    def move_cursor(self, direction: int) -> bool:
+        """By one column. Return whether there was room."""
+        panels = self._panels[1]
+        step = 1 / max(panels[0].width - panels[0].drawing.left - 1, 1) if panels else 1.0
+        wanted = float(direction < 0) if self.cursor is None else self.cursor + direction * step
+        self.cursor = min(max(wanted, 0.0), 1.0)
+        self.redraw()
+        return abs(wanted - self.cursor) <= step / 2
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        if not self.charts:
+            indent = " " * max(
+                (width - max((line.cell_len for line in self.message), default=0)) // 2, 0
+            )
+            lines = [Text()] * ((height - len(self.message)) // 2) + self.message
+            return [self.text_line(Text.assemble(indent, line), width) for line in lines]
+        if self._panels[0] != (key := (width, height, self.look)):
+            each = (width + 1) // len(self.charts) - 1
+            titled = len(self.charts) > 1
+            self._panels = (
+                key,
+                [
+                    Panel(chart, each, height, self.look, titled, self._keyed)
+                    for chart in self.charts
+                ],
+            )
+        return side_by_side(
+            [panel.lines(self.app.console, self.cursor) for panel in self._panels[1]]
+        )

@@ -1,0 +1,333 @@
+"""A run's charts, agent, table and progress. Live view, attach and replay are all this."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.timer import Timer
+
+from tui_rl.app.keys import CHART_KEYS, REPLAY_KEYS, RUN_KEYS
+from tui_rl.app.messages import Evaluated, RunAction, RunActionName, TogglePause
+from tui_rl.app.run_source import RunSource
+from tui_rl.app.tasks import Refresher, task
+from tui_rl.app.viewer import view_changes
+from tui_rl.app.viewer.agent_pane import AgentPane
+from tui_rl.app.viewer.chart_pane import ChartPane
+from tui_rl.app.viewer.contents import Contents, contents_of
+from tui_rl.app.viewer.playhead import Playhead
+from tui_rl.app.viewer.progress import Progress
+from tui_rl.app.widgets.dialogs import Picker
+from tui_rl.app.widgets.table import TableView
+from tui_rl.app.widgets.terminal_style import terminal_style
+from tui_rl.runs.model import Record
+from tui_rl.views import ranking
+from tui_rl.views.ranking import Standing
+from tui_rl.views.scenes import sample_to_show
+from tui_rl.views.text import metric_title, plain
+from tui_rl.views.view import Subject, View, metrics_of, opening_view, subjects_of
+
+LIVE_EVERY, REPLAY_EVERY = 0.5, 0.25  # seconds between redraws; faster would flood a slow link
+REST = 8  # a live run waits this many times what a redraw took, so that training keeps the cores
+CHART_BYTES_A_SECOND = 25_000  # busier charts are redrawn less often
+SIDE_CHART_WIDTH = 50
+REPLAY_ACTIONS = ("play", "scrub(1)", "step(1)", "speed(1)", "watch")
+
+
+class Dashboard(Vertical, can_focus=True, can_focus_children=False):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        REPLAY_KEYS[0],
+        *CHART_KEYS,
+        *REPLAY_KEYS[1:],
+        *RUN_KEYS,
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sources: list[RunSource] = []
+        self.earlier_pokes: list[Record] = []
+        self.subjects: list[Subject] = []
+        self.chosen: Subject | None = None  # the row that the user moved to; else the best
+        self.view, self.playhead = View(), Playhead()
+        self.enlarged: str | None = None  # the id of the pane that fills the screen
+        self.key_words: dict[str, str] = {}  # for the key bar, as is `leading_actions`
+        self.leading_actions: Sequence[str] = ()
+        self.main, self.side = ChartPane("main"), ChartPane("side", keyed=False)
+        self.agent, self.progress = AgentPane(), Progress()
+        self.table: TableView[Standing] = TableView(id="ranking")
+        self.differences: TableView[str] = TableView(id="differences")
+        self.refresher: Refresher[Contents] = Refresher(self, self._draw)
+        self._poller: Refresher[object] = Refresher(self, self._advance)
+        self._row = Horizontal(self.side, self.agent, self.differences, id="row")
+        self._timer: tuple[float, Timer] | None = None
+        self._drawn: Any = None
+        self._listed: Any = None
+        self._rested = 0.0  # seconds since the last redraw of a live run
+
+    def compose(self) -> ComposeResult:
+        yield from (self.main, self._row, self.table, self.progress)
+
+    @property
+    def records(self) -> list[Record]:
+        return [source.record for source in self.sources]
+
+    @property
+    def selected(self) -> Subject | None:
+        return self.table.selected.subject if self.table.selected else None
+
+    @property
+    def is_live(self) -> bool:
+        return any(source.is_live for source in self.sources)
+
+    @property
+    def _own_training(self) -> list[RunSource]:
+        return [source for source in self.sources if source.session and source.is_live]
+
+    def show(self, sources: Sequence[RunSource], earlier_pokes: Sequence[Record] = ()) -> None:
+        """With earlier pokes, the view stays as the user left it."""
+        self.sources, self.earlier_pokes, self.chosen = list(sources), list(earlier_pokes), None
+        self.playhead = Playhead(speed=self.playhead.speed)
+        if sources and not earlier_pokes:
+            self.view, self.main.cursor = opening_view(self.records), None
+        self.agent.rest()
+        self.update()
+
+    def on_mount(self) -> None:
+        self.differences.shows_cursor = False
+        self.differences.entitle("Settings that differ")
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.update())
+
+    def on_resize(self) -> None:
+        self.update()
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        super().watch_has_focus(_has_focus)
+        self.call_later(self.update)
+
+    def on_table_view_moved(self) -> None:
+        self.chosen = self.selected
+        self.update()
+
+    def on_evaluated(self, message: Evaluated) -> None:
+        self.agent.show(self.selected, message.episode, "greedy episode")
+        self.agent.play()
+
+    # Drawing
+
+    def _tick(self) -> None:
+        sources = self.sources
+        reads_files = any(source.is_live and not source.session for source in sources)
+        self._poller.request(lambda: [source.poll() for source in sources], slow=reads_files)
+
+    def _advance(self, _: object) -> None:
+        self.playhead.tick()
+        self._rested += LIVE_EVERY
+        sent = sum(pane.bytes_changed for pane in (self.main, self.side, self.table))
+        due = self._rested >= max(REST * self.refresher.seconds, sent / CHART_BYTES_A_SECOND)
+        if self.screen.is_current and ((due and not self.refresher.busy) or not self.is_live):
+            self._rested = 0.0
+            self.update()
+
+    def _keep_time(self) -> None:
+        """A timer runs only while something moves."""
+        every = REPLAY_EVERY if self.playhead.playing else LIVE_EVERY if self.is_live else None
+        if self._timer and self._timer[0] != every:
+            self._timer[1].stop()
+            self._timer = None
+        if every and not self._timer:
+            self._timer = (every, self.set_interval(every, self._tick))
+        if self.playhead.playing or any(s.is_live and not s.is_paused for s in self.sources):
+            self.agent.play(looping=True)
+        else:
+            self.agent.rest(only_if_looping=True)
+
+    def update(self, view: View | None = None) -> None:
+        """Redraw what has changed."""
+        records, everything = self.records, [*self.records, *self.earlier_pokes]
+        listed = [(record, len(record.configs)) for record in everything]
+        if listed != self._listed:
+            self._listed, self.subjects = listed, subjects_of(records, self.earlier_pokes)
+        self.playhead.set_length(max((record.longest for record in records), default=0))
+        self.view = replace(view or self.view, upto=self.playhead.episode)
+        self._keep_time()
+        self._draw_progress()
+        self._name_keys()
+
+        sides = max(self.size.width // SIDE_CHART_WIDTH - 1, 1) if self.enlarged is None else 0
+        inputs = (self.subjects, self.view, self.chosen, terminal_style(self), self.is_live, sides)
+        layout = (
+            self.enlarged,
+            self.size,
+            self.table.sorted_by,
+            self.table.reverse,
+            self.has_focus,
+        )
+        state = (inputs, layout, [record.revision for record in everything])
+        if state != self._drawn:
+            self._drawn = state
+            if self.subjects:  # new episodes void every cached statistic, so a live run is slow
+                self.refresher.request(partial(contents_of, *inputs), slow=self.is_live)
+            else:
+                self._draw(Contents(self.subjects))
+
+    def _draw(self, contents: Contents) -> None:
+        if contents.subjects is not self.subjects:  # another run has come meanwhile
+            return
+        self.table.footnote = contents.verdict
+        self._arrange(len(self.subjects))
+        rows = self.table.in_order(contents.columns, contents.standings)
+        selected = self.chosen if self.chosen in self.subjects else contents.selected
+        self.table.shows_cursor = len(rows) > 1 and self.has_focus
+        cursor = next((place for place, row in enumerate(rows) if row.subject is selected), 0)
+        self.table.show(contents.columns, rows, cursor)
+        if self.main.display and self.sources:
+            question = self.records[0].details.question if len(self.sources) == 1 else ""
+            self.main.show(contents.main, plain(question))
+        if self._row.display and self.side.display:
+            self.side.show(contents.side, brief=self.size.width < 80)
+        if len(self.sources) > 1:
+            self.differences.show(*ranking.differences(self.subjects), self.differences.cursor)
+        sample = sample_to_show(selected.config, self.view.upto) if selected else None
+        self.agent.show(selected, sample)
+
+    def _arrange(self, rows: int) -> None:
+        height, only, runs = self.size.height, self.enlarged, len(self.sources)
+        has_scene = any(record.details.scene for record in self.records)
+        roomy = height >= (19 if self.view.chart == "curves" and not self.view.panels else 36)
+        self.main.display = only in (None, "main")
+        self._row.display = only in ("agent", "differences") or (not only and roomy and runs > 0)
+        self.side.display = not only and (runs == 1 or self.size.width >= 120)
+        self.agent.display = only == "agent" or (not only and runs == 1 and has_scene)
+        self.differences.display = only == "differences" or (not only and runs > 1)
+        self.table.display = only in (None, "ranking") and runs > 0
+        self.progress.display = runs > 0
+        self._row.styles.height = "1fr" if only else max(7, round(height * 0.3))
+        most = max(height // 6, 2) + 2 * (not self._row.display and height > 26)
+        lines = 1 + min(rows, most) + bool(self.table.footnote)
+        self.table.styles.height = "1fr" if only else lines
+
+    def _draw_progress(self) -> None:
+        if (episode := self.playhead.episode) is not None:
+            self.progress.show(
+                episode / self.playhead.length, str(self.playhead), "", self.size.width
+            )
+        elif self.sources:
+            source = next((source for source in self.sources if source.is_live), self.sources[0])
+            problem = plain(source.record.header.error or "")
+            self.progress.show(source.record.progress, source.pace(), problem, self.size.width)
+
+    def _name_keys(self) -> None:
+        replaying = self.playhead.episode is not None
+        if replaying or not (training := self._own_training):
+            word = "Pause" if self.playhead.playing else "Play"
+        else:
+            word = "Continue" if training[0].is_paused else "Pause"
+        keys = ({"play": word}, REPLAY_ACTIONS if replaying else ())
+        if keys != (self.key_words, self.leading_actions):
+            self.key_words, self.leading_actions = keys
+            self.refresh_bindings()
+
+    # The charts' keys
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if parameters == ("differences",):
+            return len(self.sources) > 1
+        if parameters == ("confirm",):
+            return len(self.sources) == 1 and len(self.records[0].configs) > 1
+        return bool(self.subjects)
+
+    def action_cursor(self, direction: int) -> None:
+        if not self.main.move_cursor(direction):
+            self.action_pan(direction)
+
+    def action_zoom(self, direction: int) -> None:
+        anchor = 0.5 if self.main.cursor is None else self.main.cursor
+        self.update(view_changes.zoomed(self.view, direction, anchor))
+
+    def action_pan(self, direction: int) -> None:
+        self.update(view_changes.panned(self.view, direction))
+
+    def action_unzoom(self) -> None:
+        self.main.cursor = None
+        self.main.redraw()
+        self.update(replace(self.view, zoom=view_changes.WHOLE))
+
+    def action_cycle(self, option: str) -> None:
+        self.update(view_changes.cycled(self.view, option, self.subjects))
+
+    def action_smooth(self, direction: int) -> None:
+        self.update(view_changes.smoothed(self.view, direction))
+
+    def action_log(self) -> None:
+        self.update(replace(self.view, log=not self.view.log))
+
+    @task()
+    async def action_metric(self) -> None:
+        names = {name: metric_title(name) for name in metrics_of(self.subjects)}
+        name = await self.app.push_screen_wait(Picker("Metric", names, self.view.metric))
+        if name and name in metrics_of(self.subjects):
+            self.update(replace(self.view, metric=name, chart="curves"))
+
+    def action_enlarge(self, pane: str | None) -> None:
+        self.enlarged = None if pane == self.enlarged else pane
+        self.screen.set_class(self.enlarged is not None, "enlarged")
+        self.update()
+
+    def action_select(self, direction: int) -> None:
+        (self.differences if self.enlarged == "differences" else self.table).action_move(direction)
+
+    def action_sort(self) -> None:
+        self.table.sort_by_next()
+        self.update()
+
+    def action_reverse(self) -> None:
+        self.table.reverse = not self.table.reverse
+        self.update()
+
+    # The replay's keys
+
+    def action_play(self) -> None:
+        if self.playhead.episode is None and self._own_training:
+            self.post_message(TogglePause())
+        else:
+            self.playhead.toggle()
+            self._follow_playhead()
+
+    def _follow_playhead(self) -> None:
+        self.update()
+        if not self.playhead.playing:
+            self.agent.play()
+
+    def action_step(self, direction: int) -> None:
+        self.playhead.playing = False
+        self.playhead.step(direction)
+        self._follow_playhead()
+
+    def action_scrub(self, direction: int) -> None:
+        self.playhead.step(direction * max(self.playhead.length // 20, 1))
+        self._follow_playhead()
+
+    def action_recorded(self, direction: int) -> None:
+        self.playhead.jump(sorted(self.selected.config.samples) if self.selected else [], direction)
+        self._follow_playhead()
+
+    def action_seek(self, tenths: int) -> None:
+        self.playhead.seek(self.playhead.length * tenths // 10)
+        self._follow_playhead()
+
+    def action_speed(self, direction: int) -> None:
+        self.playhead.change_speed(direction)
+        self.update()
+
+    def action_watch(self) -> None:
+        self.action_enlarge("agent")
+        if self.enlarged and not self.is_live:
+            self.agent.play()
+
+    def action_request(self, action: RunActionName) -> None:
+        if selected := self.selected:
+            records = self.records if action in ("export", "confirm") else [selected.record]
+            self.post_message(RunAction(action, self, records, selected.config, self.view))

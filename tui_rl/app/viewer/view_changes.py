@@ -1,0 +1,55 @@
+"""What the chart keys do to a view."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tui_rl.views.sweeps import second_axis, sweep_axis
+from tui_rl.views.view import AXES, CHARTS, SPREADS, Subject, View, scores_of, swept
+
+WINDOWS = (1, 5, 10, 20, 50, 100, 200, 500, 1000, 5000, 20_000)
+NARROWEST = 1e-7
+WHOLE = (0.0, 1.0)
+
+
+def _showing(view: View, start: float, width: float) -> View:
+    start = min(max(start, 0.0), 1 - width)
+    return replace(view, zoom=(start, start + width))
+
+
+def zoomed(view: View, direction: int, anchor: float) -> View:
+    low, high = view.zoom
+    width = min(max((high - low) / 2**direction, NARROWEST), 1.0)
+    return _showing(view, low + anchor * (high - low - width), width)
+
+
+def panned(view: View, direction: int) -> View:
+    low, high = view.zoom
+    return _showing(view, low + direction * (high - low) / 4, high - low)
+
+
+def smoothed(view: View, direction: int) -> View:
+    beyond = (w for w in WINDOWS[::direction] if (w - view.window) * direction > 0)
+    return replace(view, window=next(beyond, view.window))
+
+
+def cycled(view: View, option: str, subjects: Sequence[Subject]) -> View:
+    """With the next choice for one of its options."""
+    against = sweep_axis(subjects, view)
+    if option == "against":
+        choices: Sequence[Any] = swept(subjects)
+        current = against
+    elif option == "lines":
+        choices = [name for name in swept(subjects) if name != against]
+        current = second_axis(subjects, view, against or "")
+    else:
+        scores = scores_of([subject.record for subject in subjects])
+        choices = {"chart": CHARTS, "x": AXES, "spread": SPREADS, "score": scores}[option]
+        current = getattr(view, option)
+    later = choices[choices.index(current) + 1 :] if current in choices else []
+    changes: dict[str, Any] = {option: next(iter(later or choices), None)}
+    if option in ("against", "lines") and view.chart == "curves":
+        changes["chart"] = "sweep"
+    if option not in ("spread", "score"):
+        changes["zoom"] = WHOLE
+    return replace(view, **changes)

@@ -1,0 +1,158 @@
+"""Small questions, asked over the current screen."""
+
+from typing import ClassVar, TypeVar
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static
+from textual.widgets.option_list import Option
+
+from tui_rl.runs.labels import short_name
+from tui_rl.views.text import plain
+
+Answer = TypeVar("Answer")
+
+
+class TextInput(Input):
+    """One line of text. Its cursor does not blink, so an idle app sends nothing."""
+
+    def __init__(self, value: str = "", placeholder: str = "") -> None:
+        super().__init__(plain(value), placeholder, compact=True)
+        self.cursor_blink = False
+
+    def action_cut(self) -> None:
+        """Ctrl-X means stop. Pressed just after a run has ended, it must not erase a value."""
+
+    def replace(self, text: str, start: int, end: int) -> None:
+        super().replace(plain(text), start, end)  # a paste can hold anything
+
+
+class Dialog(ModalScreen[Answer | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "answer(None)", "Cancel")]
+
+    def box(self, title: str, keys: str) -> Vertical:
+        box = Vertical(classes="dialog")
+        box.border_title, box.border_subtitle = Text(plain(title)), Text(keys)
+        return box
+
+    def action_answer(self, answer: Answer | None) -> None:
+        if self.is_active:  # `dismiss` closes the top screen, which may just have become another
+            self.dismiss(answer)
+
+
+class Prompt(Dialog[str]):
+    def __init__(self, title: str, hint: str, value: str = "") -> None:
+        super().__init__()
+        self._title, self._hint, self._value = title, hint, value
+
+    def compose(self) -> ComposeResult:
+        with self.box(self._title, "enter OK · esc Cancel"):
+            yield Static(Text(plain(self._hint)), classes="hint")
+            yield TextInput(self._value)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.action_answer(event.value.strip())
+
+
+class Question(Dialog[str]):
+    """Answered with one key."""
+
+    def __init__(self, title: str, question: str, answers: dict[str, str]) -> None:
+        super().__init__()
+        self._title, self._question, self.answers = title, question, answers
+
+    def compose(self) -> ComposeResult:
+        with self.box(self._title, "esc Cancel"):
+            yield Static(Text(plain(self._question)), classes="hint")
+            for key, meaning in self.answers.items():
+                yield Static(Text.assemble((f" {key} ", "bold reverse"), " ", meaning))
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key in self.answers:
+            event.stop()
+            self.action_answer(event.key)
+
+
+class Notice(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,q,question_mark", "answer(None)", "Close")
+    ]
+
+    def __init__(self, title: str, content: RenderableType, keys: str = "esc Close") -> None:
+        super().__init__()
+        self._title, self.content, self._keys = title, content, keys
+
+    def compose(self) -> ComposeResult:
+        with self.box(self._title, self._keys), VerticalScroll():
+            yield Static(self.content)
+
+
+class Picker(Dialog[str]):
+    """Pick from a list, which typing narrows. Text that matches nothing is the answer as it is."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)", priority=True),
+        Binding("down", "move(1)", priority=True),
+    ]
+
+    def __init__(
+        self, title: str, options: dict[str, str], current: str, hint: str = "type to narrow"
+    ) -> None:
+        super().__init__()
+        self._title, self._options, self._current, self._hint = title, options, current, hint
+
+    def compose(self) -> ComposeResult:
+        with self.box(self._title, "↑↓ Move · enter Choose · esc Cancel"):
+            yield TextInput(placeholder=self._hint)
+            options = OptionList(compact=True)
+            options.can_focus = False
+            yield options
+
+    def on_mount(self) -> None:
+        self._narrow("")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._narrow(event.value)
+
+    def _narrow(self, typed: str) -> None:
+        wanted = typed.rpartition(",")[2].strip().lower()  # after a comma comes one more
+        self._shown = [name for name in self._options if wanted in name.lower()]
+        self._shown.sort(key=lambda name: not name.lower().startswith(wanted))
+        width = max((len(short_name(name)) for name in self._options), default=0) + 2
+        options = self.query_one(OptionList).clear_options()
+        options.add_options(
+            Option(
+                Text.assemble(
+                    (plain(short_name(name)).ljust(width), "bold"), plain(self._options[name])
+                )
+            )
+            for name in self._shown
+        )
+        if self._shown:
+            options.highlighted = (
+                self._shown.index(self._current)
+                if self._current in self._shown and not wanted
+                else 0
+            )
+
+    def action_move(self, step: int) -> None:
+        options = self.query_one(OptionList)
+        if options.highlighted is not None:
+            options.highlighted = (options.highlighted + step) % options.option_count
+
+    def _choose(self, place: int | None) -> None:
+        earlier, comma, last = self.query_one(TextInput).value.rpartition(",")
+        self.action_answer(
+            earlier + comma + (last.strip() if place is None else self._shown[place])
+        )
+
+    def on_input_submitted(self) -> None:
+        self._choose(self.query_one(OptionList).highlighted)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self._choose(event.option_index)

@@ -1,0 +1,83 @@
+"""The base of the widgets that draw themselves."""
+
+from collections.abc import Iterable
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from tui_rl.app.widgets.terminal_style import terminal_style
+from tui_rl.views.picture import Look
+
+STYLE_BYTES = 40  # of escape codes around each stretch of one colour
+
+
+class Lines(Widget):
+    """Shows what `draw` returns, and sends the terminal only the stretches that changed."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._lines: list[Strip] = []
+        self._titles = ("", "")
+        self.bytes_changed = 0  # roughly, by the last redraw
+
+    @property
+    def look(self) -> Look:
+        return terminal_style(self)
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        width, height = self.size
+        if not (width and height and self.display):
+            return
+        old, self._lines = (
+            self._lines,
+            [Strip(line).adjust_cell_length(width) for line in self.draw(width, height)],
+        )
+        if len(old) != len(self._lines) or (old and old[0].cell_length != width):
+            self.refresh()
+            return
+        self.bytes_changed = 0
+        for y, (before, after) in enumerate(zip(old, self._lines, strict=True)):
+            if before != after:
+                self.bytes_changed += len(after.text.encode()) + STYLE_BYTES * len(after)
+                start = _shared_width(before, after)
+                end = width - _shared_width(reversed(before), reversed(after))
+                self.refresh(Region(start, y, max(end - start, 1), 1))
+
+    def text_line(self, text: Text, width: int) -> list[Segment]:
+        text.truncate(width, overflow="ellipsis")
+        console = self.app.console
+        return list(
+            Segment.apply_style(text.render(console), console.get_style(text.style or "none"))
+        )
+
+    def entitle(self, title: str, subtitle: str = "") -> None:
+        if (title, subtitle) != self._titles:
+            self._titles = (title, subtitle)
+            self.border_title, self.border_subtitle = Text(title), Text(subtitle)
+
+    def render_line(self, y: int) -> Strip:
+        line = self._lines[y] if y < len(self._lines) else Strip.blank(self.size.width)
+        return line.apply_style(self.rich_style)
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.on_resize())
+
+
+def _shared_width(before: Iterable[Segment], after: Iterable[Segment]) -> int:
+    width = 0
+    for old, new in zip(before, after, strict=False):
+        if old != new:
+            break
+        width += old.cell_length
+    return width
