@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from terminals import PATIENCE, TUI_RL, Terminal
+from support.terminals import PATIENCE, TUI_RL, Terminal
 
 from tui_rl.cli import execute
 from tui_rl.training.workers import LocalWorker

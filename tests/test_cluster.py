@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 from distributed import Client
-from manual import assert_same_episodes
+from support.manual import assert_same_episodes
 
 import tui_rl
 from tui_rl import api

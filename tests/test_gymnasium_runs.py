@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
-from manual import assert_same_episodes
+from support.manual import assert_same_episodes
 
 import tui_rl
 from tui_rl import envs

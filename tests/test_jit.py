@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from driving import CHOICES, TORQUES, Driver
+from support.agents import CHOICES, TORQUES, Driver
 
 from tui_rl import agents, envs
 from tui_rl.jit import Compiled, kernel, link

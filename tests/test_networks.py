@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from driving import Twin
+from support.agents import Twin
 
 from tui_rl.maths.random import Random
 from tui_rl.nets.network import Network

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import pytest
 import torch
-from driving import (
+from support.agents import (
     CHOICES,
     HIGH,
     LOW,

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import torch
-from manual import COMMANDS, FILES, assert_same_episodes, write_examples
+from support.manual import COMMANDS, FILES, assert_same_episodes, write_examples
 
 import tui_rl
 from tui_rl.agents import QLearning

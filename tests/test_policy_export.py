@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from manual import write_examples
+from support.manual import write_examples
 
 import tui_rl
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from driving import (
+from support.agents import (
     CHOICES,
     HIGH,
     LOW,

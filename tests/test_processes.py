@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
-from terminals import PATIENCE, TUI_RL, Terminal, eventually
+from support.terminals import PATIENCE, TUI_RL, Terminal, eventually
 
 import tui_rl
 from tui_rl.errors import InputError

@@ -5,7 +5,7 @@ from itertools import count
 import gymnasium
 import numpy as np
 import pytest
-from driving import Driver, settings_of, train
+from support.agents import Driver, settings_of, train
 from gymnasium.spaces import (
     Box,
     Dict,

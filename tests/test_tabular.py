@@ -3,7 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
-from driving import Driver, Move, settings_of, train
+from support.agents import Driver, Move, settings_of, train
 
 from tui_rl import agents, envs
 from tui_rl.envs.table import TableEnvironment

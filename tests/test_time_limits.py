@@ -10,7 +10,7 @@ from itertools import pairwise
 import gymnasium
 import numpy as np
 import pytest
-from driving import label, settings_of, train
+from support.agents import label, settings_of, train
 from gymnasium.envs.registration import EnvSpec
 
 from tui_rl import agents, envs

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from driving import Driver, Move, settings_of, train
+from support.agents import Driver, Move, settings_of, train
 
 from tui_rl import agents, envs
 from tui_rl.envs.random_walk import RandomWalk

@@ -2,9 +2,10 @@
 
 CONFIGURATIONS = 20_000
 TRIALS = 1_000_000
-EPISODES = 50_000_000  # over all of a run's trials
+ROWS = 50_000_000  # of results, over all of a run's trials; more episodes are binned
 METRICS = 256
-STEPS = 10**12
+EPISODES = STEPS = 10**12  # in one trial
+CHANGES = 10_000  # in a timeline
 SEED = 2**32 - 1
 JOBS = 1024
 

@@ -51,6 +51,7 @@ class Setting:
     help: str
     _: KW_ONLY
     when: tuple[str, Any] | None = None  # applies only if that other setting has this value
+    live: bool = False  # can change during a trial; otherwise it is structural
 
     @property
     def allowed(self) -> str:
@@ -138,6 +139,8 @@ class Number(Setting):
         return ", or ".join([text, *map(show, self.words)])
 
     def one(self, value: Any) -> Any:
+        if isinstance(value, str) and "~" in value:
+            return self._schedule(value)
         for word in self.words:
             if value is word or (isinstance(value, str) and value.strip().lower() == show(word)):
                 return word
@@ -148,7 +151,17 @@ class Number(Setting):
             self.refuse(value)
         return int(number) if self.whole else number + 0.0  # + 0.0 turns −0 into 0
 
+    def _schedule(self, text: str) -> str:
+        if not self.live:
+            raise InputError(f"{self.name} is structural, so it takes no schedule.", self.name)
+        ends = [self.one(end) for end in text.split("~")]
+        if len(ends) != 2 or any(end in self.words for end in ends):
+            raise InputError(f"{self.name}: write a schedule as FROM~TO.", self.name)
+        return "~".join(map(show, ends))
+
     def nudge(self, value: Any, direction: int) -> Any:
+        if ends := schedule_ends(value):
+            return "~".join(show(self.nudge(end, direction)) for end in ends)
         if value in self.words:
             if direction > 0 and self.log:
                 return value
@@ -177,7 +190,7 @@ class Number(Setting):
         if not isinstance(part, str) or not (match := RANGE.fullmatch(part)):
             return [self.one(part)]
         low, high = self.one(match[1]), self.one(match[2])
-        if low in self.words or high in self.words or "..." in part:
+        if not all(isinstance(end, Real) for end in (low, high)) or "..." in part:
             raise InputError(f"{self.name}: write a range as LOW..HIGH/COUNT.", self.name)
         if self.log and min(low, high) <= 0:
             raise InputError(f"{self.name} has a log scale: start its range above 0.", self.name)
@@ -195,6 +208,14 @@ class Number(Setting):
             for share in shares
         )
         return [low, *(self.snap(value, 6 if self.log else 12) for value in inner), high]
+
+
+def schedule_ends(value: Any) -> tuple[float, float] | None:
+    """The two ends of a checked value such as 0.001~0.0001."""
+    if not (isinstance(value, str) and "~" in value):
+        return None
+    first, last = map(float, value.split("~"))
+    return first, last
 
 
 def _as_number(value: Any) -> float | None:
@@ -215,6 +236,28 @@ class Count(Number):
     log: bool = True
     step: float = 1
     whole: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Duration(Count):
+    """A number of steps, or a share of the budget such as 20%."""
+
+    high: float = limits.STEPS
+
+    @property
+    def allowed(self) -> str:
+        return "a number of steps, or a share of the budget such as 20%"
+
+    def one(self, value: Any) -> Any:
+        if not (isinstance(value, str) and value.strip().endswith("%")):
+            return super().one(value)
+        percent = _as_number(value.strip()[:-1])
+        return f"{show(percent)}%" if percent and 0 < percent <= 1e6 else self.refuse(value)
+
+    def nudge(self, value: Any, direction: int) -> Any:
+        if isinstance(value, str):
+            return self.one(f"{min(float(value[:-1]) * 2.0**direction, 1e6):.6g}%")
+        return super().nudge(value, direction)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -278,11 +321,17 @@ class Word(Setting):
         return "text, or none"
 
     def one(self, value: Any) -> Any:
-        if isinstance(value, type):
-            return user_code.reference(value)
         if value is None or isinstance(value, str):
             return None if show(value).lower() == "none" else value
         self.refuse(value)
+
+
+class Code(Word):
+    """A user's class, as FILE.py:Class."""
+
+    def one(self, value: Any) -> Any:
+        named = value if isinstance(value, type) else super().one(value)
+        return named and user_code.reference(named)
 
 
 def _is_json(text: str) -> bool:
@@ -334,15 +383,3 @@ class Undeclared(Setting):
                         return map(int, values)
                 return values
         return [self.one(part)]
-
-
-class Settings:
-    """One configuration's values, as attributes. `lambda` is spelt `lambda_`."""
-
-    def __init__(self, values: Mapping[str, Any]) -> None:
-        vars(self).update(values)
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "lambda_":
-            return vars(self)["lambda"]
-        raise AttributeError(f"this algorithm declares no setting {name!r}")

@@ -1,9 +1,9 @@
-"""A run in memory. Its plain records are also the parts of its file, and of the JSON Schema."""
+"""A run in memory. Its plain dataclasses are also the parts of its file, and of the JSON Schema."""
 
 import os
 import secrets
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -13,16 +13,18 @@ from annotated_types import Interval, MaxLen
 
 from tui_rl import limits
 from tui_rl.arrays import Floats, Ints
+from tui_rl.experiment import Budget, Change, Experiment, Whole
+from tui_rl.runs.scores import REWARD_SCORES, Score
+from tui_rl.runs.series import EPISODE_TABLE, Table
 
-WINDOW = 20  # episodes in the moving average that decides "solved" and "best"
+WINDOW = 20  # episodes in the usual moving average, which also picks the best policy
+MOST_NOTES = 10
 
 Status = Literal["queued", "running", "finished", "stopped", "interrupted", "diverged", "failed"]
 TrialStatus = Literal["waiting", "started", "finished", "diverged", "failed"]
 TRIAL_STATUSES: tuple[TrialStatus, ...] = get_args(TrialStatus)
 WAITING, STARTED, FINISHED, DIVERGED, FAILED = range(5)
 UNDER_WAY = ("queued", "running")
-Score = Literal["final_reward", "mean_reward", "mean_rms", "pooled_rms"]
-Whole = Annotated[int, Interval(ge=0, le=2**53)]
 Amount = Annotated[float, Interval(ge=0, le=1e15)]
 Derived = TypeVar("Derived")
 
@@ -40,8 +42,11 @@ class Header:
     status: Status = "queued"
     pid: Whole | None = field(default_factory=os.getpid)
     error: str | None = None
-    env: str
-    episodes: Whole | None = None  # each trial's budget: episodes or steps
+    train_seconds: Amount = 0.0
+
+    # The rest sums up the run's body, and is worked out again at each save.
+    env: str = ""  # several have commas between them
+    episodes: Whole | None = None  # the first configuration's budget
     steps: Whole | None = None
     seeds: Whole = 1
     first_seed: Whole = 0
@@ -49,39 +54,18 @@ class Header:
     configurations: Whole = 0
     settings: dict[str, list[Any]] = field(default_factory=dict)  # the values that each one takes
     env_steps: Whole = 0
-    train_seconds: Amount = 0.0
-    score_name: Score = "final_reward"
+    score_name: str = ""
     score: float | None = None  # the best configuration's
 
 
 @dataclass(kw_only=True)
-class Chart:
-    """The chart that a run opens on."""
-
-    x: str | None = None  # a setting to plot the score against; none gives learning curves
-    lines: str | None = None  # a setting with a line for each value
-    panels: str | None = None  # a setting, or "algorithm", with a chart for each value
-    y_range: tuple[float, float] | None = None
-
-
-@dataclass(kw_only=True)
-class Search:
-    trials: Annotated[int, Interval(ge=1, le=limits.CONFIGURATIONS)] = 20
-    sampler: Literal["random", "tpe"] = "random"
-    # By algorithm and setting: the values, and ranges as they are typed, to sample from.
-    space: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
-
-
-@dataclass(kw_only=True)
 class Details:
-    question: str = ""
-    threshold: float | None = None  # the moving average at which the env is solved
-    scene: dict[str, Any] = field(default_factory=dict)  # how to draw the env
+    scores: list[Score] = field(default_factory=lambda: [*REWARD_SCORES])  # the first one ranks
     log_settings: list[str] = field(default_factory=list)  # those that are plotted on a log axis
-    chart: Chart = field(default_factory=Chart)
-    search: Search | None = None
+    search_complete: bool = False  # whether a search has drawn all its configurations
     imported_from: str | None = None  # the kind of log, if another tool trained it
-    averaged: bool = False  # an imported row is a mean over episodes, not one episode
+    sources: dict[str, str] = field(default_factory=dict)  # the user's code, by its file's path
+    folder: str | None = None  # where it was launched, if it names a module that is found there
     versions: dict[str, str] = field(default_factory=dict)
 
 
@@ -100,94 +84,118 @@ class Update:
     """What one slice of training adds to a configuration. Applying it twice does no harm."""
 
     config: int
-    rows: Floats  # trial, episode, then a column for each metric
+    rows: dict[str, Floats] = field(default_factory=dict)  # by table, as `Table.write` takes them
     trials: list[int]  # the trials that moved, by their place among the seeds, and for each:
     statuses: list[int]
+    episodes: list[int]
     steps: list[int]
     seconds: list[float]
     samples: list[Sample] = field(default_factory=list)
     error: str | None = None
+    backend: str | None = None  # what really ran it
+    notes: list[str] = field(default_factory=list)
 
 
-class Results:
-    """One configuration and its trials. Workers append while the screen reads."""
+@dataclass(kw_only=True, eq=False)
+class Configuration:
+    """An algorithm with its settings on an env, and its trials' results.
 
-    def __init__(
-        self,
-        algorithm: str,
-        settings: dict[str, Any],
-        seeds: list[int],
-        metrics: list[str],
-        backend: str = "compiled",
-        true_values: list[float | None] | None = None,
-    ) -> None:
-        self.algorithm, self.settings, self.seeds = algorithm, settings, seeds
-        self.metrics = metrics  # "length" and "reward" first
-        self.backend = backend
-        self.true_values = true_values or []
-        self.table = np.zeros((len(metrics), len(seeds), 0))  # by metric, trial and episode
-        self.episodes: Ints = np.zeros(len(seeds), np.int64)
-        self.statuses: Ints = np.zeros(len(seeds), np.int8)
-        self.steps: Ints = np.zeros(len(seeds), np.int64)
-        self.seconds: Floats = np.zeros(len(seeds))
+    Workers append while the screen reads. Arrays and maps are by a trial's place in `seeds`.
+    """
+
+    algorithm: str
+    env: str
+    settings: dict[str, Any]
+    seeds: list[int]
+    budget: Budget | None = None  # an imported log has none
+    timeline: list[Change] = field(default_factory=list)
+    tables: dict[str, Table]  # a series' name is in only one of them
+    binned_after: int | None = None  # a bin after n episodes holds 1 + n // this many
+
+    threshold: float | None = None  # the mean reward at which the env counts as solved
+    scene: dict[str, Any] = field(default_factory=dict)  # how to draw the env
+    true_values: list[float | None] = field(default_factory=list)
+    backend: str = ""
+    notes: list[str] = field(default_factory=list)  # what the user should know of how it trained
+
+    def __post_init__(self) -> None:
+        trials = len(self.seeds)
+        self.statuses: Ints = np.zeros(trials, np.int8)
+        self.episodes: Ints = np.zeros(trials, np.int64)  # how many each trial has ended
+        self.steps: Ints = np.zeros(trials, np.int64)
+        self.seconds: Floats = np.zeros(trials)
         self.clocks: dict[int, list[tuple[int, float]]] = {}  # (steps, seconds) along the way
         self.errors: dict[int, str] = {}
         self.samples: dict[int, Sample] = {}  # by episode
-        self._reached: Ints = np.zeros(len(seeds), np.int64)  # behind `episodes` while retraining
         self.revision = 0
         self._derived: tuple[int, dict[Hashable, Any]] = (0, {})
 
+    def untrained(self) -> "Configuration":
+        """The same configuration, with no results."""
+        tables = {k: Table(t.axis, t.columns, len(self.seeds)) for k, t in self.tables.items()}
+        return replace(self, tables=tables, notes=[])
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of its series."""
+        return [name for table in self.tables.values() for name in table.names]
+
+    def table_of(self, metric: str) -> Table | None:
+        return next((table for table in self.tables.values() if metric in table.columns), None)
+
+    def series(self, metric: str, trial: int = 0) -> Floats:
+        if (table := self.table_of(metric)) is None:
+            raise ValueError(f"no series {metric!r}: there are {', '.join(self.metrics)}")
+        return table.column(metric, trial)
+
+    def grid(self, metric: str) -> Floats:
+        """A series by trial and row, with NaN where a trial has no such row."""
+        table = self.table_of(metric)
+        return table.grid(metric) if table else np.zeros((len(self.seeds), 0))
+
+    @property
+    def done(self) -> Ints:
+        """How far each trial has got, in its budget's unit."""
+        return self.steps if self.budget and self.budget.unit == "steps" else self.episodes
+
     def apply(self, update: Update) -> None:
-        trials, episodes = update.rows[:, :2].T.astype(np.int64)
-        if len(trials):
-            self._reserve(int(episodes.max()) + 1)
-            self.table[:, trials, episodes] = update.rows[:, 2:].T
-            self._reached[trials] = episodes + 1  # of a trial's rows, the last one counts
-        counts = np.maximum(self.episodes, self._reached)
-        for trial, status, steps, seconds in zip(
-            update.trials, update.statuses, update.steps, update.seconds, strict=True
+        for name, rows in update.rows.items():
+            self.tables[name].write(rows)
+        # A trial that is trained again is behind what is recorded, until it catches up.
+        trials = update.trials
+        self.episodes[trials] = np.maximum(self.episodes[trials], update.episodes)
+        self.steps[trials] = np.maximum(self.steps[trials], update.steps)
+        self.seconds[trials] = np.maximum(self.seconds[trials], update.seconds)
+        for trial, status, episodes, steps, seconds in zip(
+            trials, update.statuses, update.episodes, update.steps, update.seconds, strict=True
         ):
             if status == STARTED:
                 self._mark_time(trial, steps, seconds)
-            elif status != FAILED:  # an env that does not repeat may end sooner the second time
-                counts[trial], self.steps[trial] = self._reached[trial] or counts[trial], steps
-            if update.error and status == FAILED:
-                self.errors[trial] = update.error
-        self.episodes = counts  # after the rows, so that a reader never sees one that is unwritten
-        self.statuses[update.trials] = update.statuses
-        self.steps[update.trials] = np.maximum(self.steps[update.trials], update.steps)
-        self.seconds[update.trials] = np.maximum(self.seconds[update.trials], update.seconds)
+            elif status == FAILED:
+                self.errors[trial] = update.error or ""
+            elif steps < self.steps[trial] or episodes < self.episodes[trial]:
+                self._cut(trial, episodes, steps)
+        self.statuses[trials] = update.statuses
         if update.samples:
             self.samples = self.samples | {sample.episode: sample for sample in update.samples}
+        if update.notes:
+            self.notes = list(dict.fromkeys(self.notes + update.notes))[:MOST_NOTES]
+        self.backend = update.backend or self.backend
         self.revision += 1
 
-    def _reserve(self, episodes: int) -> None:
-        metrics, trials, room = self.table.shape
-        if episodes > room:
-            grown = np.zeros((metrics, trials, max(episodes, 2 * room)))
-            used = self.episodes > 0  # rows of waiting trials stay untouched, and cost no memory
-            grown[:, used, :room] = self.table[:, used]
-            self.table = grown
+    def _cut(self, trial: int, episodes: int, steps: int) -> None:
+        """An env that does not repeat itself may end a trial sooner the second time."""
+        self.episodes[trial], self.steps[trial] = episodes, steps
+        for name, table in self.tables.items():
+            beyond = table.positions(table.axis, trial) > (  # type: ignore[operator]
+                episodes if name == EPISODE_TABLE else steps
+            )
+            table.rows[trial] = beyond.argmax() if beyond.any() else len(beyond)
 
     def _mark_time(self, trial: int, steps: int, seconds: float) -> None:
         marks = self.clocks.setdefault(trial, [])
         if not marks or (steps > marks[-1][0] and seconds > 1.05 * marks[-1][1]):
             marks.append((steps, round(seconds, 4)))
-
-    def series(self, metric: str, trial: int = 0) -> Floats:
-        count = self.episodes[trial]
-        return self.table[self.metrics.index(metric), trial, :count]
-
-    def grid(self, metric: str, upto: int | None = None) -> Floats:
-        """A metric by trial and episode, with NaN where a trial has no such episode."""
-        counts = self.episodes if upto is None else np.minimum(self.episodes, upto)
-        width = counts.max(initial=0)
-        if metric not in self.metrics:
-            return np.full((len(counts), width), np.nan)
-        values = self.table[self.metrics.index(metric), :, :width]
-        if counts.min(initial=width) == width:
-            return values
-        return np.where(np.arange(width) < counts[:, None], values, np.nan)
 
     def derived(
         self, key: Hashable, compute: Callable[[], Derived], variant: object = None
@@ -209,11 +217,12 @@ class Results:
 
 @dataclass(eq=False)
 class Record:
-    """One launch: its configurations, each trained on the same seeds."""
+    """One launch: what was asked for, and the configurations that came of it."""
 
     header: Header
+    experiment: Experiment  # an imported run's has no grids
     details: Details = field(default_factory=Details)
-    configs: list[Results] = field(default_factory=list)
+    configs: list[Configuration] = field(default_factory=list)
     path: Path | None = None
 
     @property
@@ -234,13 +243,12 @@ class Record:
 
     @property
     def progress(self) -> float:
-        header, search = self.header, self.details.search
-        budget = header.episodes or header.steps
-        if header.status in ("finished", "diverged") or not budget:
+        if self.header.status in ("finished", "diverged"):
             return 1.0
         done = 0.0
         for config in self.configs:
-            used = (config.episodes if header.episodes else config.steps) / budget
+            used = config.done / config.budget.size if config.budget else 1.0
             done += np.where(config.statuses >= FINISHED, 1.0, np.minimum(used, 1.0)).sum()
-        planned = max(len(self.configs), search.trials if search and search.sampler == "tpe" else 1)
-        return float(done / (planned * max(header.seeds, 1)))
+        search = None if self.details.search_complete else self.experiment.search
+        planned = max(len(self.configs), search.trials if search else 1)
+        return float(done / (planned * self.experiment.seeds))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-PAGE = (Path(__file__).parents[1] / "docs" / "own-code.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "own-code.md").read_text("utf-8")
 FILES = dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", PAGE, re.S))
 COMMANDS = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.S)).splitlines()
 

@@ -1,0 +1,173 @@
+"""What a user asks for. The form, the command line, Python and study files all fill this model,
+and a run stores it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, NamedTuple
+
+from annotated_types import Interval, MaxLen
+
+from tui_rl import limits, user_code
+from tui_rl.errors import InputError, as_text, quoted
+from tui_rl.settings import Choice, Count
+
+Whole = Annotated[int, Interval(ge=0, le=2**53)]
+Unit = Literal["episodes", "steps"]
+# "algorithm" and settings. As typed, each is a value, a list or text; once planned, a list.
+Grid = dict[str, Any]
+
+EPISODES = Count("episodes", None, "Episodes in each trial.", high=limits.EPISODES)
+STEPS = Count("steps", None, "Environment steps in each trial.", high=limits.STEPS)
+SEEDS = Count(
+    "seeds", 1, "Trials of each configuration. One proves little: try 10.", high=limits.TRIALS
+)
+FIRST_SEED = Count(
+    "seed", 0, "The first seed; the others follow it.", low=0, high=limits.SEED, log=False
+)
+SOLVED_WINDOW = Count(
+    "solved_window", 100, "Episodes whose mean must reach the env's threshold.", high=100_000
+)
+TRIALS = Count(
+    "trials", 20, "How many configurations the search tries.", high=limits.CONFIGURATIONS
+)
+SAMPLER = Choice(
+    "sampler",
+    "random",
+    "random samples blindly; tpe learns from the scores so far.",
+    options=("random", "tpe"),
+)
+
+
+class Budget(NamedTuple):
+    """How long each trial trains."""
+
+    unit: Unit
+    size: Whole
+
+    def __str__(self) -> str:
+        return f"{self.size:,} {self.unit}"
+
+    @classmethod
+    def read(cls, episodes: Any, steps: Any) -> "Budget | None":
+        if episodes is not None and steps is not None:
+            raise InputError("Give a budget of episodes or of steps, not both.", "steps")
+        if episodes is not None:
+            return cls("episodes", EPISODES.one(episodes))
+        return None if steps is None else cls("steps", STEPS.one(steps))
+
+
+@dataclass(kw_only=True)
+class Change:
+    """A point on a timeline. It applies once a trial has done `at` episodes, or steps."""
+
+    at: Whole
+    unit: Unit = "steps"
+    settings: dict[str, Any] = field(default_factory=dict)  # new values of live settings
+    budget: Whole | None = None  # what schedules take as the budget's size from here on
+
+
+@dataclass(kw_only=True)
+class Chart:
+    """The chart that a run opens on."""
+
+    x: str | None = None  # a setting to plot the score against; none gives learning curves
+    lines: str | None = None  # a setting with a line for each value
+    panels: str | None = None  # a setting, "algorithm" or "env", with a chart for each value
+    y_range: tuple[float, float] | None = None
+
+
+@dataclass(kw_only=True)
+class Search:
+    """Sample configurations from the grids, instead of covering them."""
+
+    trials: int = TRIALS.default
+    sampler: Literal["random", "tpe"] = SAMPLER.default
+
+    def __post_init__(self) -> None:
+        self.trials, self.sampler = TRIALS.one(self.trials), SAMPLER.one(self.sampler)
+
+
+@dataclass(kw_only=True)
+class Experiment:
+    """Every grid, on every env, for every seed. Its numbers may also be given as typed text."""
+
+    grids: Annotated[list[Grid], MaxLen(limits.CONFIGURATIONS)]
+    env: list[str] = field(default_factory=list)  # by default, the first algorithm's own
+    episodes: Whole | None = None  # by default, the first algorithm's budget on each env
+    steps: Whole | None = None
+    seeds: Whole = SEEDS.default
+    seed: Whole = FIRST_SEED.default
+    name: str | None = None
+    question: str = ""
+    score: str | None = None  # by default, the first that the algorithms declare
+    solved_window: Whole = SOLVED_WINDOW.default
+    timeline: Annotated[list[Change], MaxLen(limits.CHANGES)] = field(default_factory=list)
+    search: Search | None = None
+    chart: Chart = field(default_factory=Chart)
+    # By env and algorithm: the defaults that were in force. Planning fills them in, so that a
+    # run repeats even after the tuned defaults have changed.
+    defaults: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.env = references(self.env or [], "env")
+        budget = Budget.read(self.episodes, self.steps)
+        if budget:
+            setattr(self, budget.unit, budget.size)
+        for option in (SEEDS, FIRST_SEED, SOLVED_WINDOW):
+            setattr(self, option.name, option.one(getattr(self, option.name)))
+        self.name = self.name and checked_text("name", self.name)
+        self.timeline = [read_change(change) for change in self.timeline]
+
+    @classmethod
+    def of(cls, algorithm: Any, settings: Mapping[str, Any] = {}, **options: Any) -> "Experiment":
+        """An experiment of one grid. An option that is None keeps its default."""
+        given = {name: value for name, value in options.items() if value is not None}
+        return cls(grids=[{"algorithm": algorithm, **settings}], **given)
+
+    @property
+    def budget(self) -> Budget | None:
+        return Budget.read(self.episodes, self.steps)
+
+    @property
+    def seed_range(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
+
+
+# What is set for the whole run, and so is never the name of a setting.
+OPTIONS = (*(name for name in Experiment.__annotations__ if name != "grids"), "trials", "sampler")
+
+
+def references(given: Any, role: str) -> list[str]:
+    """Algorithms or envs, from a list of names and classes, or from text with commas."""
+    if isinstance(given, str):
+        given = given.split(",")
+    items = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, str | type) for item in items):
+        raise InputError(f"An {role} is a name or a class, not {quoted(given)}.", role)
+    found = (user_code.reference(item.strip() if isinstance(item, str) else item) for item in items)
+    return [name for name in dict.fromkeys(found) if name]
+
+
+def read_change(given: Any) -> Change:
+    """From a table such as {"step": 5000, "lr": 1e-4}, as study files and Python give it."""
+    if isinstance(given, Change):
+        return given
+    if not isinstance(given, dict) or ("step" in given) == ("episode" in given):
+        raise InputError("Each change on a timeline needs a step or an episode.", "timeline")
+    settings, position = dict(given), "step" if "step" in given else "episode"
+    at = Count(position, 0, "", low=0, high=limits.STEPS).one(settings.pop(position))
+    budget = Count("budget", None, "", words=(None,)).one(settings.pop("budget", None))
+    unit: Unit = "steps" if position == "step" else "episodes"
+    return Change(at=at, unit=unit, settings=settings, budget=budget)
+
+
+def checked_text(role: str, text: str) -> str:
+    """A run's name or notes."""
+    limit = limits.NOTES_LENGTH if role == "notes" else limits.NAME_LENGTH
+    if not isinstance(text, str):
+        raise InputError(f"The {role} must be text, not {quoted(text)}.", role)
+    if len(text) > limit:
+        raise InputError(
+            f"The {role} can be up to {limit:,} characters long, not {len(text):,}.", role
+        )
+    return as_text(text)

@@ -1,0 +1,76 @@
+"""Results are named series. Those that are recorded together share a table, and so an axis."""
+
+from typing import Literal
+
+import numpy as np
+
+from tui_rl.arrays import Floats, Ints
+
+Axis = Literal["episode", "step", "sweep"]
+AXES: tuple[Axis, ...] = ("episode", "step", "sweep")
+EPISODE_TABLE, STEP_TABLE = "episodes", "steps"  # the tables that training fills
+
+
+class Table:
+    """Rows of numbers for each trial. A column that is named after an axis holds positions on it.
+
+    Two such columns can be left out, to save space. Without its own axis, the rows are at 1, 2, 3
+    and so on. Without `step`, a table of episodes adds up their `length`.
+
+    A row stands for everything since the row before it. So a long series can be binned as it is
+    made: its rows are then means, at the last episode of each bin.
+    """
+
+    def __init__(self, axis: Axis, columns: list[str], trials: int) -> None:
+        self.axis, self.columns = axis, columns
+        self.values: Floats = np.zeros((len(columns), trials, 0))  # by column, trial and row
+        self.rows: Ints = np.zeros(trials, np.int64)  # how many each trial has
+
+    @property
+    def names(self) -> list[str]:
+        """Its series."""
+        return [name for name in self.columns if name not in AXES]
+
+    def column(self, name: str, trial: int = 0) -> Floats:
+        count = self.rows[trial]  # first, as a writer adds the rows before it counts them
+        return self.values[self.columns.index(name), trial, :count]
+
+    def grid(self, name: str) -> Floats:
+        """A column by trial and row, with NaN where a trial has no such row."""
+        counts = self.rows
+        width = counts.max(initial=0)
+        values = self.values[self.columns.index(name), :, :width]
+        if counts.min(initial=width) == width:
+            return values
+        return np.where(np.arange(width) < counts[:, None], values, np.nan)
+
+    def positions(self, axis: Axis, trial: int = 0) -> Floats | None:
+        """Where each of a trial's rows stands on an axis, if the table can tell."""
+        if axis in self.columns:
+            return self.column(axis, trial)
+        if axis == self.axis:
+            return np.arange(1.0, self.rows[trial] + 1)
+        if axis != "step" or "length" not in self.columns:
+            return None
+        lengths = np.clip(np.nan_to_num(self.column("length", trial), nan=1.0), 0, 1e15)
+        if "episode" in self.columns:
+            lengths = lengths * np.diff(self.column("episode", trial)[: len(lengths)], prepend=0)
+        return np.cumsum(lengths)
+
+    def write(self, rows: Floats) -> None:
+        """Each row is: trial, row number, then the columns. Writing it twice does no harm."""
+        if len(rows):
+            trials, numbers = rows[:, :2].T.astype(np.int64)
+            self._reserve(int(numbers.max()) + 1)
+            self.values[:, trials, numbers] = rows[:, 2:].T
+            counts = np.zeros_like(self.rows)
+            counts[trials] = numbers + 1  # of a trial's rows, the last one counts
+            self.rows = np.maximum(self.rows, counts)
+
+    def _reserve(self, rows: int) -> None:
+        columns, trials, room = self.values.shape
+        if rows > room:
+            grown = np.zeros((columns, trials, max(rows, 2 * room)))
+            used = self.rows > 0  # rows of waiting trials stay untouched, and cost no memory
+            grown[:, used, :room] = self.values[:, used]
+            self.values = grown

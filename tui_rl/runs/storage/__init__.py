@@ -1,0 +1,1 @@
+"""Runs on disk: their files, and the folder that holds them."""
