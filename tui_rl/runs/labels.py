@@ -1,23 +1,51 @@
-"""Naming configurations by the settings that differ, and rebuilding the grid they came from."""
+"""Naming configurations by what differs between them."""
 
-import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tui_rl.runs.model import Results
+from tui_rl.runs.model import Configuration
 from tui_rl.settings import show
+
+
+@dataclass(frozen=True)
+class Label:
+    """A configuration's name, in parts that a legend or a table can arrange as it needs."""
+
+    title: str = ""  # the algorithm or the run, where the settings do not say enough
+    settings: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        pairs = (f"{name}={value}" for name, value in self.settings.items())
+        return " ".join(filter(None, (self.title, *pairs)))
+
+    def adding(self, name: str, value: str) -> "Label":
+        return replace(self, settings=self.settings | {name: value})
+
+    def without(self, *names: str | None) -> "Label":
+        """For a panel whose own title gives these. The last part always stays."""
+        kept = {name: value for name, value in self.settings.items() if name not in names}
+        shorter = Label("" if "algorithm" in names else self.title, kept)
+        return shorter if str(shorter) else self
+
+
+def as_columns(names: Sequence[Label]) -> dict[str, list[str]]:
+    """Each setting's values, if every label is made of the same settings and nothing else."""
+    if len({tuple(label.settings) for label in names}) != 1 or any(n.title for n in names):
+        return {}
+    return {setting: [label.settings[setting] for label in names] for setting in names[0].settings}
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:
     return list({repr(value): value for value in values}.values())
 
 
-def identity(algorithm: str, settings: dict[str, Any]) -> str:
+def identity(algorithm: str, env: str, settings: dict[str, Any]) -> str:
     """The same for two configurations only if they are the same, whatever their keys' order."""
-    return repr((algorithm, sorted(settings.items())))
+    return repr((algorithm, env, sorted(settings.items())))
 
 
-def values_taken(configs: Sequence[Results]) -> dict[str, list[Any]]:
+def values_taken(configs: Sequence[Configuration]) -> dict[str, list[Any]]:
     found: dict[str, dict[str, Any]] = {}
     for config in configs:
         for name, value in config.settings.items():
@@ -25,18 +53,24 @@ def values_taken(configs: Sequence[Results]) -> dict[str, list[Any]]:
     return {name: list(values.values()) for name, values in found.items()}
 
 
-def by_algorithm(configs: Sequence[Results]) -> dict[str, list[Results]]:
-    groups: dict[str, list[Results]] = {}
+def by_algorithm(configs: Sequence[Configuration]) -> dict[str, list[Configuration]]:
+    groups: dict[str, list[Configuration]] = {}
     for config in configs:
         groups.setdefault(config.algorithm, []).append(config)
     return groups
 
 
-def varied(configs: Sequence[Results]) -> list[str]:
-    """The settings that take more than one value within an algorithm."""
+def varied(configs: Sequence[Configuration]) -> list[str]:
+    """The settings that take several values for one algorithm on one env.
+
+    Tuned defaults differ between algorithms and between envs, and that is no experiment.
+    """
+    groups: dict[tuple[str, str], list[Configuration]] = {}
+    for config in configs:
+        groups.setdefault((config.algorithm, config.env), []).append(config)
     return distinct(
         name
-        for group in by_algorithm(configs).values()
+        for group in groups.values()
         for name, values in values_taken(group).items()
         if len(values) > 1
     )
@@ -53,40 +87,24 @@ def _brief(values: list[Any]) -> dict[str, str]:
         texts = [show(float(f"{v:.{digits}g}") if type(v) is float else v) for v in values]
         if len(set(texts)) == len(texts):
             break
-    return {repr(value): short_name(text) for value, text in zip(values, texts, strict=True)}
+    if len(set(map(short_name, texts))) == len(set(texts)):
+        texts = [short_name(text) for text in texts]
+    return dict(zip(map(repr, values), texts, strict=True))
 
 
-def labels(configs: Sequence[Results]) -> list[str]:
+def describe(configs: Sequence[Configuration]) -> list[Label]:
     names = {algorithm: varied(group) for algorithm, group in by_algorithm(configs).items()}
     texts = {name: _brief(values) for name, values in values_taken(configs).items()}
+    algorithms, envs = _brief(list(names)), _brief(distinct(config.env for config in configs))
 
-    def label(config: Results) -> str:
+    def label(config: Configuration) -> Label:
         own = [name for name in names[config.algorithm] if name in config.settings]
-        parts = [f"{name}={texts[name][repr(config.settings[name])]}" for name in own]
-        if len(names) > 1 or not parts:
-            parts.insert(0, short_name(config.algorithm))
-        return " ".join(parts)
+        settings = {name: texts[name][repr(config.settings[name])] for name in own}
+        title = algorithms[repr(config.algorithm)] if len(names) > 1 or not settings else ""
+        return Label(title, settings | ({"env": envs[repr(config.env)]} if len(envs) > 1 else {}))
 
     return [label(config) for config in configs]
 
 
-def grids(configs: Sequence[Results]) -> list[dict[str, list[Any]]]:
-    """A few grids that together hold exactly these configurations."""
-    return [
-        {"algorithm": [algorithm]} | grid
-        for algorithm, group in by_algorithm(configs).items()
-        for grid in _split_into_grids(group)
-    ]
-
-
-def _split_into_grids(configs: Sequence[Results]) -> list[dict[str, list[Any]]]:
-    values = values_taken(configs)
-    alike = all(len(config.settings) == len(values) for config in configs)
-    several = [name for name in values if len(values[name]) > 1]
-    if not several or (alike and math.prod(map(len, values.values())) <= len(configs)):
-        return [values]
-    split_on = min(several, key=lambda name: len(values[name]))
-    parts: dict[str, list[Results]] = {}
-    for config in configs:
-        parts.setdefault(repr(config.settings.get(split_on)), []).append(config)
-    return [grid for part in parts.values() for grid in _split_into_grids(part)]
+def labels(configs: Sequence[Configuration]) -> list[str]:
+    return [str(label) for label in describe(configs)]

@@ -1,210 +1,230 @@
-"""Scores and their uncertainty. docs/studies.md defines each of them."""
+"""Scores over seeds, and ranks and ties between configurations. docs/studies.md defines them."""
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import median_low
 
 import numpy as np
 
-from tui_rl.arrays import Flags, Floats
-from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, WINDOW, Record, Results, Score
+from tui_rl.arrays import Floats, Ints
+from tui_rl.runs import estimates, reductions
+from tui_rl.runs.labels import short_name, values_taken
+from tui_rl.runs.lengths import Length, can_tell, common_axis, counted_trials, ended_as, reach
+from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, Configuration, Record
+from tui_rl.runs.scores import Score
+from tui_rl.runs.series import Axis
+from tui_rl.settings import show
 
-SCORE_TITLES: dict[Score, str] = {
-    "final_reward": "final reward",
-    "mean_reward": "mean reward",
-    "mean_rms": "mean RMS error",
-    "pooled_rms": "pooled RMS error",
-}
-quietly = np.errstate(all="ignore")  # NaN stands for "no value" throughout
-
-
-def lower_is_better(score: Score) -> bool:
-    return score.endswith("rms")
+Contender = tuple[Record, Configuration]
 
 
-def _window_sums(values: Floats, window: int) -> Floats:
-    """Trailing sums along the rows, from sums within blocks of one window each.
-
-    Differences of one running total would let a huge early value spoil every later sum.
-    """
-    rows, count = values.shape
-    if count <= window:
-        return np.cumsum(values, axis=1)
-    blocks = np.zeros((rows, -(-count // window), window))
-    blocks.reshape(rows, -1)[:, :count] = values
-    sums = np.cumsum(blocks, axis=2)
-    sums[:, 1:, :-1] += np.cumsum(blocks[:, :-1, :0:-1], axis=2)[:, :, ::-1]
-    return sums.reshape(rows, -1)[:, :count]
-
-
-@quietly
-def moving_average(values: Floats, window: int) -> Floats:
-    """Each row's trailing mean, over fewer at the start. Gaps stay gaps, and count for nothing."""
-    if window <= 1 or not values.size:
-        return values
-    known = np.isfinite(values)
-    if known.all():
-        return _window_sums(values, window) / np.minimum(np.arange(1, values.shape[1] + 1), window)
-    sums = _window_sums(np.where(known, values, 0.0), window)
-    return np.where(known, sums / _window_sums(known.astype(float), window), np.nan)
-
-
-def smoothed(config: Results, metric: str, window: int) -> Floats:
-    return config.derived(
-        ("smoothed", metric, window), lambda: moving_average(config.grid(metric), window)
-    )
-
-
-@quietly
-def mean_of_known(values: Floats, axis: int, where: Flags | bool = True) -> Floats:
-    known = np.isfinite(values) & where
-    return np.sum(values, axis=axis, where=known) / known.sum(axis=axis)
-
-
-@lru_cache(maxsize=4096)
-def t_quantile(seeds: float) -> float:
-    """How many standard errors make a two-sided 95% interval."""
-    if seeds < 2:
-        return math.nan
-    from scipy.special import stdtrit
-
-    return float(stdtrit(seeds - 1, 0.975))
-
-
-@quietly
-def mean_and_margin(values: Floats) -> tuple[Floats, Floats]:
-    """The mean over rows, and half the width of its 95% interval."""
-    known = np.isfinite(values)
-    counts = known.sum(axis=0)
-    mean = np.sum(values, axis=0, where=known) / counts
-    variance = np.sum((values - mean) ** 2, axis=0, where=known) / (counts - 1)
-    quantiles = np.full(len(values) + 1, np.nan)
-    for count in np.flatnonzero(np.bincount(counts)):
-        quantiles[count] = t_quantile(int(count))
-    return mean, quantiles[counts] * np.sqrt(variance / counts)
-
-
-def interquartile_mean(values: Floats) -> float:
-    quarter = len(values) // 4
-    return float(np.sort(values)[quarter : len(values) - quarter].mean())
-
-
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class Summary:
-    """One configuration's results. A number that does not apply is NaN."""
+    """A configuration's results over one length. A number that does not apply is NaN."""
 
-    seed_scores: Floats
-    score: float
-    margin: float  # half the width of the score's 95% interval
-    standard_error: float
-    iqm: float
-    solved_at: float  # the median over seeds; inf if half of them never solve
-    seeds: int  # how many the score is taken over
-    solved: int
-    collapsed: int
-    diverged: int
-    failed: int
+    length: Length
+    trials: Ints  # the ones that it stands on: all, unless some have not begun
+    seed_scores: Floats = field(default_factory=lambda: np.zeros(0))  # of those trials
+    score: float = math.nan
+    standard_error: float = math.nan
+    iqm: float = math.nan
+    solved_at: float = math.nan  # the median episode; inf if half of the seeds never solve
+    solved: int = 0
+    collapsed: int = 0
+    diverged: int = 0
+    failed: int = 0
+    stuck: int = 0
+
+    @property
+    def seeds(self) -> int:
+        return len(self.trials)
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the score's 95% interval."""
+        return self.standard_error * estimates.t_quantile(self.seeds - 1)
+
+    @property
+    def trouble(self) -> str:
+        """Why it has no score, if some seeds have none. The others alone would flatter it."""
+        return next((name for name in ("diverged", "failed", "stuck") if getattr(self, name)), "")
 
 
-@quietly
-def _seed_scores(config: Results, score: Score, upto: int | None) -> Floats:
-    values = config.grid("rms_error" if lower_is_better(score) else "reward", upto)
-    if score == "pooled_rms":
-        return np.sqrt(mean_of_known(values**2, axis=1))
-    if score != "final_reward":
-        return mean_of_known(values, axis=1)
-    counts = np.minimum(config.episodes, values.shape[1])
-    last_sixth = np.arange(values.shape[1]) >= (counts - np.maximum(counts // 6, 1))[:, None]
-    return mean_of_known(values, axis=1, where=last_sixth)
+def _own_length(
+    record: Record, config: Configuration, score: Score, axis: Axis, upto: Length | None
+) -> tuple[Ints, float]:
+    """The trials that count, and how far all of them got, but for those that broke down."""
 
+    def compute() -> tuple[Ints, float]:
+        trials, table = counted_trials(record, config), config.table_of(score.series)
+        if table is None or not can_tell(table, axis) or not len(trials):
+            return trials, 0.0
+        ends = reach(config, table, axis, upto)[trials]
+        sound = config.statuses[trials] < DIVERGED
+        return trials, float(ends[sound].min() if sound.any() else ends.max())
 
-@quietly
-def _milestones(record: Record, config: Results, upto: int | None) -> tuple[Floats, Flags]:
-    """Each seed's episodes to solve, and whether it has collapsed."""
-    window = 1 if record.details.averaged else WINDOW
-    averages = smoothed(config, "reward", window)[:, window - 1 : upto]  # full windows only
-    solved_at = np.full(len(averages), math.nan if record.details.threshold is None else math.inf)
-    if not averages.size:
-        return solved_at, np.zeros(len(averages), bool)
-    if record.details.threshold is not None:
-        reached = averages >= record.details.threshold
-        solved_at = np.where(reached.any(axis=1), reached.argmax(axis=1) + window, math.inf)
-    first, best = averages[:, 0], np.fmax.reduce(averages, axis=1)
-    final = _seed_scores(config, "final_reward", upto)
-    return solved_at, (best > first) & (best - final > (best - first) / 2)
+    return config.derived(("length", score.series, axis), compute, (upto, record.header.status))
 
 
 def summarise(
-    record: Record, config: Results, score: Score | None = None, upto: int | None = None
+    record: Record,
+    config: Configuration,
+    score: Score | None = None,
+    upto: Length | None = None,
+    limit: Length | None = None,
 ) -> Summary:
-    chosen = score or record.header.score_name
+    """Over the length that all its seeds had reached at the playhead, and at most over `limit`."""
+    chosen = score or record.details.scores[0]
+    axis = limit.axis if limit else common_axis([config], chosen.series)
+    trials, size = _own_length(record, config, chosen, axis, upto)
+    length = Length(axis, min(size, limit.size) if limit else size)
     return config.derived(
-        ("summary", chosen), lambda: _summarise(record, config, chosen, upto), upto
+        ("summary", chosen),
+        lambda: _summarise(record, config, chosen, trials, length, upto),
+        (length, len(trials), upto, record.experiment.solved_window),
     )
 
 
-@quietly
-def _summarise(record: Record, config: Results, score: Score, upto: int | None) -> Summary:
-    over = config.statuses >= FINISHED if upto is None else config.episodes <= upto
-    diverged = int((over & (config.statuses == DIVERGED)).sum())
-    scores = _seed_scores(config, score, upto)
-    counted = np.isfinite(scores) & (config.statuses != FAILED)
-    if (config.statuses == FINISHED).any():  # a seed that is only part way would drag the rest down
-        counted &= config.statuses >= FINISHED
-    kept = scores[counted]
+@estimates.quietly
+def _summarise(
+    record: Record,
+    config: Configuration,
+    score: Score,
+    trials: Ints,
+    length: Length,
+    upto: Length | None,
+) -> Summary:
+    diverged, failed = (int(ended_as(config, status, upto).sum()) for status in (DIVERGED, FAILED))
+    summary = Summary(length=length, trials=trials, diverged=diverged, failed=failed)
+    table = config.table_of(score.series)
+    if table is None or not can_tell(table, length.axis) or not len(trials):
+        return summary
+    sound = trials[config.statuses[trials] < DIVERGED]
+    summary.stuck = int(reductions.stuck(config, table, sound, length).sum())
+    if not summary.trouble:
+        scores = summary.seed_scores = reductions.seed_scores(config, table, score, trials, length)
+        if np.isfinite(scores).all():
+            summary.score, summary.iqm = float(scores.mean()), estimates.interquartile_mean(scores)
+            if len(scores) > 1:
+                summary.standard_error = float(scores.std(ddof=1) / math.sqrt(len(scores)))
 
-    solved_at, collapsed = np.full(len(scores), math.nan), np.zeros(len(scores), bool)
-    if not lower_is_better(record.header.score_name):
-        solved_at, collapsed = _milestones(record, config, upto)
-    scored = bool(len(kept)) and not diverged  # never on the surviving seeds alone
-    error = float(kept.std(ddof=1) / math.sqrt(len(kept))) if scored and len(kept) > 1 else math.nan
-    ordered = np.sort(solved_at[counted])
-    middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1]
-    return Summary(
-        seed_scores=np.where(counted, scores, np.nan),
-        score=float(kept.mean()) if scored else math.nan,
-        margin=error * t_quantile(len(kept)) if scored else math.nan,
-        standard_error=error,
-        iqm=interquartile_mean(kept) if scored else math.nan,
-        solved_at=float(middle.mean()) if len(middle) else math.nan,
-        seeds=len(kept),
-        solved=int(np.isfinite(ordered).sum()),
-        collapsed=int(collapsed[counted].sum()),
-        diverged=diverged,
-        failed=int((config.statuses == FAILED).sum()),
-    )
+    rewards = config.table_of("reward")
+    if rewards and can_tell(rewards, length.axis) and not score.lower_is_better:
+        summary.collapsed = int(reductions.collapsed(config, rewards, trials, length).sum())
+        if config.threshold is not None:
+            window = record.experiment.solved_window
+            solved_at = reductions.solved_at(config, rewards, trials, length, window)
+            summary.solved = int(np.isfinite(solved_at).sum())
+            if rewards.axis == "episode":
+                summary.solved_at = float(np.median(solved_at))
+    return summary
 
 
 def merit(record: Record, summary: Summary, score: Score | None = None) -> float:
     """Higher is better. A search counts one standard error against each sample, for luck."""
-    value = -summary.score if lower_is_better(score or record.header.score_name) else summary.score
-    if record.details.search and math.isfinite(summary.standard_error):
+    lower_is_better = (score or record.details.scores[0]).lower_is_better
+    value = -summary.score if lower_is_better else summary.score
+    if record.experiment.search and math.isfinite(summary.standard_error):
         value -= summary.standard_error
     return value if math.isfinite(value) else -math.inf
 
 
-def rank_key(record: Record, summary: Summary, score: Score | None = None) -> tuple[float, float]:
-    """Sorts the best first. Of two with the same score, the one that solves sooner is better."""
-    solved_at = math.inf if math.isnan(summary.solved_at) else summary.solved_at
-    return -merit(record, summary, score), solved_at
+@dataclass(eq=False)
+class Standing:
+    """A configuration's place among those on the same task."""
+
+    record: Record
+    config: Configuration
+    task: str
+    summary: Summary
+    compared: bool  # whether it has a score from all its seeds, over the task's common length
+    rank: int = 0  # those that are not compared come last
+    tied: bool | None = None  # with the best; None where there is no verdict
 
 
-def ranked(record: Record) -> list[Results]:
-    return sorted(record.configs, key=lambda config: rank_key(record, summarise(record, config)))
+def env_name(config: Configuration) -> str:
+    """Our compiled envs are twins of Gymnasium's."""
+    return config.env.removeprefix("gymnasium:")
 
 
-@quietly
-def can_tell_apart(one: Summary, other: Summary, same_seeds: bool) -> bool:
-    """Whether they differ at the 5% level: by a paired t-test if the seeds match, else Welch's."""
-    if math.isnan(one.score) or math.isnan(other.score):
-        return True
-    if min(one.seeds, other.seeds) < 2:
-        return False
-    if same_seeds and one.seeds == other.seeds == len(one.seed_scores):
-        gaps = one.seed_scores - other.seed_scores
-        error, freedom = gaps.std(ddof=1) / math.sqrt(len(gaps)), len(gaps) - 1
-    else:
-        variances = np.array([one.standard_error, other.standard_error]) ** 2
-        freedom = variances.sum() ** 2 / (variances**2 / [one.seeds - 1, other.seeds - 1]).sum()
-        error, freedom = np.sqrt(variances.sum()), np.fmax(freedom, 1)  # NaN if neither varies
-    return bool(abs(one.score - other.score) > t_quantile(freedom + 1) * error)
+def _by_task(contenders: Sequence[Contender]) -> dict[str, list[Contender]]:
+    """An env with other arguments is another task, unless a search is choosing them."""
+    envs: dict[str, list[Contender]] = {}
+    for record, config in contenders:
+        envs.setdefault(env_name(config), []).append((record, config))
+    namesakes = len(set(map(short_name, envs))) < len(envs)
+    tasks: dict[str, list[Contender]] = {}
+    for env, group in envs.items():
+        taken = values_taken([config for record, config in group if not record.experiment.search])
+        arguments = [name for name in taken if name.startswith("env.") and len(taken[name]) > 1]
+        for record, config in group:
+            own = (f"{k}={show(config.settings[k])}" for k in arguments if k in config.settings)
+            task = " ".join((env if namesakes else short_name(env), *own))
+            tasks.setdefault(task, []).append((record, config))
+    return tasks
+
+
+def _common_length(group: Sequence[Contender], score: Score, upto: Length | None) -> Length:
+    """What every finished configuration reached, and over half of all those that could be scored.
+
+    So one that was cut short does not take a whole sweep back to its first episodes.
+    """
+    axis = common_axis([config for _, config in group], score.series)
+    sizes, finished = [], []
+    for record, config in group:
+        trials, size = _own_length(record, config, score, axis, upto)
+        if size and len(trials) == len(config.seeds) and config.statuses.max() < DIVERGED:
+            sizes.append(size)
+            finished += [size] if config.statuses.min() == FINISHED else []
+    return Length(axis, min([median_low(sizes), *finished]) if sizes else math.inf)
+
+
+def _rank(
+    task: str, group: Sequence[Contender], score: Score, upto: Length | None
+) -> list[Standing]:
+    length, rows = _common_length(group, score, upto), []
+    for record, config in group:
+        summary = summarise(record, config, score, upto, length)
+        whole = summary.length == length and summary.seeds == len(config.seeds)
+        rows.append(Standing(record, config, task, summary, whole and math.isfinite(summary.score)))
+
+    def order(row: Standing) -> tuple[bool, float, float]:
+        solved_at = math.inf if math.isnan(row.summary.solved_at) else row.summary.solved_at
+        return not row.compared, -merit(row.record, row.summary, score), solved_at
+
+    rows.sort(key=order)
+    for rank, row in enumerate(rows, 1):
+        row.rank = rank
+    tested = [row for row in rows if row.compared and row.summary.seeds > 1]
+    if len(tested) > 1 and tested[0] is rows[0]:
+        paired = [row.config.seeds == rows[0].config.seeds for row in tested]
+        apart = estimates.apart_from_first([row.summary.seed_scores for row in tested], paired)
+        for row, differs in zip(tested[1:], apart[1:], strict=True):
+            row.tied = not differs
+    return rows
+
+
+def standings(
+    contenders: Sequence[Contender], score: Score, upto: Length | None = None
+) -> list[Standing]:
+    """Task by task, the best first. Of two equal scores, the one that solves sooner is better."""
+    tasks = _by_task(contenders)
+    return [row for task, group in tasks.items() for row in _rank(task, group, score, upto)]
+
+
+def standings_of(record: Record, score: Score | None = None) -> list[Standing]:
+    contenders = [(record, config) for config in record.configs[:]]
+    return standings(contenders, score or record.details.scores[0])
+
+
+def ranked(record: Record) -> list[Configuration]:
+    return [row.config for row in standings_of(record)]
+
+
+def best_score(record: Record) -> float | None:
+    """The run's score in a list. It has none across tasks, or from only some of its seeds."""
+    rows = standings_of(record)
+    if rows and rows[0].compared and rows[0].task == rows[-1].task:
+        return rows[0].summary.score
+    return None

@@ -1,0 +1,113 @@
+"""Averages, intervals and tests, on plain arrays. NaN stands for "no value" throughout."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from tui_rl.arrays import Flags, Floats
+
+ERROR_RATE = 0.05
+quietly = np.errstate(all="ignore")
+
+
+def _window_sums(values: Floats, window: int) -> Floats:
+    """Trailing sums along the rows, from sums within blocks of one window each.
+
+    Differences of one running total would let a huge early value spoil every later sum.
+    """
+    rows, count = values.shape
+    if count <= window:
+        return np.cumsum(values, axis=1)
+    blocks = np.zeros((rows, -(-count // window), window))
+    blocks.reshape(rows, -1)[:, :count] = values
+    sums = np.cumsum(blocks, axis=2)
+    sums[:, 1:, :-1] += np.cumsum(blocks[:, :-1, :0:-1], axis=2)[:, :, ::-1]
+    return sums.reshape(rows, -1)[:, :count]
+
+
+@quietly
+def moving_average(values: Floats, window: int) -> Floats:
+    """Each row's trailing mean, over fewer at the start. Gaps stay gaps, and count for nothing."""
+    if window <= 1 or not values.size:
+        return values
+    known = np.isfinite(values)
+    if known.all():
+        return _window_sums(values, window) / np.minimum(np.arange(1, values.shape[1] + 1), window)
+    sums = _window_sums(np.where(known, values, 0.0), window)
+    return np.where(known, sums / _window_sums(known.astype(float), window), np.nan)
+
+
+@quietly
+def binned_moving_average(means: Floats, ends: Floats, window: int) -> Floats:
+    """The same for one trial's bins, each of which holds the episodes up to its end."""
+    if window <= 1 or not means.size:
+        return means
+    known, edges = np.isfinite(means), np.append(0.0, ends)
+    sizes = np.diff(edges) * known
+
+    def trailing(amounts: Floats) -> Floats:
+        totals = np.append(0.0, np.cumsum(amounts))
+        return totals[1:] - np.interp(ends - window, edges, totals)
+
+    return np.where(known, trailing(np.where(known, means, 0.0) * sizes) / trailing(sizes), np.nan)
+
+
+@quietly
+def mean_of_known(values: Floats, weights: Floats | None = None) -> Floats:
+    """Along the last axis."""
+    known = np.isfinite(values)
+    if weights is None:
+        return np.sum(values, axis=-1, where=known) / known.sum(axis=-1)
+    return np.sum(values * weights, axis=-1, where=known) / np.sum(weights * known, axis=-1)
+
+
+@lru_cache(maxsize=4096)
+def t_quantile(freedom: float, error_rate: float = ERROR_RATE) -> float:
+    """How many standard errors Student's t exceeds, on either side, at this rate."""
+    if freedom < 1:
+        return math.nan
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(freedom, error_rate / 2))
+
+
+@quietly
+def mean_and_margin(values: Floats) -> tuple[Floats, Floats]:
+    """The mean over rows, and half the width of its 95% interval. One gap leaves no mean."""
+    count = len(values)
+    mean = values.sum(axis=0) / count
+    variance = np.square(values - mean).sum(axis=0) / (count - 1)
+    return mean, t_quantile(count - 1) * np.sqrt(variance / count)
+
+
+def interquartile_mean(values: Floats) -> float:
+    quarter = len(values) // 4
+    return float(np.sort(values)[quarter : len(values) - quarter].mean())
+
+
+@quietly
+def apart_from_first(samples: Sequence[Floats], paired: Sequence[bool]) -> Flags:
+    """Which samples differ from the first, given all of them in order from the best down.
+
+    Each has a t-test: paired if it has the first's seeds, or else Welch's. Any of them could have
+    come first, so the error rate is shared among all the pairs (Bonferroni's correction).
+    """
+    best, pairs = samples[0], len(samples) * (len(samples) - 1) // 2
+    apart, total_variance = np.zeros(len(samples), bool), 0.0
+    for place, other in enumerate(samples[1:], 1):
+        if paired[place]:
+            variance, freedom = (best - other).var(ddof=1) / len(best), len(best) - 1.0
+        else:
+            sizes = np.array([len(best), len(other)])
+            parts = np.array([best.var(ddof=1), other.var(ddof=1)]) / sizes
+            variance = parts.sum()
+            freedom = np.fmax(variance**2 / (parts**2 / (sizes - 1)).sum(), sizes.min() - 1)
+        # Where seeds either learn or fail, a few can all fail by luck, and then hardly vary.
+        # So no difference is taken to be steadier than those above it are on average.
+        total_variance += variance
+        error = np.sqrt(max(variance, total_variance / place))
+        gap = abs(best.mean() - other.mean())
+        apart[place] = gap > t_quantile(float(freedom), ERROR_RATE / pairs) * error
+    return apart

@@ -1,0 +1,119 @@
+"""How far trials have got, and so which seeds and which length a number can stand on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tui_rl.arrays import Flags, Floats, Ints
+from tui_rl.runs.model import DIVERGED, FINISHED, UNDER_WAY, WAITING, Configuration, Record
+from tui_rl.runs.series import EPISODE_TABLE, Axis, Table
+
+
+class Length(NamedTuple):
+    """The start of a trial, up to a position on an axis."""
+
+    axis: Axis
+    size: float
+
+    def __str__(self) -> str:
+        return f"{self.size:,.0f} {self.axis}{'s' * (self.size != 1)}"
+
+
+def can_tell(table: Table, axis: Axis) -> bool:
+    """Whether its rows have positions on this axis."""
+    return axis in (table.axis, *table.columns) or (axis == "step" and "length" in table.columns)
+
+
+def is_plain(table: Table, axis: Axis) -> bool:
+    """Whether every trial's rows are at 1, 2, 3 and so on."""
+    return axis == table.axis and axis not in table.columns
+
+
+def positions(table: Table, axis: Axis, trial: int) -> Floats:
+    found = table.positions(axis, trial)
+    return np.zeros(0) if found is None else found
+
+
+def common_axis(configs: Sequence[Configuration], metric: str) -> Axis:
+    """The axis on which these compare: that of their budgets, if the series can be placed on it.
+
+    Logs have no budget. If their trials differ in episodes, it was presumably one of steps.
+    """
+    pairs = [(config, table) for config in configs if (table := config.table_of(metric))]
+    if not pairs:
+        return "episode"
+    by_steps = any(
+        table.axis == "step" or (c.budget and c.budget.unit == "steps") for c, table in pairs
+    )
+    if not by_steps and not all(config.budget for config, _ in pairs):
+        counts = {n for c, _ in pairs for n in c.episodes[c.statuses < DIVERGED].tolist()}
+        by_steps = len(counts) > 1 and all(config.steps.any() for config, _ in pairs)
+    if by_steps and all(can_tell(table, "step") for _, table in pairs):
+        return "step"
+    return pairs[0][1].axis
+
+
+def reach(config: Configuration, table: Table, axis: Axis, upto: Length | None = None) -> Floats:
+    """How far each trial's record goes on this axis, as of the playhead `upto`."""
+    trials = range(len(config.seeds))
+    if is_plain(table, axis):
+        ends = table.rows.astype(float)
+    elif axis == "step" and table.axis == "episode" and config.budget:
+        limit = config.budget.size if config.budget.unit == "steps" else np.inf
+        ends = np.minimum(config.steps, float(limit))  # an episode may still be under way
+    else:
+        ends = np.array([positions(table, axis, trial).max(initial=0.0) for trial in trials])
+    if upto is None:
+        return ends
+    return np.minimum(
+        ends,
+        [position_at(config, trial, axis, upto) for trial in trials]
+        if upto.axis != axis
+        else upto.size,
+    )
+
+
+def position_at(config: Configuration, trial: int, axis: Axis, upto: Length) -> float:
+    """Where a trial stood on one axis when it had reached `upto` on another."""
+    if upto.axis == axis:
+        return upto.size
+    table = config.tables.get(EPISODE_TABLE)
+    if not (table and can_tell(table, axis) and can_tell(table, upto.axis)):
+        return np.inf
+    passed = np.searchsorted(positions(table, upto.axis, trial), upto.size, "right")
+    return float(positions(table, axis, trial)[passed - 1]) if passed else 0.0
+
+
+def ended_as(config: Configuration, status: int, upto: Length | None) -> Flags:
+    """The trials that had diverged, or failed, as of the playhead."""
+    ended = config.statuses == status
+    if upto is None:
+        return ended
+    return ended & ((config.steps if upto.axis == "step" else config.episodes) <= upto.size)
+
+
+def counted_trials(record: Record, config: Configuration) -> Ints:
+    """All the trials, once all have begun. Until then, numbers are provisional.
+
+    They stand on the trials that have begun. While the run trains, the finished ones at the head
+    of the queue are shown instead, or else each new trial would take the numbers back to the start.
+    """
+    begun = (config.statuses != WAITING) | (config.steps > 0) | (config.episodes > 0)
+    if not begun.all() and record.header.status in UNDER_WAY and config.statuses[0] >= FINISHED:
+        begun = np.logical_and.accumulate(config.statuses >= FINISHED)
+    return np.flatnonzero(begun)
+
+
+def whole_length(records: Sequence[Record]) -> Length:
+    """What a replay runs over."""
+    configs = [config for record in records for config in record.configs]
+    for metric in (
+        records[0].details.scores[0].series,
+        *(m for c in configs[:1] for m in c.metrics),
+    ):
+        axis = common_axis(configs, metric)
+        tables = [(config, table) for config in configs if (table := config.table_of(metric))]
+        if size := max((reach(*pair, axis).max(initial=0.0) for pair in tables), default=0.0):
+            return Length(axis, float(size))
+    return Length("episode", 0.0)
