@@ -1,101 +1,185 @@
-"""Each trial's latest state, in one SQLite file beside the run. A state is safetensors bytes."""
+"""Trials' checkpoints, in one SQLite file beside the run. To this module, each is only bytes."""
 
 import os
 import sqlite3
+import time
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from tui_rl.runs.document import Unreadable
-from tui_rl.runs.files import ROLLBACK, WEIGHTS, beside, open_for_reading
+from tui_rl.errors import InputError
+from tui_rl.runs import migration
+from tui_rl.runs.storage.files import ROLLBACK, WEIGHTS, Unreadable, beside, open_for_reading
+from tui_rl.runs.storage.lease import live_holder
 
-TABLE = """create table if not exists states (
-    config integer, seed integer, run text, steps integer, checksum integer, seal blob, state blob,
-    primary key (config, seed))"""
+# A trial can have a checkpoint at any number of steps. Each is cut into parts, as SQLite refuses a
+# value above 1 GB. Every part has the checksum of the whole.
+TABLE = """create table if not exists checkpoints (
+    run text, config integer, seed integer, steps integer, part integer, checksum integer,
+    content blob, primary key (run, config, seed, steps, part))"""
+TRIAL = "run = ? and config = ? and seed = ?"
+PART_BYTES = 2**24
+PATIENCE_SECONDS = 30.0
 SQLITE_MAGIC = bytes.fromhex("d9d505f920a163d7")
+DAMAGE = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+Answer = TypeVar("Answer")
 
 
-class State(NamedTuple):
+class Checkpoint(NamedTuple):
     steps: int
     content: bytes
-    seal: bytes = b""
 
 
-States = dict[tuple[int, int], State]  # by configuration and seed
+class Damaged(OSError):
+    """The file's content is at fault, so trying again would not help."""
 
 
-class Weights:
+class Checkpoints:
+    """A file that is missing or damaged holds none. One that is only busy is waited for, and if it
+    stays out of reach, reading raises InputError and writing raises OSError."""
+
     def __init__(self, run_path: Path, run_id: str) -> None:
         self.path, self.run_id = beside(run_path, WEIGHTS), run_id
 
-    @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
+    def steps(self) -> dict[tuple[int, int], int]:
+        """How far each saved trial had got, by configuration and seed."""
+
+        def furthest(database: sqlite3.Connection) -> dict[tuple[int, int], int]:
+            found: dict[tuple[int, int], int] = {}
+            for table in _tables(database):
+                query = f"select config, seed, steps from {table} where run = ? and part = 0"
+                for config, seed, steps in database.execute(query, (self.run_id,)):
+                    if isinstance(steps, int):
+                        found[config, seed] = max(steps, found.get((config, seed), 0))
+            return found
+
+        return self._look(furthest) or {}
+
+    def read(self, config: int, seed: int, at_most: int | None = None) -> Checkpoint | None:
+        """A trial's latest intact checkpoint, of `at_most` so many steps."""
+        trial = (self.run_id, int(config), int(seed))
+        limit = 2**62 if at_most is None else int(at_most)
+
+        def latest(database: sqlite3.Connection) -> Checkpoint | None:
+            candidates = [
+                (steps, checksum, table)
+                for table in _tables(database)
+                for steps, checksum in database.execute(
+                    f"select steps, checksum from {table} where {TRIAL} and part = 0", trial
+                )
+                if isinstance(steps, int) and steps <= limit
+            ]
+            for steps, checksum, table in sorted(candidates, key=lambda found: -found[0]):
+                query = f"select content from {table} where {TRIAL} and steps = ? order by part"
+                parts = database.execute(query, (*trial, steps))
+                content = b"".join(part for (part,) in parts if isinstance(part, bytes))
+                if zlib.crc32(content) == checksum:
+                    return Checkpoint(steps, content)
+            if candidates:
+                raise Damaged("a checksum does not match")
+            return None
+
+        return self._look(latest)
+
+    def write(
+        self, checkpoints: Mapping[tuple[int, int], Checkpoint], patience: float | None = None
+    ) -> None:
+        """Save all or none. Each replaces its trial's earlier ones, and never a later one."""
+
+        def replace(database: sqlite3.Connection) -> None:
+            database.execute(TABLE)
+            for (config, seed), (steps, content) in checkpoints.items():
+                key = (self.run_id, int(config), int(seed), int(steps))
+                for table in _names(database) & {"checkpoints", *migration.CHECKPOINT_TABLES}:
+                    database.execute(f"delete from {table} where {TRIAL} and steps <= ?", key)
+                view, checksum = memoryview(content), zlib.crc32(content)
+                for part, start in enumerate(range(0, len(view) or 1, PART_BYTES)):
+                    row = (*key, part, checksum, view[start : start + PART_BYTES])
+                    database.execute("insert into checkpoints values (?, ?, ?, ?, ?, ?, ?)", row)
+
+        self._transact(replace, "rwc", patience)
+
+    def set_aside_if_damaged(self) -> Path | None:
+        """Make way for new checkpoints, without destroying what cannot be read. Return where to."""
+
+        def check(database: sqlite3.Connection) -> bool:
+            for table in _tables(database):
+                database.execute(f"select run, config, seed, steps, part, checksum from {table}")
+            return database.execute("pragma quick_check").fetchall() == [("ok",)]
+
+        if not os.path.lexists(self.path) or self._look(check):
+            return None
+        names = (beside(self.path, f"{WEIGHTS}-damaged{n or ''}") for n in count())
+        aside = Checkpoints(self.path, self.run_id)
+        aside.path = next(name for name in names if not os.path.lexists(name))
+        with suppress(FileNotFoundError):
+            beside(self.path, ROLLBACK).rename(f"{aside.path}-journal")
+        self.path.rename(aside.path)
+        self.copy_from(aside)
+        return aside.path
+
+    def copy_from(self, other: "Checkpoints") -> None:
+        """Take every trial's latest checkpoint that can be read there."""
+        for trial in other.steps():
+            if checkpoint := other.read(*trial):
+                self.write({trial: checkpoint})
+
+    def _look(self, query: Callable[[sqlite3.Connection], Answer]) -> Answer | None:
+        if not os.path.lexists(self.path):
+            return None
+        # Another host's locks may not show here. Its write under way would then look like damage,
+        # or like a crash that SQLite should roll back.
+        holder = live_holder(self.path)
+        elsewhere = holder is not None and not holder.is_local
+        for retries in reversed(range(10 if elsewhere else 1)):
+            try:
+                return self._transact(query, "ro" if elsewhere else "rw")
+            except OSError as error:
+                if retries:
+                    time.sleep(0.3)
+                elif elsewhere or not isinstance(error, Damaged):
+                    raise InputError(f"Cannot read the weights just now: {error}.") from None
+        return None
+
+    def _transact(
+        self, work: Callable[[sqlite3.Connection], Answer], mode: str, patience: float | None = None
+    ) -> Answer:
+        self._check_files()
+        address = f"{self.path.absolute().as_uri()}?mode={mode}"
+        timeout = PATIENCE_SECONDS if patience is None else patience
         try:
-            self._check_files()
-        except (OSError, Unreadable) as error:
-            raise sqlite3.DatabaseError(error) from None
-        with closing(sqlite3.connect(self.path, timeout=1)) as database, database:
-            database.execute("pragma trusted_schema = off")
-            if database.execute(
-                "select 1 from sqlite_master where type in ('view', 'trigger')"
-            ).fetchone():
-                raise sqlite3.DatabaseError("it holds more than data")
-            yield database
+            with closing(sqlite3.connect(address, timeout, uri=True)) as database, database:
+                database.execute("pragma trusted_schema = off")
+                database.execute("begin immediate" if mode == "rwc" else "begin")
+                active = "select 1 from sqlite_master where type in ('view', 'trigger')"
+                if database.execute(active).fetchone():
+                    raise Damaged(f"{self.path.name} holds more than data")
+                return work(database)
+        except (sqlite3.Error, UnicodeError) as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            raise (Damaged if code in DAMAGE else OSError)(f"{self.path.name}: {error}") from None
 
     def _check_files(self) -> None:
-        if self.path.is_symlink() or (self.path.exists() and not self.path.is_file()):
-            raise Unreadable("not a regular file")
-        with suppress(FileNotFoundError), open_for_reading(beside(self.path, ROLLBACK)) as file:
-            file.seek(max(os.fstat(file.fileno()).st_size - len(SQLITE_MAGIC), 0))
-            if file.read() == SQLITE_MAGIC:  # SQLite would delete the file that is named there
-                raise Unreadable("its rollback journal names another file")
-
-    def write(self, states: States) -> None:
-        rows = [
-            (*key, self.run_id, steps, zlib.crc32(content), seal, content)
-            for key, (steps, content, seal) in states.items()
-        ]
         try:
-            with self._database() as database:
-                database.execute("begin")
-                database.execute(TABLE)
-                database.executemany("replace into states values (?, ?, ?, ?, ?, ?, ?)", rows)
-        except sqlite3.Error as error:
-            raise OSError(f"{self.path.name}: {error}") from None
+            if self.path.is_symlink() or (self.path.exists() and not self.path.is_file()):
+                raise Unreadable("not a regular file")
+            rollback = Path(f"{self.path}-journal")
+            with suppress(FileNotFoundError), open_for_reading(rollback, any_size=True) as file:
+                file.seek(max(os.fstat(file.fileno()).st_size - len(SQLITE_MAGIC), 0))
+                if file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC:  # SQLite would delete that file
+                    raise Unreadable("its rollback journal names another file")
+        except Unreadable as error:
+            raise Damaged(f"{self.path.name}: {error}") from None
 
-    def set_aside_if_damaged(self) -> None:
-        """Make way for new states, without destroying what cannot be read."""
-        query = (
-            "select * from pragma_quick_check where exists (select seal from states where run=?)"
-        )
-        if self._select(query) != [("ok",)]:
-            for suffix in (WEIGHTS, ROLLBACK):
-                with suppress(FileNotFoundError):
-                    beside(self.path, suffix).replace(beside(self.path, f"{suffix}-damaged"))
 
-    def _select(self, query: str, *values: object) -> list[tuple]:
-        """Nothing, if the file is missing or damaged: training can always start from the seed."""
-        if not os.path.exists(self.path):
-            return []
-        try:
-            with self._database() as database:
-                return database.execute(query, (self.run_id, *values)).fetchall()
-        except sqlite3.Error:
-            return []
+def _names(database: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in database.execute("select name from sqlite_master")}
 
-    def steps(self) -> dict[tuple[int, int], int]:
-        """How far each saved trial had got."""
-        found = self._select("select config, seed, steps from states where run = ?")
-        return {(config, seed): steps for config, seed, steps in found if isinstance(steps, int)}
 
-    def read(self, config: int, seed: int) -> State | None:
-        query = (
-            "select checksum, steps, state, seal from states where (run, config, seed) = (?,?,?)"
-        )
-        match self._select(query, config, seed):
-            case [(checksum, int(steps), bytes(content), bytes(seal))]:
-                if zlib.crc32(content) == checksum:
-                    return State(steps, content, seal)
-        return None
+def _tables(database: sqlite3.Connection) -> list[str]:
+    """What to select checkpoints from."""
+    names, known = _names(database), {"checkpoints": "checkpoints"} | migration.CHECKPOINT_TABLES
+    return [table for name, table in known.items() if name in names]

@@ -1,68 +1,99 @@
 """A run as JSON: the format, its schema, and the checks made on reading it."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, cast
 
 import numpy as np
-import orjson
-from annotated_types import MaxLen
+from annotated_types import Interval, MaxLen
 
 from tui_rl import limits
 from tui_rl.errors import InputError, first_complaint, quoted
+from tui_rl.experiment import Budget, Change, Experiment, Whole
 from tui_rl.runs.model import (
+    MOST_NOTES,
     TRIAL_STATUSES,
     Amount,
+    Configuration,
     Details,
     Header,
     Record,
-    Results,
     Sample,
     TrialStatus,
-    Whole,
 )
+from tui_rl.runs.series import EPISODE_TABLE, Axis, Table
+from tui_rl.runs.storage.files import Unreadable
+from tui_rl.runs.storage.streaming import Ragged, dump_ragged, dumps
 
-FORMAT, VERSION = "tui-rl-run", 1
+FORMAT, VERSION = "tui-rl-run", 2
+SERIES = ("configurations", "tables", "columns", "values")  # where the long lists are
+ENDING = b"\n]}\n"
 Part = TypeVar("Part")
 
 
-class Unreadable(InputError):
-    """A file that is damaged, foreign, or from a newer release."""
+class ByTrialAndRow:
+    """Describes a column's numbers in the schema. `Ragged` checks them, far faster."""
+
+    def __get_pydantic_json_schema__(self, *_: Any) -> dict[str, Any]:
+        return {"type": "array", "items": {"type": "array", "items": {"type": ["number", "null"]}}}
 
 
 @dataclass(kw_only=True)
-class Configuration:
+class StoredColumn:
+    name: str
+    values: Annotated[Any, ByTrialAndRow()]
+
+
+@dataclass(kw_only=True)
+class StoredTable:
+    """Tables and columns are in lists, so that an editor that sorts keys keeps their order."""
+
+    name: str
+    axis: Axis = "episode"
+    columns: Annotated[list[StoredColumn], MaxLen(limits.METRICS + 8)]
+
+
+@dataclass(kw_only=True)
+class StoredConfiguration:
     """Lists are by trial, in the order of `seeds`. Maps are keyed by a trial's place in it."""
 
     algorithm: str
+    env: str
     settings: dict[str, Any]
-    backend: str
     seeds: Annotated[list[Whole], MaxLen(limits.TRIALS)]
-    statuses: list[TrialStatus]
+    budget: Budget | None = None
+    timeline: Annotated[list[Change], MaxLen(limits.CHANGES)] = field(default_factory=list)
+    binned_after: Annotated[int, Interval(ge=1, le=2**53)] | None = None
+    threshold: float | None = None
+    scene: dict[str, Any] = field(default_factory=dict)
+    true_values: list[float | None] = field(default_factory=list)
+    backend: str = ""
+    notes: Annotated[list[str], MaxLen(10 * MOST_NOTES)] = field(default_factory=list)
+    statuses: list[TrialStatus] | None = None  # by default, all have finished
+    episodes: list[Whole] | None = None  # by default, the rows in the table of episodes
     steps: list[Whole]
     seconds: list[Amount]
     clocks: dict[Whole, list[tuple[Whole, Amount]]] = field(default_factory=dict)
     errors: dict[Whole, str] = field(default_factory=dict)
-    true_values: list[float | None] = field(default_factory=list)
-    metrics: Annotated[dict[str, list[list[float | None]]], MaxLen(limits.METRICS)]
     samples: list[Sample] = field(default_factory=list)
+    tables: Annotated[list[StoredTable], MaxLen(limits.METRICS)]
 
 
 @dataclass(kw_only=True)
-class Summary:
-    format: Literal["tui-rl-run"]
-    version: Literal[1]
-    header: Header
-
-
-@dataclass(kw_only=True)
-class Document(Summary):
+class Document:
     """A tui-rl run."""
 
+    format: Literal["tui-rl-run"]
+    version: Literal[2]
+    header: Header
+    experiment: Experiment
     details: Details
-    configurations: Annotated[list[Configuration], MaxLen(limits.CONFIGURATIONS)]
+    configurations: Annotated[list[StoredConfiguration], MaxLen(limits.CONFIGURATIONS)]
+
+
+# What a configuration and its stored form hold alike.
+DESCRIPTION = tuple(name for name in Configuration.__annotations__ if name != "tables")
 
 
 @cache
@@ -77,146 +108,148 @@ def schema() -> dict[str, Any]:
     return dialect | _adapter(Document).json_schema()
 
 
-def validate(kind: type[Part], data: Any) -> Part:
+def validate(kind: type[Part], data: Any, place: str = "") -> Part:
     from pydantic import ValidationError
 
     try:
         return _adapter(cast(Any, kind)).validate_python(data)
     except ValidationError as error:
-        raise Unreadable(first_complaint(error)) from None
+        complaint = first_complaint(error)
+        raise Unreadable(f"{place}.{complaint}" if place else complaint) from None
 
 
-def dumps(value: Any) -> bytes:
-    """Strict JSON: NaN and infinities become null."""
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
-
-
-def first_line(header: Header) -> bytes:
-    return dumps({"format": FORMAT, "version": VERSION, "header": header})[:-1] + b",\n"
+def first_line(header: Any, version: int = VERSION) -> bytes:
+    return dumps({"format": FORMAT, "version": version, "header": header})[:-1] + b",\n"
 
 
 def encode(record: Record) -> Iterator[bytes]:
     """The file in pieces, a configuration to a line, so that it is never all in memory."""
     yield first_line(record.header)
-    yield b'"details":' + dumps(record.details) + b',\n"configurations":['
+    yield dumps({"experiment": record.experiment, "details": record.details})[1:-1]
+    yield b',\n"configurations":['
     for place, config in enumerate(record.configs):
         yield b",\n" if place else b"\n"
-        yield dumps(flatten(config))
-    yield b"\n]}\n"
+        yield from encode_configuration(config)
+    yield ENDING
 
 
-def flatten(config: Results) -> dict[str, Any]:
-    """A `Configuration`, with arrays for its longest lists."""
-    counts = config.episodes.tolist()
-    metrics: dict[str, Any] = {}
-    for name, values in zip(
-        config.metrics, config.table[:, :, : max(counts, default=0)], strict=True
-    ):
-        whole = name in ("length", "reward") and np.abs(values).max(initial=0) < 2**53
-        if whole and np.array_equal(integers := values.astype(np.int64), values):
-            values = integers  # 500, not 500.0
-        values = np.ascontiguousarray(values)
-        ragged = len(set(counts)) > 1 or not values.size
-        metrics[name] = (
-            [row[:n] for row, n in zip(values, counts, strict=True)] if ragged else values
-        )
-    return {
-        "algorithm": config.algorithm,
-        "settings": config.settings,
-        "backend": config.backend,
-        "seeds": config.seeds,
-        "statuses": [TRIAL_STATUSES[status] for status in config.statuses.tolist()],
-        "steps": config.steps,
-        "seconds": config.seconds.round(6),
+def encode_configuration(config: Configuration) -> Iterator[bytes]:
+    statuses = [TRIAL_STATUSES[status] for status in config.statuses.tolist()]
+    facts = {name: getattr(config, name) for name in DESCRIPTION} | {
+        "budget": config.budget and tuple(config.budget),
+        "statuses": None if set(statuses) == {"finished"} else statuses,
+        "episodes": None if (config.episodes == _rows(config)).all() else config.episodes.tolist(),
+        "steps": config.steps.tolist(),
+        "seconds": config.seconds.round(6).tolist(),
         "clocks": config.clocks,
         "errors": config.errors,
-        "true_values": config.true_values,
-        "metrics": metrics,
-        "samples": [config.samples[episode] for episode in sorted(config.samples)],
+        "samples": [_present(vars(config.samples[k])) for k in sorted(config.samples)],
     }
+    yield dumps(_present(facts) | {"settings": config.settings})[:-1] + b',"tables":['
+    for place, (name, table) in enumerate(config.tables.items()):
+        about = {"name": name} | ({} if table.axis == "episode" else {"axis": table.axis})
+        yield (b"," if place else b"") + dumps(about)[:-1] + b',"columns":['
+        counts = table.rows.copy()  # first, as a writer adds the rows before it counts them
+        for index, values in enumerate(table.values[:, :, : counts.max(initial=0)]):
+            yield b'%b{"name":%b,"values":' % (b"," if index else b"", dumps(table.columns[index]))
+            yield from dump_ragged(values, counts)
+            yield b"}"
+        yield b"]}"
+    yield b"]}"
 
 
-def parse(content: bytes) -> Any:
-    try:
-        return orjson.loads(content.decode(json.detect_encoding(content)))
-    except ValueError as error:
-        raise Unreadable(f"not valid JSON: {error}" if content else "the file is empty") from None
+def _present(facts: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in facts.items() if value not in (None, [], {})}
 
 
-def _check_kind(data: Any) -> None:
-    if not isinstance(data, dict) or data.get("format") != FORMAT:
-        raise Unreadable("not a tui-rl run")
-    version = data.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise Unreadable(
-            f"saved in format {quoted(version)} by a newer tui-rl; this one reads up to {VERSION}"
-        )
+def _rows(config: Configuration) -> Any:
+    return config.tables[EPISODE_TABLE].rows if EPISODE_TABLE in config.tables else 0
 
 
-def _check_nesting(value: Any) -> None:
+def check_nesting(value: Any) -> None:
     if limits.nested_beyond(limits.FILE_NESTING, value):
         raise Unreadable(f"values are nested more than {limits.FILE_NESTING} deep")
 
 
 def decode_header(data: Any) -> Header:
-    _check_kind(data)
-    header = validate(Summary, data).header
-    _check_nesting(header.settings)
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise Unreadable("not a tui-rl run")
+    version = data.get("version")
+    if type(version) is not int or version < 1:
+        raise Unreadable(f"version: expected {VERSION}, not {quoted(version)}")
+    if version > VERSION:
+        raise Unreadable(
+            f"saved in format {quoted(version)} by a newer tui-rl; this one reads up to {VERSION}"
+        )
+    header = validate(Header, data.get("header"), "header")
+    check_nesting(header.settings)
     if not 1970 < header.created.year < 9000:
         raise Unreadable("header.created: not a plausible date")
     header.created = header.created.astimezone()
     return header
 
 
-def decode(content: bytes) -> Record:
-    data = parse(content)
+def decode(data: Any) -> Record:
     header = decode_header(data)
-    listed = data.get("configurations")
+    check_nesting([data.get("experiment"), data.get("details")])
+    experiment = validate(Experiment, data.get("experiment"), "experiment")
+    if not all(isinstance(values, list) for grid in experiment.grids for values in grid.values()):
+        raise Unreadable("experiment.grids: each setting needs a list of values")
+    details = validate(Details, data.get("details"), "details")
+    if not details.scores:
+        raise Unreadable("details.scores: a run needs a score")
+    return Record(header, experiment, details, decode_configurations(data.get("configurations")))
+
+
+def decode_configurations(listed: Any) -> list[Configuration]:
     if not isinstance(listed, list) or len(listed) > limits.CONFIGURATIONS:
         raise Unreadable(f"configurations: expected a list of up to {limits.CONFIGURATIONS:,}")
-    details = validate(Document, data | {"configurations": []}).details
-    _check_nesting([details.scene, details.search and details.search.space])
-    record = Record(header, details)
-    for place in range(len(listed)):
+    for place, data in enumerate(listed):
         try:
-            record.configs.append(restore(listed[place]))
-        except Unreadable as error:
+            listed[place] = decode_configuration(data)  # in place, to free what was parsed
+        except InputError as error:
             raise Unreadable(f"configurations[{place}].{error}") from None
-        listed[place] = None  # as Python lists, its numbers take four times the memory
-    return record
+    return listed
 
 
-def restore(data: Any) -> Results:
-    stored = validate(Configuration, data)
-    _check_nesting(stored.settings)
-    trials, metrics = len(stored.seeds), stored.metrics
-    if not {"length", "reward"} <= set(metrics):
-        raise Unreadable("metrics: length and reward are required")
-    counts = [len(series) for series in metrics["length"]]
-    if not trials or {
-        len(stored.statuses),
-        len(stored.steps),
-        len(stored.seconds),
-        len(counts),
-    } != {trials}:
-        raise Unreadable("seeds: each seed needs its status, steps, seconds and metrics")
-    if trials * max(counts) > min(2 * limits.EPISODES, 10**6 + 1000 * sum(counts)):
-        raise Unreadable("metrics: too many episodes")
+def decode_configuration(data: Any) -> Configuration:
+    stored = validate(StoredConfiguration, data)
+    check_nesting([stored.settings, stored.scene, *(c.settings for c in stored.timeline)])
+    trials = len(stored.seeds)
+    by_trial = (stored.statuses, stored.episodes, stored.steps, stored.seconds)
+    if not trials or any(values is not None and len(values) != trials for values in by_trial):
+        raise Unreadable("seeds: each seed needs its status, episodes, steps and seconds")
     if max([0, *stored.clocks, *stored.errors]) >= trials:
         raise Unreadable("clocks and errors must belong to one of the seeds")
+    if stored.budget and not stored.budget.size:
+        raise Unreadable("budget: it must be above 0")
 
-    names = sorted(metrics, key=lambda name: (name != "length", name != "reward"))
-    config = Results(
-        stored.algorithm, stored.settings, stored.seeds, names, stored.backend, stored.true_values
-    )
-    config.table = np.zeros((len(names), trials, max(counts)))
-    for name, table in zip(names, config.table, strict=True):
-        if [len(series) for series in metrics[name]] != counts:
-            raise Unreadable(f"metrics: {quoted(name)} does not have a value for every episode")
-        for row, series in zip(table, metrics[name], strict=True):
-            row[: len(series)] = series
-    config.episodes[:], config.steps[:], config.seconds[:] = counts, stored.steps, stored.seconds
-    config.statuses[:] = [TRIAL_STATUSES.index(status) for status in stored.statuses]
+    tables = {table.name: _decode_table(table, trials) for table in stored.tables}
+    config = Configuration(**{name: getattr(stored, name) for name in DESCRIPTION}, tables=tables)
+    if len(tables) < len(stored.tables) or len(set(config.metrics)) < len(config.metrics):
+        raise Unreadable("tables: a name is used twice")
+    config.statuses[:] = list(map(TRIAL_STATUSES.index, stored.statuses or ["finished"]))
+    config.episodes[:] = stored.episodes or _rows(config)
+    config.steps[:], config.seconds[:] = stored.steps, stored.seconds
     config.clocks, config.errors = stored.clocks, stored.errors
     config.samples = {sample.episode: sample for sample in stored.samples}
     return config
+
+
+def _decode_table(stored: StoredTable, trials: int) -> Table:
+    table = Table(stored.axis, [column.name for column in stored.columns], trials)
+    columns = [
+        c.values if isinstance(c.values, Ragged) else Ragged(c.values) for c in stored.columns
+    ]
+    if not columns or len(set(table.columns)) < len(columns):
+        raise Unreadable(f"tables: {quoted(stored.name)} needs columns with different names")
+    counts = columns[0].lengths
+    for name, column in zip(table.columns, columns, strict=True):
+        if len(column.lengths) != trials or column.lengths != counts:
+            raise Unreadable(f"tables: {quoted(name)} does not have a value for every seed and row")
+    if trials * max(counts) > limits.ROWS + 1000 * sum(counts):  # a small file, a huge table
+        raise Unreadable(f"tables: {quoted(stored.name)} has too many rows")
+    table.values, table.rows[:] = np.zeros((len(columns), trials, max(counts))), counts
+    for column, rows in zip(columns, table.values, strict=True):
+        column.move_into(rows)
+    return table

@@ -9,10 +9,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tui_rl import limits
-from tui_rl.runs.document import Unreadable
+from tui_rl.errors import InputError
 
-JOURNAL, WEIGHTS, STOP = ".journal", ".weights", ".stop"
+JOURNAL, WEIGHTS, STOP, LEASE = ".journal", ".weights", ".stop", ".lease"
 ROLLBACK = ".weights-journal"  # SQLite's own, there only while it writes or after a kill
+
+
+class Unreadable(InputError):
+    """A file that is damaged, foreign, or from a newer release."""
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -20,17 +24,26 @@ def beside(path: Path, suffix: str) -> Path:
     return path.with_suffix(suffix)
 
 
-def open_for_reading(path: Path, follow: bool = False) -> BinaryIO:
+def open_for_reading(path: Path, follow: bool = False, any_size: bool = False) -> BinaryIO:
     """Only a plain file of a sane size: a link could leave the folder, and a pipe could hang."""
     if not follow and path.is_symlink():
         raise Unreadable("a symbolic link, which is not followed")
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW))
     facts = os.fstat(descriptor)
-    if stat.S_ISREG(facts.st_mode) and facts.st_size <= limits.RUN_FILE_BYTES:
+    if stat.S_ISREG(facts.st_mode) and (any_size or facts.st_size <= limits.RUN_FILE_BYTES):
         return os.fdopen(descriptor, "rb")
     os.close(descriptor)
     too_large = f"larger than the limit of {limits.RUN_FILE_BYTES // 2**30} GiB"
     raise Unreadable(too_large if stat.S_ISREG(facts.st_mode) else "not a regular file")
+
+
+def revision_of(path: Path) -> tuple[int, int, int] | None:
+    """Something that changes whenever the file does."""
+    try:
+        facts = path.lstat()
+    except OSError:
+        return None
+    return facts.st_ino, facts.st_mtime_ns, facts.st_size
 
 
 @contextmanager

@@ -1,24 +1,32 @@
 """A folder of runs, which several processes can share."""
 
 import fcntl
-import math
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from tui_rl import limits
-from tui_rl.errors import InputError, as_text, quoted
-from tui_rl.runs import document, journal, stats
-from tui_rl.runs.document import Unreadable
-from tui_rl.runs.files import JOURNAL, ROLLBACK, STOP, WEIGHTS, beside, open_for_reading, replacing
-from tui_rl.runs.labels import by_algorithm, values_taken
+from tui_rl.errors import InputError, quoted
+from tui_rl.experiment import checked_text
+from tui_rl.runs import migration
 from tui_rl.runs.model import UNDER_WAY, Header, Record
+from tui_rl.runs.storage import document, journal, lease, streaming
+from tui_rl.runs.storage.files import (
+    JOURNAL,
+    STOP,
+    Unreadable,
+    beside,
+    open_for_reading,
+    replacing,
+    revision_of,
+)
+from tui_rl.runs.storage.header import refresh_header
+from tui_rl.runs.storage.trash import Trash
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 EDITABLE = ("name", "notes", "starred")
 LONGEST_FIRST_LINE = 2**24
 
@@ -36,7 +44,8 @@ class Store:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         chosen = folder or os.environ.get("TUI_RL_DIR") or "saved_runs"
         self.folder = Path(os.path.expanduser(chosen)).absolute()
-        self._known: dict[str, tuple[tuple[int, int], Entry]] = {}
+        self.trash = Trash(self.folder)
+        self._known: dict[str, tuple[object, Entry]] = {}
         self._listed_at: int | None = None
 
     def may_have_changed(self) -> bool:
@@ -53,6 +62,8 @@ class Store:
 
     def entries(self) -> list[Entry]:
         """Newest first, then the files that cannot be read."""
+        if self._listed_at is None:
+            self.trash.tidy()
         self._listed_at = self._modified()
         known = {}
         try:
@@ -71,12 +82,15 @@ class Store:
             key=lambda e: (-e.header.created.timestamp() if e.header else 0, e.path.name),
         )
 
-    def _entry(self, file: os.DirEntry[str]) -> tuple[tuple[int, int], Entry]:
+    def _entry(self, file: os.DirEntry[str]) -> tuple[object, Entry]:
         facts = file.stat(follow_symlinks=False)
         version = (facts.st_ino, facts.st_mtime_ns)
         seen, entry = self._known.get(file.name, (None, None))
         if entry and seen == version and not (entry.header and entry.header.status in UNDER_WAY):
-            return version, entry
+            # Another host's trainer may only have been silent for a while.
+            interrupted = entry.header and entry.header.status == "interrupted"
+            if not (interrupted and journal.is_locked(entry.path)):
+                return version, entry
         path = self.folder / file.name
         try:
             return version, Entry(path, read_header(path))
@@ -111,6 +125,7 @@ class Store:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise unwritable(self.folder, error) from None
+        self.trash.tidy()
         record.path = self.folder / f"{record.header.id}.json"
         return record.path
 
@@ -125,22 +140,12 @@ class Store:
 
     def delete(self, path: Path) -> None:
         """Move a run to the folder's `.trash`, from which `restore` brings it back."""
-        if journal.is_locked(path):
+        if journal.is_locked(path, certain=True):
             raise InputError("Stop that run before deleting it.")
-        (self.folder / ".trash").mkdir(exist_ok=True)
-        _move(path, self.folder / ".trash" / path.name)
+        self.trash.put(path)
 
     def restore(self, path: Path) -> None:
-        _move(self.folder / ".trash" / path.name, path)
-
-
-def _move(source: Path, target: Path) -> None:
-    if target.parent.is_symlink() and target.parent.name == ".trash":
-        raise InputError(f"{target.parent} is a symbolic link, which is not followed.")
-    for suffix in (WEIGHTS, ROLLBACK, JOURNAL):
-        with suppress(FileNotFoundError):
-            beside(source, suffix).rename(beside(target, suffix))
-    source.rename(target)
+        self.trash.restore(path)
 
 
 def unwritable(folder: Path, error: OSError) -> InputError:
@@ -150,28 +155,50 @@ def unwritable(folder: Path, error: OSError) -> InputError:
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def _reading(path: Path) -> Iterator[BinaryIO]:
     try:
-        yield
+        with open_for_reading(path, any_size=True) as file:
+            yield file
     except OSError as error:
         raise Unreadable(error.strerror or str(error)) from None
+    except MemoryError:
+        raise Unreadable("there is not enough memory to open it") from None
 
 
-def _stored_header(path: Path) -> tuple[Header, int]:
-    """The header, and the length of the line that holds it: 0 if the file is laid out otherwise."""
-    with _reading(), open_for_reading(path) as file:
-        line = file.readline(LONGEST_FIRST_LINE)
-        file.seek(max(os.fstat(file.fileno()).st_size - 4, 0))
-        if line.endswith(b"},\n") and file.read() == b"\n]}\n":  # as we write it, and not cut short
-            with suppress(Unreadable):
-                return document.decode_header(document.parse(line[:-2] + b"}")), len(line)
-        file.seek(0)
-        return document.decode(file.read()).header, 0
+def _first_line(file: BinaryIO) -> dict[str, Any] | None:
+    """The version and header, if the file is laid out as we write it, and is not cut short."""
+    file.seek(max(os.fstat(file.fileno()).st_size - len(document.ENDING), 0))
+    ending = file.read()
+    file.seek(0)
+    if ending == document.ENDING and (line := file.readline(LONGEST_FIRST_LINE)).endswith(b"},\n"):
+        with suppress(Unreadable):
+            data = streaming.loads(line[:-2] + b"}")
+            if data.keys() == {"format", "version", "header"}:
+                return data
+    file.seek(0)
+    return None
+
+
+def _parse(file: BinaryIO) -> Any:
+    return streaming.load(file, ragged=(document.SERIES, migration.SERIES))
 
 
 def read_header(path: Path) -> Header:
-    header, _ = _stored_header(path)
-    return load(path).header if header.status in UNDER_WAY else header  # the journal knows more
+    """As quickly as it can be known."""
+    with _reading(path) as file:
+        data = _first_line(file)
+    if data:
+        header = document.decode_header(data)
+        if header.status not in UNDER_WAY:
+            if not migration.outdates(data, header):
+                return header
+        elif journal.is_locked(path):
+            with suppress(Unreadable):
+                live = document.decode_header(data | {"header": lease.published(path)})
+                kept = {name: getattr(header, name) for name in (*EDITABLE, "status")}
+                return replace(live, **kept)
+            return header
+    return load(path).header
 
 
 def load(path: Path) -> Record:
@@ -183,7 +210,7 @@ class Follower:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._version: tuple[int, int] | None = None
+        self._revision: object = None
         self._position = 0
         self.record: Record
         self.poll()
@@ -192,38 +219,40 @@ class Follower:
         # A trainer saves, then removes its journal, then unlocks. Look in the opposite order.
         alive = journal.is_locked(self.path)
         try:
-            entries = open_for_reading(beside(self.path, JOURNAL))
+            entries = open_for_reading(beside(self.path, JOURNAL), any_size=True)
         except (OSError, Unreadable):
             entries = None
         try:
-            with _reading(), open_for_reading(self.path) as file:
-                facts = os.fstat(file.fileno())
-                if self._version != (facts.st_ino, facts.st_mtime_ns):
-                    self.record = document.decode(file.read())
-                    self.record.path, self._position = self.path, 0
-                    self._version = (facts.st_ino, facts.st_mtime_ns)
-            header = self.record.header
-            if header.status in UNDER_WAY:
-                if entries:
-                    entries.seek(self._position)
-                    journal.read_into(self.record, entries)
-                    self._position = entries.tell()
-                if not alive and not journal.is_locked(self.path):
-                    header.status, header.pid = "interrupted", None
-                refresh_header(self.record)
+            with _reading(self.path) as file:
+                self._read(file, entries)
+                if self._status in UNDER_WAY:
+                    self._catch_up(entries, alive or journal.is_locked(self.path))
         finally:
             if entries:
                 entries.close()
         return self.record
 
+    def _read(self, file: BinaryIO, entries: BinaryIO | None) -> None:
+        facts = os.fstat(file.fileno())
+        saved, logged = (facts.st_ino, facts.st_mtime_ns), revision_of(beside(self.path, JOURNAL))
+        if self._revision in (saved, (saved, logged)):
+            return
+        data = _parse(file)
+        if migration.applies_to(data):  # it is converted whole, with its journal
+            self.record, self._revision = migration.decode(data, entries), (saved, logged)
+            self._position = -1
+        else:
+            self.record, self._revision, self._position = document.decode(data), saved, 0
+        self.record.path, self._status = self.path, self.record.header.status
 
-def refresh_header(record: Record) -> None:
-    header, configs = record.header, record.configs
-    header.algorithms, header.configurations = list(by_algorithm(configs)), len(configs)
-    header.settings, header.env_steps = values_taken(configs), record.env_steps
-    started = configs and header.env_steps
-    best = stats.summarise(record, stats.ranked(record)[0]).score if started else math.nan
-    header.score = best if math.isfinite(best) else None
+    def _catch_up(self, entries: BinaryIO | None, alive: bool) -> None:
+        if entries and self._position >= 0:
+            entries.seek(self._position)
+            journal.read_into(self.record, entries)
+            self._position = entries.tell()
+        header = self.record.header
+        header.status, header.pid = (self._status, header.pid) if alive else ("interrupted", None)
+        refresh_header(self.record)
 
 
 @contextmanager
@@ -233,7 +262,8 @@ def _editing(path: Path) -> Iterator[None]:
     try:
         with suppress(PermissionError):
             os.fchmod(lock, 0o666)  # it is empty, and everyone who shares the folder needs it
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        with suppress(OSError):  # some file systems have no locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
         yield
     finally:
         os.close(lock)
@@ -244,8 +274,8 @@ def save(record: Record) -> None:
     assert record.path
     refresh_header(record)
     with _editing(record.path):
-        with suppress(Unreadable):
-            stored, _ = _stored_header(record.path)
+        with suppress(Unreadable), _reading(record.path) as file:
+            stored = document.decode_header(_first_line(file) or _parse(file))
             for name in EDITABLE:
                 setattr(record.header, name, getattr(stored, name))
         write(record, record.path)
@@ -256,35 +286,28 @@ def write(record: Record, path: Path) -> None:
         file.writelines(document.encode(record))
 
 
-def check_text(name: str, text: str) -> str:
-    limit = limits.NOTES_LENGTH if name == "notes" else limits.NAME_LENGTH
-    if not isinstance(text, str):
-        raise InputError(f"The {name} must be text, not {quoted(text)}.", name)
-    if len(text) > limit:
-        raise InputError(
-            f"The {name} can be up to {limit:,} characters long, not {len(text):,}.", name
-        )
-    return as_text(text)
-
-
 def edit(path: Path, **changes: Any) -> None:
-    """Change a saved run's name, notes or star."""
-    changes = {k: check_text(k, v) if isinstance(v, str) else v for k, v in changes.items()}
+    """Change a saved run's name, notes or star, and nothing else in its file."""
+    changes = {k: checked_text(k, v) if isinstance(v, str) else v for k, v in changes.items()}
     with _editing(path):
-        header, line_length = _stored_header(path)
-        with open_for_reading(path) as old:
-            if not line_length:
-                record = document.decode(old.read())
-                return write(replace(record, header=replace(header, **changes)), path)
-            with replacing(path) as new:
-                new.write(document.first_line(replace(header, **changes)))
-                old.seek(line_length)
+        revision = revision_of(path)
+        with open_for_reading(path, any_size=True) as old, replacing(path) as new:
+            if data := _first_line(old):
+                document.decode_header(data)
+                new.write(document.first_line(data["header"] | changes, data["version"]))
                 shutil.copyfileobj(old, new)
+            else:
+                document.decode_header(data := streaming.load(old))
+                new.write(streaming.dumps(data | {"header": data["header"] | changes}))
+            new.flush()
+            os.fsync(new.fileno())
+            if revision_of(path) != revision:  # the lock may not reach another host
+                raise InputError("That run was being saved just then. Try again.")
 
 
 def request_stop(path: Path) -> bool:
     """Ask whichever process trains this run to stop. Return whether there is one."""
-    if not journal.is_locked(path):
+    if not journal.is_locked(path, certain=True):
         return False
     with suppress(FileExistsError):
         beside(path, STOP).touch(exist_ok=False)
