@@ -1,10 +1,10 @@
 """Opening runs of format version 1. No other module knows what they hold."""
 
 import math
-from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from heapq import heapreplace
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
@@ -25,6 +25,7 @@ SERIES = ("configurations", "metrics", "*")  # where the long lists are
 CHECKPOINT_TABLES = {
     "states": "(select run, config, seed, steps, 0 as part, checksum, state as content from states)"
 }
+CORRECTIONS = 12
 UNSCALED = ("a2c", "dqn", "sac")  # they had no reward_scale
 # A run did not record its study, but did record the study's question.
 CARTPOLE_QUESTIONS = (
@@ -83,7 +84,7 @@ def decode(data: dict[str, Any], entries: BinaryIO | None) -> Record:
         imported_from=old.imported_from,
         versions=old.versions,
     )
-    shared = {"env": header.env, "budget": experiment.budget}
+    shared: dict[str, Any] = {"env": header.env, "budget": experiment.budget}
     shared |= {"threshold": old.threshold, "scene": old.scene}
     listed = data.pop("configurations", None)
     if isinstance(listed, list):
@@ -115,7 +116,7 @@ def _experiment(header: Header, old: OldDetails) -> Experiment:
         name=header.name,
         question=old.question,
         score=header.score_name,
-        search=old.search and Search(trials=old.search.trials, sampler=old.search.sampler),
+        search=Search(trials=old.search.trials, sampler=old.search.sampler) if old.search else None,
         chart=old.chart,
     )
     experiment.env = [header.env]
@@ -188,14 +189,32 @@ def _add_step_column(config: Configuration) -> None:
 
 
 def episode_ends(lengths: Ints, envs: int, ticks: int) -> Ints:
-    """When each episode ended, if `envs` envs stepped together for `ticks` steps each."""
-    starts, now, ends = [0] * envs, 0, []
-    for length in lengths.tolist():
-        place = min(bisect_left(starts, now - length), envs - 1)
-        now = max(now, starts.pop(place) + length)
-        insort(starts, now)
-        ends.append(now)
-    return np.minimum(np.array(ends, np.int64), ticks)
+    """When each episode ended, if `envs` envs stepped together for `ticks` steps each.
+
+    Episodes were recorded in the order that they ended, but not with their env. Going backwards,
+    each belongs to the env whose next episode began last. So only the starts of the unfinished
+    episodes are unknown. They are guessed, then corrected until every env begins at 0.
+    """
+    if len(lengths) <= envs and (np.diff(lengths) >= 0).all():  # each was its env's first
+        return np.minimum(lengths, ticks)
+    if lengths.min() == lengths.max():  # the envs kept in step
+        return np.minimum((np.arange(len(lengths)) // envs + 1) * lengths, ticks)
+    age = max(ticks - lengths.sum() / envs, 0)  # of an unfinished episode, on average
+    guess = ticks - 2 * age * (np.arange(envs) + 0.5) / envs
+    backwards, best = lengths[::-1].tolist(), (math.inf, [0.0])
+    for _ in range(min(CORRECTIONS, 1 + 200_000 // len(lengths))):
+        starts, ends = sorted((-start, env) for env, start in enumerate(guess.tolist())), []
+        for length in backwards:
+            latest, env = starts[0]  # negated, as a heap gives its least
+            ends.append(-latest)
+            heapreplace(starts, (latest + length, env))
+        errors = np.array([-start for start, _ in sorted(starts, key=lambda pair: pair[1])])
+        best = min(best, (np.abs(errors).sum(), ends))
+        if not best[0]:
+            break
+        guess = np.minimum(guess - errors, ticks)
+    estimate = np.maximum(np.rint(best[1][::-1]).astype(np.int64), lengths)
+    return np.minimum(np.maximum.accumulate(estimate), ticks)
 
 
 def _add_grids(record: Record, search: OldSearch | None) -> None:
@@ -219,7 +238,9 @@ def _add_grids(record: Record, search: OldSearch | None) -> None:
         }
 
 
-def _grouped(configs: Sequence[Configuration], key: Any) -> dict[str, list[Configuration]]:
+def _grouped(
+    configs: Sequence[Configuration], key: Callable[[Configuration], str]
+) -> dict[str, list[Configuration]]:
     groups = defaultdict(list)
     for config in configs:
         groups[key(config)].append(config)

@@ -1,6 +1,6 @@
 """Working out the fields of a header that sum up its run."""
 
-import time
+from time import monotonic
 
 from tui_rl.runs import stats
 from tui_rl.runs.labels import values_taken
@@ -26,14 +26,14 @@ class LiveHeader:
 
     def __init__(self) -> None:
         self._count_due = 0.0
-        self._score_due = time.monotonic() + 2
+        self._score_due = monotonic() + 2
 
     def refresh(self, record: Record) -> None:
-        start = time.monotonic()
+        start = monotonic()
         if start >= self._score_due:
             refresh_header(record)
-            self._score_due = start + max(200 * (time.monotonic() - start), 2)
+            self._score_due = start + max(200 * (monotonic() - start), 2)
         elif start >= self._count_due:
             record.header.env_steps = record.env_steps
             record.header.configurations = len(record.configs)
-            self._count_due = start + 200 * (time.monotonic() - start)
+            self._count_due = start + 200 * (monotonic() - start)

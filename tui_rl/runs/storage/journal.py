@@ -168,8 +168,14 @@ def apply_entry(record: Record, facts: dict[str, Any], numbers: Floats) -> None:
     stored = document.validate(StoredUpdate, facts)
     config, rows = record.configs[stored.config], {}
     trials = len(config.seeds)
-    by_trial = (stored.trials, stored.statuses, stored.episodes, stored.steps, stored.seconds)
-    if len(set(map(len, by_trial))) > 1 or max(stored.trials, default=0) >= trials:
+    by_trial: tuple[list, ...] = (
+        stored.trials,
+        stored.statuses,
+        stored.episodes,
+        stored.steps,
+        stored.seconds,
+    )
+    if len({len(values) for values in by_trial}) > 1 or max(stored.trials, default=0) >= trials:
         raise Unreadable("the entry's trials are not the run's")
     for name, count in stored.rows:
         table = config.tables[name]
@@ -180,7 +186,7 @@ def apply_entry(record: Record, facts: dict[str, Any], numbers: Floats) -> None:
         reach = min(table.rows.max() + count, 10 * limits.ROWS // trials)
         if not np.all((rows[name][:, :2] >= 0) & (rows[name][:, :2] < [trials, reach])):
             raise Unreadable("the entry's rows are not the run's")
-    fields = vars(stored) | {"rows": rows}
+    fields: dict[str, Any] = vars(stored) | {"rows": rows}
     seconds = fields.pop("train_seconds")
     config.apply(Update(**fields))
     record.header.train_seconds = max(record.header.train_seconds, seconds)

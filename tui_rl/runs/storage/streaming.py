@@ -75,9 +75,9 @@ class Ragged:
 def dump_ragged(rows: Floats, lengths: Ints) -> Iterator[bytes]:
     """The start of each row, as a list of lists."""
     if rows.size <= BLOCK:
-        rows = _compact(rows)
+        block = _compact(rows)
         full = rows.size and lengths.min() == rows.shape[1]
-        yield dumps(rows if full else [row[:n] for row, n in zip(rows, lengths, strict=True)])
+        yield dumps(block if full else [row[:n] for row, n in zip(block, lengths, strict=True)])
         return
     for place, (row, length) in enumerate(zip(rows, lengths, strict=True)):
         yield b",[" if place else b"[["

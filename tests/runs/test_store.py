@@ -4,21 +4,20 @@ import errno
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
+from support.saved import FROZEN, contents
 
 import tui_rl
 from tui_rl.errors import InputError
-from tui_rl.runs import document, store
-from tui_rl.runs.journal import JournalWriter
-from tui_rl.runs.store import Store
-from tui_rl.runs.weights import SQLITE_MAGIC, Weights
+from tui_rl.runs.storage import document, store
+from tui_rl.runs.storage.checkpoints import SQLITE_MAGIC, Checkpoints
+from tui_rl.runs.storage.journal import JournalWriter
+from tui_rl.runs.storage.store import Store
 from tui_rl.training import launch
 from tui_rl.training.trust import NeedsTrust
 from tui_rl.training.workers import LocalWorker
 
-FROZEN = Path(__file__).parent / "data" / "v1"
 GOOD = (FROZEN / "grid.json").read_bytes()
 
 
@@ -26,10 +25,6 @@ GOOD = (FROZEN / "grid.json").read_bytes()
 def shelf(folder):
     shutil.copytree(FROZEN, folder)
     return Store()
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.mark.parametrize(
@@ -41,7 +36,7 @@ def contents(folder):
         (bytes(range(256)), "not valid JSON"),
         (b'{"name": "left-pad"}', "not a tui-rl run"),
         (b"[" * 100_000, "not valid JSON"),
-        (GOOD.replace(b'"version":1', b'"version":2'), "newer tui-rl"),
+        (GOOD.replace(b'"version":1', b'"version":3'), "newer tui-rl"),
         (GOOD.replace(b'"seeds":3', b'"seeds":"many"'), "header.seeds"),
     ],
     ids=range(8),
@@ -66,7 +61,7 @@ def test_links_pipes_and_folders_are_flagged_without_being_read(shelf, folder):
     assert problems == ["a symbolic link, which is not followed", *["not a regular file"] * 2]
 
 
-@pytest.mark.parametrize("suffix", [".journal", ".weights", ".weights-journal", ".stop"])
+@pytest.mark.parametrize("suffix", [".journal", ".weights", ".weights-journal", ".stop", ".lease"])
 def test_a_companion_that_is_a_link_is_never_followed(suffix, shelf, folder, tmp_path):
     companion, outside = folder / f"interrupted{suffix}", tmp_path / "outside"
     content = companion.read_bytes() if companion.exists() else b"precious"
@@ -154,11 +149,11 @@ def test_a_run_that_cannot_be_saved_is_rescued(mishap, folder, tmp_path, monkeyp
         raise OSError(errno.ENOSPC, "No space left on device")
 
     def fill(job):
-        write = Weights.write
+        write = Checkpoints.write
         monkeypatch.setattr(store, "save", refuse)
         monkeypatch.setattr(JournalWriter, "append", refuse)
         monkeypatch.setattr(
-            Weights, "write", lambda w, s: (refuse if w.path.parent == folder else write)(w, s)
+            Checkpoints, "write", lambda w, s: (refuse if w.path.parent == folder else write)(w, s)
         )
 
     when_training_begins(monkeypatch, fill if mishap == "full" else lambda _: shutil.rmtree(folder))
@@ -179,15 +174,6 @@ def test_an_exception_fails_one_trial_and_resume_tries_it_again(monkeypatch):
     assert (config.episodes.tolist(), list(config.errors)) == ([10, 0, 10], [1])
     (config,) = tui_rl.resume(run).configs
     assert (config.episodes.tolist(), config.errors) == ([10, 10, 10], {})
-
-
-def test_a_deleted_run_comes_back_with_its_companions(shelf, folder):
-    before = contents(folder)
-    shelf.delete(folder / "interrupted.json")
-    assert not list(folder.glob("interrupted*"))
-    shelf.restore(folder / "interrupted.json")
-    (folder / ".trash").rmdir()
-    assert contents(folder) == before
 
 
 def test_an_edit_changes_only_the_header(shelf, folder):

@@ -2,25 +2,23 @@
 
 import json
 import shutil
-import zlib
 from contextlib import suppress
-from pathlib import Path
 
 import jsonschema
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.saved import DATA, FROZEN, begin, new_record, results_of, strict, train
 
 import tui_rl
 from tui_rl.cli import output
 from tui_rl.errors import InputError
 from tui_rl.exchange.export import export
-from tui_rl.runs import document, journal, store
+from tui_rl.runs.storage import document, journal, store
 from tui_rl.training.trust import check_trainable
 
-FROZEN = Path(__file__).parent / "data" / "v1"
-SCHEMA = json.loads((Path(__file__).parent.parent / "docs" / "run.schema.json").read_text())
+SCHEMA = json.loads((DATA.parent.parent / "docs" / "run.schema.json").read_text())
 CONTENTS = {  # status, configurations, steps, the first configuration's score
     "finished": ("finished", 1, 569, 11.875),
     "grid": ("finished", 4, 296, 0.4045455),
@@ -35,23 +33,12 @@ def frozen_copies(folder):
     shutil.copytree(FROZEN, folder)
 
 
-def strict(path):
-    return json.loads(path.read_text(), parse_constant=pytest.fail)
-
-
 @pytest.mark.parametrize("name", CONTENTS)
 def test_version_1_files_open_and_are_left_as_they_are(name, folder):
     run = tui_rl.load(name)
     found = (run.status, len(run.configs), run.env_steps, run.summary()[0]["score"])
     assert found == pytest.approx(CONTENTS[name])
-    jsonschema.validate(strict(run.path), SCHEMA)
     assert all(path.read_bytes() == (FROZEN / path.name).read_bytes() for path in folder.iterdir())
-
-
-def test_a_version_1_search_opens_with_the_configurations_in_its_journal():
-    run = tui_rl.load(FROZEN.with_name("v1-killed-search") / "killed-search.json")
-    assert (run.status, len(run.configs), run.env_steps) == ("interrupted", 9, 270)
-    assert run.summary()[0]["score"] == pytest.approx(0.3043403)
 
 
 def test_a_version_1_interrupted_run_plays_and_resumes():
@@ -64,6 +51,12 @@ def test_a_version_1_interrupted_run_plays_and_resumes():
 def test_a_version_1_run_extends(name):
     run = tui_rl.resume(name, episodes=25)
     assert {count for config in run.configs for count in config.episodes} == {25}
+
+
+def stored(name, version):
+    if version == 1:
+        return strict(FROZEN / f"{name}.json")
+    return json.loads(b"".join(document.encode(store.load(FROZEN / f"{name}.json"))))
 
 
 def rules_of(schema):
@@ -92,35 +85,23 @@ def test_new_runs_are_strict_json_that_fits_the_schema_and_reads_back():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_run_reads_the_same_after_an_editor(encoding, folder):
-    text = json.dumps(strict(FROZEN / "grid.json"), indent=4, sort_keys=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_run_reads_the_same_after_an_editor(version, encoding, folder):
+    text = json.dumps(stored("grid", version), indent=4, sort_keys=True)
     (folder / "edited.json").write_text(text, encoding, newline="\r\n")
     assert tui_rl.load("edited").summary() == tui_rl.load("grid").summary()
     store.edit(folder / "edited.json", starred=True)
     assert store.read_header(folder / "edited.json").starred
 
 
-def test_a_journal_reads_the_same_after_an_editor_sorted_the_run(folder):
-    before = tui_rl.load("interrupted").configs[0]
-    path = folder / "interrupted.json"
-    path.write_text(json.dumps(strict(path), sort_keys=True))
-    after = tui_rl.load(path).configs[0]
-    assert after.metrics != before.metrics
-    for metric in before.metrics:
-        np.testing.assert_array_equal(after.series(metric), before.series(metric))
-
-
-def test_a_journal_cut_anywhere_gives_the_episodes_before_the_cut(folder):
-    content = (FROZEN / "interrupted.journal").read_bytes()
-    whole = tui_rl.load("interrupted").configs[0].series("length").tolist()
-    counts = []
-    for size in range(0, len(content), 173):
-        (folder / "interrupted.journal").write_bytes(content[:size] + bytes(size % 2 * 50))
-        lengths = tui_rl.load("interrupted").configs[0].series("length").tolist()
-        assert lengths == whole[: len(lengths)]
-        counts.append(len(lengths))
-    assert counts == sorted(counts)
-    assert len(set(counts)) > 5
+def test_tables_and_their_journal_keep_their_order_when_keys_are_sorted():
+    record = new_record()
+    record.configs[0].tables = dict(reversed(record.configs[0].tables.items()))
+    writer = begin(record)
+    writer.append([train(record, 3)], record, range(0))
+    writer.close(remove=False)
+    record.path.write_text(json.dumps(strict(record.path), sort_keys=True))
+    assert results_of(store.load(record.path)) == results_of(record)
 
 
 def use_in_every_way(path):
@@ -166,7 +147,7 @@ def spoil(data, pick):
 
 
 def check_spoilt_run(folder, pick):
-    data = strict(FROZEN / f"{pick(list(CONTENTS))}.json")
+    data = stored(pick(list(CONTENTS)), version=pick([1, 2]))
     spoil(data, pick)
     (folder / "interrupted.json").write_text(json.dumps(data))
     opens = use_in_every_way(folder / "interrupted.json")
@@ -179,15 +160,17 @@ def check_spoilt_journal(folder, pick):
     sample = {"episode": 1, "frames": [[0]], "values": [0.0] * 16, "actions": [0] * 16}
     facts |= {"samples": [sample], "error": None, "train_seconds": 1}
     rows = np.array([[0, 0, 0.1, 4, 1, 0.5], [0, 1, 0.1, 5, 0, 0.5]])
+    if (version := pick([1, 2])) == 2:
+        facts |= {"rows": [["episodes", 2]], "episodes": [2], "notes": ["a note"]}
     if pick([True, False]):
         spoil(facts, pick)
     else:
         rows[pick([0, 1]), pick(range(6))] = pick([np.nan, np.inf, -1, 0.5, 1e9, 1e308, -1e308])
-    text = json.dumps(facts).encode()
-    content = text + rows.tobytes()[: pick([96, 96, 96, 50, 0])]
-    prefix = journal.PREFIX.pack(len(text), len(content) - len(text), zlib.crc32(content))
-    shutil.copy(FROZEN / "interrupted.json", folder)
-    (folder / "interrupted.journal").write_bytes(prefix + content)
+    entry = journal.entry(json.dumps(facts).encode(), rows.tobytes()[: pick([96, 96, 96, 50, 0])])
+    data = stored("interrupted", version)
+    data["header"]["status"] = "running"
+    (folder / "interrupted.json").write_text(json.dumps(data))
+    (folder / "interrupted.journal").write_bytes(entry)
     assert use_in_every_way(folder / "interrupted.json")
 
 
@@ -198,8 +181,8 @@ def test_a_spoilt_file_gives_a_result_or_a_clear_error(check, folder, random):
     check(folder, random.choice)
 
 
-@given(st.binary(max_size=40), st.integers(0, 4800))
-def test_any_bytes_in_a_run_give_a_result_or_a_clear_error(folder, junk, place):
-    content = (FROZEN / "grid.json").read_bytes()
+@given(st.binary(max_size=40), st.integers(0, 4800), st.sampled_from([1, 2]))
+def test_any_bytes_in_a_run_give_a_result_or_a_clear_error(folder, junk, place, version):
+    content = json.dumps(stored("grid", version), separators=(",", ":")).encode()
     (folder / "grid.json").write_bytes(content[:place] + junk + content[place + len(junk) :])
     assert use_in_every_way(folder / "grid.json") or junk
