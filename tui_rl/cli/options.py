@@ -43,7 +43,9 @@ def _runs(context: typer.Context) -> list[str]:
 
 def _use_ascii(chosen: bool) -> bool:
     if chosen:
-        os.environ["TUI_RL_ASCII"] = "1"
+        from tui_rl.cli.output import choose_ascii
+
+        choose_ascii()
     return chosen
 
 

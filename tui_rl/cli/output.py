@@ -5,22 +5,23 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from rich.console import Console, RenderableType
 from rich.segment import Segment, Segments
 from rich.text import Text
 
-from tui_rl.views.picture import MUTED, Look
+from tui_rl.views.terminal.picture import MUTED, Look
 from tui_rl.views.text import needs_ascii, plain, to_ascii
 
 if TYPE_CHECKING:
     from tui_rl.runs.model import Record
-    from tui_rl.runs.store import Entry, Store
+    from tui_rl.runs.storage.store import Entry, Store
     from tui_rl.training.evaluate import Evaluation
     from tui_rl.views.view import View
 
-MOST_ROWS, CHART_HEIGHT, PANEL_WIDTH, WIDEST = 12, 16, 38, 160
+CHART_HEIGHT, PANEL_WIDTH, WIDEST, MOST_NOTES = 16, 38, 160, 10
+_ascii_chosen = False
 
 
 @cache
@@ -28,9 +29,19 @@ def _console() -> Console:
     return Console(highlight=False, markup=False, emoji=False)
 
 
+def choose_ascii() -> None:
+    """For `--ascii`."""
+    global _ascii_chosen
+    _ascii_chosen = True
+
+
+def is_ascii(stream: IO[Any] | None) -> bool:
+    return _ascii_chosen or needs_ascii(stream)
+
+
 def _look() -> Look:
     coloured = _console().color_system and not _console().no_color
-    return Look("ansi" if coloured else "none", needs_ascii(sys.stdout))
+    return Look("ansi" if coloured else "none", is_ascii(sys.stdout))
 
 
 def emit(renderable: RenderableType) -> None:
@@ -49,7 +60,7 @@ def say(message: str, style: Any = "") -> None:
 
 def write_error(text: str) -> bool:
     try:
-        sys.stderr.write(to_ascii(text) if needs_ascii(sys.stderr) else text)
+        sys.stderr.write(to_ascii(text) if is_ascii(sys.stderr) else text)
         sys.stderr.flush()
     except OSError:
         return False
@@ -77,9 +88,23 @@ def only_ours() -> Iterator[None]:
 def print_json(value: Any) -> None:
     import json
 
-    from tui_rl.runs.document import dumps
+    from tui_rl.runs.storage.streaming import dumps
 
     print(json.dumps(json.loads(dumps(value))))  # as ASCII, which no terminal acts on
+
+
+def _notes(record: "Record") -> list[str]:
+    """Each once, and with its configuration's name if it is about one of several."""
+    from tui_rl.runs.labels import labels
+    from tui_rl.runs.report import notes
+
+    places: dict[str, list[int]] = {}
+    for place, config in enumerate(record.configs):
+        for note in notes(record, config):
+            places.setdefault(note, []).append(place)
+    names = labels(record.configs) if places and len(record.configs) > 1 else []
+    found = [f"{names[own[0]]}: {n}" if names and len(own) == 1 else n for n, own in places.items()]
+    return found[:MOST_NOTES]
 
 
 def print_outcome(
@@ -89,7 +114,7 @@ def print_outcome(
     view: "View | None" = None,
 ) -> None:
     from tui_rl.runs.report import overview, summary_rows
-    from tui_rl.views.listing import headline
+    from tui_rl.views.tables.listing import headline
 
     if as_json:
         score = view.score if view else None
@@ -99,30 +124,36 @@ def print_outcome(
         if not as_json:
             say(f"{record.header.id} · {headline(record.header)}", "bold")
             say(str(record.path), _look().style(MUTED))
+        for note in _notes(record):
+            (warn if as_json else say)(note)
         if record.header.error:
             warn(record.header.error)
 
 
 def print_runs(records: Sequence["Record"], as_json: bool, view: "View | None" = None) -> None:
-    if not as_json and any(record.longest for record in records):
+    tables = (table for r in records for config in r.configs for table in config.tables.values())
+    if not as_json and (any(r.env_steps for r in records) or any(t.rows.any() for t in tables)):
         _print_charts_and_table(records, view)
     print_outcome(records, as_json, view=view)
 
 
 def _print_charts_and_table(records: Sequence["Record"], view: "View | None") -> None:
-    from tui_rl.views import ranking
     from tui_rl.views.charts import charts
-    from tui_rl.views.curves import chosen_colours
-    from tui_rl.views.panels import Panel, side_by_side
-    from tui_rl.views.tables import fitted
-    from tui_rl.views.view import opening_view, subjects_of
+    from tui_rl.views.charts.curves import chosen_colours
+    from tui_rl.views.shown import shown_of, standings
+    from tui_rl.views.tables import ranking
+    from tui_rl.views.tables.differences import differences
+    from tui_rl.views.tables.layout import fitted
+    from tui_rl.views.tables.verdict import verdicts
+    from tui_rl.views.terminal.panel import Panel, side_by_side
+    from tui_rl.views.view import opening_view
 
-    view, subjects, look = view or opening_view(records), subjects_of(records), _look()
+    view, shown, look = view or opening_view(records), shown_of(records), _look()
     width = min(_console().width, WIDEST)
     for record in records:
-        for text in filter(None, (record.details.question, record.header.notes)):
+        for text in filter(None, (record.experiment.question, record.header.notes)):
             emit(Text(plain(text), "italic"))
-    found = charts(subjects, view)
+    found = charts(shown, view)
     across = min(len(found), max(width // PANEL_WIDTH, 1))
     for first in range(0, len(found), across):
         panels = [
@@ -132,22 +163,23 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
         lines = side_by_side([panel.lines(_console()) for panel in panels])
         emit(Segments(segment for line in [*lines, []] for segment in (*line, Segment.line())))
 
-    rows = ranking.standings(subjects, view)
-    colours = chosen_colours(subjects, view, None) if view.chart == "curves" else {}
-    emit(fitted(ranking.columns(rows, view, look, colours), rows[:MOST_ROWS], width))
-    if len(rows) > MOST_ROWS:
-        say(f"… and {len(rows) - MOST_ROWS:,} more; --json has them all.", look.style(MUTED))
-    if verdict := ranking.verdict(rows):
+    rows = standings(shown, view)
+    colours = chosen_colours(shown, view, None) if view.chart == "curves" else {}
+    leading = ranking.leading(rows)
+    emit(fitted(ranking.columns(rows, view, look, colours), leading, width))
+    if more := len(rows) - len(leading):
+        say(f"… and {more:,} more; --json has them all.", look.style(MUTED))
+    for verdict in verdicts(rows):
         say(verdict)
     if len(records) > 1:
-        columns, names = ranking.differences(subjects)
+        columns, names = differences(shown)
         emit(fitted(columns, names, width) if names else Text("Their settings are the same."))
 
 
 def print_list(store: "Store", entries: Sequence["Entry"], as_json: bool) -> None:
     from tui_rl.runs.report import listing
-    from tui_rl.views.listing import columns, name_of
-    from tui_rl.views.tables import aligned
+    from tui_rl.views.tables.layout import aligned
+    from tui_rl.views.tables.listing import columns, name_of
 
     if as_json:
         return print_json([listing(entry) for entry in entries])
@@ -167,11 +199,14 @@ def print_list(store: "Store", entries: Sequence["Entry"], as_json: bool) -> Non
 
 
 def print_evaluation(record: "Record", result: "Evaluation", best: bool, as_json: bool) -> None:
-    from tui_rl.views.evaluation import evaluation_table
+    from tui_rl.runs.report import evaluation_caveat
+    from tui_rl.views.tables.evaluation import evaluation_table
 
     if as_json:
         scores = {name: getattr(result, name) for name in ("greedy", "sampled")}
         facts = {"id": record.header.id, "config": result.config, "seeds": result.seeds}
-        facts |= {name: float(rewards.mean()) for name, rewards in scores.items()}
+        if caveat := evaluation_caveat(record.configs[result.config], len(result.seeds)):
+            warn(caveat)
+        facts |= {name: None if caveat else float(own.mean()) for name, own in scores.items()}
         return print_json(facts | {f"{name}_rewards": rewards for name, rewards in scores.items()})
     emit(evaluation_table(record, result.config, result.greedy, result.sampled, best))

@@ -25,8 +25,8 @@ def list_(
       tui-rl list a2c 'lr<1e-3'
     """
     from tui_rl.cli import output
-    from tui_rl.runs.store import Store
-    from tui_rl.views.listing import matching
+    from tui_rl.runs.storage.store import Store
+    from tui_rl.views.tables.listing import matching
 
     store = Store(dir)
     output.print_list(store, matching(store.entries(), " ".join(words or ())), json)
@@ -55,7 +55,7 @@ def show(
     """
     from tui_rl.api import load
     from tui_rl.cli import output
-    from tui_rl.views.view import checked_view
+    from tui_rl.views.options import checked_view
 
     records = [load(run, dir=dir).record for run in runs]
     view = checked_view(
@@ -106,8 +106,8 @@ def attach(
     """
     from tui_rl.api import load
     from tui_rl.cli import output, screen
-    from tui_rl.runs import journal
-    from tui_rl.runs.store import Store
+    from tui_rl.runs.storage import journal
+    from tui_rl.runs.storage.store import Store
 
     store = Store(dir)
     running = [e.path for e in store.entries() if e.header and e.header.status == "running"]
@@ -123,7 +123,7 @@ def stop(run: o.RunName, dir: o.Folder = None, json: o.Json = False) -> None:
     """Stop a run that another process is training. It is saved, and can be resumed."""
     from tui_rl.api import load
     from tui_rl.cli import output
-    from tui_rl.runs import journal, store
+    from tui_rl.runs.storage import journal, store
 
     path = store.Store(dir).find(run)
     try:

@@ -7,11 +7,15 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import Record
 from tui_rl.views.charts import charts
-from tui_rl.views.plot import HeatMap, Plot
+from tui_rl.views.charts.curves import X_LABELS
+from tui_rl.views.charts.panels import MOST_PANELS
+from tui_rl.views.charts.plot import HeatMap, Plot
+from tui_rl.views.shown import shown_of
 from tui_rl.views.text import number, plain
-from tui_rl.views.view import View, subjects_of
+from tui_rl.views.view import View
 
 STYLE: Any = {
     "text.parse_math": False,  # a name with $ signs is text
@@ -23,12 +27,12 @@ STYLE: Any = {
 
 
 def draw(records: Sequence[Record], view: View) -> Figure:
-    found = charts(subjects_of(records), view)
+    found = charts(shown_of(records), view)
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(1.6 + 4.6 * len(found), 4.6), dpi=160, layout="constrained")
-        for axes, chart in zip(
-            figure.subplots(1, len(found), squeeze=False)[0], found, strict=True
-        ):
+        rows, columns = -(-len(found) // MOST_PANELS), min(len(found), MOST_PANELS)
+        figure = Figure(figsize=(1.6 + 4.6 * columns, 4.6 * rows), dpi=160, layout="constrained")
+        for place, chart in enumerate(found, 1):
+            axes = figure.add_subplot(rows, columns, place)
             axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
             axes.set_title(chart.title, fontsize=10)
             if isinstance(chart, HeatMap):
@@ -36,7 +40,8 @@ def draw(records: Sequence[Record], view: View) -> Figure:
             else:
                 _plot(axes, chart)
         names = dict.fromkeys(record.header.name for record in records)
-        figure.suptitle(plain(f"{', '.join(names)} · {records[0].header.env}")[:110], fontsize=11)
+        envs = dict.fromkeys(short_name(c.env) for record in records for c in record.configs)
+        figure.suptitle(plain(f"{', '.join(names)} · {', '.join(envs)}")[:110], fontsize=11)
     return figure
 
 
@@ -56,28 +61,28 @@ def _plot(axes: Any, plot: Plot) -> None:
             axis.set_minor_formatter(lambda value, _: "")
 
     handles, labels = [], []
-    for series in plot.series:
-        colour, y = f"C{series.colour}", np.clip(series.y, *outside)
-        if series.high is not None:
+    for trace in plot.traces:
+        colour, y = f"C{trace.colour}", np.clip(trace.y, *outside)
+        if trace.high is not None:
             axes.fill_between(
-                series.x, y, np.clip(series.high, *outside), color=colour, alpha=0.16, linewidth=0
+                trace.x, y, np.clip(trace.high, *outside), color=colour, alpha=0.16, linewidth=0
             )
             continue
-        behind = series.faint or series.kind == "raw"
+        behind = trace.faint or trace.kind == "raw"
         style = {"linewidth": 0.6, "alpha": 0.3} if behind else {"linewidth": 1.5}
-        shape = "o" if series.kind == "points" else ".-" if len(y) <= 30 else "-"
-        (line,) = axes.plot(series.x, y, shape, color=colour, markersize=4, **style)
-        if series.label:
+        shape = "o" if trace.kind == "points" else ".-" if len(y) <= 30 else "-"
+        (line,) = axes.plot(trace.x, y, shape, color=colour, markersize=4, **style)
+        if trace.label:
             handles.append(line)
-            labels.append(series.label + ("" if series.diverged_at is None else " (× diverged)"))
-            if series.diverged_at is not None:
-                axes.plot(series.diverged_at, high, "x", color=colour, markersize=8, clip_on=False)
+            labels.append(f"{trace.label} {trace.remark}".replace("✕", "×").rstrip())
+            if trace.trouble_at is not None:
+                axes.plot(trace.trouble_at, high, "x", color=colour, markersize=8, clip_on=False)
     if plot.threshold is not None and low <= plot.threshold <= high:
         handles.append(axes.axhline(plot.threshold, color="grey", linestyle=":", linewidth=1))
         labels.append("solved")
     if plot.x_names:
         axes.set_xticks(range(len(plot.x_names)), plot.x_names)
-    if plot.x_label in ("episode", "environment steps", "seconds"):
+    if plot.x_label in X_LABELS.values():
         axes.set_xlim(plot.x_range)
     axes.set_ylim(low - margin, high + margin)
     axes.grid(alpha=0.2)
@@ -106,7 +111,7 @@ def _heat_map(figure: Figure, axes: Any, heat: HeatMap) -> None:
         aspect="auto",
     )
     rows, columns = np.nonzero(np.isinf(heat.cells))
-    axes.plot(columns, rows, "x", color="crimson")  # diverged
+    axes.plot(columns, rows, "x", color="crimson")  # no score
     axes.set_xticks(range(len(heat.x_names)), heat.x_names, rotation=90 * (len(heat.x_names) > 8))
     axes.set_yticks(range(len(heat.y_names)), heat.y_names)
     figure.colorbar(image, ax=axes)

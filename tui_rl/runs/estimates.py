@@ -88,26 +88,27 @@ def interquartile_mean(values: Floats) -> float:
 
 
 @quietly
-def apart_from_first(samples: Sequence[Floats], paired: Sequence[bool]) -> Flags:
+def apart_from_first(samples: Sequence[Floats], paired: Flags) -> Flags:
     """Which samples differ from the first, given all of them in order from the best down.
 
     Each has a t-test: paired if it has the first's seeds, or else Welch's. Any of them could have
     come first, so the error rate is shared among all the pairs (Bonferroni's correction).
     """
-    best, pairs = samples[0], len(samples) * (len(samples) - 1) // 2
-    apart, total_variance = np.zeros(len(samples), bool), 0.0
-    for place, other in enumerate(samples[1:], 1):
-        if paired[place]:
-            variance, freedom = (best - other).var(ddof=1) / len(best), len(best) - 1.0
-        else:
-            sizes = np.array([len(best), len(other)])
-            parts = np.array([best.var(ddof=1), other.var(ddof=1)]) / sizes
-            variance = parts.sum()
-            freedom = np.fmax(variance**2 / (parts**2 / (sizes - 1)).sum(), sizes.min() - 1)
-        # Where seeds either learn or fail, a few can all fail by luck, and then hardly vary.
-        # So no difference is taken to be steadier than those above it are on average.
-        total_variance += variance
-        error = np.sqrt(max(variance, total_variance / place))
-        gap = abs(best.mean() - other.mean())
-        apart[place] = gap > t_quantile(float(freedom), ERROR_RATE / pairs) * error
-    return apart
+    best, count = samples[0], len(samples)
+    # For each sample: its gap to the best, that gap's variance, and its degrees of freedom.
+    gaps, variances, freedom = np.zeros(count), np.zeros(count), np.full(count, len(best) - 1.0)
+    differences = best - np.array([samples[place] for place in np.flatnonzero(paired).tolist()])
+    gaps[paired] = differences.mean(axis=1)
+    variances[paired] = differences.var(axis=1, ddof=1) / len(best)
+    for place in np.flatnonzero(~paired).tolist():
+        other = samples[place]
+        sizes = np.array([len(best), len(other)])
+        parts = np.array([best.var(ddof=1), other.var(ddof=1)]) / sizes
+        gaps[place], variances[place] = best.mean() - other.mean(), parts.sum()
+        freedom[place] = np.fmax(parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum(), sizes.min() - 1)
+    # Where seeds either learn or fail, a few can all fail by luck, and then hardly vary. So no
+    # gap is taken to be steadier than the gaps down to it are on average.
+    variances = np.fmax(variances, np.cumsum(variances) / np.arange(count))
+    rate = ERROR_RATE / max(count * (count - 1) // 2, 1)
+    limits = np.array([t_quantile(own, rate) for own in freedom.tolist()])
+    return np.abs(gaps) > limits * np.sqrt(variances)

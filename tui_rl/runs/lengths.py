@@ -64,14 +64,9 @@ def reach(config: Configuration, table: Table, axis: Axis, upto: Length | None =
         ends = np.minimum(config.steps, float(limit))  # an episode may still be under way
     else:
         ends = np.array([positions(table, axis, trial).max(initial=0.0) for trial in trials])
-    if upto is None:
-        return ends
-    return np.minimum(
-        ends,
-        [position_at(config, trial, axis, upto) for trial in trials]
-        if upto.axis != axis
-        else upto.size,
-    )
+    if upto is None or upto.axis == axis:
+        return np.minimum(ends, upto.size) if upto else ends
+    return np.minimum(ends, [position_at(config, trial, axis, upto) for trial in trials])
 
 
 def position_at(config: Configuration, trial: int, axis: Axis, upto: Length) -> float:
@@ -94,24 +89,24 @@ def ended_as(config: Configuration, status: int, upto: Length | None) -> Flags:
 
 
 def counted_trials(record: Record, config: Configuration) -> Ints:
-    """All the trials, once all have begun. Until then, numbers are provisional.
+    """The trials that have begun. Numbers from fewer than all of them are provisional.
 
-    They stand on the trials that have begun. While the run trains, the finished ones at the head
-    of the queue are shown instead, or else each new trial would take the numbers back to the start.
+    Trials queue for the cores, and each new one would take a live chart back to the start. So
+    while there is a queue, or its last half drains, the finished trials at its head count instead.
     """
     begun = (config.statuses != WAITING) | (config.steps > 0) | (config.episodes > 0)
-    if not begun.all() and record.header.status in UNDER_WAY and config.statuses[0] >= FINISHED:
-        begun = np.logical_and.accumulate(config.statuses >= FINISHED)
+    if record.header.status in UNDER_WAY:
+        head = np.logical_and.accumulate(config.statuses >= FINISHED)
+        if head.any() and (not begun.all() or head.mean() > 0.5):
+            return np.flatnonzero(head)
     return np.flatnonzero(begun)
 
 
 def whole_length(records: Sequence[Record]) -> Length:
-    """What a replay runs over."""
-    configs = [config for record in records for config in record.configs]
-    for metric in (
-        records[0].details.scores[0].series,
-        *(m for c in configs[:1] for m in c.metrics),
-    ):
+    """What a replay runs over: the leading score's series, or else the first that has any rows."""
+    configs = [config for record in records for config in record.configs[:]]
+    scored = [record.details.scores[0].series for record in records]
+    for metric in (*scored, *(name for config in configs[:1] for name in config.metrics)):
         axis = common_axis(configs, metric)
         tables = [(config, table) for config in configs if (table := config.table_of(metric))]
         if size := max((reach(*pair, axis).max(initial=0.0) for pair in tables), default=0.0):

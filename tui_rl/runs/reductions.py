@@ -99,7 +99,7 @@ def _full_windows(
 ) -> Floats:
     """Moving averages of the reward, with NaN before a window is full and after the length."""
     counts = rows_within(table, trials, length)
-    averages = smoothed(config, table, "reward", window)[trials, : counts.max()]
+    averages = smoothed(config, table, "reward", window)[trials, : counts.max(initial=0)]
     if is_plain(table, table.axis):
         averages[:, : window - 1] = np.nan
     for place, trial in enumerate(trials.tolist() if not is_plain(table, length.axis) else ()):

@@ -6,8 +6,13 @@ from typing import Any
 from tui_rl.errors import as_text
 from tui_rl.runs import stats
 from tui_rl.runs.labels import labels
-from tui_rl.runs.model import Record, Score
-from tui_rl.runs.store import Entry
+from tui_rl.runs.lengths import can_tell
+from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, UNDER_WAY, Configuration, Record
+from tui_rl.runs.scores import Score
+from tui_rl.runs.series import EPISODE_TABLE
+from tui_rl.runs.storage.store import Entry
+
+COUNTS = ("seeds", "solved", "collapsed", "diverged", "failed", "stuck")
 
 
 def listing(entry: Entry) -> dict[str, Any]:
@@ -25,43 +30,63 @@ def overview(record: Record) -> dict[str, Any]:
     return listing(Entry(record.path, record.header))
 
 
-def summary_rows(record: Record, score: Score | None = None) -> list[dict[str, Any]]:
-    """None stands for a number that does not apply, and for never solving."""
-    summaries = [stats.summarise(record, config, score) for config in record.configs]
-    order = sorted(range(len(summaries)), key=lambda i: stats.rank_key(record, summaries[i], score))
-    ranks = {place: rank for rank, place in enumerate(order, 1)}
-    predicts = stats.lower_is_better(record.header.score_name)
-    every_score: list[Score]
-    every_score = ["mean_rms", "pooled_rms"] if predicts else ["final_reward", "mean_reward"]
+def notes(record: Record, config: Configuration) -> list[str]:
+    """What the user should know about how it trained."""
+    endless = EPISODE_TABLE in config.tables and config.steps.any() and not config.episodes.any()
+    if not endless or record.header.status in UNDER_WAY or config.statuses.max() >= DIVERGED:
+        return config.notes
+    advice = (
+        f"No episode ended in {config.steps.max():,} steps, so there is no episode's reward to "
+        "score. Train for more steps, or give the env a time limit with env.max_episode_steps=N."
+    )
+    if stats.PER_STEP.series in config.metrics:
+        advice += f" If it never ends, `show --score {stats.PER_STEP.name}` ranks it."
+    return [*config.notes, advice]
+
+
+def evaluation_caveat(config: Configuration, played: int) -> str:
+    """Why a mean over the policies that were played would mislead, if it would."""
+    total = len(config.seeds)
+    for name, status in (("diverged", DIVERGED), ("failed", FAILED)):
+        if total > 1 and (count := int((config.statuses == status).sum())):
+            return f"No mean: {count:,} of {total:,} seeds {name}."
+    if played < total:
+        return f"No mean: {total - played:,} of {total:,} seeds have no saved policy."
+    if config.statuses.min() < FINISHED and config.done.min() < config.done.max():
+        return "No mean: the seeds have trained for different lengths. Resume the run."
+    return ""
+
+
+def summary_rows(record: Record, score: Score | str | None = None) -> list[dict[str, Any]]:
+    """None stands for a number that does not apply, for never solving, and for no verdict."""
+    chosen = stats.score_named([record], score) if isinstance(score, str) else score
+    configs = record.configs[:]
+    places = {row.config: row for row in stats.standings_of(record, chosen)}
     rows = []
-    for place, (config, label) in enumerate(
-        zip(record.configs, labels(record.configs), strict=True)
-    ):
-        summary = summaries[place]
-        numbers: dict[str, float] = {
+    for config, label in zip(configs, labels(configs), strict=True):
+        place = places[config]
+        summary = place.summary
+        numbers = {
             "score": summary.score,
             "score_low": summary.score - summary.margin,
             "score_high": summary.score + summary.margin,
             "standard_error": summary.standard_error,
             "iqm": summary.iqm,
             "episodes_to_solve": summary.solved_at,
-            **{str(name): stats.summarise(record, config, name).score for name in every_score},
         }
+        for other in record.details.scores:
+            table = config.table_of(other.series)
+            limit = summary.length if table and can_tell(table, summary.length.axis) else None
+            numbers.setdefault(
+                other.name, stats.summarise(record, config, other, limit=limit).score
+            )
+        facts = {"config": label, "algorithm": config.algorithm, "env": config.env}
         rows.append(
-            {
-                "config": label,
-                "algorithm": config.algorithm,
-                "settings": config.settings,
-                "rank": ranks[place],
-            }
-            | {name: value if math.isfinite(value) else None for name, value in numbers.items()}
-            | {
-                name: getattr(summary, name)
-                for name in ("seeds", "solved", "collapsed", "diverged", "failed")
-            }
-            | {
-                "tied_with_best": place != order[0]
-                and not stats.can_tell_apart(summaries[order[0]], summary, True)
-            }
+            facts
+            | {"settings": config.settings, "rank": place.rank, "ranked": place.compared}
+            | {k: v if math.isfinite(v) else None for k, v in numbers.items() if k not in facts}
+            | {"length": int(summary.length.size), "length_unit": f"{summary.length.axis}s"}
+            | {name: getattr(summary, name) for name in COUNTS}
+            | {"tied_with_best": place.tied, "notes": notes(record, config)}
         )
     return rows

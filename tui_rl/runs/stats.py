@@ -1,22 +1,24 @@
 """Scores over seeds, and ranks and ties between configurations. docs/studies.md defines them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import median_low
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from tui_rl.arrays import Floats, Ints
 from tui_rl.runs import estimates, reductions
-from tui_rl.runs.labels import short_name, values_taken
+from tui_rl.runs.labels import short_name
 from tui_rl.runs.lengths import Length, can_tell, common_axis, counted_trials, ended_as, reach
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, Configuration, Record
-from tui_rl.runs.scores import Score
+from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score
 from tui_rl.runs.series import Axis
-from tui_rl.settings import show
+from tui_rl.settings import Choice, show
 
 Contender = tuple[Record, Configuration]
+Entry = TypeVar("Entry")
+PER_STEP = Score("final_reward_per_step", "reward_per_step", "final")  # needs no episode to end
 
 
 @dataclass(kw_only=True)
@@ -111,7 +113,7 @@ def _summarise(
 
     rewards = config.table_of("reward")
     if rewards and can_tell(rewards, length.axis) and not score.lower_is_better:
-        summary.collapsed = int(reductions.collapsed(config, rewards, trials, length).sum())
+        summary.collapsed = int(reductions.collapsed(config, rewards, sound, length).sum())
         if config.threshold is not None:
             window = record.experiment.solved_window
             solved_at = reductions.solved_at(config, rewards, trials, length, window)
@@ -130,17 +132,35 @@ def merit(record: Record, summary: Summary, score: Score | None = None) -> float
     return value if math.isfinite(value) else -math.inf
 
 
+def latest(config: Configuration, summary: Summary, metric: str, window: int = 1) -> float:
+    """The mean over the summary's seeds of a series' moving average, where its length ends."""
+    table, trials = config.table_of(metric), summary.trials
+    if table is None or not can_tell(table, summary.length.axis) or not len(trials):
+        return math.nan
+    values = reductions.smoothed(config, table, metric, window)
+    counts = np.minimum(reductions.rows_within(table, trials, summary.length), values.shape[1])
+    if summary.stuck or (summary.trouble and len(trials) > 1) or not counts.all():
+        return math.nan
+    with np.errstate(all="ignore"):
+        return float(values[trials, counts - 1].mean())
+
+
 @dataclass(eq=False)
-class Standing:
+class Standing(Generic[Entry]):
     """A configuration's place among those on the same task."""
 
+    entry: Entry  # what the caller knows it by
     record: Record
     config: Configuration
     task: str
     summary: Summary
-    compared: bool  # whether it has a score from all its seeds, over the task's common length
+    compared: bool = False  # whether it has a score that stands on as much as the others' do
     rank: int = 0  # those that are not compared come last
     tied: bool | None = None  # with the best; None where there is no verdict
+
+    @property
+    def provisional(self) -> bool:
+        return self.summary.seeds < len(self.config.seeds)
 
 
 def env_name(config: Configuration) -> str:
@@ -148,73 +168,96 @@ def env_name(config: Configuration) -> str:
     return config.env.removeprefix("gymnasium:")
 
 
-def _by_task(contenders: Sequence[Contender]) -> dict[str, list[Contender]]:
-    """An env with other arguments is another task, unless a search is choosing them."""
-    envs: dict[str, list[Contender]] = {}
-    for record, config in contenders:
-        envs.setdefault(env_name(config), []).append((record, config))
-    namesakes = len(set(map(short_name, envs))) < len(envs)
-    tasks: dict[str, list[Contender]] = {}
-    for env, group in envs.items():
-        taken = values_taken([config for record, config in group if not record.experiment.search])
-        arguments = [name for name in taken if name.startswith("env.") and len(taken[name]) > 1]
-        for record, config in group:
-            own = (f"{k}={show(config.settings[k])}" for k in arguments if k in config.settings)
-            task = " ".join((env if namesakes else short_name(env), *own))
-            tasks.setdefault(task, []).append((record, config))
-    return tasks
+def _tasks(contenders: Sequence[Contender]) -> list[str]:
+    """Each one's env, with the arguments that differ, unless a search is choosing those."""
+    arguments = [
+        {}
+        if record.experiment.search
+        else {name: show(value) for name, value in config.settings.items() if name[:4] == "env."}
+        for record, config in contenders
+    ]
+    envs = [env_name(config) for _, config in contenders]
+    taken: dict[tuple[str, str], set[str]] = {}
+    for env, own in zip(envs, arguments, strict=True):
+        for name, value in own.items():
+            taken.setdefault((env, name), set()).add(value)
+    namesakes = len(set(map(short_name, envs))) < len(set(envs))
+    return [
+        " ".join(
+            [env if namesakes else short_name(env)]
+            + [f"{name}={own[name]}" for name in sorted(own) if len(taken[env, name]) > 1]
+        )
+        for env, own in zip(envs, arguments, strict=True)
+    ]
+
+
+def _low_median(values: list[float]) -> float:
+    return sorted(values)[(len(values) - 1) // 2]
 
 
 def _common_length(group: Sequence[Contender], score: Score, upto: Length | None) -> Length:
-    """What every finished configuration reached, and over half of all those that could be scored.
+    """What every finished configuration reached, and over half of all that could be scored.
 
     So one that was cut short does not take a whole sweep back to its first episodes.
     """
     axis = common_axis([config for _, config in group], score.series)
     sizes, finished = [], []
     for record, config in group:
-        trials, size = _own_length(record, config, score, axis, upto)
-        if size and len(trials) == len(config.seeds) and config.statuses.max() < DIVERGED:
+        _, size = _own_length(record, config, score, axis, upto)
+        if size and config.statuses.max() < DIVERGED:
             sizes.append(size)
             finished += [size] if config.statuses.min() == FINISHED else []
-    return Length(axis, min([median_low(sizes), *finished]) if sizes else math.inf)
+    return Length(axis, min([_low_median(sizes), *finished]) if sizes else math.inf)
 
 
-def _rank(
-    task: str, group: Sequence[Contender], score: Score, upto: Length | None
-) -> list[Standing]:
-    length, rows = _common_length(group, score, upto), []
-    for record, config in group:
-        summary = summarise(record, config, score, upto, length)
-        whole = summary.length == length and summary.seeds == len(config.seeds)
-        rows.append(Standing(record, config, task, summary, whole and math.isfinite(summary.score)))
+def _rank(rows: list[Standing[Entry]], score: Score, length: Length) -> None:
+    scored = [r for r in rows if r.summary.length == length and math.isfinite(r.summary.score)]
+    shares = [row.summary.seeds / len(row.config.seeds) for row in scored]
+    usual = _low_median(
+        shares or [0.0]
+    )  # a score from fewer seeds than most is likelier to be luck
+    for row, share in zip(scored, shares, strict=True):
+        row.compared = share >= usual
 
-    def order(row: Standing) -> tuple[bool, float, float]:
+    def order(row: Standing[Entry]) -> tuple[bool, float, float]:
         solved_at = math.inf if math.isnan(row.summary.solved_at) else row.summary.solved_at
         return not row.compared, -merit(row.record, row.summary, score), solved_at
 
     rows.sort(key=order)
     for rank, row in enumerate(rows, 1):
         row.rank = rank
-    tested = [row for row in rows if row.compared and row.summary.seeds > 1]
-    if len(tested) > 1 and tested[0] is rows[0]:
-        paired = [row.config.seeds == rows[0].config.seeds for row in tested]
+        if row.summary.trouble and len(row.config.seeds) > 1:
+            row.tied = False
+    tested = [row for row in rows if row.compared and row.summary.seeds > 1 and not row.provisional]
+    if tested and tested[0] is rows[0]:
+        paired = np.array([row.config.seeds == rows[0].config.seeds for row in tested])
         apart = estimates.apart_from_first([row.summary.seed_scores for row in tested], paired)
-        for row, differs in zip(tested[1:], apart[1:], strict=True):
-            row.tied = not differs
-    return rows
+        for row, differs in zip(tested, apart, strict=True):
+            row.tied = row.rank > 1 and not differs
 
 
 def standings(
-    contenders: Sequence[Contender], score: Score, upto: Length | None = None
-) -> list[Standing]:
+    contenders: Mapping[Entry, Contender], score: Score, upto: Length | None = None
+) -> list[Standing[Entry]]:
     """Task by task, the best first. Of two equal scores, the one that solves sooner is better."""
-    tasks = _by_task(contenders)
-    return [row for task, group in tasks.items() for row in _rank(task, group, score, upto)]
+    tasks: dict[str, dict[Entry, Contender]] = {}
+    for entry, task in zip(contenders, _tasks(list(contenders.values())), strict=True):
+        tasks.setdefault(task, {})[entry] = contenders[entry]
+    found = []
+    for task, group in tasks.items():
+        length = _common_length(list(group.values()), score, upto)
+        rows = [
+            Standing(entry, record, config, task, summarise(record, config, score, upto, length))
+            for entry, (record, config) in group.items()
+        ]
+        _rank(rows, score, length)
+        found += rows
+    return found
 
 
-def standings_of(record: Record, score: Score | None = None) -> list[Standing]:
-    contenders = [(record, config) for config in record.configs[:]]
+def standings_of(record: Record, score: Score | None = None) -> list[Standing[int]]:
+    """Each entry is a place in the run's configurations."""
+    contenders = {place: (record, config) for place, config in enumerate(record.configs[:])}
     return standings(contenders, score or record.details.scores[0])
 
 
@@ -225,6 +268,23 @@ def ranked(record: Record) -> list[Configuration]:
 def best_score(record: Record) -> float | None:
     """The run's score in a list. It has none across tasks, or from only some of its seeds."""
     rows = standings_of(record)
-    if rows and rows[0].compared and rows[0].task == rows[-1].task:
+    if rows and rows[0].compared and not rows[0].provisional and rows[0].task == rows[-1].task:
         return rows[0].summary.score
     return None
+
+
+def scores_of(records: Sequence[Record]) -> list[Score]:
+    """The declared scores that all these runs can be ranked by, the leading one first."""
+    declared = list(dict.fromkeys(score for r in records for score in r.details.scores))
+    shared = [score for score in declared if all(score in r.details.scores for r in records)]
+    recorded = [{name for config in r.configs for name in config.metrics} for r in records]
+    usable = [score for score in declared if all(score.series in names for names in recorded)]
+    return shared or usable or declared
+
+
+def score_named(records: Sequence[Record], name: str) -> Score:
+    """A declared score, or one of ours whose series was recorded."""
+    recorded = {metric for r in records for config in r.configs for metric in config.metrics}
+    ours = [s for s in (*REWARD_SCORES, *ERROR_SCORES, PER_STEP) if s.series in recorded]
+    known = {s.name: s for s in (*ours, *(s for r in records for s in r.details.scores))}
+    return known[name if name in known else Choice("score", None, "", options=(*known,)).one(name)]

@@ -1,45 +1,46 @@
 """The command line that trains a run again."""
 
 import shlex
+from typing import Any
 
-from tui_rl.runs.labels import grids
+from tui_rl.experiment import SOLVED_WINDOW
+from tui_rl.runs.labels import values_taken
 from tui_rl.runs.model import Record
 from tui_rl.settings import show
 from tui_rl.views.text import plain
 
 
+def _survives_commas(values: list[Any]) -> bool:
+    """Whether the values, typed with commas between them, read back as they are."""
+    if any(isinstance(value, list | dict) for value in values):
+        return len(values) == 1
+    return not any("," in show(value) for value in values)
+
+
 def reproducing(record: Record) -> str:
-    """Every setting is spelt out, so it still holds if the defaults change."""
-    header, search = record.header, record.details.search
-    found = grids(record.configs)
-    if search and search.space:
-        found = [
-            {"algorithm": [name]} | grid
-            for name, grid in search.space.items()
-            if isinstance(grid, dict)
-        ]
-    listed = len(found) == 1 and all(isinstance(values, list) for values in found[0].values())
-    if not listed or any(
-        isinstance(v, list) and len(values) > 1 for values in found[0].values() for v in values
-    ):
+    """For one algorithm and env the defaults are spelt out, so it holds even if they change."""
+    experiment, search = record.experiment, record.experiment.search
+    grid = dict(experiment.grids[0]) if experiment.grids else {}
+    typable = all(map(_survives_commas, [experiment.env, *grid.values()]))
+    if len(experiment.grids) != 1 or experiment.timeline or not typable:
         return plain(shlex.join(["tui-rl", "rerun", str(record.path)]))
 
-    algorithm, settings = found[0]["algorithm"][0], dict(list(found[0].items())[1:])
-    words = [
-        str(algorithm),
-        *(f"{name}={','.join(map(show, values))}" for name, values in settings.items()),
-    ]
-    options = [
-        f"--env={header.env}",
-        f"--episodes={header.episodes}" if header.episodes else f"--steps={header.steps}",
-    ]
-    options += [f"--seeds={header.seeds}", f"--seed={header.first_seed}"]
-    if search and search.space:
-        options += [f"--trials={search.trials}", f"--sampler={search.sampler}"]
+    algorithms, budget = grid.pop("algorithm"), experiment.budget
+    if len(algorithms) == len(experiment.env) == 1 and record.configs:
+        taken = values_taken(record.configs)
+        defaults = experiment.defaults.get(experiment.env[0], {}).get(algorithms[0], {})
+        grid |= {k: [v] for k, v in defaults.items() if k not in grid and taken.get(k) == [v]}
+        budget = budget or record.configs[0].budget
+    words = [",".join(algorithms), *(f"{k}={','.join(map(show, v))}" for k, v in grid.items())]
+
+    given: dict[str, Any] = {"env": ",".join(experiment.env)}
+    given |= {budget.unit: budget.size} if budget else {}
+    given |= {"seeds": experiment.seeds, "seed": experiment.seed, "score": experiment.score}
+    if experiment.solved_window != SOLVED_WINDOW.default:
+        given["solved-window"] = experiment.solved_window
+    given |= vars(search) if search else {}
+    options = [f"--{name}={value}" for name, value in given.items() if value is not None]
     # A name from somebody's file must not be read as an option.
-    arguments = (
-        [*options, "--", *words]
-        if any(word.startswith("-") for word in words)
-        else [*words, *options]
-    )
-    return plain(shlex.join(["tui-rl", "search" if search and search.space else "run", *arguments]))
+    dashed = any(word.startswith("-") for word in words)
+    arguments = [*options, "--", *words] if dashed else [*words, *options]
+    return plain(shlex.join(["tui-rl", "search" if search else "run", *arguments]))

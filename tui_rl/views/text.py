@@ -4,11 +4,12 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
 from functools import cache
 from typing import IO, Any
 
 from rich.cells import cell_len
+
+from tui_rl.runs.scores import Score
 
 # Control characters, surrogates, and the marks that reorder or break lines.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -52,17 +53,12 @@ def needs_ascii(stream: IO[Any] | None) -> bool:
     return os.environ.get("TERM") == "linux" or not encoding.startswith("utf")
 
 
-def settings_named(labels: Sequence[str]) -> dict[str, list[str]]:
-    """Labels such as "lr=1 tau=2" as each setting's values; nothing unless all name the same."""
-    rows = [[word.partition("=") for word in label.split()] for label in labels]
-    names = {tuple(name for name, _, _ in row) for row in rows}
-    if len(names) != 1 or not all(value for row in rows for _, _, value in row):
-        return {}
-    return {name: [row[place][2] for row in rows] for place, name in enumerate(names.pop())}
-
-
 def metric_title(name: str) -> str:
     return METRIC_TITLES.get(name) or plain(name).replace("_", " ").capitalize()
+
+
+def score_title(score: Score) -> str:
+    return re.sub(r"\brms$", "RMS error", plain(score.name).replace("_", " "))
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -82,14 +78,10 @@ def compact(value: float, digits: int = 3) -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.2g} s" if seconds >= 0.01 else "<0.01 s"
     if seconds < 120:
-        return (
-            f"{seconds:.2g} s"
-            if 0.01 <= seconds < 10
-            else f"{seconds:.0f} s"
-            if seconds >= 10
-            else "<0.01 s"
-        )
+        return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 

@@ -2,8 +2,8 @@
 
 import math
 
-from tui_rl.views.picture import ALERT, HEAT, HEAT_LEVELS, MUTED, PLAIN, Look, Picture
-from tui_rl.views.plot import HeatMap
+from tui_rl.views.charts.plot import HeatMap
+from tui_rl.views.terminal.picture import ALERT, HEAT, HEAT_LEVELS, MUTED, PLAIN, Look, Picture
 from tui_rl.views.text import number, to_ascii
 
 SHADES, ASCII_SHADES = " ··░░▒▒▓█", " .:-=+*%#"

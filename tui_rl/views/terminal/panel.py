@@ -4,10 +4,10 @@ from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 
-from tui_rl.views import heat, terminal
-from tui_rl.views.legend import legend, nearest, packed
-from tui_rl.views.picture import MUTED, Look
-from tui_rl.views.plot import HeatMap, Plot
+from tui_rl.views.charts.plot import HeatMap, Plot
+from tui_rl.views.terminal import heat, plots
+from tui_rl.views.terminal.legend import legend, nearest, packed
+from tui_rl.views.terminal.picture import MUTED, Look
 from tui_rl.views.text import number
 
 Lines = list[list[Segment]]
@@ -29,7 +29,7 @@ class Panel:
         height -= titled
         self.legend_height, self.brief = 0, False
         if isinstance(chart, HeatMap):
-            self.drawing = terminal.Drawing(heat.draw(chart, width, height, look))
+            self.drawing = plots.Drawing(heat.draw(chart, width, height, look))
             return
         if keyed and height > 4:
             most, whole = max(height // 5, 1), legend(chart, look)
@@ -38,7 +38,7 @@ class Panel:
             )
             entries = legend(chart, look, brief=True) if self.brief else whole
             self.legend_height = max(len(packed(entries, width, most)), 1)
-        self.drawing = terminal.draw(chart, width, height - self.legend_height, look)
+        self.drawing = plots.draw(chart, width, height - self.legend_height, look)
 
     def lines(self, console: Console, cursor: float | None = None) -> Lines:
         """`cursor` is a share of the x axis."""
@@ -67,9 +67,9 @@ class Panel:
     def _snapped(plot: Plot, at: float) -> float:
         """The nearest x that has a value, so that what is read out was measured."""
         lines = [
-            series.whole or series
-            for series in plot.series
-            if len(series.x) and series.kind in ("line", "points")
+            trace.whole or trace
+            for trace in plot.traces
+            if len(trace.x) and trace.kind in ("line", "points")
         ]
         return min(
             (float(s.x[nearest(s, at)]) for s in lines),

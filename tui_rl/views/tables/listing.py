@@ -11,10 +11,10 @@ from rich.text import Text
 
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import Header
-from tui_rl.runs.store import Entry
+from tui_rl.runs.storage.store import Entry
 from tui_rl.settings import Undeclared, show
-from tui_rl.views.picture import ALERT, GOOD, MUTED, PLAIN, Look
-from tui_rl.views.tables import Column
+from tui_rl.views.tables.layout import Column
+from tui_rl.views.terminal.picture import ALERT, GOOD, MUTED, PLAIN, Look
 from tui_rl.views.text import compact, duration, number, plain, plural
 
 STATUS_INKS = {"finished": PLAIN, "running": GOOD, "queued": GOOD, "stopped": MUTED}

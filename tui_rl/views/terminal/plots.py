@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from plotext._figure import _figure_class  # its public functions share one global figure
 
 from tui_rl.arrays import Floats
-from tui_rl.views.backdrop import Area, paint
-from tui_rl.views.picture import ALERT, BAND, FAINT, GOOD, MUTED, SYMBOLS, Look, Picture
-from tui_rl.views.plot import Plot
+from tui_rl.views.charts.plot import Plot
+from tui_rl.views.terminal.areas import Area, paint
+from tui_rl.views.terminal.canvas import Canvas
+from tui_rl.views.terminal.picture import ALERT, BAND, FAINT, GOOD, MUTED, Look, Picture
+from tui_rl.views.terminal.ticks import height_axis, round_ticks, tick_labels
 from tui_rl.views.text import to_ascii
-from tui_rl.views.ticks import height_axis, round_ticks, tick_labels
 
 SMALLEST = (16, 4)
 JAGGED = 6  # dots: a line whose columns are taller than this, on average, is painted as an area
@@ -44,52 +44,6 @@ class Scale:
         if self.log:
             return float(self.low * (self.high / self.low) ** share)
         return self.low + share * (self.high - self.low)
-
-
-class Canvas:
-    """A plotext figure whose coordinates are its own dots."""
-
-    def __init__(self, width: int, height: int, look: Look, left: int = 0, bottom: int = 0) -> None:
-        self.look, self.left, self.bottom = look, left, bottom
-        self.columns, self.rows = width - left, height - bottom
-        self.across, self.down = (1, 1) if look.ascii else (2, 4)
-        self.x_dots, self.y_dots = self.columns * self.across, self.rows * self.down
-        self.figure = figure = _figure_class()
-        figure._limit_size(False, False)
-        figure.plot_size(width, height)
-        figure.xaxes(bottom > 1, False)
-        figure.yaxes(left > 0, False)
-        figure.xlim(0, self.x_dots - 1)
-        figure.ylim(0, self.y_dots - 1)
-        figure.xticks([])
-        figure.yticks([])
-        figure.ticks_color(MUTED)
-        figure.scatter([-2], [-2])  # without any data it would leave the axes out
-
-    def stroke(
-        self, x: Any, y: Any, ink: int, joined: bool = True, symbol: str | None = None
-    ) -> None:
-        if len(x):
-            marker = symbol or ("." if ink >= FAINT else SYMBOLS[ink % len(SYMBOLS)])
-            draw = self.figure.plot if joined else self.figure.scatter
-            x, y = np.rint(x).tolist(), np.rint(y).tolist()
-            draw(x, y, color=ink, marker=marker if self.look.ascii else "braille")
-
-    def cell(self, x: float, y: float) -> tuple[int, int]:
-        """The row and column of a dot."""
-        return self.rows - 1 - round(y) // self.down, self.left + round(x) // self.across
-
-    def picture(self) -> Picture:
-        monitor = self.figure.monitor
-        monitor.matrix.set_canvas = lambda: None  # the cells are wanted, not a string of escapes
-        monitor.build_plot()
-        picture = Picture(self.columns + self.left, self.rows + self.bottom)
-        picture.characters = monitor.matrix.marker[::-1]
-        picture.inks = [
-            [ink if type(ink) is int else MUTED for ink in row]
-            for row in monitor.matrix.fullground[::-1]
-        ]
-        return picture
 
 
 def _by_column(
@@ -150,7 +104,7 @@ class Drawing:
 
 def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
     """`plot` must have been through `framed`."""
-    has_data = any(not np.isnan(series.y).all() or series.diverged_at for series in plot.series)
+    has_data = any(not np.isnan(trace.y).all() or trace.trouble_at for trace in plot.traces)
     if width < SMALLEST[0] or height < SMALLEST[1] or not has_data:
         picture = Picture(width, height)
         picture.centre(
@@ -158,7 +112,7 @@ def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
             to_ascii(plot.note if not has_data else "") or "no data yet" * (not has_data),
         )
         return Drawing(picture)
-    if plot.y_log and not any((series.y > 0).any() for series in plot.series):
+    if plot.y_log and not any((trace.y > 0).any() for trace in plot.traces):
         picture = Picture(width, height)
         picture.centre(height // 2, "log scale: no value is above 0")
         return Drawing(picture)
@@ -180,21 +134,21 @@ def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
     _set_x_ticks(plot, canvas, x)
 
     areas = []
-    for series in sorted(plot.series, key=lambda series: not series.faint):
-        if series.kind == "points":
+    for trace in sorted(plot.traces, key=lambda trace: not trace.faint):
+        if trace.kind == "points":
             continue
-        low = y.place(series.y)
-        high = low if series.high is None else y.place(series.high)
-        least, most = _by_column(x.place(series.x), low, high, x.dots, series.kind != "raw")
-        tone = {"raw": FAINT, "band": BAND, "line": FAINT * series.faint}[series.kind]
-        if series.kind == "line" and np.nansum(most - least) <= JAGGED * x.dots:
+        low = y.place(trace.y)
+        high = low if trace.high is None else y.place(trace.high)
+        least, most = _by_column(x.place(trace.x), low, high, x.dots, trace.kind != "raw")
+        tone = {"raw": FAINT, "band": BAND, "line": FAINT * trace.faint}[trace.kind]
+        if trace.kind == "line" and np.nansum(most - least) <= JAGGED * x.dots:
             for path in _strokes(least, most, y.dots):
-                canvas.stroke(*path, series.colour + tone)
+                canvas.stroke(*path, trace.colour + tone)
         else:
-            areas.append(Area(least, most, series.colour + tone, series.kind))
+            areas.append(Area(least, most, trace.colour + tone, trace.kind))
     picture = canvas.picture()
     for area in sorted(areas, key=lambda area: area.ink >= FAINT):
-        paint(picture, area, canvas.left, canvas.rows, look.ascii)
+        paint(picture, area, canvas.left, canvas.rows, look.dots)
     _annotate(picture, plot, canvas, x, y)
     return Drawing(picture, x, canvas.left, canvas.rows)
 
@@ -203,7 +157,7 @@ def _set_x_ticks(plot: Plot, canvas: Canvas, x: Scale) -> None:
     for most in range(canvas.columns // 9, canvas.columns // 9 + 4):
         if len(ticks := round_ticks(x.low, x.high, most, x.log)) > 1:  # one tick gives no scale
             break
-    if plot.x_label == "episode":
+    if plot.x_label in ("episode", "sweep"):
         ticks = [tick for tick in ticks if tick % 1 == 0]
     labels = tick_labels(ticks)
     if plot.x_names:
@@ -234,22 +188,20 @@ def _annotate(picture: Picture, plot: Plot, canvas: Canvas, x: Scale, y: Scale) 
         if (gap := "".join(picture.characters[row]).find(" " * 7, canvas.left)) >= 0:
             picture.write(row, gap, "solved", GOOD)
         picture.write(row, canvas.left, "┄" * canvas.columns, MUTED, under=True)
-    lines = [series for series in plot.series if series.label or series.kind == "points"]
-    for place, series in enumerate(lines):
+    lines = [trace for trace in plot.traces if trace.label or trace.kind == "points"]
+    for place, trace in enumerate(lines):
         shown = np.flatnonzero(
-            (series.y >= y.low) & (series.y <= y.high) & (series.x >= x.low) & (series.x <= x.high)
+            (trace.y >= y.low) & (trace.y <= y.high) & (trace.x >= x.low) & (trace.x <= x.high)
         )
-        if series.kind != "points":
-            stamped = (
-                len(lines) > 1 and not (canvas.look.has_colour or canvas.look.ascii) and len(shown)
-            )
+        if trace.kind != "points":
+            stamped = len(lines) > 1 and canvas.look.needs_symbols and len(shown)
             shares = (np.arange(3) + (place + 0.5) / len(lines)) / 3
             shown = shown[(shares * len(shown)).astype(int)] if stamped else shown[:0]
         for at, height in set(
-            zip(x.place(series.x[shown]).round(), y.place(series.y[shown]).round(), strict=True)
+            zip(x.place(trace.x[shown]).round(), y.place(trace.y[shown]).round(), strict=True)
         ):
-            mark(at, height, canvas.look.key(series.colour), series.colour)
-        if series.diverged_at is not None:
-            mark(float(x.place(series.diverged_at)), y.dots - 1, "✕", ALERT)
-        for i in np.flatnonzero(np.isinf(series.y)) if series.kind == "points" else ():
-            mark(float(x.place(series.x[i])), (y.dots - 1) * (series.y[i] > 0), "✕", ALERT)
+            mark(at, height, canvas.look.key(trace.colour), trace.colour)
+        if trace.trouble_at is not None:
+            mark(float(x.place(trace.trouble_at)), y.dots - 1, "✕", ALERT)
+        for i in np.flatnonzero(np.isinf(trace.y)) if trace.kind == "points" else ():
+            mark(float(x.place(trace.x[i])), (y.dots - 1) * (trace.y[i] > 0), "✕", ALERT)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tui_rl.arrays import Floats
-from tui_rl.views.picture import FAINT, SYMBOLS, Picture
+from tui_rl.views.terminal.picture import Picture, symbol_of
 
 BRAILLE = 0x2800
 DOTS = np.array([[64, 128], [4, 32], [2, 16], [1, 8]])  # a cell's bits, from the bottom up
@@ -18,13 +18,13 @@ class Area(NamedTuple):
     fill: Literal["line", "raw", "band"]
 
 
-def paint(picture: Picture, area: Area, left: int, rows: int, ascii: bool) -> None:
+def paint(picture: Picture, area: Area, left: int, rows: int, dots: tuple[int, int]) -> None:
     """Fill the blank cells of the picture's top `rows`, from column `left` on."""
-    heights = np.arange(rows if ascii else 4 * rows)[:, None]
+    heights = np.arange(rows * dots[1])[:, None]
     least, most = np.rint(area.least), np.rint(area.most)
     lit = (heights >= least) & (heights <= most)
-    if ascii:
-        codes = lit * ord("." if area.ink >= FAINT else SYMBOLS[area.ink % len(SYMBOLS)])
+    if dots == (1, 1):
+        codes = lit * ord(symbol_of(area.ink))
     else:
         pattern = (heights % 2 == 0) & (np.arange(len(least)) % 2 == 0)
         if area.fill == "raw":  # its extremes and its spikes show in full

@@ -11,10 +11,10 @@ from rich.color_triplet import ColorTriplet
 from rich.segment import Segment
 from rich.style import Style
 
-# An ink is a series' number, FAINT or BAND plus one, HEAT plus a level, or one of the named ones.
+# An ink is a trace's number, FAINT or BAND plus one, HEAT plus a level, or one of the named ones.
 FAINT, BAND, HEAT, HEAT_LEVELS = 20, 30, 40, 9
 PLAIN, MUTED, ALERT, GOOD = 60, 61, 62, 63
-SYMBOLS = "*o+x#@%&$="  # tell series apart where colour cannot
+SYMBOLS = "*o+x#@%&$="  # tell traces apart where colour cannot
 VIRIDIS = (
     "#440154",
     "#472d7b",
@@ -26,6 +26,10 @@ VIRIDIS = (
     "#addc30",
     "#fde725",
 )
+
+
+def symbol_of(ink: int) -> str:
+    return "." if ink >= FAINT else SYMBOLS[ink % len(SYMBOLS)]
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,19 @@ class Look:
     def has_shades(self) -> bool:
         return self.palette in ("dark", "light")
 
+    @property
+    def dots(self) -> tuple[int, int]:
+        """How many a cell has, across and down."""
+        return (1, 1) if self.ascii else (2, 4)
+
+    @property
+    def needs_symbols(self) -> bool:
+        """Whether lines would all look alike: braille, and in one colour."""
+        return not (self.has_colour or self.ascii)
+
     def key(self, colour: int) -> str:
-        """What stands for a series in a legend."""
-        return "●" if self.has_colour and not self.ascii else SYMBOLS[colour % len(SYMBOLS)]
+        """What stands for a trace in a legend."""
+        return "●" if self.has_colour and not self.ascii else symbol_of(colour)
 
     def style(self, ink: int) -> Style:
         return _style(self.palette, ink)

@@ -3,9 +3,10 @@
 import numpy as np
 from rich.text import Text
 
-from tui_rl.views.picture import FAINT, MUTED, Look
-from tui_rl.views.plot import Plot, Series
-from tui_rl.views.text import number, settings_named
+from tui_rl.runs.labels import Label, as_columns
+from tui_rl.views.charts.plot import Plot, Trace
+from tui_rl.views.terminal.picture import FAINT, MUTED, Look
+from tui_rl.views.text import number
 
 
 def legend(plot: Plot, look: Look, at: float | None = None, brief: bool = False) -> list[Text]:
@@ -14,38 +15,38 @@ def legend(plot: Plot, look: Look, at: float | None = None, brief: bool = False)
     A shared setting is named once. If `brief`, so are several, and only those that differ.
     """
     lines = [
-        series
-        for series in plot.series
-        if series.label or (at is not None and series.kind == "line" and not series.faint)
+        trace
+        for trace in plot.traces
+        if trace.label or (at is not None and trace.kind == "line" and not trace.faint)
     ]
-    labels, entries = [series.label for series in lines], []
-    settings = settings_named(labels)
+    names = [trace.label or Label() for trace in lines]
+    labels, settings, entries = [str(name) for name in names], as_columns(names), []
     if brief:
         settings = {name: values for name, values in settings.items() if len(set(values)) > 1}
     if settings and (brief or (len(lines) > 3 and len(settings) == 1)):
         entries.append(Text("/".join(settings)))
         labels = ["/".join(values) for values in zip(*settings.values(), strict=True)]
-    for series, label in zip(lines, labels, strict=True):
+    for trace, label in zip(lines, labels, strict=True):
         if at is not None:
-            label += f"{': ' * bool(label)}{_reading(series, at)}"
-        elif series.diverged_at is not None:
-            label += " ✕ diverged"
-        key = (look.key(series.colour), look.style(series.colour + FAINT * series.faint))
-        entries.append(Text.assemble(key, " ", (label, look.style(MUTED) if series.faint else "")))
-    return entries + [Text(plot.note, look.style(MUTED))] * bool(plot.note and plot.series)
+            label += f"{': ' * bool(label)}{_reading(trace, at)}"
+        elif trace.remark:
+            label += f" {trace.remark}"
+        key = (look.key(trace.colour), look.style(trace.colour + FAINT * trace.faint))
+        entries.append(Text.assemble(key, " ", (label, look.style(MUTED) if trace.faint else "")))
+    return entries + [Text(plot.note, look.style(MUTED))] * bool(plot.note and plot.traces)
 
 
-def nearest(series: Series, at: float) -> int:
-    after = min(int(np.searchsorted(series.x, at)), len(series.x) - 1)
-    return after - 1 if after and at - series.x[after - 1] < series.x[after] - at else after
+def nearest(trace: Trace, at: float) -> int:
+    after = min(int(np.searchsorted(trace.x, at)), len(trace.x) - 1)
+    return after - 1 if after and at - trace.x[after - 1] < trace.x[after] - at else after
 
 
-def _reading(series: Series, at: float) -> str:
-    series = series.whole or series
-    if not len(series.x) or not series.x[0] - 1 <= at <= series.x[-1] * (1 + 1e-9):
+def _reading(trace: Trace, at: float) -> str:
+    trace = trace.whole or trace
+    if not len(trace.x) or not trace.x[0] - 1 <= at <= trace.x[-1] * (1 + 1e-9):
         return "–"
-    value = series.y[nearest(series, at)]
-    return "diverged" if np.isinf(value) else number(value)
+    value = trace.y[nearest(trace, at)]
+    return "no score" if np.isinf(value) else number(value)
 
 
 def packed(entries: list[Text], width: int, most_lines: int) -> list[Text]:

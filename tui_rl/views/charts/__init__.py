@@ -1,0 +1,21 @@
+"""Charts as data, which the terminal and matplotlib both draw. A new kind joins `CHARTS`."""
+
+from collections.abc import Callable, Sequence
+
+from tui_rl.views.charts.curves import curve_plots
+from tui_rl.views.charts.plot import HeatMap, Plot
+from tui_rl.views.charts.sweeps import heat_maps, sweep_plots
+from tui_rl.views.shown import Shown
+from tui_rl.views.view import View
+
+Charts = Sequence[Plot | HeatMap]
+CHARTS: dict[str, Callable[[Sequence[Shown], View, Shown | None], Charts]] = {
+    "curves": curve_plots,
+    "sweep": sweep_plots,
+    "heat": heat_maps,
+}
+
+
+def charts(shown: Sequence[Shown], view: View, selected: Shown | None = None) -> Charts:
+    """One for each panel."""
+    return CHARTS[view.chart](shown, view, selected) if shown else [Plot("")]

@@ -1,0 +1,146 @@
+"""Learning curves: a series against episodes, steps or time."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tui_rl.runs.lengths import can_tell, common_axis, counted_trials, ended_as
+from tui_rl.runs.model import DIVERGED, FAILED, UNDER_WAY, WINDOW
+from tui_rl.runs.series import Axis, Table
+from tui_rl.views.charts.axes import framed
+from tui_rl.views.charts.means import MeanCurve, Placed, mean_curve
+from tui_rl.views.charts.panels import Group, panels_of
+from tui_rl.views.charts.plot import Plot, Trace
+from tui_rl.views.shown import Shown, standings
+from tui_rl.views.text import metric_title
+from tui_rl.views.view import MOST_LINES, View
+
+MOST_SEEDS = 10  # drawn singly behind the mean
+X_LABELS = {"episode": "episode", "step": "environment steps", "sweep": "sweep", "time": "seconds"}
+
+
+def _axis(shown: Sequence[Shown], view: View) -> tuple[Axis, bool]:
+    """The one asked for, if these series can all be placed on it; and whether it is time."""
+    configs = [one.config for one in shown]
+    tables = [table for config in configs if (table := config.table_of(view.metric))]
+    asked: Axis = "episode" if view.x == "episodes" else "step"
+    if not all(can_tell(table, asked) for table in tables):
+        return common_axis(configs, view.metric), False
+    return asked, view.x == "time" and any(config.seconds.any() for config in configs)
+
+
+def _window(table: Table, view: View) -> int:
+    """Rows that are not episodes are means already, and are smoothed only on request."""
+    return 1 if table.axis != "episode" and view.window == WINDOW else view.window
+
+
+def _trouble(one: Shown, curve: MeanCurve, view: View) -> str:
+    for name, status in (("diverged", DIVERGED), ("failed", FAILED)):
+        if ended_as(one.config, status, view.upto).any():
+            return name
+    settled = view.upto is None and one.record.header.status not in UNDER_WAY
+    return "stuck" * (curve.stuck and settled)
+
+
+def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool) -> list[Trace]:
+    """What goes behind the mean, and then the mean."""
+    seeds, trials = len(one.config.seeds), counted_trials(one.record, one.config)
+    curve = mean_curve(placed, trials)
+    ends = curve.ends if view.upto is None else placed.ends(view.upto)
+    visible = slice(np.searchsorted(curve.x, ends[trials].min(initial=np.inf), "right"))
+    x = curve.x[visible]
+    end = float(x[-1]) if len(x) else 0.0
+    line = Trace(x, curve.mean[visible], colour, faint=one.faint)
+    if trouble := _trouble(one, curve, view):
+        line.remark, line.trouble_at = f"✕ {trouble}", end
+    elif 0 < len(trials) < seeds:
+        line.remark = f"({len(trials)}/{seeds} seeds)"
+    if one.faint or (view.spread == "none" and len(x)):
+        return [line]
+
+    if seeds == 1:
+        raw = one.config.series(placed.metric)[: len(x)]
+        dots = Trace(x[: len(raw)], raw, colour, "raw", trouble_at=line.trouble_at)
+        return [dots, line] if detailed and placed.window > 1 else [line]
+    banded = len(trials) > 2 and view.spread == "band"  # two seeds' interval fills the chart
+    behind = [Trace(x, curve.low[visible], colour, "band", high=curve.high[visible])] * banded
+    if detailed or not len(x):
+        # With a band, single seeds show only where the mean does not stand on them.
+        starts = np.zeros(seeds)
+        if banded or len(trials) == 1:
+            starts[trials] = end
+        for trial in np.flatnonzero(ends > starts * 1.01)[:MOST_SEEDS].tolist():
+            own, y = placed.seed_curve(trial)
+            part = slice(
+                np.searchsorted(own, starts[trial]), np.searchsorted(own, ends[trial], "right")
+            )
+            blew_up = ends[trial] if one.config.statuses[trial] == DIVERGED else None
+            behind.append(Trace(own[part], y[part], colour, faint=True, trouble_at=blew_up))
+    return [*behind, line]
+
+
+def _x_extent(one: Shown, placed: Placed) -> float:
+    """The whole run. While it trains, the axis doubles towards the budget, so it seldom moves."""
+    curve = mean_curve(placed, counted_trials(one.record, one.config))
+    reached, budget = float(curve.ends.max(initial=0.0)), one.config.budget
+    on_budget = budget and budget.unit == f"{placed.axis}s" and not placed.timed
+    if budget and on_budget and one.record.header.status in UNDER_WAY and reached < budget.size:
+        return budget.size / 2 ** max(int(math.log2(budget.size / max(reached, 1))) - 1, 0)
+    return reached
+
+
+def chosen_colours(shown: Sequence[Shown], view: View, selected: Shown | None) -> dict[Shown, int]:
+    """The colour of each configuration that gets a curve: all, or the best and the selected."""
+    colours: dict[Shown, int] = {}
+    for _, _, members in panels_of(shown, view.panels):
+        if len(members) > MOST_LINES:
+            rows = sorted(standings(members, view), key=lambda row: row.rank)
+            best = [row.entry for row in rows[: MOST_LINES // 2]]
+            members = best + [one for one in members if one is selected and one not in best]
+        colours |= {one: colour for colour, one in enumerate(members)}
+    return colours
+
+
+def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown | None) -> Plot:
+    drawn = [one for one in panel.members if one in colours]
+    axis, timed = _axis(drawn, view)
+    placed = {
+        one: Placed(one.config, table, view.metric, _window(table, view), axis, timed)
+        for one in drawn
+        if (table := one.config.table_of(view.metric)) and can_tell(table, axis)
+    }
+    window = max((own.window for own in placed.values()), default=1)
+    plot = Plot(
+        panel.heading(metric_title(view.metric), f"moving average {window}" * (window > 1)),
+        X_LABELS["time" if timed else axis],
+        metric_title(view.metric),
+        x_range=(0.0, max((_x_extent(*pair) for pair in placed.items()), default=0.0) or 1.0),
+        y_log=view.log,
+        env=panel.env,
+    )
+    thresholds = {one.config.threshold for one in placed} - {None}
+    if view.metric == "reward" and len(thresholds) == 1:
+        plot.threshold = thresholds.pop()
+    if len(panel.members) > MOST_LINES:
+        plot.note = f"best of {len(panel.members):,}"
+    if placed and all(
+        p.table.axis == "episode" and not p.table.rows.any() for p in placed.values()
+    ):
+        plot.note = "no episode has ended" * any(one.config.steps.any() for one in placed)
+
+    alone = sum(not one.faint for one in placed) == 1
+    for one, own in placed.items():
+        plot.traces += _traces(one, own, view, colours[one], alone or one is selected)
+        in_title = ("env" if panel.title else None, view.panels)
+        plot.traces[-1].label = one.label.without(*in_title)
+    return plot
+
+
+def curve_plots(shown: Sequence[Shown], view: View, selected: Shown | None = None) -> list[Plot]:
+    colours = chosen_colours(shown, view, selected)
+    plots = [_plot(panel, view, colours, selected) for panel in panels_of(shown, view.panels)]
+    ranges = [max(p.x_range or (0, 1) for p in plots if p.env == plot.env) for plot in plots]
+    for plot, (_, end) in zip(plots, ranges, strict=True):
+        plot.x_range = (view.zoom[0] * end, view.zoom[1] * end)
+    return framed(plots)

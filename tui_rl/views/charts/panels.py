@@ -1,0 +1,67 @@
+"""Sorting configurations into panels, and into lines."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tui_rl.runs.labels import Label, short_name
+from tui_rl.runs.stats import env_name
+from tui_rl.settings import show
+from tui_rl.views.shown import Shown
+from tui_rl.views.text import plain
+
+MOST_PANELS, MOST_ENVS = 4, 12
+UNKNOWN_ENV = "unknown"  # of a log that does not name one
+
+
+class Group(NamedTuple):
+    """What one panel shows."""
+
+    title: str
+    env: str
+    members: list[Shown]
+
+    def heading(self, *parts: str) -> str:
+        return " · ".join(filter(None, (self.title, *parts)))
+
+
+def value_of(one: Shown, name: str | None) -> Any:
+    return one.config.algorithm if name == "algorithm" else one.config.settings.get(name or "")
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def value_name(value: Any) -> str:
+    return plain(short_name(f"{value:.4g}" if type(value) is float else show(value)))
+
+
+def by_setting(shown: Sequence[Shown], name: str | None) -> list[tuple[Label, list[Shown]]]:
+    """Under labels such as `lambda=0.8`. Numbers come in order."""
+    if name is None:
+        return [(Label(), list(shown))]
+    groups: dict[str, list[Shown]] = {}
+    for one in sorted(shown, key=lambda s: v if is_number(v := value_of(s, name)) else math.inf):
+        groups.setdefault(show(value_of(one, name)), []).append(one)
+    texts = (plain(short_name(text)) for text in groups)
+    names = (Label(t) if name == "algorithm" else Label("", {plain(name): t}) for t in texts)
+    return list(zip(names, groups.values(), strict=True))
+
+
+def panels_of(shown: Sequence[Shown], setting: str | None) -> list[Group]:
+    """A panel for each env, as their rewards share no scale, and for each value of the setting."""
+    known = {env_name(one.config) for one in shown} - {UNKNOWN_ENV}
+    envs: dict[str, list[Shown]] = {}
+    for one in shown:
+        envs.setdefault(min(known) if len(known) == 1 else env_name(one.config), []).append(one)
+    groups = []
+    for env, members in envs.items():
+        for label, own in by_setting(members, None if setting == "env" else setting):
+            parts = (plain(short_name(env)) * (len(envs) > 1), str(label))
+            groups.append(Group(" · ".join(filter(None, parts)), env, own))
+    most = MOST_ENVS if len(envs) > 1 else MOST_PANELS
+    if len(groups) > most:
+        last = groups[most - 1]
+        groups[most - 1 :] = [last._replace(title=f"{last.title} ({most} of {len(groups):,})")]
+    return groups

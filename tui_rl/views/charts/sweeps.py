@@ -1,0 +1,165 @@
+"""Scores against the settings that were swept: as lines, or as a heat map."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tui_rl.arrays import Floats
+from tui_rl.runs.labels import distinct, values_taken
+from tui_rl.views.charts.axes import framed
+from tui_rl.views.charts.panels import Group, by_setting, is_number, panels_of, value_name, value_of
+from tui_rl.views.charts.plot import HeatMap, Plot, Trace
+from tui_rl.views.shown import Row, Shown, standings, swept
+from tui_rl.views.text import plain, score_title
+from tui_rl.views.view import MOST_LINES, View
+
+MOST_CELLS = 24  # along a side of a heat map; more values share cells
+SEARCH_CELLS = 6
+
+
+def sweep_axis(shown: Sequence[Shown], view: View) -> str | None:
+    """The setting asked for, or else the one with the most values."""
+    names = swept(shown)
+    if view.against in names:
+        return view.against
+    taken = values_taken([one.config for one in shown])
+    return max(names, key=lambda name: len(taken.get(name, ())), default=None)
+
+
+def second_axis(shown: Sequence[Shown], view: View, against: str) -> str | None:
+    others = [name for name in swept(shown) if name != against]
+    return view.lines if view.lines in others else next(iter(others), None)
+
+
+def _panels(shown: Sequence[Shown], view: View, against: str) -> list[Group]:
+    usable = [one for one in shown if against == "algorithm" or against in one.config.settings]
+    split, names = view.panels, swept(usable)
+    if split is None and len(names) > 2 and "algorithm" in names:
+        split = "algorithm"
+    return panels_of(usable, None if split in (against, view.lines) else split)
+
+
+def _in_order(shown: Sequence[Shown], name: str | None) -> list[Any]:
+    values = distinct(value_of(one, name) for one in shown)
+    return sorted(values, key=lambda value: value if is_number(value) else math.inf)
+
+
+def _scores(rows: Sequence[Row], view: View) -> Floats:
+    """Infinitely bad if a seed broke down, and missing if it is behind the others."""
+    worst = math.inf if view.score.lower_is_better else -math.inf
+    return np.array(
+        [
+            row.summary.score if row.compared else worst if row.summary.trouble else math.nan
+            for row in rows
+        ]
+    )
+
+
+def _basis(rows: Sequence[Row]) -> str:
+    """What the scores stand on."""
+    compared = [row for row in rows if row.compared]
+    lengths = {row.summary.length for row in compared}
+    parts = [str(lengths.pop())] if len(lengths) == 1 else []
+    if partial := [(r.summary.seeds, len(r.config.seeds)) for r in compared if r.provisional]:
+        parts.append("{}/{} seeds".format(*min(partial)))
+    return ", ".join(parts)
+
+
+def _y_range(shown: Sequence[Shown], view: View) -> tuple[float, float] | None:
+    fits = shown[0].record.details.scores[0].series == view.score.series and not view.log
+    return view.y_range if fits else None
+
+
+def _is_search(shown: Sequence[Shown]) -> bool:
+    return any(one.record.experiment.search for one in shown)
+
+
+def sweep_plots(shown: Sequence[Shown], view: View, selected: Shown | None = None) -> list[Plot]:
+    against = sweep_axis(shown, view)
+    if against is None:
+        return framed([Plot("Sweep", note="Give a setting several values, such as 1e-4..1e-2/5")])
+    rows = {row.entry: row for row in standings(shown, view)}
+    plots = [_sweep(panel, rows, view, against) for panel in _panels(shown, view, against)]
+    return framed(plots, view.zoom)
+
+
+def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Plot:
+    members, score = panel.members, score_title(view.score)
+    values, is_search = _in_order(members, against), _is_search(members)
+    numeric = all(map(is_number, values))
+    places = {repr(v): float(v if numeric else place) for place, v in enumerate(values)}
+    lines = second_axis(members, view, against)
+    if is_search and (lines != view.lines or len(_in_order(members, lines)) > MOST_LINES):
+        lines = None
+    groups = by_setting(members, lines)
+    plot = Plot(
+        panel.heading(f"{score} by {plain(against)}", _basis([rows[one] for one in members])),
+        plain(against),
+        score,
+        y_range=_y_range(members, view),
+        x_log=numeric and values[0] > 0 and against in members[0].record.details.log_settings,
+        y_log=view.log,
+        x_names=None if numeric else [value_name(value) for value in values],
+        env=panel.env,
+    )
+    if len(groups) > MOST_LINES:
+        plot.note = f"{MOST_LINES} of {len(groups):,} lines"
+        kept = np.linspace(0, len(groups) - 1, MOST_LINES).round().astype(int)
+        groups = [groups[place] for place in kept]
+    elif not is_search and set(swept(members)) - {against, lines}:
+        plot.note = "best over other settings"
+
+    for colour, (label, own) in enumerate(groups):
+        x = np.array([places[repr(value_of(one, against))] for one in own])
+        y = _scores([rows[one] for one in own], view)
+        order = np.lexsort((y if view.score.lower_is_better else -y, x))
+        if not is_search:
+            order = order[np.unique(x[order], return_index=True)[1]]  # the best at each x
+        x, y = x[order], y[order]
+        if not is_search and len(groups) <= 3 and view.spread != "none":
+            margin = np.array([rows[own[place]].summary.margin for place in order])
+            plot.traces.append(Trace(x, y - margin, colour, "band", high=y + margin))
+        joined = len(x) > 1 and not is_search
+        plot.traces.append(
+            Trace(x, y, colour, "line" if joined else "points", label if lines else None)
+        )
+    return plot
+
+
+def _cells(shown: Sequence[Shown], name: str | None, most: int) -> tuple[list[int], list[str]]:
+    """Each configuration's cell along one side, and the cells' names: their lowest values."""
+    values = _in_order(shown, name)
+    count = min(len(values), most if all(map(is_number, values)) else MOST_CELLS)
+    cell = {repr(value): place * count // len(values) for place, value in enumerate(values)}
+    names = {cell[repr(value)]: value_name(value) if name else "" for value in reversed(values)}
+    return [cell[repr(value_of(one, name))] for one in shown], [names[k] for k in range(count)]
+
+
+def heat_maps(
+    shown: Sequence[Shown], view: View, selected: Shown | None = None
+) -> list[HeatMap] | list[Plot]:
+    against = sweep_axis(shown, view)
+    if against is None:
+        return sweep_plots(shown, view)
+    lower, most = view.score.lower_is_better, SEARCH_CELLS if _is_search(shown) else MOST_CELLS
+    rows, panels = {row.entry: row for row in standings(shown, view)}, _panels(shown, view, against)
+    maps = []
+    for panel in panels:
+        members, second = panel.members, second_axis(panel.members, view, against)
+        own = [rows[one] for one in members]
+        (xs, x_names), (ys, y_names) = _cells(members, against, most), _cells(members, second, most)
+        cells = np.full((len(y_names), len(x_names)), np.nan)
+        (np.fmin if lower else np.fmax).at(cells, (ys, xs), _scores(own, view))
+        on_env = _scores([rows[s] for p in panels if p.env == panel.env for s in p.members], view)
+        finite = on_env[np.isfinite(on_env)].tolist()
+        limits = _y_range(shown, view) or (min(finite, default=0.0), max(finite, default=1.0))
+        shared = len(set(zip(ys, xs, strict=True))) < len(members)
+        title = panel.heading("best " * shared + score_title(view.score), _basis(own))
+        maps.append(
+            HeatMap(
+                title, plain(against), plain(second or ""), x_names, y_names, cells, limits, lower
+            )
+        )
+    return maps

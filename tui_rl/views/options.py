@@ -1,0 +1,36 @@
+"""Reading the chart options that `show`, `export` and `Run.figure` take."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tui_rl.runs.model import Record
+from tui_rl.runs.stats import score_named
+from tui_rl.settings import Choice, Count, Switch, Word
+from tui_rl.views.charts import CHARTS
+from tui_rl.views.shown import metrics_of, shown_of, swept
+from tui_rl.views.view import AXES, SPREADS, View, opening_view
+
+
+def checked_view(records: Sequence[Record], **asked: Any) -> View:
+    """The opening view, changed as a user asks."""
+    shown = shown_of(records)
+    settings = tuple(swept(shown)) or ("none",)
+    allowed = {
+        "chart": Choice("chart", None, "", options=tuple(CHARTS)),
+        "metric": Choice("metric", None, "", options=tuple(metrics_of(shown)) or ("reward",)),
+        "x": Choice("x", None, "", options=AXES),
+        "window": Count("window", None, "", high=1e7),
+        "log": Switch("log", None, ""),
+        "spread": Choice("spread", None, "", options=SPREADS),
+        "score": Word("score", None, ""),
+        "against": Choice("against", None, "", options=settings),
+        "lines": Choice("lines", None, "", options=settings),
+    }
+    option = Choice("a chart option", None, "", options=tuple(allowed))
+    changes = {k: allowed[option.one(k)].one(v) for k, v in asked.items() if v is not None}
+    if "score" in changes:
+        changes["score"] = score_named(records, str(changes["score"]))
+    if "chart" not in changes and changes.keys() & {"against", "lines", "metric", "x"}:
+        changes["chart"] = "sweep" if changes.keys() & {"against", "lines"} else "curves"
+    return replace(opening_view(records), **changes)

@@ -1,0 +1,59 @@
+"""The agent in its env, drawn in text from a replay sample. A new painter joins `PAINTERS`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from tui_rl.runs.lengths import Length, position_at
+from tui_rl.runs.model import Configuration, Sample
+from tui_rl.views.scenes import classic, states
+from tui_rl.views.scenes.stage import BODY, Moment
+from tui_rl.views.terminal.picture import MUTED, Look, Picture
+from tui_rl.views.text import number
+
+PAINTERS: dict[str, Callable[[Moment], Picture]] = {
+    "cartpole": classic.cartpole,
+    "mountain-car": classic.mountain_car,
+    "pendulum": classic.pendulum,
+    "acrobot": classic.acrobot,
+    "walk": states.walk,
+    "grid": states.grid,
+    "taxi": states.taxi,
+}
+
+
+def sample_to_show(config: Configuration, upto: Length | None) -> Sample | None:
+    """A run that ends in mid-episode has no frames of it, so it borrows those of the one before."""
+    episode = position_at(config, 0, "episode", upto) if upto and config.seeds else np.inf
+    sample = config.sample_at(int(episode) if np.isfinite(episode) else None)
+    if sample is None or sample.frames or not (earlier := config.sample_at(sample.episode - 1)):
+        return sample
+    return replace(sample, frames=earlier.frames) if sample.values else earlier
+
+
+def draw(
+    config: Configuration, sample: Sample, frame: int, width: int, height: int, look: Look
+) -> Picture:
+    pose = sample.frames[min(frame, len(sample.frames) - 1)] if sample.frames else None
+    picture = Picture(width, height)
+    if width >= 8 and height >= 3:
+        try:
+            painter = PAINTERS.get(str(config.scene.get("kind")), _numbers)
+            return painter(Moment(config, sample, pose, width, height, look))
+        except (TypeError, ValueError, LookupError, ArithmeticError):  # the file can hold anything
+            picture.centre(height // 2, "nothing to draw")
+    return picture
+
+
+def _numbers(moment: Moment) -> Picture:
+    """An env with no picture of its own: a gauge for each part of the observation."""
+    picture, frames = Picture(moment.width, moment.height), np.array(moment.sample.frames, float)
+    length = moment.width - 11
+    for row, value in enumerate(moment.pose[: moment.height]):
+        low, high = np.fmin.reduce(frames[:, row]), np.fmax.reduce(frames[:, row])
+        picture.write(row, 0, f"{row} {number(value, 3):>7} " + "─" * length, MUTED)
+        if value is not None and length > 0:
+            share = (value - float(low)) / (float(high) - float(low)) if high > low else 0.5
+            picture.write(row, 10 + round(share * (length - 1)), "●", BODY)
+    return picture

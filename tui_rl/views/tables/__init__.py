@@ -1,0 +1,1 @@
+"""Tables of configurations, runs and evaluations."""

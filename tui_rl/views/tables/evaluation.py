@@ -1,0 +1,61 @@
+"""A policy's scores on fresh episodes, kept apart from what it earned in training."""
+
+import math
+
+import numpy as np
+from rich.console import Group
+from rich.text import Text
+
+from tui_rl.arrays import Floats
+from tui_rl.runs import stats
+from tui_rl.runs.estimates import mean_and_margin
+from tui_rl.runs.labels import labels
+from tui_rl.runs.model import Record
+from tui_rl.runs.report import evaluation_caveat
+from tui_rl.runs.scores import FINAL_REWARD
+from tui_rl.views.tables.layout import Column, fitted
+from tui_rl.views.text import number, plain, plural
+
+
+def evaluation_table(
+    record: Record, config: int, greedy: Floats, sampled: Floats, best: bool
+) -> Group:
+    seeds, episodes = greedy.shape
+    training = stats.summarise(record, record.configs[config], FINAL_REWARD)
+    caveat = evaluation_caveat(record.configs[config], seeds)
+    # With several seeds the interval is over them; with one, over its episodes.
+    rows = {
+        "Evaluation, greedy": greedy.mean(axis=1) if seeds > 1 else greedy[0],
+        "Evaluation, sampled": sampled.mean(axis=1) if seeds > 1 else sampled[0],
+    }
+    means = {
+        name: (math.nan, math.nan) if caveat else tuple(map(float, mean_and_margin(values)))
+        for name, values in rows.items()
+    }
+    last_sixth = f"Training, last sixth of {training.length}"
+    rows[last_sixth], means[last_sixth] = training.seed_scores, (training.score, training.margin)
+
+    def extreme(title: str, pick: np.ufunc) -> Column[str]:
+        return Column(
+            title + " seed" * (seeds > 1),
+            lambda name: number(pick.reduce(rows[name]) if len(rows[name]) > 1 else None),
+        )
+
+    columns: list[Column[str]] = [
+        Column("reward", str, left=True),
+        Column(
+            "mean", lambda name: (name == last_sixth and training.trouble) or number(means[name][0])
+        ),
+        Column("95% ±", lambda name: number(means[name][1], 2)),
+        extreme("worst", np.fmin),
+        *[extreme("best", np.fmax)] * bool(caveat),
+    ]
+    total = len(record.configs[config].seeds)
+    played = (
+        f"{seeds:,} of " * (seeds < total)
+        + f"{plural(total, 'seed')} × {plural(episodes, 'fresh episode')}"
+    )
+    title = f"{labels(record.configs)[config]}: {'best' if best else 'last'} policy, {played}"
+    return Group(
+        Text(plain(title), "bold"), fitted(columns, list(rows), 76), *[Text(caveat)] * bool(caveat)
+    )

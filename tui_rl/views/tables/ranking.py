@@ -1,0 +1,187 @@
+"""The table of configurations, best first."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from rich.style import Style
+from rich.text import Text
+
+from tui_rl.runs import stats
+from tui_rl.runs.labels import as_columns
+from tui_rl.runs.model import WINDOW
+from tui_rl.views.shown import Row, Shown, is_measured
+from tui_rl.views.tables.layout import Column
+from tui_rl.views.terminal.picture import ALERT, FAINT, MUTED, Look
+from tui_rl.views.text import metric_title, number, score_title
+from tui_rl.views.view import View
+
+LONG_LABEL, MOST_ROWS = 26, 12
+
+
+def leading(rows: Sequence[Row]) -> list[Row]:
+    """The rows that a printed table has room for: the first few of each task."""
+    most = max(MOST_ROWS // max(len({row.task for row in rows}), 1), 3)
+    return (
+        list(rows)
+        if len(rows) <= MOST_ROWS
+        else [r for r in rows if r.rank <= most][: 3 * MOST_ROWS]
+    )
+
+
+def _last(value: float) -> float:
+    return math.inf if math.isnan(value) else value
+
+
+def _tabulated(rows: Sequence[Row]) -> tuple[str, dict[Shown, str]] | None:
+    """Long labels as bare values, lined up under a title that names their settings."""
+    labels = [row.entry.label for row in rows]
+    if len(rows) < 2 or max(len(str(label)) for label in labels) <= LONG_LABEL:
+        return None
+    if not (settings := as_columns(labels)):
+        return None
+    widths = [max(len(name), *map(len, values)) for name, values in settings.items()]
+    title, *lines = (
+        " ".join(map(str.ljust, cells, widths)).rstrip()
+        for cells in (settings, *zip(*settings.values(), strict=True))
+    )
+    return f"  {title}", {row.entry: line for row, line in zip(rows, lines, strict=True)}
+
+
+def _measure(
+    title: str, value: Callable[[Row], float], sign: int, importance: int, digits: int = 4
+) -> Column[Row]:
+    return Column(
+        title,
+        lambda row: number(value(row), digits),
+        lambda row: _last(sign * value(row)),
+        importance,
+    )
+
+
+def _latest(metric: str, window: int = 1) -> Callable[[Row], float]:
+    return lambda row: stats.latest(row.config, row.summary, metric, window)
+
+
+def _count(title: str, importance: int) -> Column[Row]:
+    return Column(
+        title,
+        lambda row: f"{getattr(row.summary, title)}/{row.summary.seeds}",
+        lambda row: -getattr(row.summary, title),
+        importance,
+    )
+
+
+def _names(
+    rows: Sequence[Row], look: Look, colours: dict[Shown, int], tabulate: bool
+) -> Column[Row]:
+    heading, labels = (tabulate and _tabulated(rows)) or ("config", {})
+
+    def name(row: Row) -> Text:
+        key: str | tuple[str, Style] = " "
+        if (colour := colours.get(row.entry)) is not None:
+            key = (look.key(colour), look.style(colour + FAINT * row.entry.faint))
+        return Text.assemble(key, " ", labels.get(row.entry, str(row.entry.label)))
+
+    return Column(heading, name, lambda r: str(r.entry.label), 10, left=True, least=20, ample=48)
+
+
+def _lengths(rows: Sequence[Row], importance: int) -> Column[Row]:
+    """What each row stands on. It matters most where that is not the budget."""
+    axes = {row.summary.length.axis for row in rows}
+    short = any(r.config.budget and r.summary.length.size != r.config.budget.size for r in rows)
+    return Column(
+        min(axes) if len(axes) == 1 else "length",
+        lambda row: number(row.summary.length.size) if len(axes) == 1 else str(row.summary.length),
+        lambda row: -row.summary.length.size,
+        max(importance, 8 * short),
+    )
+
+
+def _scores(view: View, look: Look, moving: bool) -> Column[Row]:
+    def cell(row: Row) -> Text:
+        summary = row.summary
+        if summary.trouble and not (
+            moving and summary.trouble == "stuck" and not row.config.episodes.all()
+        ):
+            return Text(summary.trouble, look.style(ALERT))
+        margin = f" ±{number(summary.margin, 2)}" if math.isfinite(summary.margin) else ""
+        text = f"{'≈ ' * bool(row.tied)}{number(summary.score)}{margin}"
+        return Text(text, "" if row.compared else look.style(MUTED))
+
+    title = score_title(view.score).removesuffix(" error")
+    return Column(title, cell, lambda row: row.rank, 6 if moving else 9)
+
+
+def columns(
+    rows: Sequence[Row],
+    view: View,
+    look: Look,
+    colours: dict[Shown, int],
+    moving: bool = False,
+    tabulate: bool = False,
+) -> list[Column[Row]]:
+    """While `moving`, live or in replay, the latest numbers matter more than the scores."""
+    lower, series, now = view.score.lower_is_better, view.score.series, 3 * moving
+    sign = 1 if lower else -1
+    several = any(len(row.config.seeds) > 1 for row in rows)
+    tables = [table for row in rows if (table := row.config.table_of("reward"))]
+    rewarded = bool(tables) and (moving or not lower)
+    episodic = any(table.axis == "episode" for table in tables)
+    solvable = bool(tables) and not lower and any(r.config.threshold is not None for r in rows)
+    troubles = {
+        name: any(getattr(row.summary, name) for row in rows)
+        for name in ("collapsed", "diverged", "failed", "stuck")
+    }
+
+    def solved_at(row: Row) -> str:
+        if row.summary.solved_at == math.inf:
+            return "–" if moving else "never"
+        return number(row.summary.solved_at)
+
+    def per_step(row: Row) -> float:
+        return stats.summarise(row.record, row.config, stats.PER_STEP, view.upto).score
+
+    rank: Column[Row] = Column(
+        "#", lambda r: str(r.rank) if r.compared else "–", lambda r: r.rank, 8
+    )
+    seeds: Column[Row] = Column(
+        "seeds", lambda r: f"{r.summary.seeds}/{len(r.config.seeds)}", lambda r: -r.summary.seeds, 8
+    )
+    found: list[tuple[bool, Column[Row]]] = [
+        (len(rows) > 1, rank),
+        (True, _names(rows, look, colours, tabulate)),
+        (several and any(row.provisional for row in rows), seeds),
+        (True, _lengths(rows, 4 + now)),
+        (rewarded, _measure("reward", _latest("reward"), -1, 1 + now)),
+        (
+            rewarded and episodic,
+            _measure(f"avg {WINDOW}", _latest("reward", WINDOW), -1, 2 + now + 2 * (not lower)),
+        ),
+        (
+            any(is_measured(row.entry, "rms_error") for row in rows),
+            _measure("RMS", _latest("rms_error"), 1, 2 + now + 4 * lower, 3),
+        ),
+        (
+            series not in ("reward", "rms_error"),
+            _measure(f"last {metric_title(series).lower()}", _latest(series), sign, 3 + now),
+        ),
+        (True, _scores(view, look, moving)),
+        (
+            troubles["stuck"] and any(stats.PER_STEP.series in r.config.metrics for r in rows),
+            _measure("per step", per_step, -1, 7),
+        ),
+        (several, _measure("IQM", lambda row: row.summary.iqm, sign, 5)),
+        (
+            solvable and episodic,
+            Column("solved at", solved_at, lambda r: _last(r.summary.solved_at), 7),
+        ),
+        (solvable and (several or not episodic), _count("solved", 6)),
+        (
+            bool(tables) and not lower and (several or troubles["collapsed"]),
+            _count("collapsed", 4 + 3 * troubles["collapsed"]),
+        ),
+        (several, _count("diverged", 2 + 5 * troubles["diverged"])),
+        (troubles["failed"], _count("failed", 8)),
+        (troubles["stuck"] and several and not moving, _count("stuck", 8)),
+    ]
+    return [column for wanted, column in found if wanted]
