@@ -108,8 +108,10 @@ def load(file: BinaryIO, ragged: Collection[KeyPath] = ()) -> Any:
             continue
         for _, token in group:
             rest += token
-            if len(rest) > limits.RUN_FILE_BYTES or token.startswith(b"\0"):
-                raise Unreadable("not valid JSON, or too large for a run")
+            if token.startswith(b"\0"):
+                raise Unreadable("not valid JSON: it holds zero bytes")
+            if len(rest) > limits.RUN_FILE_BYTES:
+                raise Unreadable(f"over {limits.RUN_FILE_BYTES // 2**30} GiB of it is not results")
     data = loads(rest)
     for path in ragged:
         _put_back(data, path, found)
