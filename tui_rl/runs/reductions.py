@@ -144,6 +144,7 @@ def collapsed(config: Configuration, table: Table, trials: Ints, length: Length)
             mean_of_known(squares), mean_of_known(squares[max(peak - window, 0) : peak + 1])
         )
         # By luck alone, the best of n means is about sqrt(2 ln n) standard errors above the rest.
-        luck = (math.sqrt(2 * math.log(count)) + 1) * np.sqrt(noise / window)
-        found[place] = rise[place] > luck and fall[place] > luck
+        variance = noise * (1 / window + 1 / max(count // 6, 1))
+        luck = (math.sqrt(2 * math.log(count)) + 1) * np.sqrt(variance)
+        found[place] = min(rise[place], fall[place]) > luck
     return found

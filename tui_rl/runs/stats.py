@@ -204,7 +204,7 @@ def _common_length(group: Sequence[Contender], score: Score, upto: Length | None
     sizes, finished = [], []
     for record, config in group:
         _, size = _own_length(record, config, score, axis, upto)
-        if size and config.statuses.max() < DIVERGED:
+        if size and not any(ended_as(config, end, upto).any() for end in (DIVERGED, FAILED)):
             sizes.append(size)
             finished += [size] if config.statuses.min() == FINISHED else []
     return Length(axis, min([_low_median(sizes), *finished]) if sizes else math.inf)

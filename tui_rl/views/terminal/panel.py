@@ -79,7 +79,7 @@ class Panel:
 
     def _fit(self, texts: list[Text], console: Console) -> Lines:
         for text in texts:
-            text.truncate(self.width, overflow="ellipsis", pad=True)
+            text.truncate(self.width, overflow="ellipsis" if self.width else "crop", pad=True)
         return [
             list(Segment.apply_style(text.render(console), console.get_style(text.style or "none")))
             for text in texts
