@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tui_rl.errors import InputError, quoted
-from tui_rl.runs import document
-from tui_rl.runs.files import replacing
 from tui_rl.runs.model import Record
+from tui_rl.runs.storage import document
+from tui_rl.runs.storage.files import replacing
 
 FIGURES = (".png", ".svg", ".pdf")
 FOR_ONE_RUN = (".toml", ".pt", ".json")
@@ -20,8 +20,8 @@ def export(records: Sequence[Record], path: Path, **options: Any) -> Path:
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix not in (".csv", *FIGURES, *FOR_ONE_RUN, *TENSORBOARD):
         raise InputError(
-            f"Cannot export to {quoted(path.name)}. Use .csv, .png, .svg, .pdf, .toml (a study), "
-            ".pt (a policy), .json (a copy), or a folder for TensorBoard."
+            f"Cannot export to {quoted(path.name)}. Use .csv, .series.csv, .png, .svg, .pdf, "
+            ".toml (a study), .pt (a policy), .json (a copy), or a folder for TensorBoard."
         )
     if suffix in FOR_ONE_RUN and len(records) > 1:
         raise InputError(f"A {suffix} file holds one run, not {len(records)}.")
@@ -35,22 +35,22 @@ def export(records: Sequence[Record], path: Path, **options: Any) -> Path:
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
-                _write(records, suffix, file, options)
+                _write(records, path, file, options)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
     return path
 
 
-def _write(records: Sequence[Record], suffix: str, file: BinaryIO, options: dict[str, Any]) -> None:
-    policy = {name: options.pop(name, None) for name in ("config", "seed", "best", "trust")}
-    record = records[0]
+def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[str, Any]) -> None:
+    policy = {k: options.pop(k) for k in ("config", "seed", "best", "trust") if k in options}
+    record, suffix = records[0], path.suffix.lower()
     if suffix == ".csv":
         from tui_rl.exchange.table import write_csv
 
-        write_csv(records, file)
+        write_csv(records, file, tidy=path.name.lower().endswith(".series.csv"))
     elif suffix in FIGURES:
         from tui_rl.exchange.figures import draw
-        from tui_rl.views.view import checked_view
+        from tui_rl.views.options import checked_view
 
         view = options.pop("view", None) or checked_view(records, **options)
         draw(records, view).savefig(file, format=suffix[1:])
@@ -58,13 +58,11 @@ def _write(records: Sequence[Record], suffix: str, file: BinaryIO, options: dict
         file.writelines(document.encode(record))
     elif suffix == ".toml":
         from tui_rl.studies.files import dumps
-        from tui_rl.training.launch import experiment_of
 
         if record.details.imported_from:
             raise InputError("Another tool trained this run, so it cannot become a study.")
-        file.write(dumps(experiment_of(record)).encode())
+        file.write(dumps(record.experiment, path.parent).encode())
     else:
         from tui_rl.exchange.policy import write
-        from tui_rl.training.evaluate import trained_job
 
-        write(trained_job(record, **policy), record.header.env, file)
+        write(record, file, **policy)

@@ -1,18 +1,22 @@
-"""Runs as a table with a row per episode, for pandas and as CSV."""
+"""Runs as a table, for pandas and as CSV: a row per episode, or a tidy one with a row per value."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, BinaryIO
+from itertools import groupby, pairwise, repeat
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
 
-from tui_rl.arrays import Floats
+from tui_rl.arrays import Floats, Ints
+from tui_rl.exchange.portable import episode_table, portable, without_rows
 from tui_rl.runs.labels import labels
-from tui_rl.runs.model import Record, Results
+from tui_rl.runs.lengths import can_tell, positions
+from tui_rl.runs.model import TRIAL_STATUSES, Configuration, Record
+from tui_rl.runs.series import Table
+from tui_rl.runs.storage import document
 from tui_rl.settings import show
 
 if TYPE_CHECKING:
@@ -22,11 +26,13 @@ LABELS = ("run", "algorithm", "env", "config")
 COUNTERS = ("seed", "episode")
 STANDARD_METRICS = ("length", "reward", "rms_error")
 AVERAGED = "averaged"  # a column only if some run's rows are means over episodes
+TIDY = ("seed", "series", "axis", "x", "step", "value")
 ROWS_AT_ONCE = 10_000
+CELL_LENGTH = 30_000  # a spreadsheet cuts what is much longer
 
 # Where two things would share a column, one of them takes a prefix.
 METRIC_PREFIX, SETTING_PREFIX = "measured_", "setting_"
-RESERVED = (*LABELS, *COUNTERS, AVERAGED)
+RESERVED = (*LABELS, *COUNTERS, AVERAGED, "step", "status", "about")
 USUALLY_SETTINGS = ("entropy", "epsilon")  # as metrics they are renamed whichever runs are exported
 
 # Spreadsheets in many countries also start a new cell after a semicolon.
@@ -53,74 +59,139 @@ def _column_names(names: Iterable[str], taken: set[str], prefix: str) -> dict[st
     }
 
 
-def setting_columns(records: Sequence[Record]) -> dict[str, str]:
+def setting_columns(records: Sequence[Record], fixed: Sequence[str]) -> dict[str, str]:
     names = (name for record in records for config in record.configs for name in config.settings)
-    return _column_names(dict.fromkeys(names), {*RESERVED, *STANDARD_METRICS}, SETTING_PREFIX)
+    return _column_names(dict.fromkeys(names), {*RESERVED, *fixed}, SETTING_PREFIX)
 
 
 def metric_columns(records: Sequence[Record]) -> dict[str, str]:
     """What every export calls each metric."""
     names = (name for record in records for config in record.configs for name in config.metrics)
-    taken = {*RESERVED, *USUALLY_SETTINGS, *setting_columns(records).values()}
+    taken = {*RESERVED, *USUALLY_SETTINGS, *setting_columns(records, STANDARD_METRICS).values()}
     return _column_names(dict.fromkeys([*STANDARD_METRICS, *names]), taken, METRIC_PREFIX)
 
 
-@dataclass(frozen=True)
-class Block:
-    """A configuration's rows: its numbers, between labels and settings that each row repeats."""
+class Block(NamedTuple):
+    """A few rows, by heading. A heading that it lacks is blank."""
 
-    config: Results
-    labels: dict[str, str]
-    settings: dict[str, Any]
-
-    def numbers(self, metrics: Sequence[str]) -> Iterator[Floats]:
-        """Seed, episode and metrics, a few rows at a time."""
-        config = self.config
-        counts, seeds = config.episodes.copy(), np.array(config.seeds)  # it may still be training
-        starts, total = np.cumsum(counts) - counts, int(counts.sum())
-        for first in range(0, total, ROWS_AT_ONCE):
-            rows = np.arange(first, min(first + ROWS_AT_ONCE, total))
-            trials = np.searchsorted(starts, rows, side="right") - 1
-            episodes = rows - starts[trials]
-            numbers = np.full((len(rows), len(COUNTERS) + len(metrics)), np.nan)
-            numbers[:, 0], numbers[:, 1] = seeds[trials], episodes + 1
-            for name, values in zip(config.metrics, config.table, strict=True):
-                numbers[:, len(COUNTERS) + metrics.index(name)] = values[trials, episodes]
-            yield numbers
+    repeated: dict[str, Any]  # the labels and settings, which are the same in each row
+    numbers: dict[str, Floats]
 
 
-def _blocks(records: Sequence[Record]) -> tuple[list[Block], list[str]]:
-    """Every configuration's block, and the columns that follow the metrics."""
-    columns, blocks = setting_columns(records), []
-    for record in records:
-        for config, label in zip(record.configs, labels(record.configs), strict=True):
-            texts = (record.header.id, config.algorithm, record.header.env, label)
-            settings = {columns[name]: value for name, value in config.settings.items()}
-            if record.details.averaged:
-                settings[AVERAGED] = True
-            blocks.append(Block(config, dict(zip(LABELS, texts, strict=True)), settings))
-    averaged = [AVERAGED] if any(record.details.averaged for record in records) else []
-    return blocks, [*columns.values(), *averaged]
+class Export(NamedTuple):
+    headings: list[str]
+    numeric: list[str]  # those that are in each block's `numbers`
+    blocks: Iterator[Block]
 
 
-def frame(records: Sequence[Record]) -> "pandas.DataFrame":
+def _export(records: Sequence[Record], tidy: bool) -> Export:
+    records = list(map(portable, records))
+    settings = setting_columns(records, TIDY if tidy else STANDARD_METRICS)
+    if tidy:
+        blocks = (block for record in records for block in _series_blocks(record, settings))
+        return Export([*LABELS, *TIDY, *settings.values()], ["seed", "x", "step", "value"], blocks)
+    tables = [t for record in records for c in record.configs if (t := episode_table(record, c))]
+    present = {*STANDARD_METRICS, *(name for table in tables for name in table.names)}
+    columns = {"episode": "episode"} | {
+        k: v for k, v in metric_columns(records).items() if k in present
+    }
+    headings = [*LABELS, "seed", *columns.values(), *settings.values()]
+    if any(map(_holds_means, tables)):
+        headings.append(AVERAGED)
+    if any("step" in table.columns for table in tables):
+        headings.append(columns.setdefault("step", "step"))
+    blocks = (block for record in records for block in _episode_blocks(record, settings, columns))
+    return Export([*headings, "status", "about"], ["seed", *columns.values()], blocks)
+
+
+def _holds_means(table: Table) -> bool:
+    return table.axis != "episode" or "episode" in table.columns
+
+
+def _labelled(record: Record, settings: dict[str, str]) -> Iterator[tuple[Configuration, dict]]:
+    for config, label in zip(record.configs, labels(record.configs), strict=True):
+        texts = zip(LABELS, (record.header.id, config.algorithm, config.env, label), strict=True)
+        yield config, dict(texts) | {settings[k]: value for k, value in config.settings.items()}
+
+
+def _batches(counts: Ints, cuts: Iterable[int] = ()) -> Iterator[tuple[Ints, Ints]]:
+    """All the trials' rows, a few at a time, as each row's trial and its place in that trial."""
+    starts, total = np.cumsum(counts) - counts, int(counts.sum())
+    firsts = {*range(0, total, ROWS_AT_ONCE), *(cut for cut in cuts if cut < total)}
+    for first, last in pairwise([*sorted(firsts), total]):
+        places = np.arange(first, last)
+        trials = np.searchsorted(starts, places, side="right") - 1
+        yield trials, places - starts[trials]
+
+
+def _episode_blocks(record: Record, settings: dict, columns: dict[str, str]) -> Iterator[Block]:
+    abouts = _about_cells(record)
+    for config, repeated in _labelled(record, settings):
+        if not (table := episode_table(record, config)):
+            continue
+        repeated |= {AVERAGED: True} if _holds_means(table) else {}
+        counts, seeds = table.rows.copy(), np.array(config.seeds)  # it may still be training
+        status_changes = np.cumsum(counts)[np.flatnonzero(np.diff(config.statuses))]
+        for trials, rows in _batches(counts, [*status_changes, *range(len(abouts) + 1)]):
+            ending = {"status": TRIAL_STATUSES[config.statuses[trials[0]]]}
+            about = {"about": abouts.pop(0)} if abouts else {}
+            numbers = {head: _values(table, name, trials, rows) for name, head in columns.items()}
+            yield Block(repeated | ending | about, numbers | {"seed": seeds[trials]})
+
+
+def _series_blocks(record: Record, settings: dict[str, str]) -> Iterator[Block]:
+    for config, repeated in _labelled(record, settings):
+        for table in config.tables.values():
+            counts, seeds = table.rows.copy(), np.array(config.seeds)
+            steps = np.full((len(counts), counts.max()), np.nan)
+            for trial, count in enumerate(counts if can_tell(table, "step") else []):
+                steps[trial, :count] = positions(table, "step", trial)[:count].round()
+            for series in table.names:
+                for trials, rows in _batches(counts):
+                    x, value = (_values(table, name, trials, rows) for name in (table.axis, series))
+                    numbers = {"seed": seeds[trials], "x": x, "step": steps[trials, rows]}
+                    if (known := np.isfinite(value)).any():
+                        numbers = {k: v[known] for k, v in (numbers | {"value": value}).items()}
+                        yield Block(repeated | {"series": series, "axis": table.axis}, numbers)
+
+
+def _about_cells(record: Record) -> list[str]:
+    """The run's JSON without its rows, in numbered pieces. It includes trials with no episode."""
+    text = b"".join(document.encode(without_rows(record))).decode().replace("\n", "")
+    rows = sum(int(t.rows.sum()) for c in record.configs if (t := episode_table(record, c)))
+    size = max(CELL_LENGTH, 1 + len(text) // max(rows, 1))
+    starts = range(0, len(text), size)
+    return [f"{k}/{len(starts)} {text[at : at + size]}" for k, at in enumerate(starts, 1)]
+
+
+def _values(table: Table, name: str, trials: Ints, rows: Ints) -> Floats:
+    if name in table.columns:
+        return table.values[table.columns.index(name), trials, rows]
+    if name in ("episode", table.axis):
+        return rows + 1.0
+    if name == "length" and table.axis == "step":  # the steps since the row before
+        before = np.where(rows, _values(table, "step", trials, rows - 1), 0)
+        return _values(table, "step", trials, rows) - before
+    return np.full(len(rows), np.nan)
+
+
+def frame(records: Sequence[Record], tidy: bool = False) -> "pandas.DataFrame":
     import pandas
 
-    metrics, (blocks, settings) = metric_columns(records), _blocks(records)
-    parts = [list(block.numbers(list(metrics))) for block in blocks]
-    names = [*COUNTERS, *metrics.values()]
-    rows = np.concatenate([np.empty((0, len(names))), *(rows for part in parts for rows in part)])
-    numbers = pandas.DataFrame(rows, columns=names).astype(dict.fromkeys(COUNTERS, "int64"))
-
-    # Numbers and switches stay what they are. None becomes "none", as NaN means "does not apply".
-    described = [
-        block.labels
-        | {k: v if isinstance(v, int | float) else show(v) for k, v in block.settings.items()}
-        for block in blocks
-    ]
-    repeated = pandas.DataFrame(described, columns=[*LABELS, *settings])
-    repeated = repeated.take(np.repeat(range(len(parts)), [sum(map(len, p)) for p in parts]))
-    return repeated.reset_index(drop=True).join(numbers)[[*LABELS, *names, *settings]]
+    headings, numeric, blocks = _export(records, tidy)
+    repeated, parts = [], []
+    for block in blocks:
+        # Numbers and switches stay what they are. None becomes "none": NaN means "does not apply".
+        cells = block.repeated.items()
+        repeated.append({k: v if isinstance(v, int | float) else show(v) for k, v in cells})
+        parts.append(np.column_stack([block.numbers[name] for name in numeric]))
+    numbers = pandas.DataFrame(
+        np.concatenate([np.empty((0, len(numeric))), *parts]), columns=numeric, copy=False
+    )
+    numbers = numbers.astype({name: "int64" for name in COUNTERS if name in numeric})
+    texts = pandas.DataFrame(repeated, columns=[name for name in headings if name not in numeric])
+    texts = texts.take(np.repeat(range(len(parts)), list(map(len, parts))))
+    return texts.reset_index(drop=True).join(numbers)[headings]
 
 
 def _csv_cells(values: Iterable[Any]) -> bytes:
@@ -136,13 +207,15 @@ def _csv_numbers(numbers: Floats) -> list[bytes]:
     return text.removeprefix(b"[[").removesuffix(b"]]").split(b"],[")
 
 
-def write_csv(records: Sequence[Record], file: BinaryIO) -> None:
-    metrics, (blocks, settings) = metric_columns(records), _blocks(records)
-    file.write(_csv_cells([*LABELS, *COUNTERS, *metrics.values(), *settings]) + b"\n")
-    for block in blocks:
-        # The empty cell at the end of one and the start of the other stands for the numbers.
-        before = _csv_cells([*block.labels.values(), ""])
-        after = _csv_cells(["", *(block.settings.get(name, "") for name in settings)])
-        after = after + b"\n" if settings else b"\n"
-        for numbers in block.numbers(list(metrics)):
-            file.writelines(before + line + after for line in _csv_numbers(numbers))
+def write_csv(records: Sequence[Record], file: BinaryIO, tidy: bool = False) -> None:
+    headings, numeric, blocks = _export(records, tidy)
+    file.write(_csv_cells(headings) + b"\n")
+    stretches = [list(names) for _, names in groupby(headings, lambda name: name in numeric)]
+    for repeated, numbers in blocks:
+        pieces = [
+            _csv_numbers(np.column_stack([numbers[name] for name in names]))
+            if names[0] in numbers
+            else repeat(_csv_cells(repeated.get(name, "") for name in names))
+            for names in stretches
+        ]
+        file.write(b"\n".join(map(b",".join, zip(*pieces, strict=False))) + b"\n")

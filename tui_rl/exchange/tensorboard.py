@@ -1,4 +1,4 @@
-"""Runs as TensorBoard event files: a folder for each trial, and an event for each episode."""
+"""Runs as TensorBoard event files: a folder for each trial, and an event for each row."""
 
 import math
 import re
@@ -14,10 +14,14 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.types_pb2 import DT_STRING
 
 from tui_rl.errors import InputError
+from tui_rl.exchange.portable import COPY_NAME, portable
 from tui_rl.exchange.table import metric_columns
-from tui_rl.runs.document import dumps
+from tui_rl.experiment import Whole
 from tui_rl.runs.labels import labels
-from tui_rl.runs.model import Record, Results, Whole
+from tui_rl.runs.lengths import can_tell, positions
+from tui_rl.runs.model import TRIAL_STATUSES, Configuration, Record, TrialStatus
+from tui_rl.runs.storage import document
+from tui_rl.runs.storage.streaming import dumps
 from tui_rl.settings import show
 
 FILE_NAME = "events.out.tfevents.tui-rl"  # TensorBoard reads any file with "tfevents" in its name
@@ -35,7 +39,8 @@ class About:
     config: str
     settings: dict[str, str]  # as they are typed
     seed: Whole
-    averaged: bool
+    status: TrialStatus = "finished"
+    averaged: bool = False  # whether each event with a reward stands for many episodes
 
 
 def checksum(data: bytes) -> bytes:
@@ -60,19 +65,21 @@ def _opening(about: About, start: float) -> Iterator[Event]:
     yield event
 
 
-def _episodes(config: Results, trial: int, tags: list[str], start: float) -> Iterator[Event]:
-    lengths = config.series("length", trial)
-    # An episode of unknown length counts as one step, so that the curve still moves along.
-    steps = np.cumsum(np.where(np.isfinite(lengths), lengths, 1)).clip(0, 2**53).astype(np.int64)
+def _rows(config: Configuration, trial: int, tags: dict[str, str], start: float) -> Iterator[Event]:
     marks = [(0, 0.0), *config.clocks.get(trial, []), (config.steps[trial], config.seconds[trial])]
-    times = start + np.interp(steps, *np.transpose(marks))
-    for step, time, row in zip(steps, times, config.table[:, trial].T, strict=False):
-        event = Event(wall_time=time, step=step, summary={})
-        add = event.summary.value.add
-        for tag, value in zip(tags, row.tolist(), strict=True):
-            if math.isfinite(value):
-                add(tag=tag, simple_value=value)
-        yield event
+    for table in config.tables.values():
+        places = positions(table, "step" if can_tell(table, "step") else table.axis, trial)
+        steps = np.minimum(places, 2**53).astype(np.int64)
+        times = start + np.interp(steps, *zip(*marks, strict=True))
+        series = [(place, tags[name]) for place, name in enumerate(table.columns) if name in tags]
+        rows = map(np.ndarray.tolist, table.values[:, trial].T)
+        for step, time, row in zip(steps.data, times.data, rows, strict=False):
+            event = Event(wall_time=time, step=step)
+            add = event.summary.value.add
+            for place, tag in series:
+                if math.isfinite(row[place]):
+                    add(tag=tag, simple_value=row[place])
+            yield event
 
 
 def _safe_name(text: str) -> str:
@@ -91,36 +98,42 @@ def _sub_folder(parent: Path, name: str) -> Path:
 def _remove_earlier_export(folder: Path, run: str) -> None:
     """The run may have had another name then, and a search other labels."""
     inside = folder.resolve()
-    for file in list(inside.glob(f"*_{run}/*/seed-*/{FILE_NAME}")):
+    for file in [
+        *inside.glob(f"*_{run}/{COPY_NAME}"),
+        *inside.glob(f"*_{run}/*/seed-*/{FILE_NAME}"),
+    ]:
         if file.parent.resolve() == file.parent:  # not reached through a link
             file.unlink()
             with suppress(OSError):  # a folder that holds anything else stays
-                for parent in file.parents[:3]:
-                    parent.rmdir()
+                for parent in file.relative_to(inside).parents[:-1]:
+                    (inside / parent).rmdir()
 
 
 def write_events(records: Sequence[Record], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    names = metric_columns(records)
-    for record in records:
+    tags = metric_columns(records)
+    for record in map(portable, records):
         header, start = record.header, record.header.created.timestamp()
         _remove_earlier_export(folder, _safe_name(header.id))
         home = _sub_folder(folder, f"{_safe_name(header.name)}_{_safe_name(header.id)}")
+        # Scalars are in single precision, which could change a verdict. Importing reads this.
+        with (home / COPY_NAME).open("xb") as file:
+            file.writelines(document.encode(record))
         digits = len(str(len(record.configs)))  # so that the folders sort in the run's order
         for place, label in enumerate(labels(record.configs)):
             config = record.configs[place]
-            tags = [names[metric] for metric in config.metrics]
+            settings = {name: show(value) for name, value in config.settings.items()}
             trials = _sub_folder(home, f"{place + 1:0{digits}}_{_safe_name(label)}")
-            for trial in np.flatnonzero(config.episodes).tolist():
+            for trial in np.flatnonzero(sum(t.rows for t in config.tables.values())).tolist():
                 about = About(
                     run=header.id,
-                    env=header.env,
+                    env=config.env,
                     algorithm=config.algorithm,
                     config=label,
-                    settings={name: show(value) for name, value in config.settings.items()},
+                    settings=settings,
                     seed=config.seeds[trial],
-                    averaged=record.details.averaged,
+                    status=TRIAL_STATUSES[config.statuses[trial]],
                 )
                 with (_sub_folder(trials, f"seed-{about.seed}") / FILE_NAME).open("xb") as file:
                     file.writelines(map(_framed, _opening(about, start)))
-                    file.writelines(map(_framed, _episodes(config, trial, tags, start)))
+                    file.writelines(map(_framed, _rows(config, trial, tags, start)))

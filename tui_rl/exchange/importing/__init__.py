@@ -2,15 +2,18 @@
 
 import os
 import re
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from tui_rl.errors import InputError
-from tui_rl.exchange.importing import bounds, monitor, tables
-from tui_rl.exchange.importing.assemble import Trial, records
-from tui_rl.exchange.importing.sheet import Sheet
+from tui_rl.exchange.importing import bounds, exported, monitor, tables
+from tui_rl.exchange.importing.assemble import LoggedTrial, records
+from tui_rl.exchange.importing.sheet import Sheet, is_export
 from tui_rl.exchange.importing.sources import blaming
+from tui_rl.exchange.portable import COPY_NAME
 from tui_rl.runs.model import Record
+from tui_rl.runs.storage import store
 
 # RL Zoo and Stable-Baselines3 name their folders after these.
 ALGORITHMS = ("a2c", "ars", "crossq", "ddpg", "dqn", "ppo", "qrdqn", "sac", "td3", "tqc", "trpo")
@@ -20,47 +23,54 @@ def read(path: Path) -> list[Record]:
     """The runs in a file or a folder, not yet saved."""
     path = Path(os.path.abspath(path))
     with blaming(path):
-        logs = _logs_in(path) if path.is_dir() else {path.name: [path]}
-        size = sum(file.stat().st_size for files in logs.values() for file in files)
+        logs = _logs_in(path) if path.is_dir() else {path.name: [[path]]}
+        size = sum(file.stat().st_size for log in logs.values() for part in log for file in part)
         bounds.check(size, bounds.BYTES, "bytes")
 
-    trials, values = [], 0
-    for name, files in logs.items():
-        for trial in _read_log(files):
-            origin = trial.origin
-            trial.origin = replace(
-                origin,
-                algorithm=origin.algorithm or _algorithm_in(files[0]),
-                labels=origin.labels | ({} if origin.exported else {"log": name}),
-            )
-            trials.append(trial)
-            values += sum(map(len, trial.metrics.values()))
+    runs, trials, values = [], [], 0
+    for name, (files, *beside) in logs.items():
+        for found in _read_files(files):
+            if isinstance(found, Record):
+                runs.append(found)
+                continue
+            for other in (other for more in beside for other in _read_files(more)):
+                found.add_series(cast(LoggedTrial, other))
+            origin = found.origin
+            origin.algorithm = origin.algorithm or _algorithm_in(files[0])
+            origin.labels |= {} if origin.exported else {"log": name}
+            trials.append(found)
+            values += sum(len(c) for table in found.tables.values() for c in table.values())
         with blaming(path):
             bounds.check(values, bounds.VALUES, "values")
     with blaming(path):
-        return records(trials, _name(path))
+        return records(trials, runs, _name(path))
 
 
 def _is_event_file(path: Path) -> bool:
     return "tfevents" in path.name and path.suffix.lower() not in (".csv", ".profile-empty")
 
 
-def _logs_in(top: Path) -> dict[str, list[Path]]:
-    """Each log's files, by its name. Where a folder has several kinds, the most detailed wins."""
+def _logs_in(top: Path) -> dict[str, list[list[Path]]]:
+    """Each log's files, by its name and then by kind: monitor files, and its logger's output."""
     logs, seen = {}, 0
     for place, folders, names in os.walk(top, onerror=_fail):
         seen += len(folders) + len(names)
         bounds.check(seen, bounds.FILES, "files and folders")
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         folder = Path(place)
+        if COPY_NAME in names:  # it holds all that the event files below it do
+            logs[place], folders[:] = [[folder / COPY_NAME]], []
+            continue
         files = [folder / name for name in sorted(names) if not name.startswith(".")]
         monitors = [file for file in files if file.name.lower().endswith("monitor.csv")]
         envs = [file for file in monitors if file.name.partition(".")[0].isdecimal()]
         progress = [file for file in files if file.name.lower() == "progress.csv"]
-        together = envs if monitors else progress or list(filter(_is_event_file, files))
-        if together:
-            logs[os.path.relpath(folder, top)] = together
-        logs |= {os.path.relpath(file, top): [file] for file in sorted({*monitors} - {*envs})}
+        logger = progress or list(filter(_is_event_file, files))  # these hold the same
+        logger = [file for file in logger if not monitors or file.stat().st_size]
+        together = monitors if len(monitors) == 1 and logger else envs
+        if together or logger:
+            logs[os.path.relpath(folder, top)] = [part for part in (together, logger) if part]
+        logs |= {os.path.relpath(file, top): [[file]] for file in monitors if file not in together}
     if not logs:
         raise InputError(
             "found no monitor.csv, progress.csv or TensorBoard event file in this folder. "
@@ -73,7 +83,12 @@ def _fail(error: OSError) -> None:
     raise error
 
 
-def _read_log(files: list[Path]) -> list[Trial]:
+def _read_files(files: list[Path]) -> Sequence[Record | LoggedTrial]:
+    if files[0].name == COPY_NAME:
+        with blaming(files[0]):
+            record = store.load(files[0])
+        record.details.imported_from = "tui-rl TensorBoard"
+        return [record]
     if _is_event_file(files[0]):
         from tui_rl.exchange.importing import events
 
@@ -82,6 +97,8 @@ def _read_log(files: list[Path]) -> list[Trial]:
     if len(sheets) > 1 or monitor.recognises(sheets[0]):
         return monitor.read(sheets)
     with blaming(files[0]):
+        if is_export(sheets[0].headings):
+            return exported.ExportedSheet(sheets[0]).read()
         return tables.read(sheets[0])
 
 

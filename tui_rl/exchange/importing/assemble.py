@@ -1,7 +1,7 @@
-"""Putting the trials that a reader found together into configurations and runs."""
+"""What a reader finds, and putting it together into configurations and runs."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,141 +10,198 @@ from tui_rl import limits
 from tui_rl.arrays import Floats
 from tui_rl.errors import InputError, quoted
 from tui_rl.exchange.importing import bounds
-from tui_rl.runs.model import FINISHED, Details, Header, Record, Results
+from tui_rl.exchange.importing.names import EVALUATION
+from tui_rl.experiment import Experiment
+from tui_rl.runs.lengths import positions
+from tui_rl.runs.model import TRIAL_STATUSES, Configuration, Details, Header, Record, TrialStatus
+from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score
+from tui_rl.runs.series import AXES, EPISODE_TABLE, STEP_TABLE, Axis, Table
 
 CLOCK_MARKS = 100
 LONGEST_TIME = 10**9  # seconds. Anything more is a time since 1970.
-PREDICTION_METRICS = ["length", "reward", "rms_error"]
+
+Columns = dict[str, Floats]  # one trial's part of a table
 
 
-@dataclass(frozen=True)
+@dataclass
 class Origin:
-    """What a log says about a trial. Text is empty where it says nothing."""
+    """What a log says about a configuration. Text is empty where it says nothing."""
 
     kind: str
     env: str = ""
     algorithm: str = ""
     labels: dict[str, str] = field(default_factory=dict)  # what else tells configurations apart
     settings: dict[str, Any] = field(default_factory=dict)
-    averaged: bool = False
-    exported: bool = False  # by tui-rl
+
+    @property
+    def exported(self) -> bool:
+        return self.kind.startswith("tui-rl")
 
 
 @dataclass
-class Trial:
+class LoggedTrial:
     origin: Origin
     seed: int
-    metrics: dict[str, Floats]  # "length" and "reward" first
-    seconds: Floats | None = None  # when each row was written
+    tables: dict[str, Columns]
+    seconds: Floats | None = None  # when each reward was written
+    status: TrialStatus = "finished"
 
-    @property
-    def episodes(self) -> int:
-        return len(self.metrics["reward"])
+    def add_series(self, other: "LoggedTrial") -> None:
+        """Take in what another file logged of the same trial by step, unless it is here already."""
+        known = {name for columns in self.tables.values() for name in columns} - {"step"}
+        for name, columns in other.tables.items():
+            new = {k: values for k, values in columns.items() if k not in known and k != "episode"}
+            if "step" in new and len(new) > 1:
+                self.tables[STEP_TABLE if name == EPISODE_TABLE else name] = new
 
 
-def records(trials: list[Trial], name: str) -> list[Record]:
-    """As few runs as can be: each has one env, and holds either episodes or means."""
-    if not any(np.isfinite(trial.metrics["reward"]).any() for trial in trials):
-        raise InputError("found no episode with a reward.")
+def table_by_step(series: str) -> str:
+    """The table for a series that is logged at steps of its own."""
+    return {"reward": STEP_TABLE, EVALUATION: "evaluations"}.get(series, f"{STEP_TABLE}/{series}")
+
+
+def records(trials: list[LoggedTrial], exports: list[Record], name: str) -> list[Record]:
+    """As few runs as can be: they are joined wherever that changes no score."""
     bounds.check(len(trials), limits.TRIALS, "trials")
-    bounds.check(sum(trial.episodes for trial in trials), limits.EPISODES, "episodes")
-    runs: dict[tuple[str, bool], dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    by_config = defaultdict(list)
     for trial in trials:
-        if trial.episodes:
-            origin = trial.origin
-            runs[origin.env, origin.averaged][repr((origin.algorithm, origin.labels))].append(trial)
-    # Each configuration is a block of its metrics by its trials by its longest trial.
-    configs = [config for run in runs.values() for config in run.values()]
-    bounds.check(len(configs), limits.CONFIGURATIONS, "configurations")
-    bounds.check(sum(_cells(c) * len(_metric_names(c)) for c in configs), bounds.VALUES, "values")
-    return [
-        _record(list(run.values()), f"{name} {env}".strip() if len(runs) > 1 else name)
-        for (env, _), run in runs.items()
-    ]
+        origin = trial.origin
+        by_config[origin.env, origin.algorithm, *origin.labels.items()].append(trial)
+    bounds.check(len(by_config), limits.CONFIGURATIONS, "configurations")
+
+    alike, values = defaultdict(list), 0  # runs, each with the labels that tell it from the rest
+    for record in exports:
+        alike[_scoring(record)].append((record, {"run": record.header.id}))
+    for logged in by_config.values():
+        config = _configuration(sorted(logged, key=lambda trial: trial.seed))
+        values += sum(table.values.size for table in config.tables.values())
+        bounds.check(values, bounds.VALUES, "values")
+        if scores := _scores(config, logged[0].origin):
+            header = Header(name=name, status="finished", train_seconds=float(config.seconds.max()))
+            details = Details(scores=scores, imported_from=logged[0].origin.kind)
+            record = Record(header, Experiment(grids=[]), details, [config])
+            alike[_scoring(record)].append((record, logged[0].origin.labels))
+    if not alike:
+        raise InputError("found no episode with a reward.")
+    return [_joined(runs, name, only=len(alike) == 1) for runs in alike.values()]
 
 
-def _record(trials_by_config: list[list[Trial]], name: str) -> Record:
-    origins = [trials[0].origin for trials in trials_by_config]
-    configs = list(map(_results, trials_by_config, _distinct_settings(origins)))
-    env = _printable(origins[0].env) or "unknown"
-    predicts = all(config.metrics == PREDICTION_METRICS for config in configs)
+def _scores(config: Configuration, origin: Origin) -> list[Score]:
+    """On the reward, or else on the evaluations. A log of losses alone has none."""
+    if origin.exported and config.metrics == ["length", "reward", "rms_error"]:
+        return [*ERROR_SCORES]
+    series = next((name for name in ("reward", EVALUATION) if name in config.metrics), None)
+    return [replace(score, series=series) for score in REWARD_SCORES] if series else []
+
+
+def _scoring(record: Record) -> str:
+    asked, configs = record.experiment, record.configs
+    if record.header.status != "finished" or asked.search:
+        return record.header.id
+    kinds = {(config.budget, EPISODE_TABLE in config.tables) for config in configs}
+    return repr((record.details.scores, asked.env, asked.solved_window, sorted(map(repr, kinds))))
+
+
+def _joined(parts: list[tuple[Record, dict[str, str]]], name: str, only: bool) -> Record:
+    runs = [record for record, _ in parts]
+    first, configs = runs[0], [config for record in runs for config in record.configs]
+    if len(parts) > 1:
+        _tell_apart(configs, [labels for record, labels in parts for _ in record.configs])
+    envs = list(dict.fromkeys(config.env for config in configs))
     header = Header(
-        name=_printable(name) or "imported",
-        status="finished",
+        name=_printable(name if only else " ".join([name, *envs])) or "imported",
+        status=first.header.status,
         pid=None,
-        env=env,
-        seeds=max(len(config.seeds) for config in configs),
-        first_seed=min(config.seeds[0] for config in configs),
-        train_seconds=max(float(config.seconds.max()) for config in configs),
-        score_name="mean_rms" if predicts and origins[0].exported else "final_reward",
+        error=first.header.error,
+        train_seconds=max(record.header.train_seconds for record in runs),
     )
-    details = Details(
-        threshold=_threshold(env),
-        imported_from=", ".join(dict.fromkeys(origin.kind for origin in origins)),
-        averaged=origins[0].averaged,
-    )
-    return Record(header, details, configs)
+    experiment = replace(first.experiment, grids=[], env=envs)
+    experiment.seeds = max((len(config.seeds) for config in configs), default=1)
+    experiment.seed = min((config.seeds[0] for config in configs), default=0)
+    kinds = ", ".join(dict.fromkeys(str(record.details.imported_from) for record in runs))
+    details = Details(scores=first.details.scores, log_settings=first.details.log_settings)
+    details.imported_from, details.search_complete = kinds, True
+    return Record(header, experiment, details, configs)
 
 
-def _distinct_settings(origins: list[Origin]) -> list[dict[str, Any]]:
+def _tell_apart(configs: list[Configuration], labels: list[dict[str, str]]) -> None:
     """A chart names configurations by their settings, so a label becomes one if it is needed."""
-    settings = [dict(origin.settings) for origin in origins]
 
     def kinds(extra: list[str | None]) -> int:
-        described = zip(origins, settings, extra, strict=True)
-        return len({repr((origin.algorithm, values, more)) for origin, values, more in described})
+        pairs = zip(configs, extra, strict=True)
+        return len({repr((c.env, c.algorithm, c.settings, more)) for c, more in pairs})
 
-    for name in ("log", "run", "config") if origins[0].exported else ("log", "config", "run"):
-        labels = [origin.labels.get(name) for origin in origins]
-        if kinds(labels) > kinds([None] * len(origins)):
-            for values, label in zip(settings, labels, strict=True):
-                values[name] = _printable(label or "")
-    return settings
-
-
-def _cells(trials: list[Trial]) -> int:
-    return len(trials) * max(trial.episodes for trial in trials)
+    for name in ("log", "config", "run") if "log" in labels[0] else ("run", "config"):
+        texts = [own.get(name) for own in labels]
+        if kinds(texts) > kinds([None] * len(configs)):
+            for config, text in zip(configs, texts, strict=True):
+                config.settings[name] = _printable(text or "")
 
 
-def _metric_names(trials: list[Trial]) -> list[str]:
-    return list(dict.fromkeys(name for trial in trials for name in trial.metrics))
-
-
-def _results(trials: list[Trial], settings: dict[str, Any]) -> Results:
-    trials = sorted(trials, key=lambda trial: trial.seed)
-    seeds, counts = [trial.seed for trial in trials], [trial.episodes for trial in trials]
-    algorithm = _printable(trials[0].origin.algorithm)
+def _configuration(trials: list[LoggedTrial]) -> Configuration:
+    origin, seeds = trials[0].origin, [trial.seed for trial in trials]
+    algorithm, env = _printable(origin.algorithm), _printable(origin.env) or "unknown"
     if len(set(seeds)) < len(seeds):
         raise InputError(f"it holds a trial of {quoted(algorithm)} twice. Remove one copy.")
-    if _cells(trials) > 10**6 + 1000 * sum(counts):  # a run's file could not be read back
-        raise InputError("one trial is thousands of times longer than the rest. Import it apart.")
-
-    metrics = _metric_names(trials)
-    table = np.zeros((len(metrics), len(trials), max(counts)))
+    config = Configuration(
+        algorithm=algorithm, env=env, settings=origin.settings, seeds=seeds, tables=_tables(trials)
+    )
+    config.backend, config.threshold = "imported", _threshold(env)
+    bounds.check(len(config.metrics), limits.METRICS, "metrics")
     for place, trial in enumerate(trials):
-        for row, name in zip(table[:, place], metrics, strict=True):
-            row[: trial.episodes] = trial.metrics.get(name, np.nan)
-    # A column that is blank throughout belongs to some other configuration.
-    logged = np.isfinite(table) & (np.arange(max(counts)) < np.array(counts)[:, None])
-    kept = sorted({0, 1, *np.flatnonzero(logged.any(axis=(1, 2))).tolist()})
-    bounds.check(len(kept), limits.METRICS, "metrics")
-    if (table[0] < 0).any():
-        raise InputError("an episode has a negative length.")
-    steps = np.nansum(table[0], axis=1)
-    bounds.check(steps.max(), limits.STEPS, "steps")
-
-    config = Results(algorithm, settings, seeds, [metrics[k] for k in kept], backend="imported")
-    config.table = table[kept] if len(kept) < len(metrics) else table
-    config.episodes[:], config.statuses[:], config.steps[:] = counts, FINISHED, steps
-    for place, trial in enumerate(trials):
+        config.episodes[place] = _furthest(config, "episode", place)
+        config.steps[place] = _furthest(config, "step", place)
+        config.statuses[place] = TRIAL_STATUSES.index(trial.status)
         if trial.seconds is not None:
             _set_clock(config, place, trial.seconds)
     return config
 
 
-def _set_clock(config: Results, trial: int, seconds: Floats) -> None:
+def _tables(trials: list[LoggedTrial]) -> dict[str, Table]:
+    apart = {name for trial in trials for name in trial.tables}
+    for trial in trials:  # a series that any trial logs at steps of its own is apart in them all
+        main, lacking = next(iter(trial.tables.values()), {}), apart - trial.tables.keys()
+        for name in [k for k in main if lacking and table_by_step(k) in lacking]:
+            steps = main.get("step", np.full(len(main[name]), np.nan))
+            trial.tables[table_by_step(name)] = {name: main.pop(name), "step": steps}
+    tables = {}
+    for name in dict.fromkeys(name for trial in trials for name in trial.tables):
+        parts = [trial.tables.get(name, {}) for trial in trials]
+        # A column that is blank throughout belongs to some other configuration.
+        columns = dict.fromkeys(k for part in parts for k in part if np.isfinite(part[k]).any())
+        if columns.keys() - AXES:
+            axis: Axis = "episode" if name == EPISODE_TABLE else "step"
+            tables[name] = Table(axis, list(columns), len(trials))
+            fill(tables[name], parts)
+    return tables
+
+
+def fill(table: Table, parts: list[Columns]) -> None:
+    """Give an empty table each trial's rows."""
+    counts = [len(next(iter(part.values()), ())) for part in parts]
+    cells = len(parts) * max(counts)
+    if cells > 10**6 + 1000 * sum(counts):  # nearly all of the table would be padding
+        raise InputError("one trial is thousands of times longer than the rest. Import it apart.")
+    bounds.check(cells * len(table.columns), bounds.VALUES, "values")
+    table.values, table.rows[:] = np.zeros((len(table.columns), len(parts), max(counts))), counts
+    for name, block in zip(table.columns, table.values, strict=True):
+        for row, part, count in zip(block, parts, counts, strict=True):
+            row[:count] = part.get(name, np.arange(1, count + 1) if name == table.axis else np.nan)
+        if name == "length" and (block < 0).any():
+            raise InputError("an episode has a negative length.")
+        if name in AXES and not (block >= 0).all():
+            raise InputError(f"a row's {name} is missing, or negative.")
+
+
+def _furthest(config: Configuration, axis: Axis, trial: int) -> int:
+    ends = (positions(table, axis, trial)[-1:].sum() for table in config.tables.values())
+    bounds.check(end := max(ends, default=0), limits.STEPS, f"{axis}s")
+    return int(end)
+
+
+def _set_clock(config: Configuration, trial: int, seconds: Floats) -> None:
     known = np.isfinite(seconds)
-    steps, seconds = np.nancumsum(config.series("length", trial))[known], seconds[known]
+    seconds = seconds[known]
     if not len(seconds) or (seconds[1:] < seconds[:-1]).any():
         return  # the column is something else, such as each episode's duration
     if seconds[0] > LONGEST_TIME:
@@ -152,13 +209,12 @@ def _set_clock(config: Results, trial: int, seconds: Floats) -> None:
     if seconds[0] < 0 or seconds[-1] > LONGEST_TIME:
         return
     config.seconds[trial] = seconds[-1].round(4)
-    rows = np.linspace(0, len(steps) - 1, min(len(steps), CLOCK_MARKS)).round().astype(int)
-    marks = dict(
-        zip(steps[rows].astype(int).tolist(), seconds[rows].round(4).tolist(), strict=True)
-    )
-    marks.pop(0, None)
-    if marks:
-        config.clocks[trial] = list(marks.items())
+    rewards = config.table_of("reward") or config.table_of(EVALUATION)
+    if rewards and len(steps := positions(rewards, "step", trial)) == len(known):
+        rows = np.linspace(0, len(seconds) - 1, min(len(seconds), CLOCK_MARKS)).round().astype(int)
+        marks = zip(steps[known][rows].tolist(), seconds[rows].round(4).tolist(), strict=True)
+        if clock := {int(step): time for step, time in marks if 1 <= step <= limits.STEPS}:
+            config.clocks[trial] = list(clock.items())
 
 
 def _threshold(env: str) -> float | None:

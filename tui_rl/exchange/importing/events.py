@@ -4,9 +4,8 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -14,122 +13,105 @@ from tensorboard.compat.proto import types_pb2
 from tensorboard.compat.proto.event_pb2 import Event
 
 from tui_rl import limits
-from tui_rl.arrays import Floats, Ints
+from tui_rl.arrays import Floats
 from tui_rl.errors import InputError, quoted
 from tui_rl.exchange.importing import bounds, names
-from tui_rl.exchange.importing.assemble import Origin, Trial
-from tui_rl.exchange.importing.curves import at_rewards, lengths_between
+from tui_rl.exchange.importing.assemble import LoggedTrial, Origin, table_by_step
 from tui_rl.exchange.importing.exported import setting_value
 from tui_rl.exchange.importing.sources import blaming, opened
 from tui_rl.exchange.table import METRIC_PREFIX
 from tui_rl.exchange.tensorboard import ABOUT_TAG, SIZE, About, checksum
-from tui_rl.runs import document
+from tui_rl.runs.series import EPISODE_TABLE
+from tui_rl.runs.storage import document
+from tui_rl.runs.storage.streaming import dumps, loads
 
 CHECKSUM_BYTES = 4
 FLOAT_TYPES = {types_pb2.DT_FLOAT: "<f4", types_pb2.DT_DOUBLE: "<f8"}
 
 
-@dataclass
-class Series:
-    """One tag's values, and for each the number of the event that held it."""
-
-    events: "array[int]" = field(default_factory=lambda: array("q"))
-    values: "array[float]" = field(default_factory=lambda: array("d"))
+class Points(NamedTuple):
+    steps: Floats
+    times: Floats
+    values: Floats
 
 
-class Log:
-    def __init__(self, files: list[Path]) -> None:
-        self.about: About | None = None
+class EventLog:
+    """The scalars and texts of one trial's files."""
+
+    def __init__(self) -> None:
         self.start = math.nan
-        self.steps, self.times = array("q"), array("d")  # of each event that has a summary
-        self.series: dict[str, Series] = defaultdict(Series)
-        self.file_starts = []
-        for path in files:  # their names sort by the time at which they were created
-            self.file_starts.append(len(self.steps))
-            with opened(path) as file:
-                for event in _events(file):
-                    self._add(event)
+        self.texts: dict[str, bytes] = {}
+        self.scalars: dict[str, array[float]] = defaultdict(lambda: array("d"))  # `Points`, in turn
+        self.restarts: list[dict[str, int]] = []  # for each file, the points that came before it
 
-    def _add(self, event: Event) -> None:
+    def begin_file(self) -> None:
+        self.restarts.append({tag: len(numbers) // 3 for tag, numbers in self.scalars.items()})
+
+    def add(self, event: Event) -> None:
+        step, time = event.step, event.wall_time
         if math.isnan(self.start):
-            self.start = event.wall_time
-        values = event.summary.value
-        if values and values[0].tag == ABOUT_TAG:
-            text = b"".join(values[0].tensor.string_val)
-            self.about = document.validate(About, document.parse(text))
-            return
-        for value in values:
+            self.start = time
+        for value in event.summary.value:
             if (number := _scalar(value)) is not None:
-                series = self.series[value.tag]
-                series.events.append(len(self.steps))
-                series.values.append(number)
-        if event.HasField("summary"):
-            self.steps.append(event.step)
-            self.times.append(event.wall_time)
+                self.scalars[value.tag].extend((step, time, number))
+            elif value.metadata.plugin_data.plugin_name == "text":
+                self.texts[value.tag] = b"".join(value.tensor.string_val)
 
-    def curve(self, tag: str) -> tuple[Ints, Ints, Floats]:
-        """Events, steps and values. A restart replaces what was logged from its first step on."""
-        events, values = np.asarray(self.series[tag].events), _tidy(self.series[tag].values)
-        steps, kept = np.asarray(self.steps)[events], np.ones(len(events), bool)
-        firsts = np.unique(np.searchsorted(events, self.file_starts)).tolist()
-        restart, end = math.inf, len(events)
-        for first in reversed([first for first in firsts if first < len(events)]):
-            kept[first:end] = steps[first:end] < restart
-            restart, end = min(restart, steps[first]), first
-        return events[kept], steps[kept], values[kept]
+    def points(self, tag: str) -> Points:
+        """A restart replaces what was logged from its first step on."""
+        steps, times, values = np.asarray(self.scalars[tag]).reshape(-1, 3).T
+        kept = np.ones(len(steps), bool)
+        for first in {before.get(tag, 0) for before in self.restarts} - {len(steps)}:
+            kept[:first] &= steps[:first] < steps[first]
+        return Points(steps[kept], times[kept] - self.start, _tidy(values[kept]))
 
 
-def read(files: list[Path]) -> list[Trial]:
-    log = Log(files)
+def read(files: list[Path]) -> list[LoggedTrial]:
+    log = EventLog()
+    for path in files:  # their names sort by the time at which they were created
+        log.begin_file()
+        with opened(path) as file:
+            for event in _events(file):
+                log.add(event)
     with blaming(files[0] if len(files) == 1 else files[0].parent):
-        return [_our_trial(log, log.about)] if log.about else _foreign_trials(log)
+        return [_trial(log)]
 
 
-def _our_trial(log: Log, about: About) -> Trial:
-    """We write one event for each episode."""
-    episodes = np.arange(len(log.steps))
-    bounds.check(len(episodes) * len(log.series), bounds.VALUES, "values")
-    metrics = {}
-    for tag in dict.fromkeys(["length", "reward", *log.series]):
-        events, _, values = log.curve(tag)
-        metrics[tag.removeprefix(METRIC_PREFIX)] = at_rewards(episodes, events, values)
-    origin = Origin(
-        kind="tui-rl TensorBoard",
-        env=about.env,
-        algorithm=about.algorithm,
-        labels={"run": about.run, "config": about.config},
-        settings={name: setting_value(text) for name, text in about.settings.items()},
-        averaged=about.averaged,
-        exported=True,
-    )
-    return Trial(origin, about.seed, metrics, np.asarray(log.times) - log.start)
+def _trial(log: EventLog) -> LoggedTrial:
+    """It may have no reward: losses are often logged apart from it."""
+    tags = list(log.scalars)
+    reward = names.find_reward(tags)
+    length = names.find("length", tags) if reward and not names.is_mean(reward) else None
+    ours = names.series_names(reward, length, set(tags) - {reward, length})
+    trial = LoggedTrial(Origin("TensorBoard"), 0, {})
+    if ABOUT_TAG in log.texts:
+        about = document.validate(About, loads(log.texts[ABOUT_TAG]))
+        settings = {name: setting_value(value) for name, value in about.settings.items()}
+        labels = {"run": about.run, "config": about.config}
+        origin = Origin("tui-rl TensorBoard", about.env, about.algorithm, labels, settings)
+        trial = LoggedTrial(origin, about.seed, {}, status=about.status)
+        ours = {tag: tag.removeprefix(METRIC_PREFIX) for tag in ours}
+        length = None if about.averaged else length
 
-
-def _foreign_trials(log: Log) -> list[Trial]:
-    """No trial if there is no reward: a folder of logs often has some with only losses."""
-    if not (reward := names.find_reward(list(log.series))):
-        return []
-    events, steps, rewards = log.curve(reward)
-    lengths = lengths_between(steps.astype(float))
-    if (falls := lengths < 0).any():
-        raise InputError(
-            f"the steps of {quoted(reward)} go backwards, to {steps[falls.argmax()]:,}. "
-            "Log each run to a folder of its own."
-        )
-    averaged = names.is_mean(reward)
-    length = None if averaged else names.find("length", log.series)
-    others = names.metric_names(log.series.keys() - {reward, length})
-    tags = {length: "length"} if length else {}
-    tags |= dict(list(others.items())[: limits.METRICS - 2])
-    bounds.check(len(steps) * len(tags), bounds.VALUES, "values")
-
-    metrics = {"length": lengths, "reward": rewards}
-    for tag, name in tags.items():
-        _, places, values = log.curve(tag)
-        order = np.argsort(places, kind="stable")
-        metrics[name] = at_rewards(steps, places[order], values[order])
-    seconds = np.asarray(log.times)[events] - log.start
-    return [Trial(Origin("TensorBoard", averaged=averaged), 0, metrics, seconds)]
+    main: dict[str, Floats] = {}
+    if reward:
+        main["step"], trial.seconds, _ = log.points(reward)
+        if (falls := np.diff(main["step"], prepend=0) < 0).any():
+            raise InputError(
+                f"the steps of {quoted(reward)} go backwards, to "
+                f"{main['step'][falls.argmax()]:,.0f}. Log each run to a folder of its own."
+            )
+        episodic = length or names.is_episodic(reward)
+        trial.tables[EPISODE_TABLE if episodic else table_by_step(ours[reward])] = main
+    for tag, name in list(ours.items())[: limits.METRICS]:
+        steps, _, values = log.points(tag)
+        beside = name != names.EVALUATION and np.array_equal(steps, main.get("step", ()))
+        if beside or tag == reward:
+            main[name] = values
+        else:
+            order = np.argsort(steps, kind="stable")
+            trial.tables[table_by_step(name)] = {name: values[order], "step": steps[order]}
+    return trial
 
 
 def _events(file: BinaryIO) -> Iterator[Event]:
@@ -171,10 +153,10 @@ def _scalar(value: Any) -> float | None:
 
 
 @np.errstate(over="ignore")
-def _tidy(stored: "array[float]") -> Floats:
+def _tidy(stored: Floats) -> Floats:
     """0.1 where single precision has made it 0.10000000149011612, and NaN for an infinity."""
     values = np.where(np.isfinite(stored), stored, np.nan)
     singles = values.astype(np.float32)
     if not np.array_equal(singles, values, equal_nan=True):
         return values
-    return np.array(document.parse(document.dumps(singles)), float)  # JSON has the shortest digits
+    return np.array(loads(dumps(singles)), float)  # JSON has the shortest digits

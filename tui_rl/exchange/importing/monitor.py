@@ -8,9 +8,10 @@ from tui_rl import limits
 from tui_rl.arrays import Floats
 from tui_rl.errors import InputError, quoted
 from tui_rl.exchange.importing import bounds, names
-from tui_rl.exchange.importing.assemble import Origin, Trial
+from tui_rl.exchange.importing.assemble import LoggedTrial, Origin
 from tui_rl.exchange.importing.sheet import Sheet
 from tui_rl.exchange.importing.sources import blaming
+from tui_rl.runs.series import EPISODE_TABLE
 
 # The first line is JSON until a spreadsheet splits it into cells and doubles its quotes.
 START = re.compile(r"t_start\W+(\d{1,12}(?:\.\d+)?)", re.IGNORECASE)
@@ -18,13 +19,13 @@ ENV = re.compile(r"""env_id"*:[\s"]*"([^"\r\n]+)""", re.IGNORECASE)
 
 
 def recognises(sheet: Sheet) -> bool:
-    keys = set(map(names.key, sheet.columns))
+    keys = set(map(names.key, sheet.headings))
     return keys >= {"r", "l", "t"} and (bool(START.search(sheet.title)) or not _has_trials(sheet))
 
 
 def _has_trials(sheet: Sheet) -> bool:
     """Somebody has joined several logs into one table."""
-    return bool(sheet.labels or names.find("seed", sheet.columns))
+    return bool(sheet.labels or names.find("seed", sheet.headings))
 
 
 def env_of(sheet: Sheet) -> str:
@@ -32,7 +33,7 @@ def env_of(sheet: Sheet) -> str:
     return match[1] if match and match[1] != "None" else ""
 
 
-def read(sheets: list[Sheet]) -> list[Trial]:
+def read(sheets: list[Sheet]) -> list[LoggedTrial]:
     """One trial, with the episodes of all its envs in the order in which they ended."""
     envs = sorted(set(map(env_of, sheets)) - {""})
     parts = [_episodes(sheet, merging=len(sheets) > 1) for sheet in sheets]
@@ -55,7 +56,7 @@ def read(sheets: list[Sheet]) -> list[Trial]:
         for name in metric_names
     }
     origin = Origin(kind="Stable-Baselines3 monitor", env=envs[0] if envs else "")
-    return [Trial(origin, 0, merged, seconds[order])]
+    return [LoggedTrial(origin, 0, {EPISODE_TABLE: merged}, seconds[order])]
 
 
 def _start(sheet: Sheet) -> float | None:
@@ -65,14 +66,18 @@ def _start(sheet: Sheet) -> float | None:
 
 def _episodes(sheet: Sheet, merging: bool) -> tuple[dict[str, Floats], Floats]:
     """One file's metrics, and the seconds from its own start."""
-    reward, length, time = (names.find(r, sheet.columns) for r in ("reward", "length", "seconds"))
+    reward, length, time = (names.find(r, sheet.headings) for r in ("reward", "length", "seconds"))
     with blaming(sheet.path):
         if not reward:
             raise InputError("found no reward column, which a monitor file calls 'r'.")
-        metrics = {"length": sheet.counts(length, limits.STEPS), "reward": sheet.numbers(reward)}
-        seconds = sheet.numbers(time)
+        others = set(filter(sheet.is_numeric, sheet.filled)) - {reward, length, time}
+        metrics = {
+            ours: sheet.counts(name, limits.STEPS) if name == length else sheet.numbers(name)
+            for name, ours in names.series_names(reward, length, others).items()
+        }
+        seconds = sheet.numbers(time) if time else np.full(len(sheet.lines), np.nan)
         if merging:
             if _start(sheet) is None:
                 raise InputError("no t_start above the header, so it cannot be merged by time.")
-            sheet.require(time or "t", seconds)
-        return metrics | sheet.metrics(reward, length, time), seconds
+            sheet.complete(time or "t", seconds)
+        return metrics, seconds

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from tui_rl.errors import InputError, quoted
+from tui_rl.runs.series import AXES
 
 # Each role's names, the most telling first.
 ROLES = {
@@ -12,7 +13,7 @@ ROLES = {
     "eval_mean_reward rewards returns score",
     "length": "length l episode_length episodic_length charts_episodic_length ep_len",
     "step": "time_total_timesteps total_timesteps timesteps_total global_step total_steps "
-    "env_steps timesteps timestep step",
+    "env_steps env_step timesteps timestep step",
     "steps": "steps",  # some mean each episode's, and some the total so far
     "seconds": "t time_time_elapsed time_elapsed time_total_s seconds elapsed wall_time time",
     "episode": "episode ep episode_number",
@@ -25,6 +26,7 @@ ROLES = {
 KNOWN = {name for names in ROLES.values() for name in names.split()}
 REWARD_WORDS = {"reward", "rewards", "rew", "return", "returns"}
 ONLY_ABOUT_REWARDS = {"std", "var", "min", "max", "scale", "loss"}  # as in reward_std
+EVALUATION = "eval_reward"
 
 # Stable-Baselines3's names for metrics that we have too, so that the curves can be overlaid.
 OUR_METRICS = {
@@ -32,6 +34,8 @@ OUR_METRICS = {
     "train_policy_gradient_loss": "policy_loss",
     "train_value_loss": "value_loss",
     "rollout_exploration_rate": "epsilon",
+    "eval_mean_reward": EVALUATION,
+    "eval_reward": EVALUATION,
 }
 
 
@@ -51,7 +55,7 @@ def plain(name: str) -> str:
 
 def find(role: str, names: Iterable[str]) -> str | None:
     present = {key(name): name for name in names}
-    return next((present[name] for name in ROLES[role].split() if name in present), None)
+    return next((present[name] for name in ROLES.get(role, role).split() if name in present), None)
 
 
 def mentions_reward(name: str) -> bool:
@@ -74,12 +78,20 @@ def is_mean(name: str) -> bool:
     return not {"mean", "avg", "average"}.isdisjoint(words(name))
 
 
-def metric_names(names: Iterable[str]) -> dict[str, str]:
-    """Our name for each of a log's other columns, in an order that does not depend on theirs."""
-    taken: dict[str, str] = {"length": "", "reward": ""}
-    for name in sorted(names, key=key):
-        ours = OUR_METRICS.get(key(name), plain(name))
-        while ours in taken:
-            ours += "_"
-        taken[ours] = name
-    return {name: ours for ours, name in taken.items() if name}
+def is_episodic(name: str) -> bool:
+    """Whether each value is one episode's, as in charts/episodic_return."""
+    return not {"episode", "episodic", "ep"}.isdisjoint(words(name)) and not is_mean(name)
+
+
+def series_names(reward: str | None, length: str | None, others: Iterable[str]) -> dict[str, str]:
+    """Our name for each column or tag, in an order that does not depend on the log's."""
+    ours = {length: "length"} if length else {}
+    if reward:
+        ours[reward] = OUR_METRICS.get(key(reward), "reward")
+    taken = {"length", "reward", *AXES, *ours.values()}
+    for name in sorted(others, key=key):
+        ours[name] = OUR_METRICS.get(key(name), plain(name))
+        while ours[name] in taken:
+            ours[name] += "_"
+        taken.add(ours[name])
+    return ours

@@ -1,33 +1,65 @@
-"""A CSV file as columns, in whatever state a spreadsheet left it."""
+"""A CSV file as columns of numbers, in whatever state a spreadsheet left it.
+
+`csv` splits the cells and numpy converts them. pandas would pad a short row without a word.
+"""
 
 import csv
 import io
+import math
+import re
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 
 from tui_rl import limits
-from tui_rl.arrays import Floats
+from tui_rl.arrays import Floats, Ints
 from tui_rl.errors import InputError, quoted
+from tui_rl.exchange import table
 from tui_rl.exchange.importing import bounds, names
-from tui_rl.exchange.importing.column import Column
 from tui_rl.exchange.importing.sources import opened
-from tui_rl.exchange.table import LABELS, from_plain_text
 
 SEPARATORS = "\t;,"  # the comma is last: in a table of one column it can only mark decimals
 ROWS_AT_ONCE = 2000
+TEXT = math.inf  # stands for a cell that is not a number. A real infinity is read as missing.
+WORDS = {"true": "1", "false": "0"} | dict.fromkeys(("", "na", "n/a", "null", "none"), "nan")
+
+# In cells with a line each: 1.500 may be 1500, whereas 0.500 and 1.5 show what the mark means.
+THOUSANDS = r"[1-9]\d?\d?[{0}]\d\d\d *\n"
+DOUBTFUL = {mark: re.compile(r"\n[+−-]?" + THOUSANDS.format(mark)) for mark in ".,"}
+DECIMAL = {
+    mark: re.compile(rf"\n[+−-]?(?!{THOUSANDS.format(mark)})\d*[{mark}]\d+([eE]\S+)? *\n")
+    for mark in ".,"
+}
 
 
-class Heading(NamedTuple):
-    line: int
-    separator: str
-    cells: list[str]
+@lru_cache(ROWS_AT_ONCE)
+def number(cell: str) -> float:
+    """NaN if the cell is blank. A point or a comma marks the decimals."""
+    text = cell.strip().lower().replace("−", "-").replace(",", ".")
+    try:
+        value = float(WORDS.get(text, text))
+    except ValueError:
+        return TEXT
+    return value if math.isfinite(value) else math.nan
+
+
+def _numbers(cells: Sequence[str]) -> Floats:
+    try:
+        values = np.array(cells, float)
+    except ValueError:
+        return np.array(list(map(number, cells)))
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def is_export(headings: Iterable[str]) -> bool:
+    required = {*table.LABELS, *table.COUNTERS, "length", "reward"}
+    return set(map(names.key, headings)) >= required
 
 
 class Sheet:
@@ -37,8 +69,13 @@ class Sheet:
         self.path = path
         self.lines = array("q")  # where each row starts
         self.groups = array("q")  # each row's group
-        self.first_rows: list[list[str]] = []  # each group's
+        self.first_rows: list[dict[str, str]] = []  # each group's
+        self.abouts: dict[int, str] = {}  # what our exports say besides their rows, by row
+        self._surplus: Counter[str] = Counter()  # by column: its numbers, less its cells of text
         self._group_numbers: dict[tuple[str, ...], int] = {}
+        self._first_text: dict[str, tuple[int, str]] = {}  # by column: the row and the cell
+        self._doubtful: dict[tuple[str, str], tuple[int, str]] = {}  # by column and mark
+        self._decimal_marks: set[str] = set()
         with opened(path) as file:
             try:
                 self._read(file)
@@ -49,72 +86,123 @@ class Sheet:
         line_count = _count_lines(file)
         lines = _lines(io.TextIOWrapper(file, encoding="utf-8-sig", newline=""))
         top = list(islice(lines, bounds.TITLE_LINES + 1))
-        heading = _find_heading(top)
-        self.title = "".join(top[: heading.line - 1])
-        self.columns = _columns(heading)
-        self.labels = {
-            role: self.columns[name] for role in LABELS if (name := names.find(role, self.columns))
+        line, separator, self.headings = _find_header(top)
+        self.title = "".join(top[: line - 1])
+        bounds.check(line_count - line, limits.ROWS, "lines")
+        bounds.check(line_count * len(self.headings), bounds.VALUES, "cells")
+
+        roles = [*table.LABELS, *("status", "about") * is_export(self.headings)]
+        self.labels = {role: name for role in roles if (name := names.find(role, self.headings))}
+        self.columns: dict[str, list[Floats]] = {
+            name: [np.empty(0)] for name in self.headings if name not in ("", *self.labels.values())
         }
-        bounds.check(line_count - heading.line, limits.EPISODES, "lines")
-        bounds.check(line_count * len(self.columns), bounds.VALUES, "cells")
-
-        rows = _rows(chain(top[heading.line :], lines), heading)
+        self._about = self.labels.pop("about", None)
+        rows = _rows(chain(top[line:], lines), line, separator, len(self.headings))
         while batch := list(islice(rows, ROWS_AT_ONCE)):
-            self._extend([line for line, _ in batch], [row for _, row in batch])
-        self._check_decimals(heading.separator)
+            self._extend(*zip(*batch, strict=True))
+        self._check_decimals(separator)
 
-    def _extend(self, lines: list[int], rows: list[list[str]]) -> None:
-        cells = list(zip(*rows, strict=True))
-        labels = zip([""] * len(rows), *(cells[c.place] for c in self.labels.values()), strict=True)
-        groups = []
-        for label, row in zip(labels, rows, strict=True):
-            groups.append(self._group_numbers.setdefault(label, len(self.first_rows)))
-            if groups[-1] == len(self.first_rows):
-                self.first_rows.append(row)
-        bounds.check(len(self.first_rows), limits.CONFIGURATIONS, "configurations")
+    def _extend(self, lines: Sequence[int], rows: Sequence[list[str]]) -> None:
+        cells = dict(zip(self.headings, zip(*rows, strict=True), strict=True))
+        first = len(self.lines)
         self.lines.extend(lines)
-        self.groups.extend(groups)
+        labels = (map(str.strip, cells[name]) for name in self.labels.values())
+        for row, *key in zip(rows, *labels, strict=True):
+            group = self._group_numbers.setdefault(tuple(key), len(self.first_rows))
+            self.groups.append(group)
+            if group == len(self.first_rows):
+                self.first_rows.append(dict(zip(self.headings, row, strict=True)))
+        bounds.check(len(self.first_rows), limits.TRIALS, "trials")
+        if self._about:
+            self.abouts |= {row: text for row, text in enumerate(cells[self._about], first) if text}
+        for name, batches in self.columns.items():
+            column = cells[name]
+            if column.count(column[0]) == len(column):  # a setting, which then takes no memory
+                column = column[:1]
+            batches.append(np.broadcast_to(_numbers(column), len(rows)))
+            self._inspect(name, column, batches[-1], first)
 
-        if_constant = list(zip(*(self.first_rows[group] for group in groups), strict=True))
-        for column in self.other_columns():
-            column.extend(cells[column.place], lines)
-            column.varies |= cells[column.place] != if_constant[column.place]
+    def _inspect(self, name: str, cells: Sequence[str], values: Floats, first: int) -> None:
+        """Keep what a complaint would need, since the text itself is not kept."""
+        texts = np.flatnonzero(values == TEXT)
+        if not np.isnan(values).all():
+            self._surplus[name] += int(np.isfinite(values).sum()) - len(texts)
+        if len(texts):
+            self._first_text.setdefault(name, (first + texts[0], cells[texts[0]]))
+        joined = "\n" + "\n".join(cells) + "\n"
+        for mark in filter(joined.__contains__, ".,"):
+            if mark not in self._decimal_marks and DECIMAL[mark].search(joined):
+                self._decimal_marks.add(mark)
+            if (name, mark) not in self._doubtful and (found := DOUBTFUL[mark].search(joined)):
+                row = min(joined.count("\n", 0, found.start()), len(cells) - 1)
+                self._doubtful[name, mark] = first + row, found[0].strip()
 
     def _check_decimals(self, separator: str) -> None:
-        numeric = [column for column in self.other_columns() if column.is_numeric]
-        proven = {mark for column in numeric for mark in column.decimal_marks}
-        if not proven and separator != ";":  # semicolons come from where 1.500 is a whole number
-            proven = {"."}
-        for column in numeric:
-            column.check_decimals(proven)
+        # Semicolons come from countries where 1.500 is a whole number.
+        proven = self._decimal_marks or ({"."} if separator != ";" else set())
+        for (name, mark), (row, cell) in self._doubtful.items():
+            if proven != {mark} and self.is_numeric(name):
+                raise self.complaint(
+                    row,
+                    f"{quoted(cell)} in column {quoted(name)} could have a decimal mark or a "
+                    "thousands separator. Write decimals with a point, thousands with nothing, and "
+                    "commas between the columns.",
+                )
 
-    def other_columns(self, *besides: str | None) -> list[Column]:
-        skipped = {*besides, *(column.name for column in self.labels.values())}
-        return [column for name, column in self.columns.items() if name not in skipped]
+    @property
+    def filled(self) -> list[str]:
+        """The columns that hold anything, apart from the labels."""
+        return [name for name in self.columns if name in self._surplus]
 
-    def metrics(self, *besides: str | None) -> dict[str, Floats]:
-        """The columns of numbers, apart from these."""
-        found = [column.name for column in self.other_columns(*besides) if column.is_numeric]
-        return {ours: self.numbers(name) for name, ours in names.metric_names(found).items()}
+    def is_numeric(self, name: str) -> bool:
+        """Mostly numbers: any text in it is then damage, and not a remark."""
+        return self._surplus.get(name, -1) >= 0
 
-    def numbers(self, name: str | None) -> Floats:
-        """NaN throughout for a column that the sheet does not have."""
-        return self.columns[name].numbers() if name else np.full(len(self.lines), np.nan)
+    def values(self, name: str) -> Floats:
+        """With `TEXT` where `numbers` would complain."""
+        return np.concatenate(self.columns[name])
 
-    def counts(self, name: str | None, limit: int) -> Floats:
+    def numbers(self, name: str) -> Floats:
+        if name in self._first_text:
+            row, cell = self._first_text[name]
+            grouped = re.fullmatch(r"-?\d+([.,\s']\d+)+", cell.strip())
+            advice = " Remove the thousands separators." if grouped else ""
+            problem = f"{quoted(cell)} in column {quoted(name)} is not a number.{advice}"
+            raise self.complaint(row, problem)
+        if len(self.columns[name]) > 1:
+            self.columns[name] = [self.values(name)]
+        return self.columns[name][0]
+
+    def counts(self, name: str, limit: int) -> Floats:
         values = self.numbers(name)
-        wrong = np.flatnonzero((values < 0) | (values > limit) | (values % 1 > 0))
-        if len(wrong):
+        if (wrong := (values < 0) | (values > limit) | (values % 1 > 0)).any():
             raise self.complaint(
-                wrong[0],
+                wrong.argmax(),
                 f"{quoted(name)} must be a whole number from 0 to {limit:,}, "
-                f"not {values[wrong[0]]:.15g}.",
+                f"not {values[wrong.argmax()]:.15g}.",
             )
         return values
 
-    def require(self, name: str | None, values: Floats) -> None:
+    def complete(self, name: str, values: Floats) -> Floats:
         if np.isnan(values).any():
             raise self.complaint(np.isnan(values).argmax(), f"column {quoted(name)} has no value.")
+        return values
+
+    def label(self, role: str, group: int) -> str:
+        name = self.labels.get(role)
+        return table.from_plain_text(self.first_rows[group][name].strip()) if name else ""
+
+    def trials(self) -> Iterator[tuple[int, int, Ints]]:
+        """Each one's group, seed and rows."""
+        if not self.lines:
+            raise InputError("the table has a header, but no rows.")
+        groups, seeds = np.asarray(self.groups), np.zeros(len(self.lines), np.int64)
+        if name := names.find("seed", self.filled):
+            seeds = self.complete(name, self.counts(name, limits.SEED)).astype(np.int64)
+        order = np.lexsort([seeds, groups])
+        starts = np.flatnonzero(np.diff(groups[order]) | np.diff(seeds[order])) + 1
+        bounds.check(len(starts) + 1, limits.TRIALS, "trials")
+        return ((int(groups[r[0]]), int(seeds[r[0]]), r) for r in np.split(order, starts))
 
     def complaint(self, row: int | np.integer, problem: str) -> InputError:
         return InputError(f"line {self.lines[row]}: {problem}")
@@ -135,57 +223,52 @@ def _lines(text: TextIO) -> Iterator[str]:
         yield line
 
 
-def _find_heading(top: list[str]) -> Heading:
-    """The line and the separator that give the most names that we know. A title has few."""
+def _find_header(top: list[str]) -> tuple[int, str, list[str]]:
+    """The line, separator and headings that give the most names that we know. A title has few."""
     if not "".join(top).strip():
         raise InputError("the file is empty.")
-    readings = (
-        Heading(number, separator, cells)
-        for number, line in enumerate(top, 1)
+    readings = [
+        (sum(names.key(cell) in names.KNOWN for cell in cells), len(cells), line, separator, cells)
+        for line, text in enumerate(top, 1)
         for separator in SEPARATORS
-        for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
+        for cells in csv.reader([text], delimiter=separator, skipinitialspace=True)
         if names.find("reward", cells) or any(map(names.mentions_reward, cells))
-    )
-
-    def merit(heading: Heading) -> tuple[int, int]:
-        known = sum(names.key(cell) in names.KNOWN for cell in heading.cells)
-        return known, len(heading.cells)
-
-    if not (best := max(readings, key=merit, default=None)):
+    ]
+    if top[0].startswith(",".join([*table.LABELS, *table.TIDY])):
+        raise InputError("this is a tidy export. Import the run's other CSV, or its TensorBoard.")
+    if not readings:
         raise InputError(
             "found no reward column. Name one 'reward' in the header, and separate the columns "
             f"with commas, semicolons or tabs. The file starts {quoted(top[0].strip())}."
         )
-    while not best.cells[-1].strip():
-        best.cells.pop()
-    return best
+    *_, line, separator, cells = max(readings, key=lambda reading: reading[:2])
+    headings = [table.from_plain_text(cell.strip()) for cell in cells]
+    while not headings[-1]:
+        headings.pop()
+    bounds.check(len(headings), bounds.COLUMNS, "columns")
+    repeats = Counter(names.key(h) if names.key(h) in names.KNOWN else h for h in headings if h)
+    heading, count = repeats.most_common(1)[0]
+    if count > 1:
+        raise InputError(f"line {line}: {count} columns are named {quoted(heading)}.")
+    return line, separator, headings
 
 
-def _columns(heading: Heading) -> dict[str, Column]:
-    bounds.check(len(heading.cells), bounds.COLUMNS, "columns")
-    titles = [from_plain_text(cell.strip()) for cell in heading.cells]
-    repeats = Counter(names.key(t) if names.key(t) in names.KNOWN else t for t in titles if t)
-    for title, count in repeats.items():
-        if count > 1:
-            raise InputError(f"line {heading.line}: {count} columns are named {quoted(title)}.")
-    return {title: Column(title, place) for place, title in enumerate(titles) if title}
-
-
-def _rows(lines: Iterable[str], heading: Heading) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, and its line. pandas would pad a short row without a word."""
-    reader = csv.reader(lines, delimiter=heading.separator, skipinitialspace=True, strict=True)
-    width, line = len(heading.cells), heading.line + 1
+def _rows(
+    lines: Iterable[str], header_line: int, separator: str, width: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, and its line."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = header_line + 1
     try:
         for row in reader:
             if any(map(str.strip, row)):
-                if len(row) != width:
-                    if len(row) < width or any(map(str.strip, row[width:])):
-                        raise InputError(
-                            f"line {line}: the header has {width} columns, but this row has "
-                            f"{len(row)}: {quoted(heading.separator.join(row))}."
-                        )
-                    del row[width:]
+                if len(row) != width and (len(row) < width or any(map(str.strip, row[width:]))):
+                    raise InputError(
+                        f"line {line}: the header has {width} columns, but this row has "
+                        f"{len(row)}: {quoted(separator.join(row))}."
+                    )
+                del row[width:]
                 yield line, row
-            line = heading.line + reader.line_num + 1
+            line = header_line + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {line}: a quotation mark is out of place ({error}).") from None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tui_rl.errors import InputError
-from tui_rl.runs.files import open_for_reading
+from tui_rl.runs.storage.files import open_for_reading
 
 
 @contextmanager

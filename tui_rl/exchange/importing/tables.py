@@ -1,165 +1,146 @@
-"""Any table with a reward column: progress.csv, our own export, or one from somebody's script."""
-
-from dataclasses import replace
+"""Any table with a reward column: progress.csv, or one from somebody's script."""
 
 import numpy as np
 
 from tui_rl import limits
 from tui_rl.arrays import Floats, Ints
 from tui_rl.errors import InputError, quoted
-from tui_rl.exchange.importing import bounds, exported, monitor, names
-from tui_rl.exchange.importing.assemble import Origin, Trial
-from tui_rl.exchange.importing.curves import at_rewards, lengths_between
+from tui_rl.exchange.importing import monitor, names
+from tui_rl.exchange.importing.assemble import Columns, LoggedTrial, Origin, table_by_step
 from tui_rl.exchange.importing.sheet import Sheet
-from tui_rl.exchange.table import from_plain_text
+from tui_rl.runs.series import EPISODE_TABLE
+
+TELL_APART = "tell trials apart with a column named seed or config."
 
 
-def read(sheet: Sheet) -> list[Trial]:
-    if not sheet.lines:
-        raise InputError("the table has a header, but no rows.")
-    return Table(sheet).trials()
+def read(sheet: Sheet) -> list[LoggedTrial]:
+    trials = list(sheet.trials())
+    episodes = None
+    if name := names.find("episode", sheet.filled):
+        episodes = episode_numbers(sheet, name)
+        trials = [(group, seed, in_order(sheet, episodes, rows)) for group, seed, rows in trials]
+    layout = Layout(sheet, episodes, [rows for _, _, rows in trials])
+    origins = [origin_of(sheet, group, layout.kind) for group in range(len(sheet.first_rows))]
+    return [layout.trial(origins[group], seed, rows) for group, seed, rows in trials]
 
 
-class Table:
-    """A sheet whose columns have been given their roles."""
+def origin_of(sheet: Sheet, group: int, kind: str) -> Origin:
+    env = sheet.label("env", group) or monitor.env_of(sheet)
+    labels = {role: sheet.label(role, group) for role in sheet.labels if role in ("config", "run")}
+    return Origin(kind, env, sheet.label("algorithm", group), labels)
 
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
-        self.ours = exported.recognises(sheet)
-        filled = [column.name for column in sheet.other_columns() if not column.is_blank]
-        if not (reward := names.find_reward(filled)):
+
+def episode_numbers(sheet: Sheet, name: str) -> Floats:
+    """From 1, though the sheet may count from 0."""
+    episodes = sheet.complete(name, sheet.counts(name, limits.EPISODES))
+    return episodes + (episodes.min() == 0)
+
+
+def in_order(sheet: Sheet, episodes: Floats, rows: Ints) -> Ints:
+    rows = rows[np.argsort(episodes[rows], kind="stable")]
+    if (repeats := np.diff(episodes[rows]) == 0).any():
+        earlier, row = rows[repeats.argmax() :][:2]
+        given = sheet.numbers(str(names.find("episode", sheet.filled)))[row]
+        raise sheet.complaint(
+            row,
+            f"episode {given:.0f} is also on line {sheet.lines[earlier]}. Give each episode one "
+            f"row, and {TELL_APART}",
+        )
+    return rows
+
+
+def numbered(columns: Columns, episodes: Floats, means: bool) -> Columns:
+    """Rows at their episodes. A mean stands for those before it, but a deleted row leaves a gap."""
+    if not len(episodes) or episodes[-1] == len(episodes):
+        return columns
+    if means or "step" in columns or episodes[-1] > 10 * len(episodes):
+        return columns | {"episode": episodes}
+    spaced = np.full((len(columns), int(episodes[-1])), np.nan)
+    spaced[:, episodes.astype(np.int64) - 1] = list(columns.values())
+    return dict(zip(columns, spaced, strict=True))
+
+
+class Layout:
+    """What each of a sheet's columns is, and whether its rows are episodes."""
+
+    def __init__(self, sheet: Sheet, episodes: Floats | None, trials: list[Ints]) -> None:
+        def gaps(values: Floats) -> Floats:
+            return np.concatenate([np.diff(values[rows]) for rows in trials])
+
+        self.sheet, self.episodes = sheet, episodes
+        if not (reward := names.find_reward(sheet.filled)):
             raise InputError("the reward column has no values.")
-        length, episode, seed = (names.find(r, filled) for r in ("length", "episode", "seed"))
-        self.seeds = self._numbering(seed, limits.SEED) if seed else np.zeros(len(sheet.lines), int)
-        self.episodes = self._numbering(episode, limits.EPISODES) if episode else None
-        self.trial_rows = self._split()
-
-        # In our export these would be settings. A time may also be a date, which says too little.
-        foreign = [] if self.ours else filled
-        step, steps = names.find("step", foreign), names.find("steps", foreign)
-        time = names.find("seconds", (name for name in foreign if sheet.columns[name].is_numeric))
-        if steps and not step and self._always_rises(sheet.numbers(steps)):
-            step = steps
+        length, step, steps, episode, seed = (
+            names.find(role, sheet.filled)
+            for role in ("length", "step", "steps", "episode", "seed")
+        )
+        numeric = list(filter(sheet.is_numeric, sheet.filled))
+        time = names.find("seconds", numeric)  # a date says too little
+        if steps and not step and len(rises := gaps(sheet.numbers(steps))):
+            step = None if (rises <= 0).any() else steps
         length = length or (steps if steps != step else None)
 
-        self.step_name, self.length_name = step, length
-        self.steps = sheet.counts(step, limits.STEPS) if step else None
+        # A script may print only every hundredth episode.
+        skips = episodes is not None and len(apart := gaps(episodes)) and np.median(apart) > 1
+        self.means = names.is_mean(reward) or bool(skips)
+        per_episode = not self.means and bool(length or names.is_episodic(reward))
+        self.by_episode = bool(episode or not step or per_episode)
+        if not self.by_episode:
+            length = None  # a mean length is only one more series
+        others = set(numeric) - {reward, length, step, time, episode, seed}
+        ours = names.series_names(reward, length, others)
+        self.reward = ours[reward]
+        self.series = {ours[name]: sheet.numbers(name) for name in ours}
+        if length and not self.means:
+            sheet.counts(length, limits.STEPS)
         self.seconds = sheet.numbers(time) if time else None
-        self.averaged = names.is_mean(reward) or (not self.ours and self._skips_episodes())
-        # Between two means lie many episodes, so their mean length is only one more metric.
-        if self.averaged and step:
-            self.length_name = length = None
-        lengths = sheet.numbers(length) if self.averaged else sheet.counts(length, limits.STEPS)
-        self.metrics = {"length": lengths, "reward": sheet.numbers(reward)} | (
-            exported.metrics(sheet)
-            if self.ours
-            else sheet.metrics(reward, length, step, time, episode, seed)
-        )
-        self.kind = "tui-rl CSV" if self.ours else "CSV"
+
+        self.kind = "CSV"
         if step and names.key(step) == "time_total_timesteps":
             self.kind = "Stable-Baselines3 progress"
 
-    def _numbering(self, name: str, limit: int) -> Ints:
-        values = self.sheet.counts(name, limit)
-        self.sheet.require(name, values)
-        return values.astype(np.int64)
+        self.step, self.steps = step, sheet.counts(step, limits.STEPS) if step else None
+        if self.steps is not None and self.by_episode:
+            falls = length and (gaps(self.steps) < 0).any()
+            if falls or np.isnan(self.steps).any():
+                self.steps = None  # episodes can do without
+        # Where steps alone place the rows, one with no reward holds an evaluation, or losses.
+        self.rewarded = np.ones(len(sheet.lines), bool)
+        self.apart: list[str] = []
+        if self.steps is not None and episodes is None:
+            self.rewarded = np.isfinite(self.series[self.reward])
+            self.apart = [
+                name
+                for name, values in self.series.items()
+                if name not in ("length", self.reward)
+                and (name == names.EVALUATION or np.isfinite(values[~self.rewarded]).any())
+            ]
 
-    def _split(self) -> list[Ints]:
-        """Each trial's rows, in the order of their episodes."""
-        groups = np.asarray(self.sheet.groups)
-        numbered = [] if self.episodes is None else [self.episodes]
-        order = np.lexsort([*numbered, self.seeds, groups])
-        starts = np.flatnonzero(np.diff(groups[order]) | np.diff(self.seeds[order])) + 1
-        bounds.check(len(starts) + 1, limits.TRIALS, "trials")
-        return np.split(order, starts)
+    def trial(self, origin: Origin, seed: int, all_rows: Ints) -> LoggedTrial:
+        rows = all_rows[self.rewarded[all_rows]]
+        columns = {k: values[rows] for k, values in self.series.items() if k not in self.apart}
+        if self.steps is not None:
+            columns["step"] = self._steps_at(rows)
+        seconds = None if self.seconds is None else self.seconds[rows]
+        if self.episodes is not None:
+            timed = columns if seconds is None else columns | {"": seconds}
+            columns = numbered(timed, self.episodes[rows], self.means)
+            seconds = columns.pop("", None)
+        tables = {EPISODE_TABLE if self.by_episode else table_by_step(self.reward): columns}
+        for name in self.apart:
+            rows = all_rows[np.isfinite(self.series[name][all_rows])]
+            tables[table_by_step(name)] = {
+                name: self.series[name][rows],
+                "step": self._steps_at(rows),
+            }
+        return LoggedTrial(origin, seed, tables, seconds)
 
-    def _always_rises(self, values: Floats) -> bool:
-        gaps = np.concatenate([np.diff(values[rows]) for rows in self.trial_rows])
-        return bool(len(gaps)) and not (gaps <= 0).any()
-
-    def _skips_episodes(self) -> bool:
-        """Whether a row stands for several episodes, as when a script prints every hundredth."""
-        if self.episodes is None:
-            return False
-        gaps = np.concatenate([np.diff(self.episodes[rows]) for rows in self.trial_rows])
-        return bool(len(gaps) and np.median(gaps) > 1)
-
-    def trials(self) -> list[Trial]:
-        origins, trials = self._origins(), []
-        first_episode = 0 if self.episodes is None else min(int(self.episodes.min()), 1)
-        if self.episodes is not None and not self.averaged:
-            spans = sum(int(self.episodes[rows[-1]]) for rows in self.trial_rows)
-            bounds.check(spans, limits.EPISODES, "episodes")
-            bounds.check(spans * len(self.metrics), bounds.VALUES, "values")
-        for rows in map(self._without_repeats, self.trial_rows):
-            origin, seed = origins[self.sheet.groups[rows[0]]], int(self.seeds[rows[0]])
-            trial = self._trial(origin, seed, rows)
-            if self.episodes is not None and not self.averaged:
-                trial = _with_gaps(trial, self.episodes[rows] - first_episode)
-            trials.append(trial)
-        return trials
-
-    def _origins(self) -> list[Origin]:
-        sheet, origins = self.sheet, []
-        for row in sheet.first_rows:
-            labels = {role: from_plain_text(row[c.place]) for role, c in sheet.labels.items()}
-            env, algorithm = labels.pop("env", monitor.env_of(sheet)), labels.pop("algorithm", "")
-            origins.append(Origin(self.kind, env, algorithm, labels, averaged=self.averaged))
-        if not self.ours:
-            return origins
-        return [
-            replace(origin, settings=settings, averaged=averaged, exported=True)
-            for origin, (settings, averaged) in zip(origins, exported.settings(sheet), strict=True)
-        ]
-
-    def _without_repeats(self, rows: Ints) -> Ints:
-        """A search can sample a configuration twice, and its rows are then exported twice."""
-        if self.episodes is None:
-            return rows
-        repeats = np.flatnonzero(np.diff(self.episodes[rows]) == 0) + 1
-        if not len(repeats):
-            return rows
-        again, before = rows[repeats], rows[repeats - 1]
-        same = np.full(len(repeats), self.ours)
-        for values in self.metrics.values():
-            same &= np.isclose(values[again], values[before], rtol=0, atol=0, equal_nan=True)
-        if same.all():
-            return np.delete(rows, repeats)
-        row, earlier = again[same.argmin()], before[same.argmin()]
-        raise self.sheet.complaint(
-            row,
-            f"episode {self.episodes[row]} is also on line {self.sheet.lines[earlier]}. Give each "
-            "episode one row, and tell trials apart with a column named seed or config.",
-        )
-
-    def _trial(self, origin: Origin, seed: int, rows: Ints) -> Trial:
-        metrics = {name: values[rows] for name, values in self.metrics.items()}
-        if self.averaged or (self.steps is not None and self.episodes is None):
-            # Rows without a reward are not episodes: they hold evaluations, or losses.
-            kept = np.flatnonzero(np.isfinite(metrics["reward"]))
-            metrics = {k: at_rewards(kept, np.arange(len(rows)), v) for k, v in metrics.items()}
-            rows = rows[kept]
-        if self.steps is not None and not self.length_name:
-            metrics["length"] = lengths_between(self.steps[rows])
-            if (falls := metrics["length"] < 0).any():
-                raise self.sheet.complaint(
-                    rows[falls.argmax()],
-                    f"{quoted(self.step_name)} goes backwards. Sort the rows by it, or tell "
-                    "trials apart with a column named seed or config.",
-                )
-        return Trial(origin, seed, metrics, None if self.seconds is None else self.seconds[rows])
-
-
-def _with_gaps(trial: Trial, places: Ints) -> Trial:
-    """Episodes keep their numbers where somebody has deleted rows."""
-
-    def spread(values: Floats) -> Floats:
-        spaced = np.full(places[-1] + 1, np.nan)
-        spaced[places] = values
-        return spaced
-
-    if places[-1] + 1 == len(places):
-        return trial
-    metrics = {name: spread(values) for name, values in trial.metrics.items()}
-    seconds = None if trial.seconds is None else spread(trial.seconds)
-    return replace(trial, metrics=metrics, seconds=seconds)
+    def _steps_at(self, rows: Ints) -> Floats:
+        steps = np.asarray(self.steps)[rows]
+        if np.isnan(steps).any():
+            row = rows[np.isnan(steps).argmax()]
+            raise self.sheet.complaint(row, f"column {quoted(self.step)} has no value.")
+        if (falls := np.diff(steps, prepend=0) < 0).any():
+            problem = f"{quoted(self.step)} goes backwards. Sort the rows by it, or {TELL_APART}"
+            raise self.sheet.complaint(rows[falls.argmax()], problem)
+        return steps

@@ -1,15 +1,28 @@
 """Event files, checked against TensorBoard's own reader and writer."""
 
+import shutil
+
 import numpy as np
 import pytest
+from support.exchange import (
+    LOGS,
+    NAN,
+    content,
+    make_config,
+    make_record,
+    make_table,
+    points,
+    read,
+    rewards,
+)
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
-from test_import import NAN, make_config, make_record, read, rewards
 
 from tui_rl.errors import InputError
 from tui_rl.exchange.tensorboard import write_events
+from tui_rl.runs.model import DIVERGED
 
 
 @pytest.fixture
@@ -32,16 +45,18 @@ def scalars(folder):
 
 
 def files_in(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+    return sorted(
+        str(path.relative_to(folder)) for path in folder.rglob("*") if "tfevents" in path.name
+    )
 
 
-def write_log(path, points, as_tensors=False):
+def write_log(path, logged, as_tensors=False):
     """Each point is a tag, a step and a value. A step takes a tenth of a second."""
     path.parent.mkdir(exist_ok=True)
     with path.open("wb") as file:
         writer = RecordWriter(file)
         writer.write(Event(wall_time=1000, file_version="brain.Event:2").SerializeToString())
-        for tag, step, value in points:
+        for tag, step, value in logged:
             event = Event(wall_time=1000 + step / 10, step=step)
             content = (
                 {"tensor": make_tensor_proto(value)} if as_tensors else {"simple_value": value}
@@ -71,6 +86,7 @@ def test_exporting_again_replaces_only_our_files(record, tmp_path):
     write_events([record], tmp_path)
     assert [name for name in files_in(tmp_path) if not name.startswith("renamed_abc")] == [theirs]
     assert len(files_in(tmp_path)) == 5
+    assert [path.parent.name for path in tmp_path.rglob("*.json")] == ["renamed_abc"]
 
 
 @pytest.mark.parametrize("text", ["..", "../../x", "/x", "*", "a\0b", "é" * 200])
@@ -90,48 +106,77 @@ def test_a_link_in_the_folder_is_not_followed(record, tmp_path):
     assert len(files_in(tmp_path / "elsewhere")) == 4
 
 
+def test_series_are_at_their_own_steps(tmp_path):
+    config = make_config("ppo", {}, {0: [[10, 1, 40], [10, 2, 44]]}, ["step"])
+    config.tables["steps"] = make_table("step", ["step", "train/loss"], [[[8, 0.5], [64, 0.25]]])
+    write_events([make_record(config)], tmp_path)
+    assert scalars(next(tmp_path.glob("*/*/*"))) == {
+        "length": [(40, 10), (44, 10)],
+        "reward": [(40, 1), (44, 2)],
+        "train/loss": [(8, 0.5), (64, 0.25)],
+    }
+
+
 def test_an_export_comes_back(record, tmp_path):
     write_events([record], tmp_path)
     (back,) = read(tmp_path)
-    assert (back.header.env, back.details.averaged) == ("CartPole-v1", False)
-    for config, original in zip(back.configs, record.configs, strict=True):
-        for name in ("algorithm", "settings", "seeds", "metrics", "table", "steps", "seconds"):
-            np.testing.assert_equal(getattr(config, name), getattr(original, name))
-    assert back.configs[0].clocks[0] == [(10, 3), (30, 4)]
+    expected = [content(config) | {"backend": "imported"} for config in record.configs]
+    assert list(map(content, back.configs)) == expected
+
+
+def test_part_of_an_export_comes_back(record, tmp_path):
+    record.configs[0].statuses[1] = DIVERGED
+    write_events([record], tmp_path)
+    (config,) = read(tmp_path / "my_run_abc" / "1_lr=0.001")[0].configs
+    for name in ("algorithm", "env", "settings", "seeds", "statuses", "steps", "seconds"):
+        np.testing.assert_equal(getattr(config, name), getattr(record.configs[0], name))
+    assert points(config, "reward", "episode") == [(1, 0.1), (2, -2.5)]
+    assert (points(config, "entropy"), points(config, "entropy", trial=1)) == (
+        [(10, 0.5)],
+        [(30, 0.25)],
+    )
+    assert config.clocks[0] == [(10, 3), (30, 4)]
 
 
 def test_unknown_lengths_stay_unknown(tmp_path):
     config = make_config("imported", {}, {0: [[NAN, 5], [NAN, NAN], [NAN, 7]]})
     write_events([make_record(config)], tmp_path)
     assert scalars(next(tmp_path.glob("*/*/*"))) == {"reward": [(1, 5), (3, 7)]}
-    np.testing.assert_equal(read(tmp_path)[0].configs[0].table, config.table)
+    assert content(read(tmp_path)[0].configs[0])["tables"] == content(config)["tables"]
 
 
 @pytest.mark.parametrize("as_tensors", [False, True])
 def test_stable_baselines_tags(as_tensors, tmp_path):
-    points = [
+    logged = [
         ("rollout/ep_rew_mean", 100, 20.1),
         ("rollout/ep_len_mean", 100, 20.1),
         ("eval/mean_reward", 150, 9.0),
         ("rollout/ep_rew_mean", 300, 40.5),
         ("train/value_loss", 300, 0.5),
     ]
-    (record,) = read(write_log(tmp_path / "PPO_1" / "events.out.tfevents.1", points, as_tensors))
+    (record,) = read(write_log(tmp_path / "PPO_1" / "events.out.tfevents.1", logged, as_tensors))
     (config,) = record.configs
-    assert (record.header.name, config.algorithm, record.details.averaged) == ("PPO_1", "ppo", True)
-    assert (rewards(config), config.series("length").tolist()) == ([20.1, 40.5], [100, 200])
-    np.testing.assert_equal(config.series("eval/mean_reward"), [NAN, 9])
-    np.testing.assert_equal(config.series("value_loss"), [NAN, 0.5])
+    assert (record.header.name, config.algorithm, config.episodes[0]) == ("PPO_1", "ppo", 0)
+    assert points(config, "reward") == [(100, 20.1), (300, 40.5)]
+    assert points(config, "eval_reward") == [(150, 9)]
+    assert points(config, "value_loss") == [(300, 0.5)]
     assert config.clocks == {0: [(100, 10), (300, 30)]}
 
 
 def test_episodes_that_end_on_the_same_step(tmp_path):
     episodes = [(40, 1, 10), (40, 2, 9), (80, 3, 11)]
-    points = [("charts/episodic_return", step, reward) for step, reward, _ in episodes]
-    points += [("charts/episodic_length", step, length) for step, _, length in episodes]
-    (record,) = read(write_log(tmp_path / "events.out.tfevents.1", points))
-    assert record.configs[0].table[:, 0].tolist() == [[10, 9, 11], [1, 2, 3]]
-    assert not record.details.averaged
+    logged = [("charts/episodic_return", step, reward) for step, reward, _ in episodes]
+    logged += [("charts/episodic_length", step, length) for step, _, length in episodes]
+    (record,) = read(write_log(tmp_path / "events.out.tfevents.1", logged))
+    assert points(record.configs[0], "reward") == [(40, 1), (40, 2), (80, 3)]
+    assert points(record.configs[0], "length", "episode") == [(1, 10), (2, 9), (3, 11)]
+
+
+def test_events_beside_a_monitor_file_join_its_trial(tmp_path):
+    shutil.copy(LOGS / "monitor.csv", tmp_path)
+    write_log(tmp_path / "events.out.tfevents.1", [("train/value_loss", 7, 0.5)])
+    (config,) = read(tmp_path)[0].configs
+    assert (config.env, points(config, "value_loss")) == ("CartPole-v1", [(7, 0.5)])
 
 
 def test_a_restart_replaces_the_steps_that_it_repeats(tmp_path):
@@ -139,7 +184,7 @@ def test_a_restart_replaces_the_steps_that_it_repeats(tmp_path):
     write_log(tmp_path / "events.out.tfevents.2", [("reward", step, 2) for step in (20, 40)])
     write_log(tmp_path / "losses" / "events.out.tfevents.3", [("loss", 10, 1)])
     (config,) = read(tmp_path)[0].configs
-    assert config.table[:, 0].tolist() == [[10, 10, 20], [1, 2, 2]]
+    assert points(config, "reward") == [(10, 1), (20, 2), (40, 2)]
 
 
 def test_a_file_that_is_still_being_written(tmp_path):
@@ -158,12 +203,12 @@ def test_damage_to_any_byte_is_reported(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("points", "message"),
+    ("logged", "message"),
     [
         ([("loss", 1, 1)], "no episode with a reward"),
         ([("reward", 20, 1), ("reward", 10, 1)], "go backwards, to 10"),
     ],
 )
-def test_logs_that_cannot_be_a_run(points, message, tmp_path):
+def test_logs_that_cannot_be_a_run(logged, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        read(write_log(tmp_path / "events.out.tfevents.1", points))
+        read(write_log(tmp_path / "events.out.tfevents.1", logged))

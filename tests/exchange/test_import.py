@@ -4,56 +4,19 @@ import json
 import os
 import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.exchange import LOGS, NAN, content, imported, points, read, rewards
 
 from tui_rl import limits
 from tui_rl.errors import InputError
-from tui_rl.exchange import importing
 from tui_rl.exchange.importing import bounds, sheet
-from tui_rl.runs import document, store
-from tui_rl.runs.model import FINISHED, Header, Record, Results
-
-LOGS = Path(__file__).parent / "data" / "logs"
-NAN = float("nan")
-
-
-def make_config(algorithm, chosen, rows_by_seed, metrics=()):
-    config = Results(algorithm, chosen, list(rows_by_seed), ["length", "reward", *metrics])
-    config.episodes[:] = list(map(len, rows_by_seed.values()))
-    config.table = np.zeros((len(config.metrics), len(config.seeds), config.episodes.max()))
-    for trial, rows in enumerate(rows_by_seed.values()):
-        config.table[:, trial, : len(rows)] = np.transpose(rows)
-    config.steps[:] = np.nansum(config.table[0], axis=1)
-    return config
-
-
-def make_record(*configs, **header):
-    return Record(Header(**{"name": "test", "env": "CartPole-v1"} | header), configs=list(configs))
-
-
-def read(path):
-    """Import, and check that each run would come back from its file as it is."""
-    records = importing.read(path)
-    for record in records:
-        back = document.decode(b"".join(document.encode(record)))
-        assert (back.header, back.details) == (record.header, record.details)
-        np.testing.assert_equal(list(map(vars, back.configs)), list(map(vars, record.configs)))
-    return records
-
-
-def imported(folder, text, name="log.csv"):
-    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read(folder / name)
-
-
-def rewards(config, trial=0):
-    return config.series("reward", trial).tolist()
+from tui_rl.runs.model import FINISHED
+from tui_rl.runs.storage import store
 
 
 def test_monitor():
@@ -66,15 +29,18 @@ def test_monitor():
     assert config.clocks[0][0] == (15, 10.718)
     assert config.clocks[0][-1] == (expected.l.sum(), round(expected.t.max(), 4))
     assert len(config.clocks[0]) < len(expected)
-    header, details = record.header, record.details
-    assert (header.name, header.env, header.status) == ("logs monitor", "CartPole-v1", "finished")
-    assert (details.threshold, details.averaged, header.pid) == (475, False, None)
+    header = record.header
+    assert (header.name, header.status, header.pid) == ("logs monitor", "finished", None)
+    assert (config.env, config.threshold, config.episodes[0]) == ("CartPole-v1", 475, len(expected))
 
 
 def test_an_imported_run_can_be_saved(tmp_path):
     saved = store.Store(tmp_path).add(read(LOGS / "progress.csv")[0])
     header = store.load(saved.path).header
-    assert (header.env_steps, header.score, header.train_seconds) == (4000, 23.19, 11)
+    assert (header.env_steps, header.train_seconds) == (4000, 11)
+    logged = pandas.read_csv(LOGS / "progress.csv")
+    last_sixth = logged[logged["time/total_timesteps"] > 4000 * 5 / 6]
+    assert header.score == pytest.approx(last_sixth["rollout/ep_rew_mean"].mean())
 
 
 def test_zoo_envs_are_merged_by_time(tmp_path):
@@ -129,23 +95,74 @@ def test_a_module_that_a_log_names_is_not_imported(tmp_path, monkeypatch):
     (tmp_path / "named_in_log.py").write_text("")
     monkeypatch.syspath_prepend(tmp_path)
     write_monitor(tmp_path / "monitor.csv", "1,1,5\n", env="named_in_log:CartPole-v1")
-    assert read(tmp_path)[0].details.threshold is None
+    assert read(tmp_path)[0].configs[0].threshold is None
     assert "named_in_log" not in sys.modules
 
 
 def test_progress():
     (record,) = read(LOGS / "progress.csv")
     (config,) = record.configs
-    expected = pandas.read_csv(LOGS / "progress.csv")
-    expected = expected.dropna(subset="rollout/ep_rew_mean")
-    assert (record.details.averaged, record.header.env) == (True, "unknown")
-    assert rewards(config) == pytest.approx(expected["rollout/ep_rew_mean"].tolist())
-    assert config.series("length").cumsum().tolist() == expected["time/total_timesteps"].tolist()
-    assert config.series("value_loss").tolist() == pytest.approx(
-        expected["train/value_loss"].tolist()
-    )
-    evaluations = config.series("eval/mean_reward").round(2)
-    np.testing.assert_equal(evaluations, [NAN, NAN, NAN, 14.33, NAN, NAN, 26.67, NAN])
+    assert (config.env, config.episodes[0], config.steps[0]) == ("unknown", 0, 4000)
+    assert "episodes" not in config.tables and "length" not in config.metrics
+    check_logged_by_step(config, "rollout/ep_rew_mean", "reward")
+    check_logged_by_step(config, "train/value_loss", "value_loss")
+    check_logged_by_step(config, "eval/mean_reward", "eval_reward")
+
+
+def check_logged_by_step(config, column, series):
+    logged = pandas.read_csv(LOGS / "progress.csv")
+    logged = logged[["time/total_timesteps", column]].dropna()
+    np.testing.assert_allclose(points(config, series), logged, rtol=1e-12)
+
+
+@pytest.mark.parametrize("monitors", ["monitor.csv", "zoo/*"])
+def test_monitor_and_progress_files_make_one_trial(monitors, tmp_path):
+    for path in LOGS.glob(monitors):
+        shutil.copy(path, tmp_path)
+    (alone,) = read(tmp_path)[0].configs
+    (tmp_path / "progress.csv").touch()  # as it is until the first row is logged
+    assert content(read(tmp_path)[0].configs[0]) == content(alone)
+    shutil.copy(LOGS / "progress.csv", tmp_path)
+    ((config,),) = (record.configs for record in read(tmp_path))
+    assert points(config, "reward", "episode") == points(alone, "reward", "episode")
+    check_logged_by_step(config, "train/value_loss", "value_loss")
+    check_logged_by_step(config, "eval/mean_reward", "eval_reward")
+
+
+@pytest.mark.parametrize(
+    ("name", "axis", "expected", "episodes", "steps"),
+    [
+        ("every_100.csv", "episode", [(100, 5), (200, 20), (300, 80), (400, 150)], 400, 0),
+        ("env_step.csv", "step", [(0, -5), (1000, 0), (2000, 5)], 0, 2000),
+        ("evaluations_by_step.csv", "step", [(0, 1), (5000, 50), (10000, 90)], 0, 10000),
+    ],
+)
+def test_each_value_is_where_the_file_puts_it(name, axis, expected, episodes, steps):
+    (config,) = read(LOGS / name)[0].configs
+    assert (config.table_of("reward").axis, points(config, "reward", axis)) == (axis, expected)
+    assert (config.metrics, config.episodes[0], config.steps[0]) == (["reward"], episodes, steps)
+
+
+def test_a_log_of_evaluations_is_scored_on_them(tmp_path):
+    (record,) = imported(tmp_path, "timesteps,eval/mean_reward\n600,1\n1200,7\n")
+    assert points(record.configs[0], "eval_reward") == [(600, 1), (1200, 7)]
+    assert store.Store(tmp_path).add(record).header.score == 7
+
+
+def test_losses_keep_their_own_steps(tmp_path):
+    text = "step,reward,length,loss\n5,,,0.1\n30,1,8,\n50,2,9,\n60,,,0.2\n"
+    (config,) = imported(tmp_path, text)[0].configs
+    assert points(config, "reward") == [(30, 1), (50, 2)]
+    assert points(config, "length", "episode") == [(1, 8), (2, 9)]
+    assert (points(config, "loss"), config.steps[0]) == ([(5, 0.1), (60, 0.2)], 60)
+
+
+def test_each_configuration_has_its_env(tmp_path):
+    (record,) = imported(tmp_path, "env,reward\nCartPole-v1,1\nAcrobot-v1,2\n")
+    assert [(c.env, c.threshold, c.settings) for c in record.configs] == [
+        ("CartPole-v1", 475, {}),
+        ("Acrobot-v1", -100, {}),
+    ]
 
 
 def each_line(change):
@@ -177,37 +194,45 @@ def test_a_spreadsheet_changes_nothing(name, change, tmp_path, monkeypatch):
     (clean,) = read(LOGS / name)
     monkeypatch.setattr(sheet, "ROWS_AT_ONCE", 7)
     (record,) = imported(tmp_path, SPREADSHEET_CHANGES[change]((LOGS / name).read_text()))
-    np.testing.assert_equal(vars(record.configs[0]), vars(clean.configs[0]))
-    assert (record.header.env, record.details) == (clean.header.env, clean.details)
+    assert content(record.configs[0]) == content(clean.configs[0])
+    assert record.details == clean.details
 
 
 @pytest.mark.parametrize(
-    ("text", "lengths", "expected", "averaged"),
+    ("text", "axis", "expected"),
     [
-        ("reward\n1\n2,5\n", [NAN, NAN], [1, 2.5], False),
-        (",Episode Return,note\n0,1,good\n1,−2,\n", [NAN, NAN], [1, -2], False),
-        ("my_reward,steps\n1,30\n2,20\n", [30, 20], [1, 2], False),
-        ("reward,steps\n1,30\n2,50\n", [30, 20], [1, 2], False),
-        ("step,reward,loss\n5,,0.1\n30,1,\n50,2,\n", [30, 20], [1, 2], False),
-        ("step,avg_reward,length\n100,1,9.5\n300,2,9.5\n", [100, 200], [1, 2], True),
-        ("episode,reward\n2,20\n0,0\n1,10\n", [NAN] * 3, [0, 10, 20], False),
+        ("reward\n1\n2,5\n", "episode", {"reward": [1, 2.5]}),
+        (",Episode Return,note\n0,1,good\n1,−2,\n", "episode", {"reward": [1, -2]}),
+        ("my_reward,steps\n1,30\n2,20\n", "episode", {"reward": [1, 2], "length": [30, 20]}),
+        ("reward,steps\n1,30\n2,50\n", "step", {"reward": [1, 2], "step": [30, 50]}),
+        ("episodic_return,step\n1,30\n2,30\n", "episode", {"reward": [1, 2], "step": [30, 30]}),
+        ("step,reward,loss\n5,,0.1\n30,1,\n50,2,\n", "step", {"reward": [1, 2], "step": [30, 50]}),
+        (
+            "step,avg_reward,length\n100,1,9.5\n300,2,9.5\n",
+            "step",
+            {"reward": [1, 2], "step": [100, 300], "length_": [9.5, 9.5]},
+        ),
+        ("episode,reward\n2,20\n0,0\n1,10\n", "episode", {"reward": [0, 10, 20]}),
         (
             "episode,reward,length\n1,1,5\n2,2,5\n3,3,5\n5,5,5\n",
-            [5, 5, 5, NAN, 5],
-            [1, 2, 3, NAN, 5],
-            False,
+            "episode",
+            {"reward": [1, 2, 3, NAN, 5], "length": [5, 5, 5, NAN, 5]},
         ),
-        ("reward_std,reward_mean\n9,1\n", [NAN], [1], True),
-        ("episode,reward\n100,1\n200,2\n", [NAN, NAN], [1, 2], True),
-        ("r,l,t\n2,1,9\ninf,1,10\n1,1,3\n", [1, 1, 1], [1, 2, NAN], False),
-        ("reward,length\n1.500,2\n", [2], [1.5], False),
-        ("reward;length\n1,500;2\n0,5;2\n", [2, 2], [1.5, 0.5], False),
+        ("reward_std,reward_mean\n9,1\n", "episode", {"reward": [1], "reward_std": [9]}),
+        (
+            "episode,step,reward\n100,900,1\n200,2500,2\n",
+            "episode",
+            {"reward": [1, 2], "episode": [100, 200], "step": [900, 2500]},
+        ),
+        ("r,l,t\n2,1,9\ninf,1,10\n1,1,3\n", "episode", {"reward": [1, 2, NAN], "length": [1] * 3}),
+        ("reward,length\n1.500,2\n", "episode", {"reward": [1.5], "length": [2]}),
+        ("reward;length\n1,500;2\n0,5;2\n", "episode", {"reward": [1.5, 0.5], "length": [2, 2]}),
     ],
 )
-def test_any_table_with_a_reward(text, lengths, expected, averaged, tmp_path):
-    (record,) = imported(tmp_path, text)
-    np.testing.assert_equal(record.configs[0].table[:2, 0], [lengths, expected])
-    assert record.details.averaged == averaged
+def test_any_table_with_a_reward(text, axis, expected, tmp_path):
+    table = imported(tmp_path, text)[0].configs[0].table_of("reward")
+    np.testing.assert_equal({name: table.column(name) for name in table.columns}, expected)
+    assert table.axis == axis
 
 
 def test_seeds_and_labels_split_a_table(tmp_path):
@@ -249,6 +274,7 @@ def test_only_a_running_clock_gives_the_time(times, seconds, tmp_path):
         ("reward,seed\n1,0\n1,\n", "line 3: column 'seed' has no value"),
         ("episode,reward\n1,1\n1,1\n", "line 3: episode 1 is also on line 2"),
         ("step,reward\n10,1\n5,1\n", "line 3: 'step' goes backwards"),
+        ("step,reward\n10,1\n,2\n", "line 3: column 'step' has no value"),
         ("reward\n1\n".encode("utf-16"), "not UTF-8"),
         pytest.param("reward\n" + "1" * 200_000, "line 2 has 100,000 characters", id="long line"),
         pytest.param("reward" + ",x" * 1000, "1,001 columns, and the limit is 1,000", id="wide"),
@@ -265,7 +291,7 @@ def test_a_bad_table_is_refused_with_its_cause(text, message, tmp_path):
         (bounds, "BYTES", "bytes"),
         (bounds, "FILES", "files"),
         (bounds, "VALUES", "cells"),
-        (limits, "EPISODES", "lines"),
+        (limits, "ROWS", "lines"),
     ],
 )
 def test_limits(module, limit, unit, monkeypatch):
@@ -298,4 +324,4 @@ def test_any_table_gives_a_run_or_a_message(tmp_path_factory, heading, data):
     except InputError as error:
         assert "log.csv: " in str(error)
     else:
-        assert all(record.longest for record in records)
+        assert all(config.metrics for record in records for config in record.configs)
