@@ -89,7 +89,7 @@ def series_names(reward: str | None, length: str | None, others: Iterable[str]) 
     if reward:
         ours[reward] = OUR_METRICS.get(key(reward), "reward")
     taken = {"length", "reward", *AXES, *ours.values()}
-    for name in sorted(others, key=key):
+    for name in sorted(sorted(others), key=key):
         ours[name] = OUR_METRICS.get(key(name), plain(name))
         while ours[name] in taken:
             ours[name] += "_"

@@ -1,9 +1,11 @@
 """Any table with a reward column: progress.csv, or one from somebody's script."""
 
+from functools import cached_property
+
 import numpy as np
 
 from tui_rl import limits
-from tui_rl.arrays import Floats, Ints
+from tui_rl.arrays import Flags, Floats, Ints
 from tui_rl.errors import InputError, quoted
 from tui_rl.exchange.importing import monitor, names
 from tui_rl.exchange.importing.assemble import Columns, LoggedTrial, Origin, table_by_step
@@ -11,6 +13,7 @@ from tui_rl.exchange.importing.sheet import Sheet
 from tui_rl.runs.series import EPISODE_TABLE
 
 TELL_APART = "tell trials apart with a column named seed or config."
+CLOCK = " seconds"  # no series has a space in its name
 
 
 def read(sheet: Sheet) -> list[LoggedTrial]:
@@ -20,7 +23,9 @@ def read(sheet: Sheet) -> list[LoggedTrial]:
         episodes = episode_numbers(sheet, name)
         trials = [(group, seed, in_order(sheet, episodes, rows)) for group, seed, rows in trials]
     layout = Layout(sheet, episodes, [rows for _, _, rows in trials])
-    origins = [origin_of(sheet, group, layout.kind) for group in range(len(sheet.first_rows))]
+    progress = names.key(layout.step or "") == "time_total_timesteps"
+    kind = "Stable-Baselines3 progress" if progress else "CSV"
+    origins = [origin_of(sheet, group, kind) for group in range(len(sheet.first_rows))]
     return [layout.trial(origins[group], seed, rows) for group, seed, rows in trials]
 
 
@@ -64,76 +69,69 @@ class Layout:
     """What each of a sheet's columns is, and whether its rows are episodes."""
 
     def __init__(self, sheet: Sheet, episodes: Floats | None, trials: list[Ints]) -> None:
-        def gaps(values: Floats) -> Floats:
-            return np.concatenate([np.diff(values[rows]) for rows in trials])
-
-        self.sheet, self.episodes = sheet, episodes
+        self.sheet, self.episodes, self.trials = sheet, episodes, trials
         if not (reward := names.find_reward(sheet.filled)):
             raise InputError("the reward column has no values.")
-        length, step, steps, episode, seed = (
-            names.find(role, sheet.filled)
-            for role in ("length", "step", "steps", "episode", "seed")
-        )
+        roles = "length", "step", "steps", "episode", "seed"
+        length, step, steps, episode, seed = (names.find(role, sheet.filled) for role in roles)
         numeric = list(filter(sheet.is_numeric, sheet.filled))
         time = names.find("seconds", numeric)  # a date says too little
-        if steps and not step and len(rises := gaps(sheet.numbers(steps))):
+        if steps and not step and len(rises := self._gaps(sheet.numbers(steps))):
             step = None if (rises <= 0).any() else steps
         length = length or (steps if steps != step else None)
 
         # A script may print only every hundredth episode.
-        skips = episodes is not None and len(apart := gaps(episodes)) and np.median(apart) > 1
+        skips = episodes is not None and len(gaps := self._gaps(episodes)) and np.median(gaps) > 1
         self.means = names.is_mean(reward) or bool(skips)
-        per_episode = not self.means and bool(length or names.is_episodic(reward))
-        self.by_episode = bool(episode or not step or per_episode)
-        if not self.by_episode:
-            length = None  # a mean length is only one more series
-        others = set(numeric) - {reward, length, step, time, episode, seed}
-        ours = names.series_names(reward, length, others)
-        self.reward = ours[reward]
-        self.series = {ours[name]: sheet.numbers(name) for name in ours}
+        per_episode = not self.means and (length or names.is_episodic(reward))
+        self.by_episode = bool(episode or per_episode or not step)
+        length = length if self.by_episode else None  # by step, it is only one more series
         if length and not self.means:
             sheet.counts(length, limits.STEPS)
+        others = set(numeric) - {reward, length, step, time, episode, seed}
+        ours = names.series_names(reward, length, others)
+        self.reward, self.series = ours[reward], {ours[name]: sheet.numbers(name) for name in ours}
         self.seconds = sheet.numbers(time) if time else None
-
-        self.kind = "CSV"
-        if step and names.key(step) == "time_total_timesteps":
-            self.kind = "Stable-Baselines3 progress"
-
         self.step, self.steps = step, sheet.counts(step, limits.STEPS) if step else None
         if self.steps is not None and self.by_episode:
-            falls = length and (gaps(self.steps) < 0).any()
+            falls = length and (self._gaps(self.steps) < 0).any()
             if falls or np.isnan(self.steps).any():
                 self.steps = None  # episodes can do without
-        # Where steps alone place the rows, one with no reward holds an evaluation, or losses.
-        self.rewarded = np.ones(len(sheet.lines), bool)
-        self.apart: list[str] = []
-        if self.steps is not None and episodes is None:
-            self.rewarded = np.isfinite(self.series[self.reward])
-            self.apart = [
-                name
-                for name, values in self.series.items()
-                if name not in ("length", self.reward)
-                and (name == names.EVALUATION or np.isfinite(values[~self.rewarded]).any())
-            ]
+
+    def _gaps(self, values: Floats) -> Floats:
+        return np.concatenate([np.diff(values[rows]) for rows in self.trials])
+
+    @cached_property
+    def rewarded(self) -> Flags:
+        """Where steps alone place the rows, one with no reward holds an evaluation, or losses."""
+        numbered_rows = self.steps is None or self.episodes is not None
+        return np.isfinite(self.series[self.reward]) | numbered_rows
+
+    @cached_property
+    def apart(self) -> list[str]:
+        """The series that are logged at steps of their own."""
+        return [
+            name
+            for name, values in self.series.items()
+            if (name != "length" and np.isfinite(values[~self.rewarded]).any())
+            or (name == names.EVALUATION != self.reward and self.steps is not None)
+        ]
 
     def trial(self, origin: Origin, seed: int, all_rows: Ints) -> LoggedTrial:
         rows = all_rows[self.rewarded[all_rows]]
         columns = {k: values[rows] for k, values in self.series.items() if k not in self.apart}
         if self.steps is not None:
             columns["step"] = self._steps_at(rows)
-        seconds = None if self.seconds is None else self.seconds[rows]
+        if self.seconds is not None:
+            columns[CLOCK] = self.seconds[rows]
         if self.episodes is not None:
-            timed = columns if seconds is None else columns | {"": seconds}
-            columns = numbered(timed, self.episodes[rows], self.means)
-            seconds = columns.pop("", None)
+            columns = numbered(columns, self.episodes[rows], self.means)
         tables = {EPISODE_TABLE if self.by_episode else table_by_step(self.reward): columns}
         for name in self.apart:
-            rows = all_rows[np.isfinite(self.series[name][all_rows])]
-            tables[table_by_step(name)] = {
-                name: self.series[name][rows],
-                "step": self._steps_at(rows),
-            }
-        return LoggedTrial(origin, seed, tables, seconds)
+            values = self.series[name]
+            rows = all_rows[np.isfinite(values[all_rows])]
+            tables[table_by_step(name)] = {name: values[rows], "step": self._steps_at(rows)}
+        return LoggedTrial(origin, seed, tables, columns.pop(CLOCK, None))
 
     def _steps_at(self, rows: Ints) -> Floats:
         steps = np.asarray(self.steps)[rows]
