@@ -210,7 +210,7 @@ def test_a_spreadsheet_changes_nothing(name, change, tmp_path, monkeypatch):
         (
             "step,avg_reward,length\n100,1,9.5\n300,2,9.5\n",
             "step",
-            {"reward": [1, 2], "step": [100, 300], "length_": [9.5, 9.5]},
+            {"reward": [1, 2], "step": [100, 300], "logged_length": [9.5, 9.5]},
         ),
         ("episode,reward\n2,20\n0,0\n1,10\n", "episode", {"reward": [0, 10, 20]}),
         (

@@ -92,6 +92,6 @@ def series_names(reward: str | None, length: str | None, others: Iterable[str]) 
     for name in sorted(sorted(others), key=key):
         ours[name] = OUR_METRICS.get(key(name), plain(name))
         while ours[name] in taken:
-            ours[name] += "_"
+            ours[name] = "logged_" + ours[name]
         taken.add(ours[name])
     return ours

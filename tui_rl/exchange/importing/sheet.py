@@ -76,15 +76,13 @@ class Sheet:
         self._first_text: dict[str, tuple[int, str]] = {}  # by column: the row and the cell
         self._doubtful: dict[tuple[str, str], tuple[int, str]] = {}  # by column and mark
         self._decimal_marks: set[str] = set()
-        with opened(path) as file:
+        with opened(path) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
             try:
-                self._read(file)
+                self._read(_lines(text), _count_lines(file))
             except UnicodeDecodeError:
                 raise InputError("not UTF-8 text. Save it as CSV UTF-8.") from None
 
-    def _read(self, file: BinaryIO) -> None:
-        line_count = _count_lines(file)
-        lines = _lines(io.TextIOWrapper(file, encoding="utf-8-sig", newline=""))
+    def _read(self, lines: Iterator[str], line_count: int) -> None:
         top = list(islice(lines, bounds.TITLE_LINES + 1))
         line, separator, self.headings = _find_header(top)
         self.title = "".join(top[: line - 1])
