@@ -319,3 +319,18 @@ def test_the_time_axis_follows_each_seeds_clock():
     config.seconds[:] = 1, 4
     mean = plots(record(config), x="time")[0].traces[-1]
     assert (mean.x[0], mean.x[-1], set(mean.y)) == (pytest.approx(0.04), 1, {2})
+
+
+def test_a_length_that_one_seed_limits_is_named():
+    run = record(configuration([1.0] * 90, [2.0] * 12, statuses=[STARTED] * 2), status="stopped")
+    assert verdicts(standings(shown_of([run]), View())) == [
+        "Scores are over the first 12 episodes."
+    ]
+
+
+def test_the_scale_fits_what_came_before_a_divergence_among_several_seeds():
+    rising = np.arange(50.0)
+    config = configuration(
+        rising, rising, [*rising[:29], 1e9], statuses=[FINISHED] * 2 + [DIVERGED]
+    )
+    assert plots(record(config), window=1)[0].y_range == (0, 48)

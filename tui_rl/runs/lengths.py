@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tui_rl.arrays import Flags, Floats, Ints
+from tui_rl.arrays import Floats, Ints
 from tui_rl.runs.model import DIVERGED, FINISHED, UNDER_WAY, WAITING, Configuration, Record
 from tui_rl.runs.series import EPISODE_TABLE, Axis, Table
 
@@ -30,9 +30,14 @@ def is_plain(table: Table, axis: Axis) -> bool:
     return axis == table.axis and axis not in table.columns
 
 
-def positions(table: Table, axis: Axis, trial: int) -> Floats:
-    found = table.positions(axis, trial)
-    return np.zeros(0) if found is None else found
+def positions(config: Configuration, table: Table, axis: Axis, trial: int) -> Floats:
+    """Those that have to be added up from the episodes' lengths are remembered."""
+    summed = axis not in (table.axis, *table.columns)
+    known: dict[int, Floats] = config.derived(("steps", id(table)), dict) if summed else {}
+    if trial not in known:
+        found = table.positions(axis, trial)
+        known[trial] = np.zeros(0) if found is None else found
+    return known[trial]
 
 
 def common_axis(configs: Sequence[Configuration], metric: str) -> Axis:
@@ -63,7 +68,9 @@ def reach(config: Configuration, table: Table, axis: Axis, upto: Length | None =
         limit = config.budget.size if config.budget.unit == "steps" else np.inf
         ends = np.minimum(config.steps, float(limit))  # an episode may still be under way
     else:
-        ends = np.array([positions(table, axis, trial).max(initial=0.0) for trial in trials])
+        ends = np.array(
+            [positions(config, table, axis, trial).max(initial=0.0) for trial in trials]
+        )
     if upto is None or upto.axis == axis:
         return np.minimum(ends, upto.size) if upto else ends
     return np.minimum(ends, [position_at(config, trial, axis, upto) for trial in trials])
@@ -76,16 +83,16 @@ def position_at(config: Configuration, trial: int, axis: Axis, upto: Length) -> 
     table = config.tables.get(EPISODE_TABLE)
     if not (table and can_tell(table, axis) and can_tell(table, upto.axis)):
         return np.inf
-    passed = np.searchsorted(positions(table, upto.axis, trial), upto.size, "right")
-    return float(positions(table, axis, trial)[passed - 1]) if passed else 0.0
+    passed = np.searchsorted(positions(config, table, upto.axis, trial), upto.size, "right")
+    return float(positions(config, table, axis, trial)[passed - 1]) if passed else 0.0
 
 
-def ended_as(config: Configuration, status: int, upto: Length | None) -> Flags:
-    """The trials that had diverged, or failed, as of the playhead."""
+def count_ended(config: Configuration, status: int, upto: Length | None) -> int:
+    """How many trials had diverged, or failed, as of the playhead."""
     ended = config.statuses == status
-    if upto is None:
-        return ended
-    return ended & ((config.steps if upto.axis == "step" else config.episodes) <= upto.size)
+    if upto:
+        ended &= (config.steps if upto.axis == "step" else config.episodes) <= upto.size
+    return int(np.count_nonzero(ended))
 
 
 def counted_trials(record: Record, config: Configuration) -> Ints:

@@ -21,18 +21,18 @@ def smoothed(config: Configuration, table: Table, metric: str, window: int) -> F
             return moving_average(values, window)
         averages = np.full(values.shape, np.nan)
         for trial, means in enumerate(values):
-            ends = positions(table, "episode", trial)[: len(means)]
+            ends = positions(config, table, "episode", trial)[: len(means)]
             averages[trial, : len(ends)] = binned_moving_average(means[: len(ends)], ends, window)
         return averages
 
     return config.derived(("smoothed", metric, window), compute)
 
 
-def rows_within(table: Table, trials: Ints, length: Length) -> Ints:
+def rows_within(config: Configuration, table: Table, trials: Ints, length: Length) -> Ints:
     """How many of each trial's rows end within the length."""
     if is_plain(table, length.axis):
         return np.minimum(table.rows[trials], int(length.size))
-    ends = (positions(table, length.axis, trial) for trial in trials.tolist())
+    ends = (positions(config, table, length.axis, trial) for trial in trials.tolist())
     return np.array([np.searchsorted(own, length.size, "right") for own in ends], int)
 
 
@@ -58,10 +58,10 @@ def seed_scores(
 
     means = []
     for trial in trials.tolist():
-        ends = positions(table, length.axis, trial)
+        ends = positions(config, table, length.axis, trial)
         rows = _last_sixth(ends, length.size)
         rows = rows if final else slice(0, rows.stop)
-        weights = np.diff(positions(table, table.axis, trial), prepend=0.0)[rows]
+        weights = np.diff(positions(config, table, table.axis, trial), prepend=0.0)[rows]
         if not final and length.axis != table.axis:  # the area under the curve, against steps
             if "length" in table.columns:
                 weights = weights * np.nan_to_num(table.column("length", trial)[rows], nan=1.0)
@@ -77,12 +77,14 @@ def stuck(config: Configuration, table: Table, trials: Ints, length: Length) -> 
     Such a trial has ended none, or none for a twelfth of its steps and for three times as long
     as any of its latest episodes took.
     """
-    if table.axis != "episode" or length.axis != "step":
-        return (table.rows[trials] == 0) & (config.steps[trials] > 0) & (table.axis == "episode")
+    if table.axis != "episode":
+        return np.zeros(len(trials), bool)
+    if length.axis != "step":
+        return (table.rows[trials] == 0) & (config.steps[trials] > 0)
     envs = config.settings.get("n_envs")
     found = []
     for trial in trials.tolist():
-        ends = positions(table, "step", trial)
+        ends = positions(config, table, "step", trial)
         rows = _last_sixth(ends, length.size)
         if not rows.stop:
             found.append(length.size > 0)
@@ -98,12 +100,14 @@ def _full_windows(
     config: Configuration, table: Table, trials: Ints, length: Length, window: int
 ) -> Floats:
     """Moving averages of the reward, with NaN before a window is full and after the length."""
-    counts = rows_within(table, trials, length)
+    counts = rows_within(config, table, trials, length)
     averages = smoothed(config, table, "reward", window)[trials, : counts.max(initial=0)]
     if is_plain(table, table.axis):
         averages[:, : window - 1] = np.nan
     for place, trial in enumerate(trials.tolist() if not is_plain(table, length.axis) else ()):
-        averages[place, : np.searchsorted(positions(table, table.axis, trial), window)] = np.nan
+        averages[place, : np.searchsorted(positions(config, table, table.axis, trial), window)] = (
+            np.nan
+        )
         averages[place, counts[place] :] = np.nan
     return averages
 

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from tui_rl.arrays import Floats, Ints
 from tui_rl.runs import estimates, reductions
 from tui_rl.runs.labels import short_name
-from tui_rl.runs.lengths import Length, can_tell, common_axis, counted_trials, ended_as, reach
+from tui_rl.runs.lengths import Length, can_tell, common_axis, count_ended, counted_trials, reach
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, Configuration, Record
 from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score
 from tui_rl.runs.series import Axis
@@ -50,23 +50,32 @@ class Summary:
     @property
     def trouble(self) -> str:
         """Why it has no score, if some seeds have none. The others alone would flatter it."""
-        return next((name for name in ("diverged", "failed", "stuck") if getattr(self, name)), "")
+        if self.diverged or self.failed:
+            return "diverged" if self.diverged else "failed"
+        return "stuck" if self.stuck else ""
 
 
-def _own_length(
+class _Progress(NamedTuple):
+    trials: Ints  # those that count
+    size: float  # how far all of them got, but for any that broke down
+    diverged: int
+    failed: int
+    finished: bool
+
+
+def _progress(
     record: Record, config: Configuration, score: Score, axis: Axis, upto: Length | None
-) -> tuple[Ints, float]:
-    """The trials that count, and how far all of them got, but for those that broke down."""
+) -> _Progress:
+    def compute() -> _Progress:
+        trials, table, size = counted_trials(record, config), config.table_of(score.series), 0.0
+        if table and can_tell(table, axis) and len(trials):
+            ends = reach(config, table, axis, upto)[trials]
+            sound = ends[config.statuses[trials] < DIVERGED]
+            size = float(sound.min() if len(sound) else ends.max())
+        diverged, failed = (count_ended(config, status, upto) for status in (DIVERGED, FAILED))
+        return _Progress(trials, size, diverged, failed, bool((config.statuses == FINISHED).all()))
 
-    def compute() -> tuple[Ints, float]:
-        trials, table = counted_trials(record, config), config.table_of(score.series)
-        if table is None or not can_tell(table, axis) or not len(trials):
-            return trials, 0.0
-        ends = reach(config, table, axis, upto)[trials]
-        sound = config.statuses[trials] < DIVERGED
-        return trials, float(ends[sound].min() if sound.any() else ends.max())
-
-    return config.derived(("length", score.series, axis), compute, (upto, record.header.status))
+    return config.derived(("progress", score.series, axis), compute, (upto, record.header.status))
 
 
 def summarise(
@@ -79,25 +88,20 @@ def summarise(
     """Over the length that all its seeds had reached at the playhead, and at most over `limit`."""
     chosen = score or record.details.scores[0]
     axis = limit.axis if limit else common_axis([config], chosen.series)
-    trials, size = _own_length(record, config, chosen, axis, upto)
-    length = Length(axis, min(size, limit.size) if limit else size)
+    progress = _progress(record, config, chosen, axis, upto)
+    length = Length(axis, min(progress.size, limit.size) if limit else progress.size)
     return config.derived(
         ("summary", chosen),
-        lambda: _summarise(record, config, chosen, trials, length, upto),
-        (length, len(trials), upto, record.experiment.solved_window),
+        lambda: _summarise(record, config, chosen, progress, length),
+        (length, len(progress.trials), upto, record.experiment.solved_window),
     )
 
 
 @estimates.quietly
 def _summarise(
-    record: Record,
-    config: Configuration,
-    score: Score,
-    trials: Ints,
-    length: Length,
-    upto: Length | None,
+    record: Record, config: Configuration, score: Score, progress: _Progress, length: Length
 ) -> Summary:
-    diverged, failed = (int(ended_as(config, status, upto).sum()) for status in (DIVERGED, FAILED))
+    trials, _, diverged, failed, _ = progress
     summary = Summary(length=length, trials=trials, diverged=diverged, failed=failed)
     table = config.table_of(score.series)
     if table is None or not can_tell(table, length.axis) or not len(trials):
@@ -138,7 +142,9 @@ def latest(config: Configuration, summary: Summary, metric: str, window: int = 1
     if table is None or not can_tell(table, summary.length.axis) or not len(trials):
         return math.nan
     values = reductions.smoothed(config, table, metric, window)
-    counts = np.minimum(reductions.rows_within(table, trials, summary.length), values.shape[1])
+    counts = np.minimum(
+        reductions.rows_within(config, table, trials, summary.length), values.shape[1]
+    )
     if summary.stuck or (summary.trouble and len(trials) > 1) or not counts.all():
         return math.nan
     with np.errstate(all="ignore"):
@@ -201,12 +207,9 @@ def _common_length(group: Sequence[Contender], score: Score, upto: Length | None
     So one that was cut short does not take a whole sweep back to its first episodes.
     """
     axis = common_axis([config for _, config in group], score.series)
-    sizes, finished = [], []
-    for record, config in group:
-        _, size = _own_length(record, config, score, axis, upto)
-        if size and not any(ended_as(config, end, upto).any() for end in (DIVERGED, FAILED)):
-            sizes.append(size)
-            finished += [size] if config.statuses.min() == FINISHED else []
+    found = [_progress(record, config, score, axis, upto) for record, config in group]
+    sizes = [own.size for own in found if own.size and not (own.diverged or own.failed)]
+    finished = [own.size for own in found if own.size and own.finished]
     return Length(axis, min([_low_median(sizes), *finished]) if sizes else math.inf)
 
 

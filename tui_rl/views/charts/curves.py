@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tui_rl.runs.lengths import can_tell, common_axis, counted_trials, ended_as
+from tui_rl.runs.lengths import can_tell, common_axis, count_ended, counted_trials
 from tui_rl.runs.model import DIVERGED, FAILED, UNDER_WAY, WINDOW
 from tui_rl.runs.series import Axis, Table
 from tui_rl.views.charts.axes import framed
@@ -37,7 +37,7 @@ def _window(table: Table, view: View) -> int:
 
 def _trouble(one: Shown, curve: MeanCurve, view: View) -> str:
     for name, status in (("diverged", DIVERGED), ("failed", FAILED)):
-        if ended_as(one.config, status, view.upto).any():
+        if count_ended(one.config, status, view.upto):
             return name
     settled = view.upto is None and one.record.header.status not in UNDER_WAY
     return "stuck" * (curve.stuck and settled)
@@ -75,8 +75,9 @@ def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool)
             part = slice(
                 np.searchsorted(own, starts[trial]), np.searchsorted(own, ends[trial], "right")
             )
-            blew_up = ends[trial] if one.config.statuses[trial] == DIVERGED else None
-            behind.append(Trace(own[part], y[part], colour, faint=True, trouble_at=blew_up))
+            behind.append(Trace(own[part], y[part], colour, faint=True))
+    for trace in behind if trouble else ():  # so that they do not set the scale for sound ones
+        trace.trouble_at = float(trace.x.max(initial=0.0))
     return [*behind, line]
 
 

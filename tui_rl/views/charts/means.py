@@ -39,7 +39,7 @@ class Placed:
 
     def seed_curve(self, trial: int) -> tuple[Floats, Floats]:
         values = self.values[trial]
-        places = positions(self.table, self.axis, trial)[: len(values)]
+        places = positions(self.config, self.table, self.axis, trial)[: len(values)]
         return self.x_of(trial, places), values[: len(places)]
 
     def ends(self, upto: Length | None = None) -> Floats:

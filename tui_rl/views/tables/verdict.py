@@ -3,18 +3,37 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+import numpy as np
+
+from tui_rl.runs.lengths import can_tell, reach
+from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.views.shown import Row
 from tui_rl.views.text import plain, plural
+
+
+def _common_length(compared: Sequence[Row]) -> str:
+    """Said where some seeds went further than the scores do."""
+    if not compared:
+        return ""
+    length = compared[0].summary.length
+    tables = [(r.config, r.config.tables.get(EPISODE_TABLE), r.summary.trials) for r in compared]
+    ends = [
+        reach(c, t, length.axis)[trials]
+        for c, t, trials in tables
+        if t and can_tell(t, length.axis)
+    ]
+    uneven = ends and min(map(np.min, ends)) <= length.size < max(map(np.max, ends))
+    return f"Scores are over the first {length}. " if uneven else ""
 
 
 def _comparison(rows: Sequence[Row]) -> str:
     compared = [row for row in rows if row.compared]
     if len(compared) < 2:
-        return ""
+        return _common_length(compared).strip()
     if any(row.provisional for row in compared):
-        return "No verdict until every seed has trained."
+        return _common_length(compared) + "No verdict until every seed has trained."
     if any(row.tied is None for row in compared):
-        return "One seed cannot tell these apart: raise Seeds."
+        return _common_length(compared) + "One seed cannot tell these apart: raise Seeds."
     tied, length = sum(bool(row.tied) for row in compared), compared[0].summary.length
     if rows[0].record.experiment.search:
         return f"≈ {tied:,} tie with the best over {length}: try fresh seeds."
