@@ -1,210 +1,293 @@
-"""Scores and their uncertainty. docs/studies.md defines each of them."""
+"""Scores over seeds, and ranks and ties between configurations. docs/studies.md defines them."""
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from tui_rl.arrays import Flags, Floats
-from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, WINDOW, Record, Results, Score
+from tui_rl.arrays import Floats, Ints
+from tui_rl.runs import estimates, reductions
+from tui_rl.runs.labels import short_name
+from tui_rl.runs.lengths import Length, can_tell, common_axis, count_ended, counted_trials, reach
+from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, Configuration, Record
+from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score
+from tui_rl.runs.series import Axis
+from tui_rl.settings import Choice, show
 
-SCORE_TITLES: dict[Score, str] = {
-    "final_reward": "final reward",
-    "mean_reward": "mean reward",
-    "mean_rms": "mean RMS error",
-    "pooled_rms": "pooled RMS error",
-}
-quietly = np.errstate(all="ignore")  # NaN stands for "no value" throughout
-
-
-def lower_is_better(score: Score) -> bool:
-    return score.endswith("rms")
+Contender = tuple[Record, Configuration]
+Entry = TypeVar("Entry")
+PER_STEP = Score("final_reward_per_step", "reward_per_step", "final")  # needs no episode to end
 
 
-def _window_sums(values: Floats, window: int) -> Floats:
-    """Trailing sums along the rows, from sums within blocks of one window each.
-
-    Differences of one running total would let a huge early value spoil every later sum.
-    """
-    rows, count = values.shape
-    if count <= window:
-        return np.cumsum(values, axis=1)
-    blocks = np.zeros((rows, -(-count // window), window))
-    blocks.reshape(rows, -1)[:, :count] = values
-    sums = np.cumsum(blocks, axis=2)
-    sums[:, 1:, :-1] += np.cumsum(blocks[:, :-1, :0:-1], axis=2)[:, :, ::-1]
-    return sums.reshape(rows, -1)[:, :count]
-
-
-@quietly
-def moving_average(values: Floats, window: int) -> Floats:
-    """Each row's trailing mean, over fewer at the start. Gaps stay gaps, and count for nothing."""
-    if window <= 1 or not values.size:
-        return values
-    known = np.isfinite(values)
-    if known.all():
-        return _window_sums(values, window) / np.minimum(np.arange(1, values.shape[1] + 1), window)
-    sums = _window_sums(np.where(known, values, 0.0), window)
-    return np.where(known, sums / _window_sums(known.astype(float), window), np.nan)
-
-
-def smoothed(config: Results, metric: str, window: int) -> Floats:
-    return config.derived(
-        ("smoothed", metric, window), lambda: moving_average(config.grid(metric), window)
-    )
-
-
-@quietly
-def mean_of_known(values: Floats, axis: int, where: Flags | bool = True) -> Floats:
-    known = np.isfinite(values) & where
-    return np.sum(values, axis=axis, where=known) / known.sum(axis=axis)
-
-
-@lru_cache(maxsize=4096)
-def t_quantile(seeds: float) -> float:
-    """How many standard errors make a two-sided 95% interval."""
-    if seeds < 2:
-        return math.nan
-    from scipy.special import stdtrit
-
-    return float(stdtrit(seeds - 1, 0.975))
-
-
-@quietly
-def mean_and_margin(values: Floats) -> tuple[Floats, Floats]:
-    """The mean over rows, and half the width of its 95% interval."""
-    known = np.isfinite(values)
-    counts = known.sum(axis=0)
-    mean = np.sum(values, axis=0, where=known) / counts
-    variance = np.sum((values - mean) ** 2, axis=0, where=known) / (counts - 1)
-    quantiles = np.full(len(values) + 1, np.nan)
-    for count in np.flatnonzero(np.bincount(counts)):
-        quantiles[count] = t_quantile(int(count))
-    return mean, quantiles[counts] * np.sqrt(variance / counts)
-
-
-def interquartile_mean(values: Floats) -> float:
-    quarter = len(values) // 4
-    return float(np.sort(values)[quarter : len(values) - quarter].mean())
-
-
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class Summary:
-    """One configuration's results. A number that does not apply is NaN."""
+    """A configuration's results over one length. A number that does not apply is NaN."""
 
-    seed_scores: Floats
-    score: float
-    margin: float  # half the width of the score's 95% interval
-    standard_error: float
-    iqm: float
-    solved_at: float  # the median over seeds; inf if half of them never solve
-    seeds: int  # how many the score is taken over
-    solved: int
-    collapsed: int
+    length: Length
+    trials: Ints  # the ones that it stands on: all, unless some have not begun
+    seed_scores: Floats = field(default_factory=lambda: np.zeros(0))  # of those trials
+    score: float = math.nan
+    standard_error: float = math.nan
+    iqm: float = math.nan
+    solved_at: float = math.nan  # the median episode; inf if half of the seeds never solve
+    solved: int = 0
+    collapsed: int = 0
+    diverged: int = 0
+    failed: int = 0
+    stuck: int = 0
+
+    @property
+    def seeds(self) -> int:
+        return len(self.trials)
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the score's 95% interval."""
+        return self.standard_error * estimates.t_quantile(self.seeds - 1)
+
+    @property
+    def trouble(self) -> str:
+        """Why it has no score, if some seeds have none. The others alone would flatter it."""
+        if self.diverged or self.failed:
+            return "diverged" if self.diverged else "failed"
+        return "stuck" if self.stuck else ""
+
+
+class _Progress(NamedTuple):
+    trials: Ints  # those that count
+    size: float  # how far all of them got, but for any that broke down
     diverged: int
     failed: int
+    finished: bool
 
 
-@quietly
-def _seed_scores(config: Results, score: Score, upto: int | None) -> Floats:
-    values = config.grid("rms_error" if lower_is_better(score) else "reward", upto)
-    if score == "pooled_rms":
-        return np.sqrt(mean_of_known(values**2, axis=1))
-    if score != "final_reward":
-        return mean_of_known(values, axis=1)
-    counts = np.minimum(config.episodes, values.shape[1])
-    last_sixth = np.arange(values.shape[1]) >= (counts - np.maximum(counts // 6, 1))[:, None]
-    return mean_of_known(values, axis=1, where=last_sixth)
+def _progress(
+    record: Record, config: Configuration, score: Score, axis: Axis, upto: Length | None
+) -> _Progress:
+    def compute() -> _Progress:
+        trials, table, size = counted_trials(record, config), config.table_of(score.series), 0.0
+        if table and can_tell(table, axis) and len(trials):
+            ends = reach(config, table, axis, upto)[trials]
+            sound = ends[config.statuses[trials] < DIVERGED]
+            size = float(sound.min() if len(sound) else ends.max())
+        diverged, failed = (count_ended(config, status, upto) for status in (DIVERGED, FAILED))
+        return _Progress(trials, size, diverged, failed, bool((config.statuses == FINISHED).all()))
 
-
-@quietly
-def _milestones(record: Record, config: Results, upto: int | None) -> tuple[Floats, Flags]:
-    """Each seed's episodes to solve, and whether it has collapsed."""
-    window = 1 if record.details.averaged else WINDOW
-    averages = smoothed(config, "reward", window)[:, window - 1 : upto]  # full windows only
-    solved_at = np.full(len(averages), math.nan if record.details.threshold is None else math.inf)
-    if not averages.size:
-        return solved_at, np.zeros(len(averages), bool)
-    if record.details.threshold is not None:
-        reached = averages >= record.details.threshold
-        solved_at = np.where(reached.any(axis=1), reached.argmax(axis=1) + window, math.inf)
-    first, best = averages[:, 0], np.fmax.reduce(averages, axis=1)
-    final = _seed_scores(config, "final_reward", upto)
-    return solved_at, (best > first) & (best - final > (best - first) / 2)
+    return config.derived(("progress", score.series, axis), compute, (upto, record.header.status))
 
 
 def summarise(
-    record: Record, config: Results, score: Score | None = None, upto: int | None = None
+    record: Record,
+    config: Configuration,
+    score: Score | None = None,
+    upto: Length | None = None,
+    limit: Length | None = None,
 ) -> Summary:
-    chosen = score or record.header.score_name
+    """Over the length that all its seeds had reached at the playhead, and at most over `limit`."""
+    chosen = score or record.details.scores[0]
+    axis = limit.axis if limit else common_axis([config], chosen.series)
+    progress = _progress(record, config, chosen, axis, upto)
+    length = Length(axis, min(progress.size, limit.size) if limit else progress.size)
     return config.derived(
-        ("summary", chosen), lambda: _summarise(record, config, chosen, upto), upto
+        ("summary", chosen),
+        lambda: _summarise(record, config, chosen, progress, length),
+        (length, len(progress.trials), upto, record.experiment.solved_window),
     )
 
 
-@quietly
-def _summarise(record: Record, config: Results, score: Score, upto: int | None) -> Summary:
-    over = config.statuses >= FINISHED if upto is None else config.episodes <= upto
-    diverged = int((over & (config.statuses == DIVERGED)).sum())
-    scores = _seed_scores(config, score, upto)
-    counted = np.isfinite(scores) & (config.statuses != FAILED)
-    if (config.statuses == FINISHED).any():  # a seed that is only part way would drag the rest down
-        counted &= config.statuses >= FINISHED
-    kept = scores[counted]
+@estimates.quietly
+def _summarise(
+    record: Record, config: Configuration, score: Score, progress: _Progress, length: Length
+) -> Summary:
+    trials, _, diverged, failed, _ = progress
+    summary = Summary(length=length, trials=trials, diverged=diverged, failed=failed)
+    table = config.table_of(score.series)
+    if table is None or not can_tell(table, length.axis) or not len(trials):
+        return summary
+    sound = trials[config.statuses[trials] < DIVERGED]
+    summary.stuck = int(reductions.stuck(config, table, sound, length).sum())
+    if not summary.trouble:
+        scores = summary.seed_scores = reductions.seed_scores(config, table, score, trials, length)
+        if np.isfinite(scores).all():
+            summary.score, summary.iqm = float(scores.mean()), estimates.interquartile_mean(scores)
+            if len(scores) > 1:
+                summary.standard_error = float(scores.std(ddof=1) / math.sqrt(len(scores)))
 
-    solved_at, collapsed = np.full(len(scores), math.nan), np.zeros(len(scores), bool)
-    if not lower_is_better(record.header.score_name):
-        solved_at, collapsed = _milestones(record, config, upto)
-    scored = bool(len(kept)) and not diverged  # never on the surviving seeds alone
-    error = float(kept.std(ddof=1) / math.sqrt(len(kept))) if scored and len(kept) > 1 else math.nan
-    ordered = np.sort(solved_at[counted])
-    middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1]
-    return Summary(
-        seed_scores=np.where(counted, scores, np.nan),
-        score=float(kept.mean()) if scored else math.nan,
-        margin=error * t_quantile(len(kept)) if scored else math.nan,
-        standard_error=error,
-        iqm=interquartile_mean(kept) if scored else math.nan,
-        solved_at=float(middle.mean()) if len(middle) else math.nan,
-        seeds=len(kept),
-        solved=int(np.isfinite(ordered).sum()),
-        collapsed=int(collapsed[counted].sum()),
-        diverged=diverged,
-        failed=int((config.statuses == FAILED).sum()),
-    )
+    rewards = config.table_of("reward")
+    if rewards and can_tell(rewards, length.axis) and not score.lower_is_better:
+        summary.collapsed = int(reductions.collapsed(config, rewards, sound, length).sum())
+        if config.threshold is not None:
+            window = record.experiment.solved_window
+            solved_at = reductions.solved_at(config, rewards, trials, length, window)
+            summary.solved = int(np.isfinite(solved_at).sum())
+            if rewards.axis == "episode":
+                summary.solved_at = float(np.median(solved_at))
+    return summary
 
 
 def merit(record: Record, summary: Summary, score: Score | None = None) -> float:
     """Higher is better. A search counts one standard error against each sample, for luck."""
-    value = -summary.score if lower_is_better(score or record.header.score_name) else summary.score
-    if record.details.search and math.isfinite(summary.standard_error):
+    lower_is_better = (score or record.details.scores[0]).lower_is_better
+    value = -summary.score if lower_is_better else summary.score
+    if record.experiment.search and math.isfinite(summary.standard_error):
         value -= summary.standard_error
     return value if math.isfinite(value) else -math.inf
 
 
-def rank_key(record: Record, summary: Summary, score: Score | None = None) -> tuple[float, float]:
-    """Sorts the best first. Of two with the same score, the one that solves sooner is better."""
-    solved_at = math.inf if math.isnan(summary.solved_at) else summary.solved_at
-    return -merit(record, summary, score), solved_at
+def latest(config: Configuration, summary: Summary, metric: str, window: int = 1) -> float:
+    """The mean over the summary's seeds of a series' moving average, where its length ends."""
+    table, trials = config.table_of(metric), summary.trials
+    if table is None or not can_tell(table, summary.length.axis) or not len(trials):
+        return math.nan
+    values = reductions.smoothed(config, table, metric, window)
+    counts = np.minimum(
+        reductions.rows_within(config, table, trials, summary.length), values.shape[1]
+    )
+    if summary.stuck or (summary.trouble and len(trials) > 1) or not counts.all():
+        return math.nan
+    with np.errstate(all="ignore"):
+        return float(values[trials, counts - 1].mean())
 
 
-def ranked(record: Record) -> list[Results]:
-    return sorted(record.configs, key=lambda config: rank_key(record, summarise(record, config)))
+@dataclass(eq=False)
+class Standing(Generic[Entry]):
+    """A configuration's place among those on the same task."""
+
+    entry: Entry  # what the caller knows it by
+    record: Record
+    config: Configuration
+    task: str
+    summary: Summary
+    compared: bool = False  # whether it has a score that stands on as much as the others' do
+    rank: int = 0  # those that are not compared come last
+    tied: bool | None = None  # with the best; None where there is no verdict
+
+    @property
+    def provisional(self) -> bool:
+        return self.summary.seeds < len(self.config.seeds)
 
 
-@quietly
-def can_tell_apart(one: Summary, other: Summary, same_seeds: bool) -> bool:
-    """Whether they differ at the 5% level: by a paired t-test if the seeds match, else Welch's."""
-    if math.isnan(one.score) or math.isnan(other.score):
-        return True
-    if min(one.seeds, other.seeds) < 2:
-        return False
-    if same_seeds and one.seeds == other.seeds == len(one.seed_scores):
-        gaps = one.seed_scores - other.seed_scores
-        error, freedom = gaps.std(ddof=1) / math.sqrt(len(gaps)), len(gaps) - 1
-    else:
-        variances = np.array([one.standard_error, other.standard_error]) ** 2
-        freedom = variances.sum() ** 2 / (variances**2 / [one.seeds - 1, other.seeds - 1]).sum()
-        error, freedom = np.sqrt(variances.sum()), np.fmax(freedom, 1)  # NaN if neither varies
-    return bool(abs(one.score - other.score) > t_quantile(freedom + 1) * error)
+def env_name(config: Configuration) -> str:
+    """Our compiled envs are twins of Gymnasium's."""
+    return config.env.removeprefix("gymnasium:")
+
+
+def _tasks(contenders: Sequence[Contender]) -> list[str]:
+    """Each one's env, with the arguments that differ, unless a search is choosing those."""
+    arguments = [
+        {}
+        if record.experiment.search
+        else {name: show(value) for name, value in config.settings.items() if name[:4] == "env."}
+        for record, config in contenders
+    ]
+    envs = [env_name(config) for _, config in contenders]
+    taken: dict[tuple[str, str], set[str]] = {}
+    for env, own in zip(envs, arguments, strict=True):
+        for name, value in own.items():
+            taken.setdefault((env, name), set()).add(value)
+    namesakes = len(set(map(short_name, envs))) < len(set(envs))
+    return [
+        " ".join(
+            [env if namesakes else short_name(env)]
+            + [f"{name}={own[name]}" for name in sorted(own) if len(taken[env, name]) > 1]
+        )
+        for env, own in zip(envs, arguments, strict=True)
+    ]
+
+
+def _low_median(values: list[float]) -> float:
+    return sorted(values)[(len(values) - 1) // 2]
+
+
+def _common_length(group: Sequence[Contender], score: Score, upto: Length | None) -> Length:
+    """What every finished configuration reached, and over half of all that could be scored.
+
+    So one that was cut short does not take a whole sweep back to its first episodes.
+    """
+    axis = common_axis([config for _, config in group], score.series)
+    found = [_progress(record, config, score, axis, upto) for record, config in group]
+    sizes = [own.size for own in found if own.size and not (own.diverged or own.failed)]
+    finished = [own.size for own in found if own.size and own.finished]
+    return Length(axis, min([_low_median(sizes), *finished]) if sizes else math.inf)
+
+
+def _rank(rows: list[Standing[Entry]], score: Score, length: Length) -> None:
+    scored = [r for r in rows if r.summary.length == length and math.isfinite(r.summary.score)]
+    shares = [row.summary.seeds / len(row.config.seeds) for row in scored]
+    usual = _low_median(
+        shares or [0.0]
+    )  # a score from fewer seeds than most is likelier to be luck
+    for row, share in zip(scored, shares, strict=True):
+        row.compared = share >= usual
+
+    def order(row: Standing[Entry]) -> tuple[bool, float, float]:
+        solved_at = math.inf if math.isnan(row.summary.solved_at) else row.summary.solved_at
+        return not row.compared, -merit(row.record, row.summary, score), solved_at
+
+    rows.sort(key=order)
+    for rank, row in enumerate(rows, 1):
+        row.rank = rank
+        if row.summary.trouble and len(row.config.seeds) > 1:
+            row.tied = False
+    tested = [row for row in rows if row.compared and row.summary.seeds > 1 and not row.provisional]
+    if tested and tested[0] is rows[0]:
+        paired = np.array([row.config.seeds == rows[0].config.seeds for row in tested])
+        apart = estimates.apart_from_first([row.summary.seed_scores for row in tested], paired)
+        for row, differs in zip(tested, apart, strict=True):
+            row.tied = row.rank > 1 and not differs
+
+
+def standings(
+    contenders: Mapping[Entry, Contender], score: Score, upto: Length | None = None
+) -> list[Standing[Entry]]:
+    """Task by task, the best first. Of two equal scores, the one that solves sooner is better."""
+    tasks: dict[str, dict[Entry, Contender]] = {}
+    for entry, task in zip(contenders, _tasks(list(contenders.values())), strict=True):
+        tasks.setdefault(task, {})[entry] = contenders[entry]
+    found = []
+    for task, group in tasks.items():
+        length = _common_length(list(group.values()), score, upto)
+        rows = [
+            Standing(entry, record, config, task, summarise(record, config, score, upto, length))
+            for entry, (record, config) in group.items()
+        ]
+        _rank(rows, score, length)
+        found += rows
+    return found
+
+
+def standings_of(record: Record, score: Score | None = None) -> list[Standing[int]]:
+    """Each entry is a place in the run's configurations."""
+    contenders = {place: (record, config) for place, config in enumerate(record.configs[:])}
+    return standings(contenders, score or record.details.scores[0])
+
+
+def ranked(record: Record) -> list[Configuration]:
+    return [row.config for row in standings_of(record)]
+
+
+def best_score(record: Record) -> float | None:
+    """The run's score in a list. It has none across tasks, or from only some of its seeds."""
+    rows = standings_of(record)
+    if rows and rows[0].compared and not rows[0].provisional and rows[0].task == rows[-1].task:
+        return rows[0].summary.score
+    return None
+
+
+def scores_of(records: Sequence[Record]) -> list[Score]:
+    """The declared scores that all these runs can be ranked by, the leading one first."""
+    declared = list(dict.fromkeys(score for r in records for score in r.details.scores))
+    shared = [score for score in declared if all(score in r.details.scores for r in records)]
+    recorded = [{name for config in r.configs for name in config.metrics} for r in records]
+    usable = [score for score in declared if all(score.series in names for names in recorded)]
+    return shared or usable or declared
+
+
+def score_named(records: Sequence[Record], name: str) -> Score:
+    """A declared score, or one of ours whose series was recorded."""
+    recorded = {metric for r in records for config in r.configs for metric in config.metrics}
+    ours = [s for s in (*REWARD_SCORES, *ERROR_SCORES, PER_STEP) if s.series in recorded]
+    known = {s.name: s for s in (*ours, *(s for r in records for s in r.details.scores))}
+    return known[name if name in known else Choice("score", None, "", options=(*known,)).one(name)]
