@@ -17,11 +17,12 @@ from measuring import COMMAND, cores, heading, row, seconds
 from rich.console import Console
 
 import tui_rl
-from tui_rl.runs.store import Store
+from tui_rl.runs.storage.store import Store
 from tui_rl.views.charts import charts
-from tui_rl.views.panels import Panel
-from tui_rl.views.picture import Look
-from tui_rl.views.view import View, subjects_of
+from tui_rl.views.terminal.panel import Panel
+from tui_rl.views.terminal.picture import Look
+from tui_rl.views.view import View
+from tui_rl.views.shown import shown_of
 
 DOWN, UP, F3, RUN, STOP = "\x1b[B", "\x1b[A", "\x1bOR", "\x12", "\x18"
 
@@ -115,10 +116,10 @@ class App:
 
 
 def redraw_seconds(episodes: int) -> float:
-    subjects, console = subjects_of([tui_rl.run("td-lambda", episodes=episodes).record]), Console()
+    shown, console = shown_of([tui_rl.run("td-lambda", episodes=episodes).record]), Console()
 
     def redraw() -> None:
-        Panel(charts(subjects, View(metric="rms_error"))[0], 80, 20, Look("dark")).lines(console)
+        Panel(charts(shown, View(metric="rms_error"))[0], 80, 20, Look("dark")).lines(console)
 
     return statistics.median(seconds(redraw) for _ in range(21))
 

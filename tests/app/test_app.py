@@ -16,8 +16,8 @@ from tui_rl.app.train.form_state import FormState
 from tui_rl.app.viewer import dashboard
 from tui_rl.app.viewer.contents import contents_of
 from tui_rl.cli.options import read_pairs
-from tui_rl.runs import store
-from tui_rl.runs.store import Store
+from tui_rl.runs.storage import store
+from tui_rl.runs.storage.store import Store
 from tui_rl.training.launch import first_difference
 from tui_rl.training.plan import new_record, plan
 
@@ -88,7 +88,7 @@ async def test_pokes_keep_earlier_curves_and_share_a_row():
         for key in "]]]]":
             await user.trained(key)
         await user.trained("[")
-        labels = [(subject.label, subject.faint) for subject in user.dashboard.subjects]
+        labels = [(subject.label, subject.faint) for subject in user.dashboard.shown]
         assert labels == [("alpha=0.25", False), *((f"alpha={a}", True) for a in (0.3, 0.2, 0.15))]
         await user.press("f3")
         await user.sees("6 runs", "▶ 5 pokes")
@@ -428,7 +428,7 @@ async def test_a_key_that_is_held_down_trains_only_its_first_and_last_values(mon
         user.send(*"]" * 8)
         last = int(expected.edited["n_steps"])
         await user.until(
-            lambda: [s.config.settings["n_steps"] for s in user.dashboard.subjects][:1] == [last]
+            lambda: [s.config.settings["n_steps"] for s in user.dashboard.shown][:1] == [last]
         )
     assert len(Store().entries()) <= 2
 
@@ -436,10 +436,10 @@ async def test_a_key_that_is_held_down_trains_only_its_first_and_last_values(mon
 async def test_keys_that_outrun_a_slow_chart_are_drawn_once(monkeypatch):
     drawn, go_on = [], threading.Event()
 
-    def slowly(subjects, view, *rest):
+    def slowly(shown, view, *rest):
         drawn.append(view.upto)
         go_on.wait(60 if view.upto else 2 * tasks.QUICK)
-        return contents_of(subjects, view, *rest)
+        return contents_of(shown, view, *rest)
 
     monkeypatch.setattr(dashboard, "contents_of", slowly)
     async with opened(attach=walk(episodes=100).path) as user:

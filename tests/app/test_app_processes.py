@@ -4,11 +4,11 @@ import signal
 import subprocess
 
 import pytest
-from terminals import TUI_RL, Terminal, eventually
+from support.terminals import TUI_RL, Terminal, eventually
 
 import tui_rl
-from tui_rl.runs import journal
-from tui_rl.runs.store import Store
+from tui_rl.runs.storage import journal
+from tui_rl.runs.storage.store import Store
 from tui_rl.training.launch import first_difference
 
 DOWN, UP, BACKSPACE, RUN, QUIT = "\x1b[B", "\x1b[A", "\x7f", "\x12", "\x11"

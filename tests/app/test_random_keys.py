@@ -6,13 +6,13 @@ import time
 
 import pytest
 from support.app import opened
-from terminals import TUI_RL, Terminal
+from support.terminals import TUI_RL, Terminal
 
 import tui_rl
 from tui_rl.app import keys, tasks
 from tui_rl.app.runs.screen import RunsScreen
 from tui_rl.errors import InputError
-from tui_rl.runs.store import Store
+from tui_rl.runs.storage.store import Store
 
 FIRST = int(os.environ.get("RANDOM_KEY_FIRST_SEED", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("RANDOM_KEY_SEEDS", 1)))

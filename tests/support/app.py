@@ -9,7 +9,7 @@ from textual.keys import _character_to_key
 
 from tui_rl.app.main import TuiRlApp
 from tui_rl.app.run_queue import RunQueue
-from tui_rl.runs.store import Store
+from tui_rl.runs.storage.store import Store
 
 
 def _character(key):

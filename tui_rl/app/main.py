@@ -36,10 +36,10 @@ from tui_rl.app.viewer.screen import ViewerScreen
 from tui_rl.app.widgets.bars import TABS
 from tui_rl.app.widgets.dialogs import Notice, Prompt, Question
 from tui_rl.app.widgets.terminal_style import ASCII, AsciiFilter
-from tui_rl.runs.labels import short_name
+from tui_rl.runs.labels import distinct, short_name
 from tui_rl.runs.model import UNDER_WAY
-from tui_rl.runs.store import Store
-from tui_rl.views.text import needs_ascii, plain, plural
+from tui_rl.runs.storage.store import Store
+from tui_rl.views.text import plain, plural
 
 if TYPE_CHECKING:
     from tui_rl.training.session import Session
@@ -68,6 +68,7 @@ class TuiRlApp(App[bool]):
         code: Sequence[Path] = (),
         replay: Path | None = None,
         attach: Path | None = None,
+        ascii: bool = False,
     ) -> None:
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.queue, self.key_queue, self.preferences = queue, KeyQueue(self), Preferences.load()
@@ -83,7 +84,7 @@ class TuiRlApp(App[bool]):
         self.add_mode("runs", partial(RunsScreen, queue.store))
         self.add_mode("studies", StudiesScreen)
         self.animation_level = "none"  # every frame is bytes over the link
-        self.set_class(needs_ascii(sys.__stderr__), ASCII, update=False)
+        self.set_class(ascii, ASCII, update=False)
         few_colours = self.no_color or self.console.color_system == "standard"
         if few_colours or self.preferences.theme in self.available_themes:
             self.theme = "ansi-dark" if few_colours else str(self.preferences.theme)
@@ -153,8 +154,8 @@ class TuiRlApp(App[bool]):
         elif self.queue.compiling:
             self.status = f"compiling {plain(short_name(self.queue.compiling))}…"
         else:
-            headers = [source.record.header for source in shown]
-            names, envs = (h.name for h in headers), {short_name(h.env): 0 for h in headers}
+            names = (source.record.header.name for source in shown)
+            envs = distinct(short_name(env) for s in shown for env in s.record.experiment.env)
             self.status = plain(" · ".join([" vs ".join(names), *envs]))
         paused = any(session.paused for session in working)
         words = {"pause": "Continue" if paused else "Pause"} if source else {}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from textual.message import Message
 from textual.widget import Widget
 
-from tui_rl.runs.model import Record, Results, Sample
+from tui_rl.runs.model import Record, Configuration, Sample
 from tui_rl.views.view import View
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class RunAction(Message):
     action: RunActionName
     origin: Widget
     records: Sequence[Record]
-    config: Results | None = None  # the selected one
+    config: Configuration | None = None  # the selected one
     view: View | None = None
 
     @property
@@ -61,6 +61,7 @@ class Launched(Message):
 
 @dataclass(repr=False)
 class Evaluated(Message):
+    config: Configuration
     episode: Sample
 
 

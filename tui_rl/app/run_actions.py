@@ -18,7 +18,7 @@ from tui_rl.app.widgets.dialogs import Notice, Prompt, Question
 from tui_rl.errors import InputError
 from tui_rl.runs.model import Record
 from tui_rl.views.command import reproducing
-from tui_rl.views.evaluation import evaluation_table
+from tui_rl.views.tables.evaluation import evaluation_table
 
 FRESH_EPISODES = 50
 EXPORTS = "To .png .svg .pdf .csv, .toml (study), .pt (policy), .json or a folder (TensorBoard):"

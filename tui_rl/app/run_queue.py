@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tui_rl.errors import InputError
-from tui_rl.runs import journal, store
-from tui_rl.runs.store import Store
+from tui_rl.runs.storage import journal, store
+from tui_rl.runs.storage.store import Store
 from tui_rl.training.plan import Experiment, new_record, plan
 
 if TYPE_CHECKING:  # importing the training code would delay the first frame
@@ -143,6 +143,7 @@ class RunQueue:
     def close(self, leave_running: bool) -> bool:
         """Wait for the work to end, or hand it to another process. Return whether it did."""
         self._starter.shutdown()
+        self.store.trash.tidy(closing=True)
         handed_over = self.continuing if leave_running else []
         if leave_running:
             self.stop_all()

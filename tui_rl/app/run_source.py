@@ -4,8 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tui_rl.runs import store
+from tui_rl.runs.storage import store
 from tui_rl.runs.model import UNDER_WAY, Record
+from tui_rl.runs.storage.files import Unreadable
 from tui_rl.views.progress import pace
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class RunSource:
 
     def poll(self) -> Record:
         if isinstance(self._holder, store.Follower) and self.is_live:
-            with suppress(store.Unreadable):  # deleted meanwhile: keep showing what there is
+            with suppress(Unreadable):  # deleted meanwhile: keep showing what there is
                 self._holder.poll()
         return self.record
 

@@ -29,14 +29,14 @@ def open_screen(
     os.environ.setdefault("TEXTUAL_FPS", "200")  # how soon a change is painted, not how often
     from tui_rl.app.main import TuiRlApp
     from tui_rl.app.run_queue import RunQueue
-    from tui_rl.cli.output import say, warn
-    from tui_rl.runs.store import Store
+    from tui_rl.cli.output import is_ascii, say, warn
+    from tui_rl.runs.storage.store import Store
     from tui_rl.training.signals import Guard
 
     sys.setswitchinterval(0.001)  # a key should not wait 5 ms, many times over, on a compiler
     guard = guard or Guard()
     queue = RunQueue(Store(folder), jobs, opening.pop("cluster", None), guard.sessions)
-    app = TuiRlApp(queue, **opening)
+    app = TuiRlApp(queue, ascii=is_ascii(sys.__stderr__), **opening)
     guard.leave = app.exit_from_anywhere
     try:
         app.run()

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.runs.labels import short_name
-from tui_rl.runs.store import Entry
+from tui_rl.runs.storage.store import Entry
 from tui_rl.settings import show
-from tui_rl.views import listing
-from tui_rl.views.picture import ALERT, MUTED
+from tui_rl.views.tables import listing
+from tui_rl.views.terminal.picture import ALERT, MUTED
 from tui_rl.views.text import plain
 
 

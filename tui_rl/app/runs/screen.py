@@ -20,10 +20,10 @@ from tui_rl.app.widgets.bars import KeyBar, TopBar
 from tui_rl.app.widgets.dialogs import Prompt, TextInput
 from tui_rl.app.widgets.table import TableView
 from tui_rl.errors import InputError
-from tui_rl.runs import store
-from tui_rl.runs.store import EXAMPLES, Entry, Store
-from tui_rl.views import listing
-from tui_rl.views.tables import aligned
+from tui_rl.runs.storage import store
+from tui_rl.runs.storage.store import EXAMPLES, Entry, Store
+from tui_rl.views.tables import listing
+from tui_rl.views.tables.layout import aligned
 from tui_rl.views.text import plain, plural
 
 LOOK_EVERY = 2.0
@@ -102,9 +102,9 @@ class RunsScreen(Screen[None]):
         examples = table.in_order(columns, listing.matching(self._examples, query))
         prefixes |= {entry.path: "example: " for entry in examples}
         rows += examples
-        table.footnote = "" if rows else "Nothing matches."
         marks = f"{len(self.marked)} marked: enter compares them" if self.marked else ""
-        table.entitle(f"{plural(len(own), 'run')} in {plain(self._store.folder)}", marks)
+        title = f"{plural(len(own), 'run')} in {plain(self._store.folder)}"
+        table.entitle(title, marks if rows else "Nothing matches")
         table.show(
             columns,
             rows,

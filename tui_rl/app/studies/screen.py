@@ -19,8 +19,8 @@ from tui_rl.app.widgets.dialogs import Prompt
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.app.widgets.table import TableView
 from tui_rl.training.plan import Plan, plan
-from tui_rl.views.picture import MUTED
-from tui_rl.views.tables import Column
+from tui_rl.views.terminal.picture import MUTED
+from tui_rl.views.tables.layout import Column
 
 COLUMNS: list[Column[Plan]] = [
     Column("study", lambda p: p.experiment.name or "", importance=10, left=True),

@@ -26,7 +26,7 @@ from tui_rl.errors import InputError
 from tui_rl.runs.labels import short_name
 from tui_rl.settings import Choice, Number, Setting, Word, show
 from tui_rl.training.plan import plan
-from tui_rl.views.picture import ALERT, GOOD, MUTED
+from tui_rl.views.terminal.picture import ALERT, GOOD, MUTED
 from tui_rl.views.text import plain, plural
 
 
@@ -76,11 +76,7 @@ class Explanation(Lines):
         look = self.look
         text = Text(plain(self.problem), look.style(ALERT)) if self.problem else self.help
         room = height - (not self.problem)
-        lines = list(text.wrap(self.app.console, width))
-        if len(lines) > room > 0:  # say that there is more, or half a sentence reads as the whole
-            lines[room - 1].rstrip()
-            lines[room - 1].truncate(width - 1)
-            lines[room - 1].append("…", look.style(MUTED))
+        lines = self.wrapped(text, width, room)
         lines = [*(lines + [Text()] * room)[:room], Text(self.size_line, look.style(GOOD))]
         return [self.text_line(line, width) for line in lines[:height]]
 

@@ -10,7 +10,7 @@ from typing import Any
 from tui_rl import agents, envs, user_code
 from tui_rl.errors import InputError, quoted
 from tui_rl.runs.labels import distinct, grids
-from tui_rl.runs.model import Record, Results, Search
+from tui_rl.runs.model import Record, Configuration, Search
 from tui_rl.settings import Choice, Setting, Span, Word, show
 from tui_rl.training import plan as planning
 from tui_rl.training.grid import algorithm_names, check_pairing, declarations, task_for
@@ -160,7 +160,7 @@ class FormState:
             return False
         return True
 
-    def load(self, record: Record, selected: Results | None = None) -> bool:
+    def load(self, record: Record, selected: Configuration | None = None) -> bool:
         """Take a run's settings, or one configuration's. Return whether they all fitted."""
         header, search = record.header, record.details.search
         found = grids(record.configs)

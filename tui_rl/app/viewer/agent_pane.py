@@ -7,10 +7,9 @@ from rich.segment import Segment
 from textual.timer import Timer
 
 from tui_rl.app.widgets.lines import Lines
-from tui_rl.runs.model import Sample
+from tui_rl.runs.model import Configuration, Sample
 from tui_rl.views import scenes
-from tui_rl.views.picture import MUTED, Picture
-from tui_rl.views.view import Subject
+from tui_rl.views.terminal.picture import MUTED, Picture
 
 STEPS_A_SECOND = {"walk": 20, "grid": 6, "taxi": 5, "acrobot": 10, "pendulum": 20}  # others: 50
 TITLES = {"walk": "Values", "numbers": "Observation"}
@@ -20,7 +19,7 @@ SMOOTH, COARSE = 1 / 15, 1 / 5  # seconds a frame; coarse while the charts are r
 class AgentPane(Lines):
     def __init__(self) -> None:
         super().__init__("agent")
-        self.subject: Subject | None = None
+        self.config: Configuration | None = None
         self.sample: Sample | None = None
         self.frame = 0
         self._caption = ""
@@ -28,8 +27,8 @@ class AgentPane(Lines):
         self._looping = False
         self._began = 0.0
 
-    def show(self, subject: Subject | None, sample: Sample | None, caption: str = "") -> None:
-        self.subject, self.sample = subject, sample
+    def show(self, config: Configuration | None, sample: Sample | None, caption: str = "") -> None:
+        self.config, self.sample = config, sample
         self._caption = caption or (f"episode {sample.episode:,}" if sample else "")
         if self._timer is None:
             self.frame = max(len(sample.frames) - 2, 0) if sample else 0  # just before its end
@@ -49,9 +48,9 @@ class AgentPane(Lines):
             self.redraw()
 
     def _advance(self) -> None:
-        if not (self.subject and self.sample and self.sample.frames and self.screen.is_current):
+        if not (self.config and self.sample and self.sample.frames and self.screen.is_current):
             return None if self._looping else self.rest()
-        speed = STEPS_A_SECOND.get(str(self.subject.record.details.scene.get("kind")), 50)
+        speed = STEPS_A_SECOND.get(str(self.config.scene.get("kind")), 50)
         self.frame = int((time.monotonic() - self._began) * speed)
         if self.frame >= len(self.sample.frames):
             self.frame, self._began = len(self.sample.frames) - 1, time.monotonic()
@@ -60,20 +59,20 @@ class AgentPane(Lines):
         self.redraw()
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
-        subject, sample, look = self.subject, self.sample, self.look
-        if not (subject and sample):
+        config, sample, look = self.config, self.sample, self.look
+        if not (config and sample):
             self.entitle("Agent")
             picture = Picture(width, height)
-            picture.centre(height // 2, "no episode recorded" if subject else "")
+            picture.centre(height // 2, "no episode recorded" if config else "")
             return picture.lines(look)
-        scene, steps = subject.record.details.scene, len(sample.frames) - 1
+        scene, steps = config.scene, len(sample.frames) - 1
         kind = TITLES.get(str(scene.get("kind")), "Agent")
         title = f"{kind} · {self._caption}"
         self.entitle(
             title if len(title) <= width - 4 else self._caption.capitalize(),
             "" if self._timer or steps < 1 else "g Watch",
         )
-        picture = scenes.draw(scene, subject.config, sample, self.frame, width, height, look)
+        picture = scenes.draw(config, sample, self.frame, width, height, look)
         if (
             steps > 0
             and (height > 8 or scene.get("kind") == "cartpole")

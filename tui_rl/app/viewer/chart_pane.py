@@ -1,26 +1,29 @@
-"""One or more charts, side by side."""
+"""One or more charts, side by side and then in rows."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from rich.segment import Segment
 from rich.text import Text
 
 from tui_rl.app.widgets.lines import Lines
-from tui_rl.views.panels import Panel, side_by_side
-from tui_rl.views.plot import HeatMap, Plot
+from tui_rl.views.terminal.panel import Panel, side_by_side
+from tui_rl.views.charts import Charts
+
+MOST_ACROSS = 4
 
 
 class ChartPane(Lines):
     def __init__(self, id: str, keyed: bool = True) -> None:
         super().__init__(id)
-        self.charts: Sequence[Plot | HeatMap] = []
+        self.charts: Charts = []
         self.message: list[Text] = []  # shown while there are no charts
         self.cursor: float | None = None
         self._keyed = keyed
         self._panels: tuple[object, list[Panel]] = (None, [])
 
     def show(
-        self, charts: Sequence[Plot | HeatMap], subtitle: str = "", brief: bool = False
+        self, charts: Charts, subtitle: str = "", brief: bool = False
     ) -> None:
         self.charts, self._panels = charts, (None, [])
         # What the panels' titles share goes on the frame, and the rest above each panel.
@@ -28,7 +31,6 @@ class ChartPane(Lines):
         shared = [part for part in parts[0] if all(part in own for own in parts)] if parts else []
         for chart, own in zip(charts, parts, strict=True):
             chart.title = " · ".join(part for part in own if part not in shared)
-        self.message = []
         self.entitle(" · ".join(shared[:1] if brief else shared), subtitle)
         self.redraw()
 
@@ -48,16 +50,15 @@ class ChartPane(Lines):
             )
             lines = [Text()] * ((height - len(self.message)) // 2) + self.message
             return [self.text_line(Text.assemble(indent, line), width) for line in lines]
+        rows = math.ceil(len(self.charts) / MOST_ACROSS)
+        across, titled = math.ceil(len(self.charts) / rows), len(self.charts) > 1
         if self._panels[0] != (key := (width, height, self.look)):
-            each = (width + 1) // len(self.charts) - 1
-            titled = len(self.charts) > 1
-            self._panels = (
-                key,
-                [
-                    Panel(chart, each, height, self.look, titled, self._keyed)
-                    for chart in self.charts
-                ],
-            )
-        return side_by_side(
-            [panel.lines(self.app.console, self.cursor) for panel in self._panels[1]]
-        )
+            size = ((width + 1) // across - 1, height // rows)
+            panels = [Panel(chart, *size, self.look, titled, self._keyed) for chart in self.charts]
+            self._panels = (key, panels)
+        drawn = [panel.lines(self.app.console, self.cursor) for panel in self._panels[1]]
+        return [
+            line
+            for first in range(0, len(drawn), across)
+            for line in side_by_side(drawn[first : first + across])
+        ]

@@ -1,59 +1,81 @@
-"""What a dashboard shows at one moment. It needs no widget, so any thread can make it."""
+"""What a dashboard shows at one moment. It needs no widget, so any thread can compute it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from rich.text import Text
+
+from tui_rl.runs import report
 from tui_rl.runs.model import WINDOW
-from tui_rl.views import ranking
-from tui_rl.views.charts import charts
-from tui_rl.views.curves import chosen_colours
-from tui_rl.views.picture import Look
-from tui_rl.views.plot import HeatMap, Plot, grouped
-from tui_rl.views.ranking import Standing
-from tui_rl.views.tables import Column
-from tui_rl.views.view import Subject, View, is_measured, metrics_of
+from tui_rl.views.charts import Charts, charts
+from tui_rl.views.charts.curves import chosen_colours
+from tui_rl.views.charts.panels import panels_of
+from tui_rl.views.shown import Row, Shown, is_measured, metrics_of, standings
+from tui_rl.views.tables import ranking
+from tui_rl.views.tables.layout import Column
+from tui_rl.views.tables.verdict import verdicts
+from tui_rl.views.terminal.picture import ALERT, MUTED, Look
+from tui_rl.views.text import plain
+from tui_rl.views.view import View
 
 
 @dataclass
 class Contents:
-    subjects: list[Subject]
-    selected: Subject | None = None
-    main: Sequence[Plot | HeatMap] = ()
-    side: Sequence[Plot | HeatMap] = ()
-    standings: Sequence[Standing] = ()
-    columns: Sequence[Column[Standing]] = ()
-    verdict: str = ""
+    shown: list[Shown]
+    selected: Shown | None = None
+    main: Charts = ()
+    side: Charts = ()
+    rows: Sequence[Row] = ()
+    columns: Sequence[Column[Row]] = ()
+    notes: Sequence[Text] = ()
 
 
 def contents_of(
-    subjects: list[Subject], view: View, chosen: Subject | None, look: Look, live: bool, sides: int
+    shown: list[Shown], view: View, chosen: Shown | None, look: Look, live: bool, sides: int
 ) -> Contents:
-    standings = ranking.standings(subjects, view)
-    leader = next((row.subject for row in standings if not row.subject.faint), None)
-    selected = chosen if chosen in subjects else leader
-    colours = chosen_colours(subjects, view, selected) if view.chart == "curves" else {}
-    poking = any(subject.faint for subject in subjects)
+    rows = standings(shown, view)
+    leader = next((row.entry for row in rows if not row.entry.faint), None)
+    selected = chosen if chosen in shown else leader
+    colours = chosen_colours(shown, view, selected) if view.chart == "curves" else {}
+    current = [one for one in shown if not one.faint]
+    errors = dict.fromkeys(one.record.header.error for one in current)
+    judged = [] if live or current != shown else verdicts(rows)
     return Contents(
-        subjects,
+        shown,
         selected,
-        list(charts(subjects, view, selected)),
-        _side_charts(subjects, view, selected, sides) if selected else [],
-        standings,
-        ranking.columns(
-            standings, view, look, colours, live or view.upto is not None, tabulate=True
-        ),
-        "" if live or poking else ranking.verdict(standings),
+        charts(shown, view, selected) if shown else (),
+        _side_charts(shown, view, selected, sides) if selected else (),
+        rows,
+        ranking.columns(rows, view, look, colours, live or view.upto is not None, tabulate=True),
+        [
+            *(Text(plain(error), look.style(ALERT)) for error in errors if error),
+            *(Text(plain(note), "italic") for note in _training_notes(current)),
+            *(Text(verdict, look.style(MUTED)) for verdict in judged),
+        ],
     )
 
 
-def _side_charts(
-    subjects: list[Subject], view: View, selected: Subject, count: int
-) -> list[Plot | HeatMap]:
+def _training_notes(shown: list[Shown]) -> list[str]:
+    """Each once, and with its configurations unless it is about them all."""
+    about: dict[str, list[Shown]] = {}
+    for one in shown:
+        for note in report.notes(one.record, one.config):
+            about.setdefault(note, []).append(one)
+    return [
+        note
+        if some == shown
+        else f"{some[0].label}{f' and {len(some) - 1:,} more' * (len(some) > 1)}: {note}"
+        for note, some in about.items()
+    ]
+
+
+def _side_charts(shown: list[Shown], view: View, selected: Shown, count: int) -> Charts:
     """The metrics that the main chart leaves out, the most telling first."""
-    shown = view.metric if view.chart == "curves" else None
-    names = [name for name in metrics_of(subjects) if name != shown and is_measured(selected, name)]
-    panel = next(group for group in grouped(subjects, view.panels).values() if selected in group)
-    plain = replace(view, chart="curves", panels=None, log=False, spread="none")
+    main = view.metric if view.chart == "curves" else None
+    names = [name for name in metrics_of(shown) if name != main and is_measured(selected, name)]
+    panels = (panel.members for panel in panels_of(shown, view.panels))
+    members = next((members for members in panels if selected in members), [selected])
+    bare = replace(view, chart="curves", panels=None, log=False, spread="none")
     windows = {name: max(view.window, WINDOW if name == "reward" else 1) for name in names[:count]}
-    views = [replace(plain, metric=name, window=window) for name, window in windows.items()]
-    return [charts(panel, own, selected)[0] for own in views]
+    views = [replace(bare, metric=name, window=window) for name, window in windows.items()]
+    return [charts(members, own, selected)[0] for own in views]

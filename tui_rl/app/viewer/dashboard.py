@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
@@ -19,16 +20,18 @@ from tui_rl.app.viewer.agent_pane import AgentPane
 from tui_rl.app.viewer.chart_pane import ChartPane
 from tui_rl.app.viewer.contents import Contents, contents_of
 from tui_rl.app.viewer.playhead import Playhead
-from tui_rl.app.viewer.progress import Progress
+from tui_rl.app.viewer.progress import Notes, Progress
 from tui_rl.app.widgets.dialogs import Picker
 from tui_rl.app.widgets.table import TableView
 from tui_rl.app.widgets.terminal_style import terminal_style
 from tui_rl.runs.model import Record
-from tui_rl.views import ranking
-from tui_rl.views.ranking import Standing
+from tui_rl.runs.series import EPISODE_TABLE
+from tui_rl.runs.lengths import Length, position_at, positions, whole_length
+from tui_rl.views.tables.differences import differences
 from tui_rl.views.scenes import sample_to_show
 from tui_rl.views.text import metric_title, plain
-from tui_rl.views.view import Subject, View, metrics_of, opening_view, subjects_of
+from tui_rl.views.view import View, opening_view
+from tui_rl.views.shown import Row, Shown, metrics_of, shown_of
 
 LIVE_EVERY, REPLAY_EVERY = 0.5, 0.25  # seconds between redraws; faster would flood a slow link
 REST = 8  # a live run waits this many times what a redraw took, so that training keeps the cores
@@ -49,15 +52,15 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         super().__init__()
         self.sources: list[RunSource] = []
         self.earlier_pokes: list[Record] = []
-        self.subjects: list[Subject] = []
-        self.chosen: Subject | None = None  # the row that the user moved to; else the best
+        self.shown: list[Shown] = []
+        self.chosen: Shown | None = None  # the row that the user moved to; else the best
         self.view, self.playhead = View(), Playhead()
         self.enlarged: str | None = None  # the id of the pane that fills the screen
         self.key_words: dict[str, str] = {}  # for the key bar, as is `leading_actions`
         self.leading_actions: Sequence[str] = ()
         self.main, self.side = ChartPane("main"), ChartPane("side", keyed=False)
-        self.agent, self.progress = AgentPane(), Progress()
-        self.table: TableView[Standing] = TableView(id="ranking")
+        self.agent, self.notes, self.progress = AgentPane(), Notes(), Progress()
+        self.table: TableView[Row] = TableView(id="ranking")
         self.differences: TableView[str] = TableView(id="differences")
         self.refresher: Refresher[Contents] = Refresher(self, self._draw)
         self._poller: Refresher[object] = Refresher(self, self._advance)
@@ -65,18 +68,20 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self._timer: tuple[float, Timer] | None = None
         self._drawn: Any = None
         self._listed: Any = None
+        self._revisions: Any = None
+        self._was_live = False
         self._rested = 0.0  # seconds since the last redraw of a live run
 
     def compose(self) -> ComposeResult:
-        yield from (self.main, self._row, self.table, self.progress)
+        yield from (self.main, self._row, self.table, self.notes, self.progress)
 
     @property
     def records(self) -> list[Record]:
         return [source.record for source in self.sources]
 
     @property
-    def selected(self) -> Subject | None:
-        return self.table.selected.subject if self.table.selected else None
+    def selected(self) -> Shown | None:
+        return self.table.selected.entry if self.table.selected else None
 
     @property
     def is_live(self) -> bool:
@@ -92,6 +97,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.playhead = Playhead(speed=self.playhead.speed)
         if sources and not earlier_pokes:
             self.view, self.main.cursor = opening_view(self.records), None
+        self._revisions = None
         self.agent.rest()
         self.update()
 
@@ -112,7 +118,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.update()
 
     def on_evaluated(self, message: Evaluated) -> None:
-        self.agent.show(self.selected, message.episode, "greedy episode")
+        self.agent.show(message.config, message.episode, "greedy episode")
         self.agent.play()
 
     # Drawing
@@ -149,15 +155,21 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         records, everything = self.records, [*self.records, *self.earlier_pokes]
         listed = [(record, len(record.configs)) for record in everything]
         if listed != self._listed:
-            self._listed, self.subjects = listed, subjects_of(records, self.earlier_pokes)
-        self.playhead.set_length(max((record.longest for record in records), default=0))
-        self.view = replace(view or self.view, upto=self.playhead.episode)
+            self._listed, self.shown = listed, shown_of(records, self.earlier_pokes)
+        if self._was_live and not self.is_live and not any(record.longest for record in records):
+            view = opening_view(records)  # no episode ended, so another series must lead
+        self._was_live = self.is_live
+        revisions = [(record, record.revision) for record in everything]
+        if revisions != self._revisions:
+            self._revisions = revisions
+            self.playhead.set_length(whole_length(records))
+        self.view = replace(view or self.view, upto=self.playhead.upto)
         self._keep_time()
         self._draw_progress()
         self._name_keys()
 
         sides = max(self.size.width // SIDE_CHART_WIDTH - 1, 1) if self.enlarged is None else 0
-        inputs = (self.subjects, self.view, self.chosen, terminal_style(self), self.is_live, sides)
+        inputs = (self.shown, self.view, self.chosen, terminal_style(self), self.is_live, sides)
         layout = (
             self.enlarged,
             self.size,
@@ -165,62 +177,59 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             self.table.reverse,
             self.has_focus,
         )
-        state = (inputs, layout, [record.revision for record in everything])
+        state = (inputs, layout, revisions)
         if state != self._drawn:
             self._drawn = state
-            if self.subjects:  # new episodes void every cached statistic, so a live run is slow
+            if self.shown:  # new episodes void every cached statistic, so a live run is slow
                 self.refresher.request(partial(contents_of, *inputs), slow=self.is_live)
             else:
-                self._draw(Contents(self.subjects))
+                self._draw(Contents(self.shown))
 
     def _draw(self, contents: Contents) -> None:
-        if contents.subjects is not self.subjects:  # another run has come meanwhile
+        if contents.shown is not self.shown:  # another run has come meanwhile
             return
-        self.table.footnote = contents.verdict
-        self._arrange(len(self.subjects))
-        rows = self.table.in_order(contents.columns, contents.standings)
-        selected = self.chosen if self.chosen in self.subjects else contents.selected
+        self._arrange(len(self.shown))
+        rows = self.table.in_order(contents.columns, contents.rows)
+        selected = self.chosen if self.chosen in self.shown else contents.selected
         self.table.shows_cursor = len(rows) > 1 and self.has_focus
-        cursor = next((place for place, row in enumerate(rows) if row.subject is selected), 0)
+        cursor = next((place for place, row in enumerate(rows) if row.entry is selected), 0)
         self.table.show(contents.columns, rows, cursor)
+        most_lines = self.size.height // 2 if self.enlarged else max(self.size.height // 7, 4)
+        self.notes.show(contents.notes, self.size.width - 2, most_lines)
         if self.main.display and self.sources:
-            question = self.records[0].details.question if len(self.sources) == 1 else ""
+            question = self.records[0].experiment.question if len(self.sources) == 1 else ""
             self.main.show(contents.main, plain(question))
         if self._row.display and self.side.display:
             self.side.show(contents.side, brief=self.size.width < 80)
         if len(self.sources) > 1:
-            self.differences.show(*ranking.differences(self.subjects), self.differences.cursor)
+            self.differences.show(*differences(self.shown), self.differences.cursor)
         sample = sample_to_show(selected.config, self.view.upto) if selected else None
-        self.agent.show(selected, sample)
+        self.agent.show(selected.config if selected else None, sample)
 
     def _arrange(self, rows: int) -> None:
         height, only, runs = self.size.height, self.enlarged, len(self.sources)
-        has_scene = any(record.details.scene for record in self.records)
+        has_scene = any(one.config.scene for one in self.shown)
         roomy = height >= (19 if self.view.chart == "curves" and not self.view.panels else 36)
         self.main.display = only in (None, "main")
         self._row.display = only in ("agent", "differences") or (not only and roomy and runs > 0)
         self.side.display = not only and (runs == 1 or self.size.width >= 120)
         self.agent.display = only == "agent" or (not only and runs == 1 and has_scene)
         self.differences.display = only == "differences" or (not only and runs > 1)
-        self.table.display = only in (None, "ranking") and runs > 0
+        self.table.display = self.notes.display = only in (None, "ranking") and runs > 0
         self.progress.display = runs > 0
         self._row.styles.height = "1fr" if only else max(7, round(height * 0.3))
         most = max(height // 6, 2) + 2 * (not self._row.display and height > 26)
-        lines = 1 + min(rows, most) + bool(self.table.footnote)
-        self.table.styles.height = "1fr" if only else lines
+        self.table.styles.height = "1fr" if only else 1 + min(rows, most)
 
     def _draw_progress(self) -> None:
-        if (episode := self.playhead.episode) is not None:
-            self.progress.show(
-                episode / self.playhead.length, str(self.playhead), "", self.size.width
-            )
+        if self.playhead.upto:
+            self.progress.show(self.playhead.now / self.playhead.length.size, str(self.playhead))
         elif self.sources:
             source = next((source for source in self.sources if source.is_live), self.sources[0])
-            problem = plain(source.record.header.error or "")
-            self.progress.show(source.record.progress, source.pace(), problem, self.size.width)
+            self.progress.show(source.record.progress, source.pace())
 
     def _name_keys(self) -> None:
-        replaying = self.playhead.episode is not None
+        replaying = self.playhead.upto is not None
         if replaying or not (training := self._own_training):
             word = "Pause" if self.playhead.playing else "Play"
         else:
@@ -237,7 +246,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             return len(self.sources) > 1
         if parameters == ("confirm",):
             return len(self.sources) == 1 and len(self.records[0].configs) > 1
-        return bool(self.subjects)
+        return bool(self.shown)
 
     def action_cursor(self, direction: int) -> None:
         if not self.main.move_cursor(direction):
@@ -256,7 +265,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.update(replace(self.view, zoom=view_changes.WHOLE))
 
     def action_cycle(self, option: str) -> None:
-        self.update(view_changes.cycled(self.view, option, self.subjects))
+        self.update(view_changes.cycled(self.view, option, self.shown))
 
     def action_smooth(self, direction: int) -> None:
         self.update(view_changes.smoothed(self.view, direction))
@@ -266,9 +275,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
 
     @task()
     async def action_metric(self) -> None:
-        names = {name: metric_title(name) for name in metrics_of(self.subjects)}
+        names = {name: metric_title(name) for name in metrics_of(self.shown)}
         name = await self.app.push_screen_wait(Picker("Metric", names, self.view.metric))
-        if name and name in metrics_of(self.subjects):
+        if name and name in metrics_of(self.shown):
             self.update(replace(self.view, metric=name, chart="curves"))
 
     def action_enlarge(self, pane: str | None) -> None:
@@ -290,7 +299,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
     # The replay's keys
 
     def action_play(self) -> None:
-        if self.playhead.episode is None and self._own_training:
+        if self.playhead.upto is None and self._own_training:
             self.post_message(TogglePause())
         else:
             self.playhead.toggle()
@@ -302,20 +311,29 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             self.agent.play()
 
     def action_step(self, direction: int) -> None:
-        self.playhead.playing = False
-        self.playhead.step(direction)
+        """Along steps, to where the first seed's next episode ends, or its next row."""
+        playhead, config = self.playhead, self.selected.config if self.selected else None
+        ends: Any = [playhead.now + direction]
+        if config and playhead.length.axis == "step":
+            table = config.tables.get(EPISODE_TABLE) if config.episodes.any() else None
+            if table := table or config.table_of(self.view.metric):
+                ends = np.append(positions(table, "step", 0), playhead.length.size)
+        playhead.jump(ends, direction)
         self._follow_playhead()
 
     def action_scrub(self, direction: int) -> None:
-        self.playhead.step(direction * max(self.playhead.length // 20, 1))
+        self.playhead.seek(self.playhead.now + direction * max(self.playhead.length.size // 20, 1))
         self._follow_playhead()
 
     def action_recorded(self, direction: int) -> None:
-        self.playhead.jump(sorted(self.selected.config.samples) if self.selected else [], direction)
-        self._follow_playhead()
+        if self.selected:
+            config, axis = self.selected.config, self.playhead.length.axis
+            recorded = (Length("episode", episode) for episode in sorted(config.samples))
+            self.playhead.jump([position_at(config, 0, axis, one) for one in recorded], direction)
+            self._follow_playhead()
 
     def action_seek(self, tenths: int) -> None:
-        self.playhead.seek(self.playhead.length * tenths // 10)
+        self.playhead.seek(self.playhead.length.size * tenths // 10)
         self._follow_playhead()
 
     def action_speed(self, direction: int) -> None:

@@ -1,46 +1,53 @@
 """Where a replay has got to, and how it moves."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tui_rl.runs.lengths import Length
 
 SECONDS = 12.0  # that a whole run takes at speed 1
 SPEEDS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
+EMPTY = Length("episode", 0)
 
 
 @dataclass
 class Playhead:
-    length: int = 0  # episodes
-    position: float | None = None  # None shows the whole run
+    length: Length = EMPTY
+    position: float | None = None  # on the length's axis; None shows the whole run
     speed: float = 1
     playing: bool = False
     _ticked: float = 0.0
 
     @property
-    def episode(self) -> int | None:
-        return None if self.position is None else int(self.position)
+    def upto(self) -> Length | None:
+        return None if self.position is None else self.length._replace(size=int(self.position))
+
+    @property
+    def now(self) -> float:
+        return (self.upto or self.length).size
 
     def __str__(self) -> str:
-        state = "playing" if self.playing else "paused"
-        return f"{state} {self.speed:g}× · episode {self.episode:,} of {self.length:,}"
+        state, (axis, size) = "playing" if self.playing else "paused", self.length
+        return f"{state} {self.speed:g}× · {axis} {self.now:,.0f} of {size:,.0f}"
 
-    def set_length(self, length: int) -> None:
+    def set_length(self, length: Length) -> None:
         self.length = length
         if self.position is not None:
             self.seek(self.position)
 
-    def seek(self, episode: float) -> None:
-        episode = max(episode, 1)
-        self.position = episode if episode < self.length else None
+    def seek(self, position: float) -> None:
+        position = max(position, 1)
+        self.position = position if position < self.length.size else None
         self.playing &= self.position is not None
 
-    def jump(self, stops: Sequence[int], direction: int) -> None:
-        """Pause at the nearest of the sorted `stops` in that direction."""
-        now, self.playing = self.episode or self.length, False
-        self.seek(next((stop for stop in stops[::direction] if (stop - now) * direction > 0), now))
-
-    def step(self, episodes: float) -> None:
-        self.seek((self.episode or self.length) + episodes)
+    def jump(self, stops: ArrayLike, direction: int) -> None:
+        """Pause at the nearest of the `stops` in that direction."""
+        distances, self.playing = (np.asarray(stops) - self.now) * direction, False
+        ahead = distances[distances > 0]
+        self.seek(self.now + direction * float(ahead.min()) if len(ahead) else self.now)
 
     def toggle(self) -> None:
         self.playing, self._ticked = not self.playing, time.monotonic()
@@ -53,5 +60,6 @@ class Playhead:
     def tick(self) -> None:
         now = time.monotonic()
         if self.playing and self.position is not None:
-            self.seek(self.position + (now - self._ticked) * self.speed * self.length / SECONDS)
+            passed = (now - self._ticked) * self.speed / SECONDS
+            self.seek(self.position + passed * self.length.size)
         self._ticked = now

@@ -1,34 +1,42 @@
-"""The lines under a dashboard: the runs' notes, and then their progress or what went wrong."""
+"""The lines under a dashboard's table: what the user should know, and how far the run has got."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.segment import Segment
 from rich.text import Text
 
 from tui_rl.app.widgets.lines import Lines
-from tui_rl.views.picture import ALERT, MUTED
+from tui_rl.views.terminal.picture import MUTED
 
-ERROR_LINES = 4
+
+class Notes(Lines):
+    lines: Sequence[Text] = ()
+
+    def show(self, notes: Sequence[Text], width: int, most_lines: int) -> None:
+        """The longest notes are cut short first."""
+        for each in range(most_lines, 0, -1):
+            self.lines = [line for note in notes for line in self.wrapped(note, width, each)]
+            if len(self.lines) <= most_lines:
+                break
+        else:
+            more = Text("… t shows more", self.look.style(MUTED))
+            self.lines = [*self.lines[: most_lines - 1], more]
+        self.styles.height = len(self.lines)
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        return [self.text_line(line, width) for line in self.lines]
 
 
 class Progress(Lines):
-    share, words, problem = 0.0, "", ""
+    share, words = 0.0, ""
 
-    def show(self, share: float, words: str, problem: str, width: int) -> None:
-        self.share, self.words, self.problem = share, words, problem
-        self.styles.height = min(len(self._wrapped_problem(width)), ERROR_LINES)
+    def show(self, share: float, words: str) -> None:
+        self.share, self.words = share, words
         self.redraw()
-
-    def _wrapped_problem(self, width: int) -> list[Text]:
-        text = Text(self.problem, self.look.style(ALERT))
-        return list(text.wrap(self.app.console, max(width - 1, 1)))
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
         look = self.look
-        if self.problem:
-            lines = self._wrapped_problem(width)
-            lines[height - 1 :] = [Text(" ", look.style(ALERT)).join(lines[height - 1 :])]
-            return [self.text_line(Text.assemble(" ", line), width) for line in lines]
         length = max(width - max(len(self.words), min(40, width // 2)) - 3, 0) if self.words else 0
         done = round(self.share * length)
         rest = ("." if look.ascii else "─") * (length - done)

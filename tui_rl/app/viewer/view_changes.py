@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tui_rl.views.sweeps import second_axis, sweep_axis
-from tui_rl.views.view import AXES, CHARTS, SPREADS, Subject, View, scores_of, swept
+from tui_rl.views.charts.sweeps import second_axis, sweep_axis
+from tui_rl.views.view import AXES, SPREADS, View
+from tui_rl.views.shown import Shown, swept
+from tui_rl.views.charts import CHARTS
+from tui_rl.runs.stats import scores_of
 
 WINDOWS = (1, 5, 10, 20, 50, 100, 200, 500, 1000, 5000, 20_000)
 NARROWEST = 1e-7
@@ -33,18 +36,18 @@ def smoothed(view: View, direction: int) -> View:
     return replace(view, window=next(beyond, view.window))
 
 
-def cycled(view: View, option: str, subjects: Sequence[Subject]) -> View:
+def cycled(view: View, option: str, shown: Sequence[Shown]) -> View:
     """With the next choice for one of its options."""
-    against = sweep_axis(subjects, view)
+    against = sweep_axis(shown, view)
     if option == "against":
-        choices: Sequence[Any] = swept(subjects)
+        choices: Sequence[Any] = swept(shown)
         current = against
     elif option == "lines":
-        choices = [name for name in swept(subjects) if name != against]
-        current = second_axis(subjects, view, against or "")
+        choices = [name for name in swept(shown) if name != against]
+        current = second_axis(shown, view, against or "")
     else:
-        scores = scores_of([subject.record for subject in subjects])
-        choices = {"chart": CHARTS, "x": AXES, "spread": SPREADS, "score": scores}[option]
+        scores = scores_of(list(dict.fromkeys(one.record for one in shown)))
+        choices = {"chart": [*CHARTS], "x": AXES, "spread": SPREADS, "score": scores}[option]
         current = getattr(view, option)
     later = choices[choices.index(current) + 1 :] if current in choices else []
     changes: dict[str, Any] = {option: next(iter(later or choices), None)}

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual import events
 
 from tui_rl.app.widgets.lines import Lines
-from tui_rl.views.picture import GOOD, MUTED
+from tui_rl.views.terminal.picture import GOOD, MUTED
 
 TABS = {"train": "F2 Train", "runs": "F3 Runs", "studies": "F4 Studies"}
 FIRST = ("run", "stop", "pause")

@@ -9,7 +9,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from tui_rl.app.widgets.terminal_style import terminal_style
-from tui_rl.views.picture import Look
+from tui_rl.views.terminal.picture import MUTED, Look
 
 STYLE_BYTES = 40  # of escape codes around each stretch of one colour
 
@@ -57,6 +57,15 @@ class Lines(Widget):
         return list(
             Segment.apply_style(text.render(console), console.get_style(text.style or "none"))
         )
+
+    def wrapped(self, text: Text, width: int, most_lines: int) -> list[Text]:
+        lines = list(text.wrap(self.app.console, max(width, 1)))
+        if len(lines) > most_lines > 0:  # say so, or half a sentence reads as the whole
+            last = lines[most_lines - 1]
+            last.rstrip()
+            last.truncate(width - 1)
+            last.append("…", self.look.style(MUTED))
+        return lines[:most_lines]
 
     def entitle(self, title: str, subtitle: str = "") -> None:
         if (title, subtitle) != self._titles:

@@ -10,8 +10,8 @@ from textual import events
 from textual.message import Message
 
 from tui_rl.app.widgets.lines import Lines
-from tui_rl.views.picture import MUTED
-from tui_rl.views.tables import Column, Row, fitted
+from tui_rl.views.terminal.picture import MUTED
+from tui_rl.views.tables.layout import Column, Row, fitted
 
 CURSOR_BANDS = {"dark": Style(bgcolor="#303a4a"), "light": Style(bgcolor="#c6d4e8")}
 
@@ -25,7 +25,6 @@ class TableView(Lines, Generic[Row]):
         self.columns: Sequence[Column[Row]] = []
         self.rows: list[Row] = []
         self.cursor, self.shows_cursor = 0, True
-        self.footnote = ""
         self.sorted_by: str | None = None
         self.reverse = False
         self._lay_out = layout
@@ -60,7 +59,7 @@ class TableView(Lines, Generic[Row]):
         self.post_message(self.Moved())
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
-        room = max(height - 1 - bool(self.footnote), 1)
+        room = max(height - 1, 1)
         self._top = max(
             min(self._top, self.cursor, len(self.rows) - room), self.cursor - room + 1, 0
         )
@@ -74,7 +73,7 @@ class TableView(Lines, Generic[Row]):
             look, place = self.look, 1 + self.cursor - self._top
             band = CURSOR_BANDS.get(look.palette, Style(reverse=True))
             lines[place] = list(Segment.apply_style(lines[place], post_style=band))
-        return [*lines, self.text_line(Text(self.footnote, self.look.style(MUTED)), width)]
+        return lines
 
     def on_click(self, event: events.Click) -> None:
         if offset := event.get_content_offset(self):

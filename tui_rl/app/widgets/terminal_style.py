@@ -5,7 +5,7 @@ from textual.color import Color
 from textual.dom import DOMNode
 from textual.filter import LineFilter
 
-from tui_rl.views.picture import Look
+from tui_rl.views.terminal.picture import Look
 from tui_rl.views.text import to_ascii
 
 ASCII = "ascii"  # the app has this class in ASCII mode
