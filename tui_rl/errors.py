@@ -13,6 +13,10 @@ class InputError(ValueError):
         self.field = field  # the setting or option at fault, for the form to mark
 
 
+class TrialError(Exception):
+    """A trial failed, and the message says why in full."""
+
+
 def quoted(value: object) -> str:
     """A user's value as it appears in a message: escaped, and cut if long."""
     text = repr(value)

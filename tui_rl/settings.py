@@ -326,6 +326,10 @@ class Word(Setting):
         self.refuse(value)
 
 
+class Device(Word):
+    """Where torch computes."""
+
+
 class Code(Word):
     """A user's class, as FILE.py:Class."""
 

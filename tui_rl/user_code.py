@@ -3,51 +3,57 @@
 import ctypes
 import hashlib
 import importlib
-import importlib.util
+import linecache
 import os
 import sys
+import sysconfig
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextvars import ContextVar
 from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import decode_source, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TextIO
 
 from tui_rl.errors import InputError, quoted, unknown
 
-Files = dict[Path, ModuleType]
+LIBRARIES = (
+    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+    os.path.dirname(__file__) + os.sep,
+    "<frozen ",
+)
 
 _given: dict[str, Any] = {}  # classes handed to the Python API, or to a worker, by reference
-_this_thread = threading.local()
-_silence = threading.RLock()  # two threads that redirect at once would restore each other's sink
+_loaded: dict[str, tuple[ModuleType, dict[str, str]]] = {}  # each with the texts that made it
+_imported: set[str] = set()  # the modules in sys.modules that came from those texts
+_lock = threading.RLock()  # importing and redirecting output both change the whole process
 
 
 def reference(thing: Any) -> str:
     """How a run's file names a class. Text is taken to be such a name already."""
     if isinstance(thing, str):
-        if thing.endswith(".py"):
-            raise InputError(f"Name your class as FILE.py:Class, not {quoted(thing)}.")
-        file, _, name = thing.rpartition(":")
-        return f"{Path(file).expanduser().resolve()}:{name}" if file.endswith(".py") else thing
+        file, _, name = f"{thing}:".rpartition(":") if thing.endswith(".py") else thing.rpartition(":")
+        if not file.endswith(".py"):
+            return thing
+        return f"{Path(file).expanduser().resolve()}:{name}".removesuffix(":")
     text = f"{thing.__module__}:{thing.__qualname__}"
     _given[text] = thing
     return text
 
 
-def is_ours(kind: type) -> bool:
-    """Whether this package defines the class. A user's subclass of one of ours is theirs."""
-    return kind.__module__.startswith("tui_rl.")
-
-
-def is_outside_code(text: object) -> bool:
-    if not isinstance(text, str) or ":" not in text:
+def names_code(text: object) -> bool:
+    """Whether using this name would import something."""
+    if not isinstance(text, str):
         return False
     source, _, name = text.strip().rpartition(":")
-    return source != "gymnasium" or name.isidentifier()  # gymnasium:Env-v0 is only an id
+    is_id = source in ("gymnasium", "tui_rl") and not name.isidentifier()
+    return name.endswith(".py") or (bool(source) and not is_id)
 
 
-def is_class_reference(text: str) -> bool:
+def names_class(text: str) -> bool:
     source, _, name = text.rpartition(":")
     return text in _given or (bool(source) and name.isidentifier())
 
@@ -60,9 +66,129 @@ def remember(classes: dict[str, Any]) -> None:
     _given.update(classes)
 
 
-def keep_files_in(files: Files) -> None:
-    """From now on this thread reads each file once, so that an edit cannot change a run midway."""
-    _this_thread.files = files
+class Sources:
+    """The user's code as one run sees it. Each file is read once, or not at all if its text was
+    saved with the run, so that an edit cannot change a run midway."""
+
+    def __init__(self, saved: Mapping[str, str] = {}, folder: str | None = None) -> None:
+        self.texts = dict(saved)  # by path
+        self.folder = folder or os.getcwd()  # where modules are looked for, as by `python -m`
+        self._modules: dict[str, ModuleType] = {}
+        self._used: dict[str, str] = {}
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """On this thread, `resolve` and `load` go through these sources."""
+        token = _sources.set(self)
+        try:
+            yield
+        finally:
+            _sources.reset(token)
+
+    def load(self, source: str) -> ModuleType:
+        if source in self._modules:
+            return self._modules[source]
+        with _lock:
+            key = source if source.endswith(".py") else f"{self.folder}:{source}"
+            module, texts = _loaded.get(key, (None, {}))
+            if module is None or any(self._text(path) != text for path, text in texts.items()):
+                module, texts = _loaded[key] = self._import(source)
+            self.texts |= texts
+            self._modules[source] = module
+        return module
+
+    def _text(self, path: str) -> str | None:
+        if path in self.texts:
+            return self.texts[path]
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return decode_source(Path(path).read_bytes())
+        return None
+
+    def _import(self, source: str) -> tuple[ModuleType, dict[str, str]]:
+        """Afresh, with its helpers, and never from Python's bytecode, which misses quick edits."""
+        while _imported:
+            sys.modules.pop(_imported.pop(), None)
+        self._used, folder, name = {}, Path(self.folder), source
+        if source.endswith(".py"):
+            folder, name = Path(source).parent, Path(source).stem
+            while self._text(str(folder / "__init__.py")) is not None and folder.name.isidentifier():
+                folder, name = folder.parent, f"{folder.name}.{name}"
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+        self._first_folder = str(folder)
+        sys.meta_path.insert(0, self)
+        try:
+            with quietly():
+                if source.endswith(".py") and folder == Path(source).parent:
+                    return self._run_file(source), self._used
+                return importlib.import_module(name), self._used
+        finally:
+            sys.meta_path.remove(self)
+
+    def _run_file(self, path: str) -> ModuleType:
+        """Under a name of its own, as the file may be called random.py."""
+        spec = self._spec(f"user_{hashlib.sha1(os.fsencode(path)).hexdigest()[:8]}", path)
+        module = sys.modules[spec.name] = module_from_spec(spec)
+        self.exec_module(module)
+        return module
+
+    # While it imports, this object is Python's first finder and the loader of the user's modules.
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> Any:
+        if name.partition(".")[0] in (*sys.stdlib_module_names, "tui_rl"):
+            return None
+        for folder in path or [self._first_folder]:
+            start = os.path.join(folder, name.rpartition(".")[2])
+            for file in (os.path.join(start, "__init__.py"), f"{start}.py"):
+                if not file.startswith(LIBRARIES) and self._text(file) is not None:
+                    return None if path is None and _is_installed(name) else self._spec(name, file)
+        return None
+
+    def _spec(self, name: str, file: str) -> ModuleSpec:
+        inside = [os.path.dirname(file)] if file.endswith("__init__.py") else None
+        spec = spec_from_file_location(name, file, loader=self, submodule_search_locations=inside)  # type: ignore[arg-type]
+        assert spec
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        import cloudpickle
+
+        path = str(module.__file__)
+        if (text := self._text(path)) is None:
+            raise FileNotFoundError(f"No such file: {path}")
+        self._used[path] = text
+        _imported.add(module.__name__)
+        show_in_tracebacks({path: text})
+        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+        cloudpickle.register_pickle_by_value(module)  # workers on other machines lack the file
+
+
+_sources: ContextVar[Sources | None] = ContextVar("sources", default=None)
+
+
+def _is_installed(name: str) -> bool:
+    """A neighbour that is called numpy.py does not stand in for the library."""
+    found = PathFinder.find_spec(name)
+    return bool(found and (found.origin or "").startswith(LIBRARIES))
+
+
+def show_in_tracebacks(texts: Mapping[str, str]) -> None:
+    for path, text in texts.items():
+        linecache.cache[path] = (len(text), None, text.splitlines(True), path)
+
+
+def load(source: str) -> ModuleType:
+    """A file or a module. This runs its code."""
+    if source in sys.modules and source not in _imported:
+        return sys.modules[source]
+    try:
+        path = str(Path(source).expanduser().resolve()) if source.endswith(".py") else source
+        return (_sources.get() or Sources()).load(path)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Could not load {source}: {type(error).__name__}: {error}") from error
 
 
 def resolve(text: str) -> Any:
@@ -70,7 +196,7 @@ def resolve(text: str) -> Any:
     if text in _given:
         return _given[text]
     source, _, name = text.rpartition(":")
-    if not source:
+    if not source or text.endswith(".py"):
         raise InputError(f"Name your class as FILE.py:Class, not {quoted(text)}.")
     module = load(source)
     if not hasattr(module, name) and source == "__main__":
@@ -81,42 +207,27 @@ def resolve(text: str) -> Any:
     return getattr(module, name)
 
 
-def load(source: str) -> ModuleType:
-    try:
-        if source.endswith(".py"):
-            path = Path(source).expanduser().resolve()
-            files = getattr(_this_thread, "files", {})
-            if path not in files:
-                files[path] = _load_file(path, path.stat().st_mtime_ns)
-            return files[path]
-        if source not in sys.modules:
-            _look_in(Path.cwd())  # as `python -m` does
-            with quietly():
-                importlib.import_module(source)
-        return sys.modules[source]
-    except (Exception, SystemExit) as error:
-        raise InputError(f"Could not load {source}: {type(error).__name__}: {error}") from error
+def classes_in(file: str, base: type | tuple[type, ...]) -> list[str]:
+    """References to the subclasses of `base` that a file defines."""
+    module = load(file)
+    return [
+        reference(f"{file}:{name}")
+        for name, value in vars(module).items()
+        if isinstance(value, type)
+        and issubclass(value, base)
+        and value.__module__ == module.__name__
+    ]
 
 
-@cache
-def _load_file(path: Path, version: int) -> ModuleType:
-    import cloudpickle
-
-    name = f"user_{hashlib.sha1(bytes(path)).hexdigest()[:8]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    _look_in(path.parent)  # so that it can import its neighbours
-    # From the source, because Python's bytecode cache misses edits made within one second.
-    with quietly():
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    cloudpickle.register_pickle_by_value(module)  # workers on other machines lack the file
-    return module
-
-
-def _look_in(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+def with_class(text: str, base: type | tuple[type, ...], role: str) -> str:
+    """A reference in full. The class can be left out where a file has only one that fits."""
+    if not text.endswith(".py"):
+        return text
+    found = classes_in(text, base)
+    if len(found) != 1:
+        names = ", ".join(name.rpartition(":")[2] for name in found) or f"no {role}"
+        raise InputError(f"{Path(text).name} has {names}. Name one as FILE.py:Class.", role)
+    return found[0]
 
 
 @cache
@@ -125,19 +236,23 @@ def _nowhere() -> TextIO:
     return open(os.open(os.devnull, os.O_WRONLY), "w", encoding="utf-8", closefd=False)
 
 
+@cache
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
     """Discard what somebody else's code prints, from Python or from C, while it runs here."""
-    flush_c_streams = ctypes.CDLL(None).fflush
     nowhere = _nowhere()
-    with _silence:
-        flush_c_streams(None)
+    with _lock:
+        _c_library().fflush(None)
         real = os.dup(1)
         os.dup2(nowhere.fileno(), 1)
         try:
             with redirect_stdout(nowhere), redirect_stderr(nowhere):
                 yield
         finally:
-            flush_c_streams(None)
+            _c_library().fflush(None)
             os.dup2(real, 1)
             os.close(real)

@@ -1,65 +1,140 @@
-"""What every algorithm is."""
+"""What an algorithm is."""
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
 
-from tui_rl.arrays import Floats
-from tui_rl.envs.task import Step, Task
-from tui_rl.jit import Compiled, kernel
+from tui_rl.arrays import Floats, Ints
+from tui_rl.envs import Step, Task
+from tui_rl.jit import Compiled
 from tui_rl.maths.random import Random
-from tui_rl.settings import Setting, Settings
+from tui_rl.runs.scores import REWARD_SCORES, Score
+from tui_rl.settings import Setting
 
 AGENT_STREAM = 1
+UNLIMITED = 2**40  # what a word such as mc stands for in a live count; in any other number, inf
+
+
+class Live(Compiled):
+    """The present values of the live settings. They follow the run's timeline."""
+
+    is_constant = True  # to a checkpoint, which leaves them out
+
+    def __getattr__(self, name: str) -> Any:  # so that type checkers allow any setting
+        return super().__getattr__(name)
+
+
+class Settings(Compiled):
+    """One configuration's structural settings, as attributes. `lambda` is spelt `lambda_`."""
+
+    is_constant = True
+
+    def __init__(self, values: Mapping[str, Any], live: Live) -> None:
+        vars(self).update(values, live=live)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in self._numbers:
+            return super().__getattr__(name)
+        if hasattr(self.live, name):
+            raise AttributeError(f"{name} is a live setting: read self.live.{name} where it is used")
+        raise AttributeError(f"this algorithm declares no setting {name!r}")
+
+
+class Schedule(NamedTuple):
+    """A live setting's way from `first` to `last`, where it then stays."""
+
+    setting: str
+    first: float
+    last: float
+    length: int | str = "100%"  # steps, or a share of the budget
+    cosine: bool = False
+
+
+class UnknownSeed:
+    """Stands in for the seed, to find out whether an agent's `__init__` uses it."""
+
+    def _refuse(self, *_: Any) -> Any:
+        raise TypeError("the seed is not known yet")
+
+    __bool__ = __eq__ = __format__ = __hash__ = __repr__ = _refuse
 
 
 class Agent(Compiled):
-    """A learner. The loop calls `act`, moves the environment, then calls `observe`.
+    """A learner. The loop calls `act`, steps the environment, then calls `observe`.
 
-    Its attributes are saved for resuming. In this package, those that start with `_` are scratch.
+    Its methods are compiled if they can be, and its attributes are saved for resuming.
     """
 
-    name: ClassVar[str]
+    name: ClassVar[str] = ""
     settings: ClassVar[tuple[Setting, ...]] = ()
+    schedules: ClassVar[tuple[Callable[[Mapping[str, Any]], Schedule], ...]] = ()
     reports: ClassVar[tuple[str, ...]] = ()  # attributes that are recorded after each episode
+    step_reports: ClassVar[tuple[str, ...]] = ()  # and by step, as the series train/NAME
+    report_digits: ClassVar[Mapping[str, int]] = {}  # significant ones, where fewer than 9 will do
+    scores: ClassVar[tuple[Score, ...]] = REWARD_SCORES  # the first one ranks
     default_env: ClassVar[str] = "CartPole-v1"
     default_episodes: ClassVar[int] = 1000
-    tabular: ClassVar[bool] = False  # wants a finite env's states as numbers, not one-hot vectors
-    predicts: ClassVar[bool] = False  # only estimates values: scored by RMS error, not by reward
+    tabular: ClassVar[bool] = False  # wants finite observations as their numbers
+    compact: ClassVar[bool] = False  # wants observations in their own type, for an `Encoder`
+    saves_private = True
+
+    def __init__(self, settings: Settings, task: Task, seed: int) -> None:
+        self.live, self.rng = settings.live, Random()
+        if not isinstance(seed, UnknownSeed):
+            self.rng.seed(seed, AGENT_STREAM)
+        for name in (*self.reports, *self.step_reports):
+            setattr(self, name, math.nan)
+
+    def start(self, step: Step) -> None:
+        """Called once, before the first episode."""
+
+    def act(self, step: Step) -> None:
+        """Fill `step.actions` from `step.observations`."""
+
+    def observe(self, step: Step) -> None:
+        """Learn from what the actions led to."""
+
+    def update_reports(self, step: Step) -> None:
+        """Called before the reports are recorded, for any that are costly to keep up to date."""
+
+    def keep_best(self, step: Step) -> None:
+        """The moving average is at a high: copy each `x` that the policy needs to `best_x`."""
+
+    # The rest always runs as Python.
+
+    def state_values(self, observations: Floats) -> Floats | None:
+        """What the agent thinks these states are worth, for replays."""
+        return None
+
+    def greedy_actions(self, observations: Floats) -> Ints | None:
+        """Its best action in each of these states, for replays."""
+        return None
+
+    def policy_parts(self) -> dict[str, Any] | None:
+        """What an exported policy holds: arrays, tensors and plain values."""
+        return None
 
     @classmethod
     def objection(cls, task: Task) -> str | None:
         """Why this algorithm cannot learn this task, if it cannot."""
         return "needs a choice of actions" if task.actions == 1 else None
 
-    def __init__(self, settings: Settings, task: Task, seed: int) -> None:
-        self.rng = Random()
-        self.rng.seed(seed, AGENT_STREAM)
-        for name in self.reports:
-            setattr(self, name, math.nan)
+    @classmethod
+    def env_count(cls, settings: Mapping[str, Any]) -> int:
+        """How many copies of the env it acts in."""
+        return settings.get("n_envs", 1)
 
-    def _shared_numbers(self) -> tuple[str, ...]:
-        return self.reports
+    @classmethod
+    def calls_python(cls, settings: Mapping[str, Any]) -> bool:
+        """Whether it has a part such as a torch network, and so needs a process of its own."""
+        return False
 
-    @kernel
-    def start(self, step: Step) -> None:
-        """Called once before the first episode."""
-
-    @kernel
-    def act(self, step: Step) -> None:
-        """Fill `step.actions` from `step.observations`."""
-
-    @kernel
-    def observe(self, step: Step) -> None:
-        """Learn from what the actions led to."""
-
-    @kernel
-    def keep_best(self, step: Step) -> None:
-        """The moving average is at a high: copy each `x` that the policy needs to `best_x`."""
-
-    def state_values(self, observations: Floats) -> Floats | None:
-        """What the agent thinks these states are worth, for replays."""
+    @classmethod
+    def true_values(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:
+        """What each reachable state's estimate should become, for replays to draw."""
         return None
 
-    def policy_parts(self) -> dict[str, Any] | None:
-        """What an exported policy holds: arrays and plain values, a `network`, a `normaliser`."""
-        return None
+    @classmethod
+    def declared(cls) -> dict[str, Setting]:
+        """By name. A later declaration replaces an earlier one, so a subclass can change one."""
+        return {setting.name: setting for setting in cls.settings}

@@ -1,23 +1,18 @@
-"""Acrobot-v1: swing a two-link chain above a line by driving its middle joint (Sutton, 1996)."""
-
 import math
 from typing import Any
 
 import numpy as np
 
-from tui_rl.arrays import Floats
-from tui_rl.envs.base import Environment
-from tui_rl.envs.pendulum import wrapped
-from tui_rl.envs.task import Task
-from tui_rl.jit import kernel
+from tui_rl.envs import Box, Discrete, Environment
+from tui_rl.maths.angles import wrapped
 
 GRAVITY, SECONDS = 9.8, 0.2
 TOP_UPPER_SPIN, TOP_LOWER_SPIN = 4 * math.pi, 9 * math.pi
+HIGHEST = np.array([1, 1, 1, 1, TOP_UPPER_SPIN, TOP_LOWER_SPIN])
 
 Motion = tuple[float, float, float, float]  # upper angle, lower angle, and their spins
 
 
-@kernel
 def rates(motion: Motion, torque: float) -> Motion:
     """The equations of motion, for links of unit mass, length and moment, with central weight."""
     upper, lower, upper_spin, lower_spin = motion
@@ -32,7 +27,6 @@ def rates(motion: Motion, torque: float) -> Motion:
     return upper_spin, lower_spin, upper_acceleration, lower_acceleration
 
 
-@kernel
 def moved(motion: Motion, rate: Motion, seconds: float) -> Motion:
     return (
         motion[0] + seconds * rate[0],
@@ -43,36 +37,38 @@ def moved(motion: Motion, rate: Motion, seconds: float) -> Motion:
 
 
 class Acrobot(Environment):
-    state_size = 4
+    """Swing a two-link chain above a line.
 
-    @classmethod
-    def describe(cls, name: str, arguments: dict[str, Any]) -> Task:
-        high = np.array([1.0, 1.0, 1.0, 1.0, TOP_UPPER_SPIN, TOP_LOWER_SPIN])
-        scene: dict[str, object] = {"kind": "acrobot"}
-        return Task(-high, high, 500, actions=3, threshold=-100.0, scene=scene, pose=(0, 1, 2, 3))
+    From Sutton (1996). Only the middle joint is driven.
+    """
 
-    @kernel
-    def begin(self, state: Floats) -> None:
-        for i in range(4):
-            state[i] = self.rng.between(-0.1, 0.1)
+    id, gymnasium_class = "Acrobot-v1", "AcrobotEnv"
+    observation_space = Box(-HIGHEST, HIGHEST)
+    action_space = Discrete(3)
+    time_limit, threshold = 500, -100.0
+    scene, pose = {"kind": "acrobot"}, (0, 1, 2, 3)
 
-    @kernel
-    def advance(self, state: Floats, action: float) -> tuple[float, bool]:
-        start, torque = (state[0], state[1], state[2], state[3]), action - 1.0
-        end = probe = start
+    def __init__(self, settings: Any) -> None:
+        self.upper = self.lower = self.upper_spin = self.lower_spin = 0.0
+
+    def reset(self) -> Any:
+        self.upper, self.lower = self.rng.between(-0.1, 0.1), self.rng.between(-0.1, 0.1)
+        self.upper_spin, self.lower_spin = self.rng.between(-0.1, 0.1), self.rng.between(-0.1, 0.1)
+        return self.observation()
+
+    def step(self, action: int) -> tuple[Any, float, bool]:
+        end = probe = start = (self.upper, self.lower, self.upper_spin, self.lower_spin)
         for weight, reach in ((1.0, 0.5), (2.0, 0.5), (2.0, 1.0), (1.0, 0.0)):  # Runge–Kutta
-            rate = rates(probe, torque)
+            rate = rates(probe, action - 1.0)
             end = moved(end, rate, weight * SECONDS / 6.0)
             probe = moved(start, rate, reach * SECONDS)
-        state[0], state[1] = wrapped(end[0]), wrapped(end[1])
-        state[2] = min(max(end[2], -TOP_UPPER_SPIN), TOP_UPPER_SPIN)
-        state[3] = min(max(end[3], -TOP_LOWER_SPIN), TOP_LOWER_SPIN)
-        raised = -math.cos(state[0]) - math.cos(state[0] + state[1]) > 1.0
-        return (0.0 if raised else -1.0), raised
+        self.upper, self.lower = wrapped(end[0]), wrapped(end[1])
+        self.upper_spin = min(max(end[2], -TOP_UPPER_SPIN), TOP_UPPER_SPIN)
+        self.lower_spin = min(max(end[3], -TOP_LOWER_SPIN), TOP_LOWER_SPIN)
+        raised = -math.cos(self.upper) - math.cos(self.upper + self.lower) > 1.0
+        return self.observation(), (0.0 if raised else -1.0), raised
 
-    @kernel
-    def sense(self, state: Floats, observation: Floats) -> None:
-        for link in range(2):
-            observation[2 * link] = math.cos(state[link])
-            observation[2 * link + 1] = math.sin(state[link])
-            observation[4 + link] = state[2 + link]
+    def observation(self) -> Any:
+        upper = (math.cos(self.upper), math.sin(self.upper))
+        lower = (math.cos(self.lower), math.sin(self.lower))
+        return upper[0], upper[1], lower[0], lower[1], self.upper_spin, self.lower_spin

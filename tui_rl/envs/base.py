@@ -1,50 +1,68 @@
-"""What all compiled environments share."""
+"""What an environment is."""
 
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from tui_rl.arrays import Floats
-from tui_rl.envs.task import Step, Task
-from tui_rl.jit import Compiled, kernel
+from tui_rl.envs import limits
+from tui_rl.envs.spaces import Space
+from tui_rl.envs.task import Task
+from tui_rl.jit import Compiled
+from tui_rl.maths.bellman import Transitions
 from tui_rl.maths.random import Random
 from tui_rl.settings import Setting
 
 
 class Environment(Compiled):
-    """Several copies of one environment. A subclass describes a single copy."""
+    """One copy of an environment. Its state is in the attributes that `__init__` gives it.
 
-    arguments: ClassVar[tuple[Setting, ...]] = ()
-    state_size: ClassVar[int]
+    An observation is a state's number, a tuple of numbers or an array.
+    """
+
+    id: ClassVar[str] = ""  # the name by which users, and tuned defaults, know it
+    gymnasium_class: ClassVar[str] = ""  # the class of Gymnasium's that this one equals
+    settings: ClassVar[tuple[Setting, ...]] = ()
+    takes_any_argument: ClassVar[bool] = False  # beyond its settings
+    saves_private = True
+
+    # These may also be set by `__init__`. `Task` explains them.
+    observation_space: Space
+    action_space: Space
+    time_limit: int = limits.ENDLESS_EPISODE_STEPS
+    threshold: float | None = None
+    scene: dict[str, Any] = {"kind": "numbers"}  # noqa: RUF012 (replaced, never changed)
+    pose: tuple[int, ...] | None = None
+
+    rng: Random  # given to it after `__init__`
+
+    def __init__(self, settings: Any) -> None:
+        pass
 
     @classmethod
-    def describe(cls, name: str, arguments: dict[str, Any]) -> Task:
+    def made_with(cls, arguments: Mapping[str, Any]) -> Self:
+        defaults = {setting.name: setting.default for setting in cls.settings}
+        own = {name: value for name, value in arguments.items() if name != "max_episode_steps"}
+        return cls(SimpleNamespace(**defaults | own))
+
+    @classmethod
+    def to_gymnasium(cls, **arguments: Any) -> Any:
+        """The same env for other tools."""
+        return import_module("tui_rl.envs.gym.export").GymnasiumEnv(cls, **arguments)
+
+    def reset(self) -> Any:
+        """Start an episode, and return its first observation."""
         raise NotImplementedError
 
-    def __init__(self, task: Task, envs: int) -> None:
-        self.states = np.zeros((envs, self.state_size))
-        self.rng = Random()
-
-    def begin(self, state: Floats) -> None:
-        """Draw the state in which an episode starts."""
+    def step(self, action: Any) -> tuple[Any, float, bool]:
+        """Return the next observation, the reward, and whether the episode has terminated."""
         raise NotImplementedError
 
-    def advance(self, state: Floats, action: float) -> tuple[float, bool]:
-        """Move the state on. Return the reward, and whether the episode has terminated."""
-        raise NotImplementedError
+    def transitions(self) -> Transitions | None:
+        """A finite env's model, if it has one. Exact values, and so RMS errors, come from it."""
+        return None
 
-    @kernel
-    def sense(self, state: Floats, observation: Floats) -> None:
-        for i in range(len(observation)):
-            observation[i] = state[i]
 
-    @kernel
-    def reset(self, step: Step) -> None:
-        self.begin(self.states[step.env])
-        self.sense(self.states[step.env], step.observations[step.env])
-
-    @kernel
-    def move(self, step: Step) -> None:
-        for i in range(len(self.states)):
-            step.rewards[i], step.terminated[i] = self.advance(self.states[i], step.actions[i, 0])
-            self.sense(self.states[i], step.next_observations[i])
+def task_of(env: Environment) -> Task:
+    spaces = (env.observation_space, env.action_space)
+    return Task(*spaces, env.time_limit, env.transitions(), env.threshold, env.scene, env.pose)

@@ -1,38 +1,35 @@
-"""MountainCar-v0: rock an underpowered car out of a valley (Moore, 1990)."""
-
 import math
 from typing import Any
 
-import numpy as np
-
-from tui_rl.arrays import Floats
-from tui_rl.envs.base import Environment
-from tui_rl.envs.task import Task
-from tui_rl.jit import kernel
+from tui_rl.envs import Box, Discrete, Environment
 
 LEFT, RIGHT, GOAL, TOP_SPEED = -1.2, 0.6, 0.5, 0.07
 ENGINE, GRAVITY = 0.001, 0.0025
 
 
 class MountainCar(Environment):
-    state_size = 2  # position, speed
+    """Rock a weak car out of a valley.
 
-    @classmethod
-    def describe(cls, name: str, arguments: dict[str, Any]) -> Task:
-        low, high = np.array([LEFT, -TOP_SPEED]), np.array([RIGHT, TOP_SPEED])
-        scene: dict[str, object] = {"kind": "mountain-car"}
-        return Task(low, high, 200, actions=3, threshold=-110.0, scene=scene, pose=(0,))
+    From Moore (1990).
+    """
 
-    @kernel
-    def begin(self, state: Floats) -> None:
-        state[0], state[1] = self.rng.between(-0.6, -0.4), 0.0
+    id, gymnasium_class = "MountainCar-v0", "MountainCarEnv"
+    observation_space = Box([LEFT, -TOP_SPEED], [RIGHT, TOP_SPEED])
+    action_space = Discrete(3)
+    time_limit, threshold = 200, -110.0
+    scene, pose = {"kind": "mountain-car"}, (0,)
 
-    @kernel
-    def advance(self, state: Floats, action: float) -> tuple[float, bool]:
-        speed = state[1] + (action - 1.0) * ENGINE - GRAVITY * math.cos(3.0 * state[0])
-        speed = min(max(speed, -TOP_SPEED), TOP_SPEED)
-        position = min(max(state[0] + speed, LEFT), RIGHT)
-        if position == LEFT and speed < 0:
-            speed = 0.0
-        state[0], state[1] = position, speed
-        return -1.0, position >= GOAL and speed >= 0
+    def __init__(self, settings: Any) -> None:
+        self.position = self.speed = 0.0
+
+    def reset(self) -> Any:
+        self.position, self.speed = self.rng.between(-0.6, -0.4), 0.0
+        return self.position, self.speed
+
+    def step(self, action: int) -> tuple[Any, float, bool]:
+        speed = self.speed + (action - 1.0) * ENGINE - GRAVITY * math.cos(3.0 * self.position)
+        self.speed = min(max(speed, -TOP_SPEED), TOP_SPEED)
+        self.position = min(max(self.position + self.speed, LEFT), RIGHT)
+        if self.position == LEFT and self.speed < 0:
+            self.speed = 0.0
+        return (self.position, self.speed), -1.0, self.position >= GOAL and self.speed >= 0

@@ -1,43 +1,46 @@
-"""RandomWalk-v0: a row of states between two ends that pay −1 and +1 (the book's example 7.1)."""
-
 from typing import Any
 
 import numpy as np
 
-from tui_rl.envs.table import TableEnvironment
-from tui_rl.envs.task import Task
-from tui_rl.maths.bellman import Transitions
+from tui_rl.envs import Discrete, Environment
 from tui_rl.settings import Count
-
-STATES = Count("states", 19, "How many states lie between the two ends.", high=3001)
-
-
-def walk_transitions(states: int) -> Transitions:
-    """Position 0 and position `states` + 1 are the ends. There is one action: wait."""
-    position = np.arange(states + 2).reshape(-1, 1, 1)
-    is_end = (position == 0) | (position > states)
-    following = np.where(is_end, position, position + np.array([-1, 1]))
-    return Transitions(
-        chance=np.full(following.shape, 0.5),
-        next_state=following,
-        reward=np.where(is_end, 0.0, (following > states) * 1.0 - (following == 0)),
-        terminal=(following == 0) | (following > states),
-        start=(position.ravel() == (states + 1) // 2) * 1.0,
-    )
+from tui_rl.maths.bellman import Transitions
 
 
-class RandomWalk(TableEnvironment):
-    arguments = (STATES,)
+class RandomWalk(Environment):
+    """Predict which end of a row a random walk will leave by.
 
-    @classmethod
-    def describe(cls, name: str, arguments: dict[str, Any]) -> Task:
-        positions = arguments.get("states", STATES.default) + 2
-        return Task(
-            np.zeros(positions),
-            np.ones(positions),
-            time_limit=5 * positions**2,  # fewer than one walk in 10¹⁰ lasts this long
-            actions=1,
-            states=positions,
-            transitions=walk_transitions(positions - 2),
-            scene={"kind": "walk", "states": positions - 2},
+    The book's example 7.1. The ends, 0 and `states` + 1, pay −1 and +1. The one action is to wait.
+    """
+
+    id = "RandomWalk-v0"
+    settings = (Count("states", 19, "How many states lie between the two ends.", high=3001),)
+    action_space = Discrete(1)
+
+    def __init__(self, settings: Any) -> None:
+        self.right_end, self.position = settings.states + 1, 0
+        self.observation_space = Discrete(settings.states + 2)
+        self.time_limit = 5 * (settings.states + 2) ** 2  # fewer than one walk in 10¹⁰ is as long
+        self.scene = {"kind": "walk", "states": settings.states}
+
+    def reset(self) -> int:
+        self.rng.uniform()  # one draw for the start, as from any table of transitions
+        self.position = self.right_end // 2
+        return self.position
+
+    def step(self, action: int) -> tuple[int, float, bool]:
+        self.position += 1 if self.rng.uniform() >= 0.5 else -1
+        left, right = self.position == 0, self.position == self.right_end
+        return self.position, float(right) - float(left), left or right
+
+    def transitions(self) -> Transitions:
+        position = np.arange(self.right_end + 1).reshape(-1, 1, 1)
+        is_end = (position == 0) | (position == self.right_end)
+        following = np.where(is_end, position, position + np.array([-1, 1]))
+        return Transitions(
+            chance=np.full(following.shape, 0.5),
+            next_state=following,
+            reward=np.where(is_end, 0.0, (following == self.right_end) * 1.0 - (following == 0)),
+            terminal=(following == 0) | (following == self.right_end),
+            start=(position.ravel() == self.right_end // 2) * 1.0,
         )

@@ -2,32 +2,46 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tui_rl.arrays import Floats, Ints, zeros
+from tui_rl.envs.spaces import Box, Discrete, Space
 from tui_rl.jit import Compiled
 from tui_rl.maths.bellman import Transitions
 
-NO_BOUNDS = np.zeros(0)
+SHOWN_NUMBERS = 8  # how much of an observation a replay keeps, if the env has no picture
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Observations are rows of floats. A discrete action is its number, in a row of one float."""
+    """In a `Step`, each observation is a flat row: by default of floats, and one-hot if discrete.
 
-    observation_low: Floats
-    observation_high: Floats
+    An action is a row of floats too. A discrete one is its number, in a row of one.
+    """
+
+    is_constant = True
+
+    observation_space: Space
+    action_space: Space
     time_limit: int
-    actions: int = 0  # how many there are; 0 if they are continuous
-    action_low: Floats = field(default_factory=lambda: NO_BOUNDS)
-    action_high: Floats = field(default_factory=lambda: NO_BOUNDS)
-    states: int = 0  # how many observations there are; 0 if they are not finite
-    numbered: bool = False  # whether an observation is its state's number, not a one-hot vector
     transitions: Transitions | None = None
     threshold: float | None = None  # the mean reward at which the task counts as solved
-    scene: dict[str, object] = field(default_factory=dict)  # how replays draw it
-    pose: tuple[int, ...] | None = None  # the parts of an observation that replays keep
+    scene: dict[str, Any] = field(default_factory=lambda: {"kind": "numbers"})  # how to draw it
+    pose: tuple[int, ...] | None = None  # the parts of an observation that its picture needs
+    numbered: bool = False  # whether a row holds only its state's number
+    dtype: Any = np.float32  # of a row
+
+    @property
+    def states(self) -> int:
+        """How many observations there are; 0 if they are not finite."""
+        return self.observation_space.count
+
+    @property
+    def actions(self) -> int:
+        """How many there are; 0 if they are continuous."""
+        return self.action_space.count
 
     @property
     def observation_size(self) -> int:
@@ -38,29 +52,64 @@ class Task:
         return 1 if self.actions else len(self.action_low)
 
     @cached_property
-    def with_numbered_states(self) -> "Task":
-        if not self.states:
-            return self
-        low, high = np.zeros(1), np.full(1, float(self.states))
-        pose = (0,) if self.pose else None  # the number is all that is left to keep
-        return replace(self, observation_low=low, observation_high=high, numbered=True, pose=pose)
+    def observation_low(self) -> Floats:
+        return np.zeros(1) if self.numbered else _flat(self.observation_space).low.ravel()
+
+    @cached_property
+    def observation_high(self) -> Floats:
+        space = self.observation_space
+        return np.full(1, float(space.count)) if self.numbered else _flat(space).high.ravel()
+
+    @cached_property
+    def action_low(self) -> Floats:
+        return np.zeros(0) if self.actions else _flat(self.action_space).low.ravel()
+
+    @cached_property
+    def action_high(self) -> Floats:
+        return np.zeros(0) if self.actions else _flat(self.action_space).high.ravel()
+
+    @property
+    def replayed(self) -> tuple[int, ...]:
+        """The columns that a replay keeps. With none, it keeps the number of a discrete state."""
+        if self.numbered or isinstance(self.observation_space, Discrete):
+            return ()
+        return self.pose or tuple(range(min(self.observation_size, SHOWN_NUMBERS)))
+
+    @cached_property
+    def tabular(self) -> "Task":
+        """With finite observations as their numbers."""
+        return replace(self, numbered=True) if self.states else self
+
+    @cached_property
+    def compact(self) -> "Task":
+        """With observations in their own type: a discrete one as its number, and bytes as bytes."""
+        if isinstance(self.observation_space, Discrete):
+            return self.tabular
+        is_bytes = self.observation_space.dtype in (np.uint8, np.bool_)
+        return replace(self, dtype=np.uint8) if is_bytes else self
+
+
+def _flat(space: Space) -> Box:
+    return Box(0, 1, (space.n,)) if isinstance(space, Discrete) else space
 
 
 class Step(Compiled):
     """The latest transition of each parallel environment. Row i of every array is env i's."""
 
     def __init__(self, task: Task, envs: int = 1) -> None:
-        self.observations: Floats = zeros(envs, task.observation_size)
+        self.observations: Floats = zeros(envs, task.observation_size, dtype=task.dtype)
         self.actions: Floats = zeros(envs, task.action_size)
         self.rewards: Floats = np.zeros(envs)
         # At an episode's end these are its last observations, never the next episode's first.
-        self.next_observations: Floats = zeros(envs, task.observation_size)
+        self.next_observations: Floats = zeros(envs, task.observation_size, dtype=task.dtype)
         self.terminated = np.zeros(envs, bool)  # the task ended: nothing more can be earned
-        self.truncated = np.zeros(envs, bool)  # time ran out, or the trial is being cut off
+        self.truncated = np.zeros(envs, bool)  # time ran out
         self.ended = np.zeros(envs, bool)  # either of those
         self.elapsed: Ints = np.zeros(envs, np.int64)  # steps of the current episode
+        # An ended episode's return, where a wrapper has changed the rewards; otherwise NaN.
+        self.true_returns: Floats = np.full(envs, np.nan)
         self.count = 0  # steps of the trial so far, over all envs
-        self.env = 0  # the env that is due to be reset
+        self.largest_reward = 0.0  # in size, in the trial so far
         self.learning = True  # false while a policy is being evaluated
         self.greedy = False  # take the best action instead of sampling one
         self.diverged = False  # an agent sets this to end its trial

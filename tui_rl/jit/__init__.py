@@ -1,10 +1,11 @@
 """One source, compiled or interpreted. Importing this package does not import numba.
 
-`@kernel` marks a function or a method for compiling. A `Compiled` object is an ordinary Python
-object that kernels can use too. `link` calls a method without being compiled together with it.
+A `Compiled` object is an ordinary object that compiled code can use too. Its methods, and the
+functions that they call, are compiled when compiled code reaches them. `@kernel` marks one that
+is compiled even when Python calls it. `link` calls a method without being compiled together with it.
 """
 
-from tui_rl.jit.kernels import kernel, vector_kernel
-from tui_rl.jit.objects import Compiled, link
+from tui_rl.jit.kernels import flat, kernel, unchecked_kernel, vector_kernel
+from tui_rl.jit.objects import Compiled, link, python_link
 
-__all__ = ["Compiled", "kernel", "link", "vector_kernel"]
+__all__ = ["Compiled", "flat", "kernel", "link", "python_link", "unchecked_kernel", "vector_kernel"]

@@ -1,81 +1,79 @@
-"""The one place that configures numba, and its cache on disk."""
+"""The one place that configures numba."""
 
-import hashlib
-import os
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+import warnings
 from typing import Any
 
 import numba
-from filelock import FileLock
 from numba.core.compiler_lock import global_compiler_lock
-from platformdirs import user_cache_path
+from numba.core.errors import NumbaError, NumbaWarning
 
-import tui_rl.jit.lowering  # noqa: F401 (registers the types)
+from tui_rl.jit import checks, dual_lowering, lowering  # noqa: F401 (they extend numba)
+from tui_rl.jit.binding import bound, explain
+from tui_rl.jit.cache import DiskCache
+from tui_rl.jit.dependencies import fingerprint
+from tui_rl.jit.kernels import Kernel
 
-PACKAGE = Path(__file__).parent.parent
-COMPILED_SOURCES = ("jit", "maths", "nets", "envs", "agents", "training")
-OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Not fastmath=True: that would also remove the NaN checks that detect divergence.
+REORDERING = {"reassoc", "contract", "nsz"}
+
+_dispatchers: dict[object, Any] = {}
+_addresses: dict[object, int | str] = {}  # or why there is none
+
+warnings.filterwarnings("ignore", category=NumbaWarning, module=r"numba\.|tui_rl\.")
 
 
-@cache
-def cache_folder() -> Path | None:
-    """Where compiled code is kept, or None if nothing can be written there.
+class NotCompilable(TypeError):
+    """The message names the line, and what to write instead."""
 
-    numba's own check misses an edit to a callee in another file, so the folder's name is a hash
-    of every source that is compiled.
-    """
-    digest = hashlib.sha1(numba.__version__.encode())
-    for path in sorted(p for part in COMPILED_SOURCES for p in (PACKAGE / part).rglob("*.py")):
-        source = path.read_bytes()
-        if b"kernel" in source or b"numba" in source:  # the rest is never compiled
-            digest.update(source)
-    root = Path(os.environ.get("TUI_RL_CACHE") or user_cache_path("tui-rl"))
-    folder = root / f"kernels-{digest.hexdigest()[:12]}"
+
+def _dispatcher(kernel: Kernel, is_entry: bool) -> Any:
+    key = (fingerprint(kernel.function), kernel.checked, kernel.reorders, is_entry)  # type: ignore[arg-type]
+    if key not in _dispatchers:
+        dispatcher = numba.njit(
+            bound(kernel.function),
+            error_model="numpy",
+            boundscheck=kernel.checked,
+            fastmath=REORDERING if kernel.reorders else False,
+            no_cfunc_wrapper=True,
+            no_cpython_wrapper=not is_entry,
+            forceinline=not is_entry,  # a call passes every array as a dozen separate words
+            nogil=is_entry,
+        )
+        if is_entry:
+            dispatcher._cache = DiskCache(key)
+        _dispatchers.setdefault(key, dispatcher)
+    return _dispatchers[key]
+
+
+def inlined(kernel: Kernel) -> Any:
+    """The version that other kernels call, and are compiled together with."""
+    return _dispatcher(kernel, is_entry=False)
+
+
+def call(kernel: Kernel, arguments: tuple[Any, ...]) -> Any:
+    """Through the version that Python calls. It releases the GIL and is cached on disk."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return folder if os.access(folder, os.W_OK) else None
+        return _dispatcher(kernel, is_entry=True)(*arguments)
+    except NumbaError as error:
+        name = kernel.function.__name__
+        raise NotCompilable(f"{name} does not take these values: {explain(error)}") from error
 
 
-def compile_inner(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    # Inlined, since a call passes every array as a dozen separate words.
-    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **OPTIONS, **options)
-
-
-def compile_entry(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    dispatcher = numba.njit(function, nogil=True, **OPTIONS, **options)
-    if (folder := cache_folder()) is None:
-        return dispatcher
-    with global_compiler_lock:  # leave the setting as it was for the user's own numba code
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        dispatcher.enable_caching()
-        numba.config.CACHE_DIR = theirs
-    save = dispatcher._cache.save_overload
-
-    def save_if_possible(*overload: Any) -> None:
-        # Unlocked, two processes can file different signatures under the same number.
-        try:
-            with FileLock(folder / "lock"):
-                save(*overload)
-        except OSError:
-            return  # a full disk costs a later compile, not this run
-
-    dispatcher._cache.save_overload = save_if_possible
-    return dispatcher
-
-
-def compile_address(dispatcher: Any, examples: tuple[Any, ...]) -> tuple[int, tuple[Any, ...]]:
-    """A method's address, and its types: the result, then the arguments after `self`."""
-    return _address(dispatcher, tuple(map(numba.typeof, examples)))
-
-
-@cache
-def _address(dispatcher: Any, arguments: tuple[Any, ...]) -> tuple[int, tuple[Any, ...]]:
-    with global_compiler_lock:
-        dispatcher.compile(arguments)
-        compiled = dispatcher.overloads[arguments]
-        address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    return address, (compiled.signature.return_type, *arguments[1:])
+def address(kernel: Kernel, result: Any, arguments: tuple[Any, ...]) -> int:
+    """Where the code for these types starts."""
+    key = (fingerprint(kernel.function), result, arguments)  # type: ignore[arg-type]
+    if key not in _addresses:
+        with global_compiler_lock:
+            try:
+                dispatcher = _dispatcher(kernel, is_entry=True)
+                dispatcher.compile(result(*arguments))
+                compiled = dispatcher.overloads[arguments]
+                assert compiled.signature.return_type == result
+                name = compiled.fndesc.llvm_func_name
+                _addresses[key] = compiled.library.get_pointer_to_function(name)
+            except Exception as error:  # numba raises many kinds
+                _addresses[key] = explain(error)
+                raise NotCompilable(_addresses[key]) from error
+    if isinstance(found := _addresses[key], str):
+        raise NotCompilable(found)
+    return found

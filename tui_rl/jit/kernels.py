@@ -1,7 +1,7 @@
 """Functions that numba compiles when they are first needed."""
 
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import update_wrapper
 from types import MethodType
 from typing import Any, TypeVar, cast
 
@@ -11,46 +11,55 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+    def __init__(
+        self, function: Callable[..., Any], checked: bool = True, reorders: bool = False
+    ) -> None:
         update_wrapper(self, function)
-        self.function = function
-        self.options = options
-
-    @cached_property
-    def entry(self) -> Any:
-        """The version that Python calls. It releases the GIL and is cached on disk."""
-        from tui_rl.jit.compiler import compile_entry
-
-        return compile_entry(self.function, self.options)
-
-    @cached_property
-    def inner(self) -> Any:
-        """The version that other kernels call, and are compiled together with."""
-        from tui_rl.jit.compiler import compile_inner
-
-        return compile_inner(self.function, self.options)
+        self.function, self.checked, self.reorders = function, checked, reorders
 
     @property
     def _numba_type_(self) -> Any:
-        return self.inner._numba_type_
+        from tui_rl.jit.compiler import inlined
+
+        return inlined(self)._numba_type_
 
     def __call__(self, *args: Any) -> Any:
-        result = self.entry(*args)
+        from tui_rl.jit.compiler import call
+
+        result = call(self, args)
         # A view made in compiled code does not keep its owner alive.
         return result.copy() if type(result) is np.ndarray else result
 
     def __get__(self, instance: Any, owner: type) -> Any:
-        if instance is None:
-            return self
-        return MethodType(self if instance.compiles else self.function, instance)
+        return self if instance is None else MethodType(self, instance)
+
+
+def as_kernel(function: Any) -> Kernel:
+    return function if isinstance(function, Kernel) else Kernel(function)
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function, or a method of a `Compiled` class."""
+    """Compile this function or method even when Python calls it."""
     return cast(Function, Kernel(function))
 
 
+def unchecked_kernel(function: Function) -> Function:
+    """A kernel whose indices are not checked, so it must make sure of them itself."""
+    return cast(Function, Kernel(function, checked=False))
+
+
 def vector_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered, so that they use vector instructions."""
-    # Not fastmath=True: that would also remove the NaN checks that detect divergence.
-    return cast(Function, Kernel(function, fastmath={"reassoc", "contract", "nsz"}))
+    """An unchecked kernel whose sums may be reordered, so that they use vector instructions."""
+    return cast(Function, Kernel(function, checked=False, reorders=True))
+
+
+def built_in(function: Function) -> Function:
+    """Marks a function that has a compiled version of its own, in `lowering` or `dual_lowering`."""
+    function.is_built_in = True  # type: ignore[attr-defined]
+    return function
+
+
+@built_in
+def flat(value: Any) -> Any:
+    """A number, a tuple of numbers or an array, as one sequence."""
+    return np.ravel(value)

@@ -2,33 +2,64 @@
 
 import hashlib
 from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, signature
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.extending import NativeValue, box, intrinsic, models, overload, register_model, unbox
 from numba.np.arrayobj import populate_array
 
-from tui_rl.jit.kernels import Kernel
-from tui_rl.jit.objects import Layout
+from tui_rl.jit.binding import refusal
+from tui_rl.jit.kernels import Kernel, as_kernel, flat
+from tui_rl.jit.objects import Compiled, Layout, layout_of
 
 WORD = ir.IntType(64)
 POINTER = cgutils.voidptr_t
 NUMBERS = {bool: types.boolean, int: types.int64, float: types.float64}
+INSTEAD = {
+    "Generator": "draw from self.rng",
+    "RandomState": "draw from self.rng",
+    "Random": "draw from self.rng",
+    "str": "compare it in __init__, and keep True or False",
+    "NoneType": "start it as a number or an array",
+    "ndarray": "keep a contiguous array of numbers",
+}
+
+_object_types: dict[str, "ObjectType"] = {}
 
 
 class ObjectType(types.Type):
-    """A pointer to an object's slots."""
+    """A pointer to an object's slots. The first holds the Python object."""
 
-    def __init__(self, owner: type, fields: dict[str, tuple[int, Any]]) -> None:
-        self.owner = owner
-        self.fields = fields
-        # The name is numba's key for a type, in its cache and in the symbols that it emits.
-        digest = hashlib.sha1(repr((owner.__module__, fields)).encode()).hexdigest()[:10]
-        super().__init__(f"{owner.__name__}_{digest}")
+    def __init__(self, layout: Layout) -> None:
+        self.owner = layout.owner
+        self.fields: dict[str, tuple[int, Any]] = {}  # each one's slot and type
+        self.unusable = {name: kind for name, kind in layout.fields if isinstance(kind, str)}
+        slot = 1
+        for name, kind in layout.fields:
+            if name not in self.unusable:
+                self.fields[name] = (slot, _field_type(kind))
+                slot += slot_count(kind)
+        # The name is numba's key for a type, in the cache and in the symbols that it emits.
+        facts = repr((layout.code, self.fields, self.unusable))
+        super().__init__(f"object_{hashlib.sha1(facts.encode()).hexdigest()[:16]}")
+        _object_types[self.name] = self
+
+    def __reduce__(self) -> Any:
+        return _named_type, (self.name,)
+
+    def member(self, name: str) -> Any:
+        return next((vars(c)[name] for c in self.owner.__mro__ if name in vars(c)), None)
+
+
+def _named_type(name: str) -> ObjectType:
+    """Cached code is only looked for with its arguments' types in hand, so this one exists."""
+    return _object_types[name]
 
 
 class _CallableType(types.Callable):
@@ -41,7 +72,7 @@ class MethodType(_CallableType):
 
     def __init__(self, instance: ObjectType, name: str) -> None:
         self.instance = instance
-        self.kernel = getattr(instance.owner, name)._numba_type_
+        self.kernel = as_kernel(instance.member(name))._numba_type_
         super().__init__(f"{instance}.{name}")
 
     def get_call_type(self, context: Any, args: Any, keywords: Any) -> Any:
@@ -72,7 +103,23 @@ for _type in (ObjectType, MethodType, LinkType):
 
 @cache
 def object_type(layout: Layout) -> ObjectType:
-    return ObjectType(layout.owner, {f.name: (f.slot, _field_type(f.kind)) for f in layout.fields})
+    return ObjectType(layout)
+
+
+def type_of(value: Any) -> Any:
+    """Unlike numba's, this leaves a `Compiled` object as it is."""
+    return object_type(layout_of(value)) if isinstance(value, Compiled) else numba.typeof(value)
+
+
+def slot_count(kind: Any) -> int:
+    match kind:
+        case str():
+            return 0
+        case ("array", _, dimensions):
+            return 1 + dimensions
+        case ("list" | "link", _):
+            return 2
+    return 1
 
 
 def _field_type(kind: Any) -> Any:
@@ -96,6 +143,13 @@ def _unbox(instance: ObjectType, python_object: Any, c: Any) -> NativeValue:
     return NativeValue(pointer)
 
 
+@box(ObjectType)
+def _box(instance: ObjectType, slots: Any, c: Any) -> Any:
+    python_object = c.builder.load(_slot(c.builder, slots, 0, c.pyapi.pyobj))
+    c.pyapi.incref(python_object)
+    return python_object
+
+
 @infer_getattr
 class _Attributes(AttributeTemplate):
     key = ObjectType
@@ -103,9 +157,17 @@ class _Attributes(AttributeTemplate):
     def generic_resolve(self, instance: ObjectType, name: str) -> Any:
         if name in instance.fields:
             return instance.fields[name][1]
-        if isinstance(getattr(instance.owner, name, None), Kernel):
+        if kind := instance.unusable.get(name):
+            advice = INSTEAD.get(kind, "keep numbers and arrays")
+            raise refusal(f"compiled code cannot use `{name}`, a {kind}: {advice}")
+        member = instance.member(name)
+        if isinstance(member, Kernel | FunctionType):
             return MethodType(instance, name)
-        return None
+        if isinstance(member, staticmethod):
+            return as_kernel(member.__func__)._numba_type_
+        if type(member) in NUMBERS:
+            return NUMBERS[type(member)]
+        raise refusal(f"`{name}` is neither a method nor set in __init__: give it a value there")
 
 
 def _slot(builder: Any, slots: Any, index: int, content: Any) -> Any:
@@ -123,7 +185,9 @@ def _constant(builder: Any, slots: Any, index: int, content: Any) -> Any:
 @lower_getattr_generic(ObjectType)
 def _get(context: Any, builder: Any, instance: ObjectType, slots: Any, name: str) -> Any:
     if name not in instance.fields:
-        return slots  # a method
+        member = instance.member(name)
+        is_constant = type(member) in NUMBERS  # otherwise it is a method
+        return context.get_constant(NUMBERS[type(member)], member) if is_constant else slots
     index, field = instance.fields[name]
     if isinstance(field, ObjectType):
         return _constant(builder, slots, index, POINTER)
@@ -137,12 +201,8 @@ def _get(context: Any, builder: Any, instance: ObjectType, slots: Any, name: str
 
 def _get_array(context: Any, builder: Any, field: Any, slots: Any, index: int) -> Any:
     item = context.get_data_type(field.dtype)
-    if isinstance(field.dtype, ObjectType):  # a list: its length, then its items
-        shape = [_constant(builder, slots, index, WORD)]
-        data = _slot(builder, slots, index + 1, item)
-    else:  # an array: its address, then its shape
-        data = _constant(builder, slots, index, item.as_pointer())
-        shape = [_constant(builder, slots, index + 1 + axis, WORD) for axis in range(field.ndim)]
+    data = _constant(builder, slots, index, item.as_pointer())  # its address, then its shape
+    shape = [_constant(builder, slots, index + 1 + axis, WORD) for axis in range(field.ndim)]
     strides = [WORD(context.get_abi_sizeof(item))]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
@@ -155,8 +215,8 @@ def _get_array(context: Any, builder: Any, field: Any, slots: Any, index: int) -
 @lower_setattr_generic(ObjectType)
 def _set(context: Any, builder: Any, call: Any, args: Any, name: str) -> None:
     index, field = call.args[0].fields[name]
-    if field not in NUMBERS.values():
-        raise TypeError(f"{name} is shared with Python: change it in place")
+    if isinstance(field, types.Array):
+        return  # `+=` has changed it in place, and `checks` refuses all else
     value = context.cast(builder, args[1], call.args[1], field)
     stored = _slot(builder, args[0], index, context.get_data_type(field))
     context.pack_value(builder, field, value, stored)
@@ -175,3 +235,24 @@ def _call_link(context: Any, builder: Any, call: Any, args: Any) -> Any:
     with cgutils.if_unlikely(builder, status.is_error):
         context.call_conv.return_status_propagate(builder, status)
     return result
+
+
+@intrinsic
+def _as_floats(typing_context: Any, numbers: Any) -> Any:
+    result = types.UniTuple(types.float64, len(numbers))
+
+    def generate(context: Any, builder: Any, call: Any, args: Any) -> Any:
+        items = zip(cgutils.unpack_tuple(builder, args[0]), numbers, strict=True)
+        floats = [context.cast(builder, item, kind, types.float64) for item, kind in items]
+        return context.make_tuple(builder, result, floats)
+
+    return result(numbers), generate
+
+
+@overload(flat, jit_options={"forceinline": True})
+def _flat(value):  # type: ignore[no-untyped-def]  # numba wants the signatures to match exactly
+    if isinstance(value, types.BaseTuple):
+        return lambda value: _as_floats(value)
+    if isinstance(value, types.Number | types.Boolean):
+        return lambda value: _as_floats((value,))
+    return lambda value: np.asarray(value).ravel()

@@ -1,150 +1,192 @@
 """Ordinary objects that compiled code can read and change in place.
 
-When `__init__` returns, the object's attributes are laid out in one array of 8-byte slots: numbers
+When compiled code first needs one, its attributes are laid out in an array of 8-byte slots: numbers
 by value, arrays and other objects by address. Compiled code gets a single pointer to the slots.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from tui_rl.jit.kernels import Kernel
-from tui_rl.user_code import is_ours
+from tui_rl.jit.dependencies import fingerprint
+from tui_rl.jit.kernels import as_kernel
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-class Field(NamedTuple):
-    name: str
-    slot: int
-    kind: Any  # bool, int, float, or a tuple that starts with "array", "object", "list" or "link"
+BOOKKEEPING = ("_address", "_layout", "_lists", "_numba_type_", "_numbers", "_slots")
+NUMBER_KINDS = {"b": bool, "i": int, "u": int, "f": float}
 
 
 class Layout(NamedTuple):
     owner: type
-    fields: tuple[Field, ...]
+    code: str  # the class's fingerprint
+    # By name: bool, int or float; a tuple that starts with "array", "object", "list" or "link";
+    # or the name of a type that compiled code cannot use.
+    fields: tuple[tuple[str, Any], ...]
+
+
+class Compiled:
+    """Compiled code sees its numbers, contiguous arrays, links, other such objects and lists of them.
+
+    Once it has, a number keeps its type, and an array can only be changed in place.
+    """
+
+    __slots__ = ("__dict__", "__weakref__", *BOOKKEEPING)
+    saves_private: ClassVar[bool] = False  # otherwise `_names` are scratch, and never checkpointed
+    _address: int
+    _layout: Layout | None
+    _numbers: dict[str, tuple[Any, int, type]]  # each one's memory, place in it, and type
+    _slots: Any
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        instance = super().__new__(cls)
+        object.__setattr__(instance, "_numbers", {})
+        object.__setattr__(instance, "_layout", None)
+        return instance
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._numbers:
+            memory, slot, kind = self._numbers[name]
+            return kind(memory[slot])
+        if name not in ("_address", "_numba_type_", "_slots"):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        _share(self)
+        return getattr(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._layout is None:
+            object.__setattr__(self, name, value)
+        elif name in self._numbers:
+            memory, slot, kind = self._numbers[name]
+            memory[slot] = kind(value)
+        elif value is not vars(self).get(name) and isinstance(dict(self._layout.fields).get(name), tuple):
+            raise AttributeError(f"{name} is shared with compiled code: change it in place")
+        else:
+            object.__setattr__(self, name, value)
+
+    def __reduce__(self) -> Any:
+        return type(self).__new__, (type(self),), attributes(self)
+
+
+def attributes(instance: Compiled) -> dict[str, Any]:
+    numbers = {name: kind(memory[slot]) for name, (memory, slot, kind) in instance._numbers.items()}
+    return vars(instance) | numbers
+
+
+def is_shared(instance: Compiled) -> bool:
+    return instance._layout is not None
+
+
+def locate(instance: Compiled, names: list[str]) -> tuple[Any, Any]:
+    """An array of words that always holds these numbers, and their places in it."""
+    return instance._slots, np.array([instance._numbers[name][1] for name in names], np.int64)
 
 
 class Link:
-    """A compiled method, called by its address."""
+    """A function that compiled code calls by its address, whichever function it turns out to be."""
 
-    def __init__(self, method: Any, examples: tuple[Any, ...]) -> None:
-        from tui_rl.jit.compiler import compile_address
-
-        self.method = method
-        self.address, self.signature = compile_address(
-            method.__func__.entry, (method.__self__, *examples)
-        )
+    def __init__(self, function: Any, examples: tuple[Any, ...], returns: Any) -> None:
+        self.function, self.examples, self.returns = function, examples, returns
 
     def __call__(self, *args: Any) -> Any:
-        return self.method(*args)
-
-
-def link(method: Method, *examples: Any) -> Method:
-    """`method`, for keeping in an attribute and calling with arguments typed like `examples`.
-
-    The caller is then compiled once, whichever object's method it is later given. A method that
-    cannot be compiled is returned as it is, and makes its caller run as Python.
-    """
-    if isinstance(getattr(method, "__func__", None), Kernel):
-        return cast(Method, Link(method, examples))
-    return method
-
-
-class _LaidOutAfterInit(type):
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        instance = super().__call__(*args, **kwargs)
-        instance._lay_out()
-        return instance
-
-
-class Compiled(metaclass=_LaidOutAfterInit):
-    """An object whose `@kernel` methods run compiled if all its attributes can be compiled.
-
-    Those are numbers, contiguous arrays, links, other such objects and lists of them. If it holds
-    anything else, or its class is defined outside this package, the same methods run as Python.
-    A number keeps the type that `__init__` gave it, and an array is changed in place only.
-    """
-
-    compiles = False
-    _numbers: dict[str, tuple[int, type]] = {}  # noqa: RUF012 (replaced, never changed)
-    _BOOKKEEPING = frozenset(
-        ("compiles", "_numbers", "_slots", "_floats", "_layout", "_address", "_numba_type_")
-    )
-
-    def _shared_numbers(self) -> tuple[str, ...]:
-        """The floats that compiled code must see even if this object runs as Python."""
-        return ()
-
-    def _lay_out(self) -> None:
-        attributes = vars(self)
-        packed = {name: _pack(value) for name, value in attributes.items()}
-        compiles = is_ours(type(self)) and all(packed.values())
-        if not compiles:
-            attributes.update({name: float(attributes[name]) for name in self._shared_numbers()})
-            packed = {name: (float, [0]) for name in self._shared_numbers()}
-
-        fields: list[Field] = []
-        words: list[int] = []
-        for name, (kind, content) in cast(dict[str, tuple[Any, list[int]]], packed).items():
-            fields.append(Field(name, len(words), kind))
-            words += content
-        slots = np.array(words, np.int64)
-        numbers = {name: (slot, kind) for name, slot, kind in fields if isinstance(kind, type)}
-        attributes.update(
-            _numbers=numbers,
-            _slots=memoryview(slots.data),
-            _floats=slots.view(np.float64),
-            _layout=Layout(type(self), tuple(fields)),
-            _address=slots.ctypes.data,
-            compiles=compiles,
-        )
-        for name in numbers:
-            setattr(self, name, attributes.pop(name))
+        return self.function(*args)
 
     @cached_property
-    def _numba_type_(self) -> Any:
-        from tui_rl.jit.lowering import object_type
+    def signature(self) -> tuple[Any, ...]:
+        from tui_rl.jit.lowering import type_of
 
-        return object_type(self._layout)
+        return tuple(map(type_of, (self.returns, *self.examples)))
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in self._numbers:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        slot, kind = self._numbers[name]
-        return kind((self._floats if kind is float else self._slots)[slot])
+    def target(self) -> tuple[Any, Compiled]:
+        return self.function.__func__, self.function.__self__
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._numbers:
-            slot, kind = self._numbers[name]
-            (self._floats if kind is float else self._slots)[slot] = kind(value)
-        elif self.compiles and value is not vars(self).get(name):
-            raise AttributeError(f"{name} is shared with compiled code: change it in place")
-        else:
-            vars(self)[name] = value
+    def compile(self) -> int:
+        """The address. If this raises NotCompilable, the method's object is still a plain one."""
+        from tui_rl.jit.compiler import address
+        from tui_rl.jit.lowering import type_of
 
-    def attributes(self) -> Iterator[tuple[str, Any]]:
-        yield from ((name, getattr(self, name)) for name in self._numbers)
-        yield from (item for item in vars(self).items() if item[0] not in self._BOOKKEEPING)
-
-    def locate_floats(self, names: tuple[str, ...]) -> tuple[Any, Any]:
-        """An array that always holds these attributes' current values, and their places in it."""
-        return self._floats, np.array([self._numbers[name][0] for name in names], np.int64)
+        (function, instance), (result, *arguments) = self.target(), self.signature
+        return address(as_kernel(function), result, (type_of(instance), *arguments))
 
 
-def _pack(value: Any) -> tuple[Any, list[int]] | None:
-    """A value's kind and the content of its slots, or None if compiled code cannot use it."""
-    if type(value) in (bool, int, float):
-        return type(value), [0]
-    if isinstance(value, np.ndarray) and value.flags.c_contiguous:
-        return ("array", value.dtype, value.ndim), [value.ctypes.data, *value.shape]
-    if isinstance(value, Compiled) and value.compiles:
-        return ("object", value._layout), [value._address]
+class PythonLink(Link):
+    def target(self) -> tuple[Any, Compiled]:
+        from tui_rl.jit.intrinsics import Callback
+
+        if "_callback" not in vars(self):
+            self._callback = Callback(self.function, self.returns)
+        return getattr(Callback, f"with_{len(self.examples)}"), self._callback
+
+
+def link(method: Method, *examples: Any, returns: Any = None) -> Method:
+    """A `Compiled` object's method, to keep in an attribute and call with values like `examples`.
+
+    The caller is then compiled once, whichever object's method it is given.
+    """
+    return cast(Method, Link(method, examples, returns))
+
+
+def python_link(function: Method, *examples: Any, returns: Any = None) -> Method:
+    """As `link`, but the function runs as Python. Its caller cannot tell the difference."""
+    return cast(Method, PythonLink(function, examples, returns))
+
+
+def layout_of(instance: Compiled, outer: tuple[int, ...] = ()) -> Layout:
+    if instance._layout:
+        return instance._layout
+    outer = (*outer, id(instance))
+    fields = tuple((name, _kind(value, outer)) for name, value in vars(instance).items())
+    return Layout(type(instance), fingerprint(type(instance)), fields)
+
+
+def _kind(value: Any, outer: tuple[int, ...]) -> Any:
+    """Text, if compiled code cannot use the value."""
+    kind = type(value)
+    if kind in (bool, float) or (kind is int and -(2**63) <= value < 2**63):
+        return kind
+    if isinstance(value, np.generic) and value.dtype.kind in NUMBER_KINDS:
+        return NUMBER_KINDS[value.dtype.kind]
+    if kind is np.ndarray and value.dtype.kind in NUMBER_KINDS and value.flags.c_contiguous:
+        return "array", value.dtype, value.ndim
+    if isinstance(value, Compiled) and id(value) not in outer:
+        return "object", layout_of(value, outer)
     if isinstance(value, Link):
-        return ("link", value.signature), [value.address, value.method.__self__._address]
-    if isinstance(value, list) and value and all(getattr(v, "compiles", False) for v in value):
-        layout, *others = {item._layout for item in value}
-        return None if others else (("list", layout), [len(value), *(v._address for v in value)])
-    return None
+        return "link", value.signature
+    if kind is list and value and all(isinstance(item, Compiled) for item in value):
+        first, *others = {_kind(item, outer) for item in value}
+        if not others and not isinstance(first, str):
+            return "list", first[1]
+    return kind.__name__
+
+
+def _share(instance: Compiled) -> None:
+    from tui_rl.jit.lowering import object_type, slot_count
+
+    layout, values = layout_of(instance), vars(instance)
+    slots = np.zeros(1 + sum(slot_count(kind) for _, kind in layout.fields), np.int64)
+    words, numbers = [id(instance)], {}
+    views = {bool: slots.data, int: slots.data, float: slots.view(np.float64).data}
+    lists = []
+    for name, kind in layout.fields:
+        value = values[name]
+        match kind:
+            case type():
+                numbers[name] = (views[kind], len(words), kind)
+                words.append(0)
+            case ("array", *_):
+                words += [value.__array_interface__["data"][0], *value.shape]
+            case ("object", _):
+                words.append(value._address)
+            case ("list", _):
+                lists.append(np.array([item._address for item in value], np.int64))
+                words += [lists[-1].ctypes.data, len(value)]
+            case ("link", _):
+                words += [value.compile(), value.target()[1]._address]
+    slots[:] = words
+    for name, (memory, slot, kind) in numbers.items():
+        memory[slot] = kind(values.pop(name))
+    shared = {"_slots": slots, "_address": slots.ctypes.data, "_numbers": numbers, "_lists": lists}
+    shared |= {"_numba_type_": object_type(layout), "_layout": layout}
+    for name, value in shared.items():
+        object.__setattr__(instance, name, value)

@@ -40,6 +40,7 @@ class Random(Compiled):
 
     @kernel
     def below(self, count: int) -> int:
+        """A whole number from 0 to `count` − 1."""
         return int(self.uniform() * count)
 
     @kernel

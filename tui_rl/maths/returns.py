@@ -1,35 +1,41 @@
-"""Targets built from rewards. Section numbers are Sutton and Barto's, 2nd edition."""
+"""Targets built from rewards. Section numbers are Sutton and Barto's, 2nd edition.
+
+Each function fills its last argument, and returns the part of it that it filled.
+"""
 
 from tui_rl.arrays import Flags, Floats
 from tui_rl.jit import kernel
 
 
 @kernel
-def discounted_returns(rewards: Floats, gamma: float, last_value: float, returns: Floats) -> None:
+def discounted_returns(rewards: Floats, gamma: float, last_value: float, returns: Floats) -> Floats:
     """G_t = R_{t+1} + γ·G_{t+1}, where G_T is `last_value` (§3.3)."""
     following = last_value
     for t in range(len(rewards) - 1, -1, -1):
         following = returns[t] = rewards[t] + gamma * following
+    return returns[: len(rewards)]
 
 
 @kernel
 def n_step_returns(
     rewards: Floats, values: Floats, gamma: float, n: int, last_value: float, returns: Floats
-) -> None:
+) -> Floats:
     """G_{t:t+n}: n rewards, then γⁿ·V(S_{t+n}) (§7.1). A large n gives the Monte Carlo return.
 
     G_{t:t+n} = G_t + γⁿ·(V(S_{t+n}) − G_{t+n}), so the cost does not grow with n.
     """
     discounted_returns(rewards, gamma, last_value, returns)
-    discount = gamma ** float(n)
-    for t in range(len(rewards) - n):
-        returns[t] += discount * (values[t + n] - returns[t + n])
+    if n < len(rewards):
+        discount = gamma ** float(n)
+        for t in range(len(rewards) - n):
+            returns[t] += discount * (values[t + n] - returns[t + n])
+    return returns[: len(rewards)]
 
 
 @kernel
 def generalised_advantages(
     td_errors: Floats, ended: Flags, envs: int, decay: float, advantages: Floats
-) -> None:
+) -> Floats:
     """A_t = δ_t + γλ·A_{t+1} within an episode (Schulman et al., 2016). `decay` is γλ.
 
     Entry t·envs + i belongs to step t of env i.
@@ -38,3 +44,4 @@ def generalised_advantages(
         advantages[row] = td_errors[row]
         if row + envs < len(td_errors) and not ended[row]:
             advantages[row] += decay * advantages[row + envs]
+    return advantages[: len(td_errors)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tui_rl.arrays import Floats, Ints
-from tui_rl.jit import Compiled, kernel
+from tui_rl.jit import Compiled, unchecked_kernel
 
 MOST_TILES = 1_048_573  # a prime; beyond this many, tiles share weights by hashing
 
@@ -17,8 +17,10 @@ class Tiling(Compiled):
         shifts = np.outer(np.arange(tilings), 2 * np.arange(len(low)) + 1)
         self.offsets = shifts % tilings / tilings
 
-    @kernel
+    @unchecked_kernel
     def locate(self, observation: Floats, tiles: Ints) -> None:
+        if len(observation) != len(self.low) or len(tiles) != len(self.offsets):
+            raise IndexError("the observation does not fit these tilings")
         for tiling in range(len(self.offsets)):
             index = tiling
             for j in range(len(self.low)):

@@ -1,35 +1,33 @@
-"""Eligibility traces over binary features (chapter 12). A table has one feature a state."""
+"""Eligibility traces over binary features (chapter 12). A table has one feature for each state."""
 
 import numpy as np
 
-from tui_rl.arrays import Ints, zeros
+from tui_rl.arrays import Floats, Ints, zeros
 from tui_rl.jit import Compiled, kernel, vector_kernel
-from tui_rl.maths.vectors import WEIGHT_LIMIT
 
 FADED = 1e-16  # a trace this small no longer changes a weight of ordinary size
-SMALL = 64  # up to this many weights, sweeping all of them is faster than keeping a list
+DENSE = 64  # up to this many traces, sweeping all of them is faster than keeping a list
+
+
+def padded(size: int) -> int:
+    """Small arrays are swept whole, which is quickest if they fill whole vector registers."""
+    return size if size > DENSE else -(-size // 8) * 8
 
 
 class Traces(Compiled):
-    """Weights w with a trace z each. Only the traces that have not faded cost time."""
+    """A trace z for each weight. Only those that have not faded cost time."""
 
     def __init__(self, size: int) -> None:
-        self.sparse = size > SMALL
-        room = size if self.sparse else -(-size // 8) * 8  # whole vector registers
-        self.w, self.z = zeros(room, dtype=np.float64), zeros(room, dtype=np.float64)
-        self.live = zeros(size, dtype=np.uint32)
+        self.z = zeros(size, dtype=np.float64)
+        self.active = zeros(size if size > DENSE else 0, dtype=np.uint32)  # where z is not 0
         self.count = 0
 
     @kernel
-    def value(self, features: Ints) -> float:
-        """wᵀx"""
-        total = 0.0
-        for feature in features:
-            total += self.w[feature]
-        return total
+    def get(self, feature: int) -> float:
+        return self.z[feature]
 
     @kernel
-    def credit(self, features: Ints) -> float:
+    def total(self, features: Ints) -> float:
         """zᵀx"""
         total = 0.0
         for feature in features:
@@ -37,63 +35,38 @@ class Traces(Compiled):
         return total
 
     @kernel
-    def mark(self, feature: int, trace: float) -> None:
-        if self.sparse and self.z[feature] == 0.0:
-            self.live[self.count] = feature
+    def set(self, feature: int, trace: float) -> None:
+        if len(self.active) and self.z[feature] == 0.0:
+            self.active[self.count] = feature % len(self.z)
             self.count += 1
-        self.z[feature] = trace if trace != 0.0 else FADED  # 0 means "not in the list"
+        self.z[feature] = trace if trace != 0.0 else FADED  # 0 means "not active"
+
+    @kernel
+    def add(self, feature: int, amount: float) -> None:
+        self.set(feature, self.z[feature] + amount)
 
     @vector_kernel
-    def learn_and_fade(self, change: float, decay: float) -> bool:
-        """w += change·z, then z ← decay·z. Return whether a weight has run away."""
-        w, z, runaway = self.w, self.z, False
-        if not self.sparse:
-            for i in range(len(w)):
+    def update(self, w: Floats, change: float, decay: float, limit: float) -> bool:
+        """w ← w + change·z, then z ← decay·z. Return whether a weight has passed ±`limit`."""
+        z, active, diverged = self.z, self.active, False
+        if len(w) != len(z):
+            raise IndexError("there must be as many weights as traces")
+        if len(active) == 0:
+            for i in range(len(z)):
                 w[i] += change * z[i]
                 z[i] = decay * z[i] if abs(decay * z[i]) >= FADED else 0.0
-                runaway |= not abs(w[i]) <= WEIGHT_LIMIT
-            return runaway
-        live, kept = self.live, 0
+                diverged |= not abs(w[i]) <= limit
+            return diverged
+        kept = 0
         for k in range(self.count):
-            live[kept] = i = live[k]
+            active[kept] = i = active[k]
             w[i] += change * z[i]
             z[i] = decay * z[i] if abs(decay * z[i]) >= FADED else 0.0
-            runaway |= not abs(w[i]) <= WEIGHT_LIMIT
+            diverged |= not abs(w[i]) <= limit
             kept += z[i] != 0.0
         self.count = kept
-        return runaway
+        return diverged
 
-    @kernel
-    def accumulate(self, features: Ints, alpha: float, error: float, decay: float) -> bool:
-        """TD(λ), §12.2: z += x; w += α·δ·z."""
-        for feature in features:
-            self.mark(feature, self.z[feature] + 1.0)
-        return self.learn_and_fade(alpha * error, decay)
-
-    @kernel
-    def replace(self, features: Ints, alpha: float, error: float, decay: float) -> bool:
-        """Replacing traces, §12.5: z ← 1 where x is 1; w += α·δ·z."""
-        for feature in features:
-            self.mark(feature, 1.0)
-        return self.learn_and_fade(alpha * error, decay)
-
-    @kernel
-    def true_online(
-        self, features: Ints, alpha: float, error: float, drift: float, decay: float
-    ) -> bool:
-        """Dutch traces, §12.5: z += (1 − α·zᵀx)·x; w += α·(δ + drift)·z − α·drift·x.
-
-        `drift` is v − v_old: how far this state's value moved during the previous step.
-        """
-        gain = 1.0 - alpha * self.credit(features)
-        for feature in features:
-            self.mark(feature, self.z[feature] + gain)
-            self.w[feature] -= alpha * drift
-        return self.learn_and_fade(alpha * (error + drift), decay)
-
-    @kernel
-    def clear(self) -> None:
-        """Forget the weights too, for a new trial."""
-        for i in range(len(self.w)):
-            self.w[i] = self.z[i] = 0.0
-        self.count = 0
+    def is_valid(self) -> bool:
+        """Asked of a restored checkpoint, as `update` does not check these positions."""
+        return 0 <= self.count <= len(self.active) and bool(np.all(self.active < len(self.z)))

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from tui_rl.arrays import Floats, zeros
-from tui_rl.jit import Compiled, kernel, vector_kernel
-from tui_rl.maths.vectors import NEGLIGIBLE, WEIGHT_LIMIT, fill
+from tui_rl.jit import Compiled, vector_kernel
+from tui_rl.maths.vectors import NEGLIGIBLE, WEIGHT_LIMIT
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 single = np.float32  # a float64 in the loop would halve its speed
@@ -18,15 +18,11 @@ class Adam(Compiled):
         self.square = zeros(size)
         self.updates = 0
 
-    @kernel
-    def start(self) -> None:
-        fill(self.mean, 0.0)
-        fill(self.square, 0.0)
-        self.updates = 0
-
     @vector_kernel
     def step(self, weights: Floats, gradient: Floats, lr: float, max_norm: float) -> float:
         """Descend the gradient, clipped to `max_norm`. Return its norm, or inf on divergence."""
+        if not len(weights) == len(gradient) == len(self.mean):
+            raise IndexError("the weights do not fit this optimiser")
         squares = single(0.0)
         for i in range(len(gradient)):
             squares += gradient[i] * gradient[i]
@@ -36,7 +32,7 @@ class Adam(Compiled):
         self.updates += 1
         rate = single(lr / (1.0 - BETA_1 ** float(self.updates)))
         unbias = single(1.0 / math.sqrt(1.0 - BETA_2 ** float(self.updates)))
-        means, squared, runaway = self.mean, self.square, False
+        means, squared, diverged = self.mean, self.square, False
         for i in range(len(weights)):
             g = gradient[i] * clip
             mean = means[i] + single(1.0 - BETA_1) * (g - means[i])
@@ -45,5 +41,5 @@ class Adam(Compiled):
             squared[i] = square if square > single(NEGLIGIBLE) else single(0.0)
             weight = weights[i] - rate * mean / (np.sqrt(square) * unbias + single(EPSILON))
             weights[i] = weight
-            runaway |= not abs(weight) <= single(WEIGHT_LIMIT)
-        return math.inf if runaway else norm
+            diverged |= not abs(weight) <= single(WEIGHT_LIMIT)
+        return math.inf if diverged else norm

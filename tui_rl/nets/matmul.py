@@ -8,7 +8,7 @@ from numba.core import config
 from numba.core.codegen import get_host_cpu_features
 
 from tui_rl.arrays import Floats
-from tui_rl.jit import Compiled, kernel
+from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.nets.simd import LANES, PLAIN, dot_rows, tile, transpose_block
 
 DEPTH = 64  # terms summed in one pass, so that a panel of b stays in the nearest cache
@@ -30,7 +30,7 @@ def padded(width: int) -> int:
 class Products(Compiled):
     """`multiply` is a method so that it can be linked: it is slow to compile, and used often."""
 
-    @kernel
+    @unchecked_kernel
     def multiply(
         self, a: Floats, b: Floats, c: Floats, bias: Floats, gate: Floats, finish: int
     ) -> None:
@@ -63,7 +63,7 @@ class Products(Compiled):
                 j += 16
 
 
-@kernel
+@unchecked_kernel
 def multiply_first_row(a: Floats, b: Floats, c: Floats, bias: Floats, finish: int) -> None:
     """`multiply` for acting on a single observation, with none of its set-up."""
     j, columns, depth = 0, b.shape[1], len(b)
@@ -77,7 +77,7 @@ def multiply_first_row(a: Floats, b: Floats, c: Floats, bias: Floats, finish: in
         _row_16(a, b, c, bias, c, finish, 0, j, 0, depth)
 
 
-@kernel
+@unchecked_kernel
 def multiply_transposed(a: Floats, b: Floats, c: Floats, bias: Floats) -> None:
     """c = bias + a·bᵀ, over the rows of `c`. For columns too few to fill a tile."""
     for j in range(len(b)):
@@ -85,7 +85,7 @@ def multiply_transposed(a: Floats, b: Floats, c: Floats, bias: Floats) -> None:
             c[i, j] = bias[j] + dot_rows(a, i, b, j)
 
 
-@kernel
+@unchecked_kernel
 def transpose(source: Floats, target: Floats) -> None:
     for i in range(0, len(source), LANES):
         for j in range(0, source.shape[1], LANES):

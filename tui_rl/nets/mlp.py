@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tui_rl.arrays import Floats, zeros
-from tui_rl.jit import Compiled, kernel, link, vector_kernel
+from tui_rl.jit import Compiled, kernel, link, unchecked_kernel, vector_kernel
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import copy
 from tui_rl.nets.adam import Adam
@@ -55,7 +55,7 @@ def draw_weights(by_unit: Floats, bias: Floats, inputs: int, units: int, rng: Ra
 
 class Mlp(Compiled):
     def __init__(
-        self, sizes: list[int], activation: str, rows: int, leader: "Mlp | None" = None
+        self, sizes: list[int], activation: str, rows: int, source: "Mlp | None" = None
     ) -> None:
         inputs, *hidden, outputs = sizes
         widths = [inputs, *map(padded, hidden)]
@@ -67,7 +67,7 @@ class Mlp(Compiled):
         self.best_weights = zeros(ends[-1])
         self.optimiser = Adam(ends[-1])
         self._gradient = zeros(ends[-1])
-        self._leader = (leader or self).weights
+        self._source = (source or self).weights  # what a target network moves towards
         parts = [
             (
                 fan_in,
@@ -90,13 +90,12 @@ class Mlp(Compiled):
         )
 
     @kernel
-    def start(self, rng: Random) -> None:
+    def initialise(self, rng: Random) -> None:
         for layer in self._layers:
             draw_weights(layer.weights.T, layer.bias, layer.inputs, layer.units, rng)
         draw_weights(self._head.weights, self._head.bias, self._head.inputs, self._head.units, rng)
-        self.optimiser.start()
 
-    @kernel
+    @unchecked_kernel
     def forward(self, inputs: Floats) -> Floats:
         rows, head, finish = len(inputs), self._head, PLAIN if self._tanh else RELU
         if rows > len(head.outputs) or inputs.shape[1] != self._layers[0].inputs:
@@ -115,7 +114,7 @@ class Mlp(Compiled):
         multiply_transposed(x, head.weights, outputs, head.bias)
         return outputs
 
-    @kernel
+    @unchecked_kernel
     def propagate(self, gradient: Floats) -> None:
         """Fill every hidden layer's deltas, from the last to the first."""
         rows, gate = len(gradient), PLAIN if self._tanh else GATED
@@ -134,7 +133,9 @@ class Mlp(Compiled):
                 above, weights = layer.deltas, layer.transposed[: layer.units]
 
     @vector_kernel
-    def descend(self, inputs: Floats, gradient: Floats, lr: float, max_norm: float) -> float:
+    def backward(self, inputs: Floats, gradient: Floats, lr: float, max_norm: float) -> float:
+        if len(inputs) < len(gradient) or inputs.shape[1] != self._layers[0].inputs:
+            raise ValueError("the inputs do not fit this network")
         self.propagate(gradient)
         x, head, rows, no_bias = inputs, self._head, len(gradient), self._no_bias
         for layer in self._layers:
@@ -150,7 +151,7 @@ class Mlp(Compiled):
             head.bias_gradient[unit] = total
         return self.optimiser.step(self.weights, self._gradient, lr, max_norm)
 
-    @kernel
+    @unchecked_kernel
     def input_gradient(self, gradient: Floats) -> Floats:
         self.propagate(gradient)
         first, result = self._layers[0], self._input_gradient[: len(gradient)]
@@ -158,15 +159,17 @@ class Mlp(Compiled):
         return result
 
     @vector_kernel
-    def follow(self, tau: float) -> None:
-        weights, leader = self.weights, self._leader
+    def soft_update(self, tau: float) -> None:
+        weights, source = self.weights, self._source
         keep, take = np.float32(1.0 - tau), np.float32(tau)
         for i in range(len(weights)):
-            weights[i] = keep * weights[i] + take * leader[i]
+            weights[i] = keep * weights[i] + take * source[i]
 
     @kernel
     def keep_best(self) -> None:
         copy(self.weights, self.best_weights)
+
+    predict = forward  # it keeps what `backward` needs at no cost
 
     def state_dict(self) -> dict[str, Any]:
         """The weights, named as in a torch Sequential of Linear layers and activations."""

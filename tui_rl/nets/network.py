@@ -3,21 +3,21 @@
 from typing import Any
 
 from tui_rl.arrays import zeros
-from tui_rl.jit import Compiled, link
+from tui_rl.jit import Compiled, link, python_link
 from tui_rl.maths.random import Random
-from tui_rl.settings import Choice, Layers, Settings, Word, widths
+from tui_rl.settings import Choice, Code, Device, Layers, widths
 
 HIDDEN = Layers("hidden", "64x64", "Widths of the hidden layers.")
 ACTIVATION = Choice("activation", "relu", "The hidden units' function.", options=("relu", "tanh"))
-BACKEND_SETTINGS = (
+BACKEND = (
     Choice(
         "backend",
         "compiled",
         "What runs the networks. torch is much slower, but takes your own module and a GPU.",
         options=("compiled", "torch"),
     ),
-    Word("device", "cpu", "Where torch trains: cpu, cuda or cuda:N.", when=("backend", "torch")),
-    Word(
+    Device("device", "cpu", "Where torch trains: cpu, cuda or cuda:N.", when=("backend", "torch")),
+    Code(
         "network",
         None,
         "Your own torch module, as FILE.py:Class. It is called with (inputs, outputs).",
@@ -29,36 +29,44 @@ BACKEND_SETTINGS = (
 class Network(Compiled):
     """A function from up to `rows` inputs to their outputs, with its own Adam.
 
-    A loss is given to it as the loss's gradient at the outputs of the latest `forward`.
-
-    start(rng)                               draw new weights
-    forward(inputs)                          the outputs, valid until the next call
-    descend(inputs, gradient, lr, max_norm)  one Adam step; the gradient's norm, inf if diverged
-    input_gradient(gradient)                 the loss's gradient at the inputs
-    follow(tau)                              weights ← (1−τ)·weights + τ·the leader's
-    keep_best()                              set the weights aside as the best so far
+    initialise(rng)                            draw new weights
+    predict(inputs)                            the outputs, valid until the next call
+    forward(inputs)                            the same, to learn from with one of the next two
+    backward(inputs, gradient, lr, max_norm)   one Adam step, from a loss's gradient at the outputs;
+                                               returns the gradient's norm, or inf on divergence
+    input_gradient(gradient)                   the loss's gradient at the inputs
+    soft_update(tau)                           weights ← (1−τ)·weights + τ·those of `source`
+    keep_best()                                set the weights aside as the best so far
     """
 
     def __init__(
-        self, settings: Settings, inputs: int, outputs: int, rows: int, leader: Any = None
+        self, settings: Any, inputs: int, outputs: int, rows: int, source: "Network | None" = None
     ) -> None:
         sizes = [inputs, *widths(settings.hidden), outputs]
         activation = getattr(settings, "activation", "relu")
-        leading = leader.model if leader else None
+        source_model = source.model if source else None
         self.model: Any
         if getattr(settings, "backend", "compiled") == "torch":
             from tui_rl.nets.torch_model import TorchModel
 
-            self.model = TorchModel(sizes, activation, settings.network, settings.device, leading)
+            connect = python_link
+            self.model = TorchModel(sizes, activation, settings.network, settings.device, source_model)
         else:
             from tui_rl.nets.mlp import Mlp
 
-            self.model = Mlp(sizes, activation, rows, leading)
+            connect = link
+            self.model = Mlp(sizes, activation, rows, source_model)
 
-        matrix = zeros(1, 1)
-        self.start = link(self.model.start, Random())
-        self.forward = link(self.model.forward, matrix)
-        self.descend = link(self.model.descend, matrix, matrix, 0.0, 0.0)
-        self.input_gradient = link(self.model.input_gradient, matrix)
-        self.follow = link(self.model.follow, 0.0)
-        self.keep_best = link(self.model.keep_best)
+        model, matrix = self.model, zeros(1, 1)
+        self.initialise = connect(model.initialise, Random())
+        self.predict = connect(model.predict, matrix, returns=matrix)
+        self.forward = connect(model.forward, matrix, returns=matrix)
+        self.backward = connect(model.backward, matrix, matrix, 0.0, 0.0, returns=0.0)
+        self.input_gradient = connect(model.input_gradient, matrix, returns=matrix)
+        self.soft_update = connect(model.soft_update, 0.0)
+        self.keep_best = connect(model.keep_best)
+        is_own = getattr(settings, "network", None)  # only the user's class knows its layers
+        self._layers = {} if is_own else {"sizes": sizes, "activation": activation}
+
+    def policy_parts(self) -> dict[str, Any]:
+        return {"state_dict": self.model.state_dict(), **self._layers}

@@ -36,17 +36,19 @@ class TorchModel:
         activation: str,
         own_module: str | None,
         device: str | None,
-        leader: "TorchModel | None",
+        source: "TorchModel | None",
     ) -> None:
         self._sizes, self._activation, self._own_module = sizes, activation, own_module
         self._device = check_device(device)
-        self._leader = leader
-        with torch.random.fork_rng(devices=[]):  # `start` draws the weights that count
+        self._source = source
+        with torch.random.fork_rng(devices=[]):  # `initialise` draws the weights that count
             self.module = self._build().to(self._device)
         self.best_module = copy.deepcopy(self.module)
         self._parameters = [p for p in self.module.parameters() if p.requires_grad]
         self._optimiser = torch.optim.Adam(self._parameters, fused=True)
         self._inputs = self._outputs = torch.empty(0)
+        batch_norm = nn.modules.batchnorm._BatchNorm
+        self._batch_norms = [part for part in self.module.modules() if isinstance(part, batch_norm)]
 
     def _build(self) -> nn.Module:
         if self._own_module:
@@ -58,33 +60,41 @@ class TorchModel:
         layers = [part for pair in pairwise(self._sizes) for part in (nn.Linear(*pair), unit())]
         return nn.Sequential(*layers[:-1])
 
-    def start(self, rng: Random) -> None:
+    def initialise(self, rng: Random) -> None:
         if self._own_module:
             torch.manual_seed(rng.below(2**52))
             weights = self._build().state_dict()
         else:  # the compiled network's draw, so that a seed starts alike on both back ends
             twin = Mlp(self._sizes, self._activation, rows=1)
-            twin.start(rng)
+            twin.initialise(rng)
             weights = {name: torch.from_numpy(w) for name, w in twin.state_dict().items()}
         self.module.load_state_dict(weights)
         self._optimiser.state.clear()
 
+    def predict(self, inputs: Floats) -> Floats:
+        with torch.no_grad():
+            return self._run(torch.tensor(inputs, device=self._device), training=False)
+
     def forward(self, inputs: Floats) -> Floats:
-        # Dropout and batch statistics are for learning: not for acting on one row, nor for targets.
-        learning = len(inputs) > 1 and self._leader is None
-        if self.module.training != learning:
-            self.module.train(learning)
-        self._inputs = torch.tensor(inputs, device=self._device, requires_grad=len(inputs) > 1)
-        self._outputs = self.module(self._inputs)
+        self._inputs = torch.tensor(inputs, device=self._device, requires_grad=True)
+        return self._run(self._inputs, training=True)
+
+    def _run(self, inputs: torch.Tensor, training: bool) -> Floats:
+        """Dropout and batch statistics are for learning: not for acting, nor for targets."""
+        if self._own_module:
+            self.module.train(training)
+            for layer in self._batch_norms if len(inputs) == 1 else ():
+                layer.eval()  # one row has no statistics
+        self._outputs = self.module(inputs)
         if self._outputs.shape != (len(inputs), self._sizes[-1]):
             raise InputError(
                 f"{self._own_module} must return shape {(len(inputs), self._sizes[-1])}, "
                 f"not {tuple(self._outputs.shape)}.",
                 "network",
             )
-        return self._outputs.numpy(force=True)
+        return np.ascontiguousarray(self._outputs.numpy(force=True), np.float32)
 
-    def descend(self, inputs: Floats, gradient: Floats, lr: float, max_norm: float) -> float:
+    def backward(self, inputs: Floats, gradient: Floats, lr: float, max_norm: float) -> float:
         self._optimiser.zero_grad()
         self._outputs[: len(gradient)].backward(self._tensor(gradient), inputs=self._parameters)
         norm = nn.utils.clip_grad_norm_(self._parameters, min(max_norm, 1e30), foreach=True)
@@ -95,23 +105,21 @@ class TorchModel:
         return float(norm) if largest <= WEIGHT_LIMIT else math.inf
 
     def input_gradient(self, gradient: Floats) -> Floats:
-        if not self._inputs.requires_grad:  # single rows are for acting, and skip this by default
-            self._outputs = self.module(self._inputs.requires_grad_())
         outputs = self._outputs[: len(gradient)]
         (result,) = torch.autograd.grad(outputs, self._inputs, self._tensor(gradient))
-        return result[: len(gradient)].numpy(force=True)
+        return result[: len(gradient)].contiguous().numpy(force=True)
 
-    def follow(self, tau: float) -> None:
-        assert self._leader is not None
-        leading = self._leader.module.state_dict().values()
-        for mine, theirs in zip(self.module.state_dict().values(), leading, strict=True):
+    def soft_update(self, tau: float) -> None:
+        assert self._source is not None
+        sources = self._source.module.state_dict().values()
+        for mine, theirs in zip(self.module.state_dict().values(), sources, strict=True):
             mine.copy_(mine.lerp(theirs, tau) if mine.is_floating_point() else theirs)
 
     def keep_best(self) -> None:
         self.best_module.load_state_dict(self.module.state_dict())
 
     def _tensor(self, array: Floats) -> torch.Tensor:
-        return torch.from_numpy(array).to(self._device)
+        return torch.tensor(array, device=self._device)
 
     def state_dict(self) -> dict[str, Any]:
         return {name: value.numpy(force=True) for name, value in self.module.state_dict().items()}
@@ -123,6 +131,9 @@ class TorchModel:
         for index, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"adam.{index}.{k}": v for k, v in moments.items()}
         return {name: np.array(value.numpy(force=True)) for name, value in tensors.items()}
+
+    def use_best(self) -> None:
+        self.module.load_state_dict(self.best_module.state_dict())
 
     def load_state(self, arrays: dict[str, Any]) -> None:
         def under(prefix: str) -> dict[str, torch.Tensor]:

@@ -1,1 +1,1 @@
-"""From a plan to a saved run: the loop, trials, grids, search and workers."""
+"""Training one job: the loop, its timeline, its results and its checkpoints."""

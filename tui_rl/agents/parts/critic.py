@@ -1,107 +1,113 @@
-"""A learnt value: one network or twins, each with a slowly moving copy to take targets from."""
+"""A learnt value: one network or twins, with target networks that follow them slowly."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled, kernel
+from tui_rl.jit.dual import Dual, as_dual
 from tui_rl.maths.random import Random
-from tui_rl.maths.vectors import add_columns, fill
 from tui_rl.nets.network import Network
-from tui_rl.settings import Settings
+
+
+class Prediction(NamedTuple):
+    """What `Critic.forward` found. It can be learnt from until the critic is next asked."""
+
+    inputs: Floats
+    values: Floats
+    number: int
 
 
 class Critic(Compiled):
+    """Its value is the lower of the twins', which counters each one's overestimates."""
+
     def __init__(
-        self, settings: Settings, inputs: int, rows: int, twin: bool = False, tau: float = 1.0
+        self, settings: Any, inputs: int, rows: int, twin: bool = False, targets: bool = False
     ) -> None:
-        self.tau = tau
-        count = 2 if twin else 1
-        self.networks = [Network(settings, inputs, 1, rows) for _ in range(count)]
-        self.copies = self.networks
-        if tau < 1:
-            self.copies = [Network(settings, inputs, 1, rows, leader) for leader in self.networks]
-        self.loss = math.nan  # the mean squared error at the latest `fit`
-        self._estimates = Estimates(count, rows)
-        self._copy_estimates = Estimates(count, rows)
-        self._gradient = zeros(rows, 1)
+        self.networks = [Network(settings, inputs, 1, rows) for _ in range(1 + twin)]
+        self.target_networks, self._has_targets = self.networks, targets
+        if targets:
+            self.target_networks = [Network(settings, inputs, 1, rows, n) for n in self.networks]
+        self.diverged = False
+        self._passes = 0
+        self._outputs = zeros(len(self.networks), rows)  # by twin
+        self._values, self._target_values = (zeros(rows, dtype=np.float64) for _ in range(2))
+        self._gradient, self._input_gradient = zeros(rows, 1), zeros(rows, inputs)
 
-    @kernel
-    def start(self, rng: Random) -> None:
+    def initialise(self, rng: Random) -> None:
         for network in self.networks:
-            network.start(rng)
-        self.move_copies(1.0)
+            network.initialise(rng)
+        self.soft_update(1.0)
 
-    @kernel
     def value(self, inputs: Floats) -> Floats:
-        """The lower of the twins' estimates, which counters each one's overestimates."""
+        """Valid until the critic is next asked."""
+        self._passes += 1
         for twin in range(len(self.networks)):
-            lowest = self._estimates.note(twin, self.networks[twin].forward(inputs))
-        return lowest
+            keep_lower(self.networks[twin].predict(inputs), twin, self._values)
+        return self._values[: len(inputs)]
 
-    @kernel
-    def copy_value(self, inputs: Floats) -> Floats:
-        for twin in range(len(self.copies)):
-            lowest = self._copy_estimates.note(twin, self.copies[twin].forward(inputs))
-        return lowest
-
-    @kernel
-    def fit(self, inputs: Floats, targets: Floats, lr: float, max_norm: float) -> bool:
-        """After `value`: one step on the mean squared error. Return whether it diverged."""
-        rows, squares, diverged = len(targets), 0.0, False
-        gradient = self._gradient[:rows]
+    def target_value(self, inputs: Floats) -> Floats:
+        self._passes += not self._has_targets
         for twin in range(len(self.networks)):
-            squares += self._estimates.differentiate_error(twin, targets, gradient)
-            norm = self.networks[twin].descend(inputs, gradient, lr, max_norm)
-            diverged |= not math.isfinite(norm)
-        self.loss = squares / (rows * len(self.networks))
-        self.move_copies(self.tau)
-        return diverged
+            keep_lower(self.target_networks[twin].predict(inputs), twin, self._target_values)
+        return self._target_values[: len(inputs)]
 
-    @kernel
-    def move_copies(self, tau: float) -> None:
-        if self.tau < 1:
-            for copy in self.copies:
-                copy.follow(tau)
-
-    @kernel
-    def input_gradient(self, weight: float, first_input: int, out: Floats) -> None:
-        """After `value`: fill `out` with weight·∂value/∂input, from `first_input` on."""
-        gradient = self._gradient[: len(out)]
-        fill(out.ravel(), 0.0)
+    def forward(self, inputs: Floats) -> Prediction:
+        """The values, to learn from."""
+        self._passes += 1
         for twin in range(len(self.networks)):
-            self._estimates.differentiate_lowest(twin, weight, gradient)
-            add_columns(self.networks[twin].input_gradient(gradient), first_input, out)
+            outputs = self.networks[twin].forward(inputs)
+            keep_lower(outputs, 0, self._outputs[twin])
+            keep_lower(outputs, twin, self._values)
+        return Prediction(inputs, self._values[: len(inputs)], self._passes)
+
+    def minimise(
+        self, loss: Any, prediction: Prediction, targets: Floats, lr: float, max_norm: float
+    ) -> float:
+        """One step for each twin on the mean of loss(value, target). Return that mean."""
+        self.check(prediction)
+        total, share, gradient = 0.0, 1.0 / len(targets), self._gradient[: len(targets)]
+        for twin in range(len(self.networks)):
+            for row in range(len(targets)):
+                found = as_dual(loss(Dual(self._outputs[twin, row], 1.0), targets[row]))
+                gradient[row, 0] = share * found.slope
+                total += found.value
+            norm = self.networks[twin].backward(prediction.inputs, gradient, lr, max_norm)
+            self.diverged |= not math.isfinite(norm)
+        self._passes += 1
+        return total * share / len(self.networks)
+
+    def input_gradient(self, prediction: Prediction, slopes: Floats) -> Floats:
+        """slope·∂value/∂input, for each row."""
+        self.check(prediction)
+        gradient, total = self._gradient[: len(slopes)], self._input_gradient[: len(slopes)]
+        for twin in range(len(self.networks)):
+            for row in range(len(slopes)):
+                lower_twin = 0 if self._outputs[0, row] == prediction.values[row] else 1
+                gradient[row, 0] = slopes[row] if twin == lower_twin else 0.0
+            add_up(self.networks[twin].input_gradient(gradient), twin, total)
+        return total
+
+    def soft_update(self, tau: float) -> None:
+        if self._has_targets:
+            for network in self.target_networks:
+                network.soft_update(tau)
+
+    def check(self, prediction: Prediction) -> None:
+        if prediction.number != self._passes:
+            raise ValueError("the critic has been used since this prediction: call forward again")
 
 
-class Estimates(Compiled):
-    """Each twin's outputs for the latest inputs."""
+@kernel
+def keep_lower(outputs: Floats, twin: int, values: Floats) -> None:
+    for row in range(len(outputs)):
+        values[row] = outputs[row, 0] if twin == 0 else min(outputs[row, 0], values[row])
 
-    def __init__(self, twins: int, rows: int) -> None:
-        self.each = zeros(twins, rows)
-        self.least = zeros(rows, dtype=np.float64)
 
-    @kernel
-    def note(self, twin: int, outputs: Floats) -> Floats:
-        """Keep a twin's outputs. Return the lowest so far."""
-        for row in range(len(outputs)):
-            self.each[twin, row] = value = outputs[row, 0]
-            self.least[row] = value if twin == 0 else min(value, self.least[row])
-        return self.least[: len(outputs)]
-
-    @kernel
-    def differentiate_error(self, twin: int, targets: Floats, gradient: Floats) -> float:
-        """Fill in the gradient of the mean squared error. Return the sum of squares."""
-        squares, scale = 0.0, 2.0 / len(targets)
-        for row in range(len(targets)):
-            error = self.each[twin, row] - targets[row]
-            gradient[row, 0] = scale * error
-            squares += error * error
-        return squares
-
-    @kernel
-    def differentiate_lowest(self, twin: int, weight: float, gradient: Floats) -> None:
-        for row in range(len(gradient)):
-            lowest_twin = 0 if self.each[0, row] == self.least[row] else 1
-            gradient[row, 0] = weight if twin == lowest_twin else 0.0
+@kernel
+def add_up(term: Floats, twin: int, total: Floats) -> None:
+    for row in range(len(total)):
+        for j in range(total.shape[1]):
+            total[row, j] = term[row, j] if twin == 0 else total[row, j] + term[row, j]

@@ -1,29 +1,62 @@
-"""The memory of the episode under way."""
+"""The episode under way, and the returns that follow from it."""
 
 import numpy as np
 
-from tui_rl.arrays import zeros
-from tui_rl.envs.task import Step, Task
+from tui_rl.arrays import Floats, zeros
+from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled, kernel
+from tui_rl.maths.returns import n_step_returns
 from tui_rl.maths.vectors import copy_row
 
 
 class Episode(Compiled):
+    """S_0, A_0, R_1, S_1, … S_T, where T is `length`. `rewards[t]` is R_{t+1}."""
+
     def __init__(self, task: Task) -> None:
-        self.observations = zeros(task.time_limit + 1, task.observation_size)
+        self.observations = zeros(task.time_limit + 1, task.observation_size, dtype=task.dtype)
         self.actions = zeros(task.time_limit, task.action_size)
         self.rewards = zeros(task.time_limit, dtype=np.float64)
         self.length = 0
 
     @kernel
-    def add(self, step: Step) -> None:
+    def add(self, step: Step, reward: float) -> None:
         t = step.elapsed[0] - 1
         if t == 0:
             copy_row(step.observations, 0, self.observations, 0)
         copy_row(step.next_observations, 0, self.observations, t + 1)
         copy_row(step.actions, 0, self.actions, t)
-        self.rewards[t] = step.rewards[0]
+        self.rewards[t] = reward
         self.length = t + 1
 
     def rows_in_use(self) -> int:
         return self.length + 1
+
+
+class Returns(Compiled):
+    """Room to work out an episode's returns. What a method returns is valid until its next call."""
+
+    def __init__(self, task: Task) -> None:
+        self._rewards, self._returns, self._advantages = (
+            zeros(task.time_limit, dtype=np.float64) for _ in range(3)
+        )
+
+    @kernel
+    def rewards(self, episode: Episode, scale: float) -> Floats:
+        for t in range(episode.length):
+            self._rewards[t] = scale * episode.rewards[t]
+        return self._rewards[: episode.length]
+
+    def n_step(self, rewards: Floats, values: Floats, gamma: float, n: int, last: float) -> Floats:
+        """G_{t:t+n}, where `last` is the value of S_T."""
+        return n_step_returns(rewards, values, gamma, n, last, self._returns)
+
+    def discounted(self, rewards: Floats, gamma: float) -> Floats:
+        """G_t"""
+        return self.n_step(rewards, rewards, gamma, len(rewards), 0.0)
+
+    @kernel
+    def advantages(self, returns: Floats, values: Floats) -> Floats:
+        """G − V(S_t)"""
+        for t in range(len(returns)):
+            self._advantages[t] = returns[t] - values[t]
+        return self._advantages[: len(returns)]

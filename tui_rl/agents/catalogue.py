@@ -1,0 +1,49 @@
+"""The algorithms by name, and their tuned defaults. Any module here that names one is found."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tui_rl import user_code
+from tui_rl.agents.base import Agent
+from tui_rl.discovery import subclasses_in
+from tui_rl.errors import InputError, unknown
+
+
+@cache
+def built_in() -> dict[str, type[Agent]]:
+    found = subclasses_in("tui_rl.agents", Agent, skip=("parts",))
+    agents = sorted(found, key=lambda agent: not agent.compact)  # the deep ones first
+    return {agent.name: agent for agent in agents if vars(agent).get("name")}
+
+
+def find(name: str) -> type[Agent]:
+    if not user_code.names_code(name):
+        if name not in built_in():
+            raise unknown("algorithm", name, built_in(), "algorithm")
+        return built_in()[name]
+    found = user_code.resolve(name)
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise InputError(f"{name} must be a subclass of tui_rl.Agent.", "algorithm")
+    return found
+
+
+def tuned(agent: type[Agent], env_id: str) -> dict[str, Any]:
+    """The defaults that differ on this env from the declared ones, and the budget.
+
+    A subclass or a copy keeps them, but for the settings that it declares differently.
+    """
+    original = next((kind for kind in agent.__mro__ if vars(kind).get("name") in built_in()), None)
+    if original is None:
+        return {}
+    table = _tuned().get(vars(original)["name"], {})
+    theirs = {s.name: s for s in built_in()[vars(original)["name"]].settings}
+    changed = {s.name for s in agent.declared().values() if s != theirs.get(s.name)}
+    values = table.get("any", {}) | table.get(env_id, {})
+    return {name: value for name, value in values.items() if name not in changed}
+
+
+@cache
+def _tuned() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("tuned.toml").read_text("utf-8"))

@@ -1,0 +1,1 @@
+"""Methods that learn action values in a table, or with tile coding."""

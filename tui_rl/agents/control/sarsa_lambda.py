@@ -1,0 +1,65 @@
+from tui_rl.agents.base import Settings
+from tui_rl.agents.control.base import TILES, LinearController
+from tui_rl.agents.parts import Traces, weight_limit
+from tui_rl.agents.settings import ALPHA, EXPLORATION, FIXED_GAMMA, LAMBDA
+from tui_rl.envs import Step, Task
+from tui_rl.settings import Choice
+
+
+class SarsaLambda(LinearController):
+    """Sarsa(λ): TD(λ) on the values of the actions that the policy really takes (§12.7)."""
+
+    name = "sarsa-lambda"
+    settings = (
+        ALPHA.at(0.3),
+        LAMBDA.at(0.9),
+        FIXED_GAMMA,
+        Choice(
+            "trace",
+            "true-online",
+            "What a visit does to a trace: adds 1, sets it to 1, or follows the online λ-return.",
+            options=("accumulating", "replacing", "true-online"),
+        ),
+        *EXPLORATION,
+        *TILES,
+    )
+    default_env = "MountainCar-v0"
+
+    def __init__(self, settings: Settings, task: Task, seed: int) -> None:
+        super().__init__(settings, task, seed)
+        self.z = Traces(len(self.w))
+        self.replacing = settings.trace == "replacing"
+        self.true_online = settings.trace == "true-online"
+        self.next_action = 0
+        self.old_value = 0.0
+
+    def act(self, step: Step) -> None:
+        if step.learning and step.elapsed[0] > 0:  # `observe` has chosen already
+            step.actions[0, 0] = self.next_action
+        else:
+            step.actions[0, 0] = self.choose(self.action_values(step.observations[0]), step)
+
+    def observe(self, step: Step) -> None:
+        next_value = 0.0
+        if not step.terminated[0]:  # the target needs the next action, so it is chosen now
+            next_values = self.action_values(step.next_observations[0])
+            self.next_action = self.choose(next_values, step)
+            next_value = next_values[self.next_action]
+        features = self.features.active(step.observations[0], int(step.actions[0, 0]))
+        alpha, value, drift = self.step_size(), self.value(features), 0.0
+        delta = step.rewards[0] + self.gamma * next_value - value
+
+        if self.true_online:
+            drift = value - (self.old_value if step.elapsed[0] > 1 else 0.0)  # Q − Q_old
+            self.old_value = next_value
+            gain = 1.0 - alpha * self.z.total(features)  # the dutch trace
+            for feature in features:
+                self.z.add(feature, gain)
+                self.w[feature] -= alpha * drift
+        else:
+            for feature in features:
+                self.z.set(feature, 1.0 if self.replacing else self.z.get(feature) + 1.0)
+
+        # w ← w + α(δ + Q − Q_old)z, then z ← γλz
+        decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_
+        step.diverged = self.z.update(self.w, alpha * (delta + drift), decay, weight_limit(step))

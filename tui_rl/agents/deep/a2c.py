@@ -1,0 +1,101 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tui_rl.agents.base import UNLIMITED, Settings
+from tui_rl.agents.deep.base import LOSSES, PolicyGradientAgent
+from tui_rl.agents.parts import Actor, Critic, Dual, Episode, Returns, Trajectory, encoder_for, reward_scale
+from tui_rl.agents.settings import ACTIVATION, BACKEND, ENTROPY, GAMMA, HIDDEN, LR, N_STEPS, REWARD_SCALE, TAU
+from tui_rl.arrays import Floats
+from tui_rl.envs import Step, Task
+from tui_rl.maths.vectors import rms_difference
+from tui_rl.settings import Number, Switch
+
+
+class A2C(PolicyGradientAgent):
+    """Advantage actor-critic: favour the actions that did better than a critic expected."""
+
+    name = "a2c"
+    settings = (
+        LR,
+        GAMMA,
+        replace(N_STEPS, live=True),
+        HIDDEN.at("32x16"),
+        Switch("twin", False, "Train two critics, and trust the lower of their values."),
+        replace(TAU, live=False),  # at 1 there is no target network
+        Switch(
+            "bootstrap", True, "At the time limit, add the value of the state that was reached.", live=True
+        ),
+        Number(
+            "terminal_reward",
+            None,
+            "The reward that the learner sees at a real ending. Charts show the true one.",
+            step=1,
+            words=(None,),
+            live=True,
+        ),
+        ENTROPY,
+        ACTIVATION,
+        REWARD_SCALE,
+        *BACKEND,
+    )
+    reports = ("rms_error", *LOSSES)
+
+    def __init__(self, settings: Settings, task: Task, seed: int) -> None:
+        super().__init__(settings, task, seed)
+        self.encoder = encoder_for(task, rows := task.time_limit + 1)
+        self.actor = Actor(settings, task, self.encoder.size(), rows, mean=False)
+        self.critic = Critic(settings, self.encoder.size(), rows, settings.twin, settings.tau < 1)
+        self.episode, self.returns = Episode(task), Returns(task)
+        self.tau, self.scale = settings.tau, 1.0
+
+    def start(self, step: Step) -> None:
+        self.actor.network.initialise(self.rng)
+        self.critic.initialise(self.rng)
+
+    def actor_loss(self, log_prob: Dual, episode: Trajectory, t: int) -> Dual:
+        return -log_prob * episode.advantages[t]
+
+    def critic_loss(self, value: Dual, target: float) -> Dual:
+        return (value - target) * (value - target)
+
+    def observe(self, step: Step) -> None:
+        replaced = step.terminated[0] and math.isfinite(self.live.terminal_reward)
+        self.episode.add(step, self.live.terminal_reward if replaced else step.rewards[0])
+        if step.ended[0]:
+            self.scale = reward_scale(self.live.reward_scale, step)
+            self.update(step)
+            step.diverged = self.actor.diverged or self.critic.diverged
+
+    def update(self, step: Step) -> None:
+        live, episode, steps = self.live, self.episode, self.episode.length
+        inputs = self.encoder.encode(episode.observations[: steps + 1])  # S_0 … S_T
+        rewards = self.returns.rewards(episode, self.scale)
+
+        # The critic moves towards the n-step returns.
+        prediction = self.critic.forward(inputs)
+        monte_carlo = self.targets(rewards, prediction.values, UNLIMITED, step)
+        self.rms_error = rms_difference(prediction.values, monte_carlo)
+        values = self.critic.target_value(inputs) if self.tau < 1 else prediction.values
+        targets = self.targets(rewards, values, live.n_steps, step)
+        self.value_loss = self.critic.minimise(self.critic_loss, prediction, targets, live.lr, math.inf)
+        self.critic.soft_update(self.tau)
+
+        # The actor follows the advantages that the improved critic gives.
+        values = self.critic.value(inputs)
+        advantages = self.returns.advantages(self.targets(rewards, values, live.n_steps, step), values)
+        trajectory = Trajectory(inputs[:steps], episode.actions, advantages)
+        self.policy_loss, self.entropy, self.grad_norm = self.actor.minimise(
+            self.actor_loss, trajectory, live.entropy, live.lr, math.inf
+        )
+
+    def targets(self, rewards: Floats, values: Floats, n: int, step: Step) -> Floats:
+        """G_{t:t+n}. A time limit is not the end of the task, so V(S_T) counts there."""
+        goes_on = self.live.bootstrap and not step.terminated[0]
+        last_value = values[len(rewards)] if goes_on else 0.0
+        return self.returns.n_step(rewards, values, self.live.gamma, n, last_value)
+
+    def state_values(self, observations: Floats) -> Floats:
+        batches = self.encoder.in_batches(observations)
+        return np.concatenate([self.critic.value(inputs) / self.scale for inputs in batches])

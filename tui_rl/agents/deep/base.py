@@ -1,0 +1,44 @@
+"""What the methods with neural networks share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tui_rl.agents.base import Agent
+from tui_rl.agents.parts import Actor
+from tui_rl.agents.parts.encoder import Encoder
+from tui_rl.arrays import Floats, Ints
+from tui_rl.envs import Step
+
+LOSSES = ("entropy", "policy_loss", "value_loss", "grad_norm")
+
+
+class DeepAgent(Agent):
+    compact = True
+    report_digits = {"rms_error": 6} | dict.fromkeys((*LOSSES, "epsilon", "entropy_weight"), 3)
+    encoder: Encoder
+
+    @classmethod
+    def calls_python(cls, settings: Mapping[str, Any]) -> bool:
+        return settings.get("backend") == "torch"
+
+
+class PolicyGradientAgent(DeepAgent):
+    """Its policy is its `actor`."""
+
+    actor: Actor
+
+    def act(self, step: Step) -> None:
+        self.actor.act(self.encoder.encode(step.observations), step, self.rng)
+
+    def keep_best(self, step: Step) -> None:
+        self.actor.network.keep_best()
+        self.encoder.keep_best()
+
+    def greedy_actions(self, observations: Floats) -> Ints:
+        batches = self.encoder.in_batches(observations)
+        return np.concatenate([self.actor.network.predict(x).argmax(axis=1) for x in batches])
+
+    def policy_parts(self) -> dict[str, Any]:
+        return self.actor.policy_parts() | self.encoder.policy_parts()

@@ -1,0 +1,122 @@
+from typing import Any
+
+import numpy as np
+
+from tui_rl.agents.base import Settings
+from tui_rl.agents.deep.base import DeepAgent
+from tui_rl.agents.parts import Batch, Dual, QNetwork, ReplayBuffer, argmax, encoder_for, epsilon_greedy, reward_scale
+from tui_rl.agents.settings import ACTIVATION, BACKEND, BATCH_SIZE, EXPLORATION, GAMMA, HIDDEN, LR, LR_DECAY, MAX_GRAD_NORM, NORMALISE, REPLAY, REWARD_SCALE, TAU, epsilon_decay, lr_decay
+from tui_rl.arrays import Floats, Ints
+from tui_rl.envs import Step, Task
+from tui_rl.settings import Count, Switch
+
+
+class DQN(DeepAgent):
+    """Deep Q-network: Q-learning on replayed experience, with targets from an older copy."""
+
+    name = "dqn"
+    settings = (
+        LR.at(0.001),
+        GAMMA,
+        HIDDEN,
+        Switch(
+            "double",
+            True,
+            "Pick the next action with the trained network, and value it with the target network.",
+            live=True,
+        ),
+        BATCH_SIZE,
+        *REPLAY,
+        Count(
+            "target_every",
+            250,
+            "Steps between moves of the target network.",
+            high=1e9,
+            search=(10, 2000),
+            live=True,
+        ),
+        TAU,
+        *EXPLORATION,
+        ACTIVATION,
+        MAX_GRAD_NORM.at(10.0),
+        NORMALISE,
+        *LR_DECAY,
+        REWARD_SCALE,
+        *BACKEND,
+    )
+    schedules = (lr_decay, epsilon_decay)
+    reports, step_reports = ("value_loss", "grad_norm", "epsilon"), ("value_loss", "grad_norm")
+
+    def __init__(self, settings: Settings, task: Task, seed: int) -> None:
+        super().__init__(settings, task, seed)
+        self.encoder = encoder_for(task, settings.batch_size, settings.normalise)
+        self.q = QNetwork(settings, self.encoder.size(), task.actions, settings.batch_size)
+        self.replay = ReplayBuffer(task, settings.buffer_size, settings.batch_size)
+        self.actions, self.scale = task.actions, 1.0
+
+    def start(self, step: Step) -> None:
+        self.q.initialise(self.rng)
+        self.epsilon = self.live.epsilon
+
+    def loss(self, q: Dual, target: float) -> Dual:
+        """Huber's: ½e² for an error e within ±1, and |e| − ½ beyond."""
+        error = abs(q - target)
+        return 0.5 * error * error if error <= 1.0 else error - 0.5
+
+    def compute_targets(self, batch: Batch) -> None:
+        """r + γ·Q_target(s′, a′), where a′ is the best action in s′."""
+        next_inputs = self.encoder.encode(batch.next_observations)
+        next_q = self.q.target_values(next_inputs)
+        # Choosing and valuing with the same noisy estimates overrates (van Hasselt et al., 2016).
+        chooser = self.q.values(next_inputs) if self.live.double else next_q
+        for i in range(len(batch.targets)):
+            next_value = 0.0 if batch.terminated[i] else next_q[i, argmax(chooser[i])]
+            batch.targets[i] = self.scale * batch.rewards[i] + self.live.gamma * next_value
+
+    def act(self, step: Step) -> None:
+        if step.learning and step.count < self.live.learning_starts:
+            step.actions[0, 0] = self.rng.below(self.actions)
+        else:
+            self.epsilon = self.live.epsilon
+            values = self.q.values(self.encoder.encode(step.observations))[0]
+            step.actions[0, 0] = epsilon_greedy(values, self.epsilon, step, self.rng)
+
+    def observe(self, step: Step) -> None:
+        live = self.live
+        self.encoder.update(step.observations)
+        self.replay.add(step)
+        if step.count > live.learning_starts and step.count % live.train_every == 0:
+            self.scale = reward_scale(live.reward_scale, step)
+            for _ in range(live.gradient_steps):
+                self.update(self.replay.sample(self.rng))
+            step.diverged = self.q.diverged
+        if step.count % live.target_every == 0:
+            self.q.soft_update(live.tau)
+
+    def update(self, batch: Batch) -> None:
+        self.compute_targets(batch)
+        inputs, live = self.encoder.encode(batch.observations), self.live
+        self.value_loss, self.grad_norm = self.q.minimise(
+            self.loss, inputs, batch.actions, batch.targets, live.lr, live.max_grad_norm
+        )
+
+    def keep_best(self, step: Step) -> None:
+        self.q.network.keep_best()
+        self.encoder.keep_best()
+
+    def action_values(self, observations: Floats) -> Floats:
+        batches = self.encoder.in_batches(observations)
+        return np.concatenate([self.q.values(inputs) / self.scale for inputs in batches])
+
+    def state_values(self, observations: Floats) -> Floats:
+        return self.action_values(observations).max(axis=1)
+
+    def greedy_actions(self, observations: Floats) -> Ints:
+        return self.action_values(observations).argmax(axis=1)
+
+    def policy_parts(self) -> dict[str, Any]:
+        return {"kind": "action-values"} | self.q.network.policy_parts() | self.encoder.policy_parts()
+
+    @classmethod
+    def objection(cls, task: Task) -> str | None:
+        return "needs a choice of discrete actions" if task.actions < 2 else None

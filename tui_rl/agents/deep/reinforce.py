@@ -1,0 +1,54 @@
+import math
+
+from tui_rl.agents.base import Settings
+from tui_rl.agents.deep.base import PolicyGradientAgent
+from tui_rl.agents.parts import Actor, Dual, Episode, Returns, Trajectory, encoder_for, standardise
+from tui_rl.agents.settings import ACTIVATION, BACKEND, ENTROPY, GAMMA, HIDDEN, LR
+from tui_rl.envs import Step, Task
+from tui_rl.settings import Switch
+
+
+class Reinforce(PolicyGradientAgent):
+    """REINFORCE: make each action more likely in proportion to the return that followed it."""
+
+    name = "reinforce"
+    settings = (
+        LR,
+        GAMMA,
+        HIDDEN.at("64x32"),
+        Switch(
+            "standardise", True, "Shift and scale each episode's returns to mean 0, deviation 1.", live=True
+        ),
+        ENTROPY,
+        ACTIVATION,
+        *BACKEND,
+    )
+    reports = ("entropy", "policy_loss", "grad_norm")
+
+    def __init__(self, settings: Settings, task: Task, seed: int) -> None:
+        super().__init__(settings, task, seed)
+        self.encoder = encoder_for(task, task.time_limit)
+        self.actor = Actor(settings, task, self.encoder.size(), task.time_limit, mean=False)
+        self.episode, self.returns = Episode(task), Returns(task)
+
+    def start(self, step: Step) -> None:
+        self.actor.network.initialise(self.rng)
+
+    def actor_loss(self, log_prob: Dual, episode: Trajectory, t: int) -> Dual:
+        return -log_prob * episode.advantages[t]
+
+    def observe(self, step: Step) -> None:
+        self.episode.add(step, step.rewards[0])
+        if step.ended[0]:
+            self.update()
+            step.diverged = self.actor.diverged
+
+    def update(self) -> None:
+        live, episode, steps = self.live, self.episode, self.episode.length
+        returns = self.returns.discounted(episode.rewards[:steps], live.gamma)
+        if live.standardise:
+            standardise(returns)
+        inputs = self.encoder.encode(episode.observations[:steps])
+        self.policy_loss, self.entropy, self.grad_norm = self.actor.minimise(
+            self.actor_loss, Trajectory(inputs, episode.actions, returns), live.entropy, live.lr, math.inf
+        )

@@ -1,0 +1,116 @@
+import math
+from typing import Any
+
+import numpy as np
+
+from tui_rl.agents.base import Settings
+from tui_rl.agents.deep.base import LOSSES, DeepAgent
+from tui_rl.agents.parts import Batch, Critic, Dual, ReplayBuffer, SquashedActor, encoder_for, reward_scale
+from tui_rl.agents.settings import ACTIVATION, BACKEND, BATCH_SIZE, GAMMA, HIDDEN, LR, REPLAY, REWARD_SCALE, TAU
+from tui_rl.arrays import zeros
+from tui_rl.envs import Step, Task
+from tui_rl.nets.adam import Adam
+from tui_rl.settings import Number
+
+
+class SAC(DeepAgent):
+    """Soft actor-critic: climb the critics' estimate of reward plus entropy, off-policy."""
+
+    name = "sac"
+    settings = (
+        LR.at(0.001),
+        GAMMA,
+        HIDDEN,
+        BATCH_SIZE.at(100),
+        TAU.at(0.005),
+        Number(
+            "temperature",
+            "auto",
+            "The weight of entropy against reward. auto tunes it to hold −1 nat per action.",
+            low=1e-9,
+            high=1000,
+            log=True,
+            words=("auto",),
+            search=(0.01, 0.5),
+        ),
+        *REPLAY,
+        ACTIVATION,
+        REWARD_SCALE,
+        *BACKEND,
+    )
+    reports, step_reports = (*LOSSES, "entropy_weight"), LOSSES
+    default_env = "Pendulum-v1"
+    default_episodes = 100
+
+    def __init__(self, settings: Settings, task: Task, seed: int) -> None:
+        super().__init__(settings, task, seed)
+        self.encoder = encoder_for(task, rows := settings.batch_size)
+        inputs = self.encoder.size()
+        self.actor = SquashedActor(settings, task, inputs, rows)
+        self.critic = Critic(settings, inputs + task.action_size, rows, twin=True, targets=True)
+        self.replay = ReplayBuffer(task, settings.buffer_size, rows)
+        self.scale, self.target_entropy = 1.0, -float(task.action_size)
+
+        self.tunes_alpha = settings.temperature == "auto"
+        self.log_alpha, self.log_alpha_gradient, self.alpha_optimiser = zeros(1), zeros(1), Adam(1)
+        self.log_alpha[0] = 0.0 if self.tunes_alpha else math.log(settings.temperature)
+
+    def start(self, step: Step) -> None:
+        self.actor.network.initialise(self.rng)
+        self.critic.initialise(self.rng)
+
+    def actor_loss(self, log_prob: Dual, q: Dual) -> Dual:
+        """α·log π(a|s) − Q(s, a) (Haarnoja et al., 2018, equation 7). α is the entropy weight."""
+        return self.entropy_weight * log_prob - q
+
+    def critic_loss(self, q: Dual, target: float) -> Dual:
+        return (q - target) * (q - target)
+
+    def compute_targets(self, batch: Batch) -> None:
+        """r + γ·(Q_target(s′, a′) − α·log π(a′|s′)), where a′ is drawn from π."""
+        pairs, log_probs = self.actor.sample(self.encoder.encode(batch.next_observations), self.rng)
+        next_q = self.critic.target_value(pairs)
+        for i in range(len(batch.targets)):
+            next_value = 0.0 if batch.terminated[i] else next_q[i] - self.entropy_weight * log_probs[i]
+            batch.targets[i] = self.scale * batch.rewards[i] + self.live.gamma * next_value
+
+    def act(self, step: Step) -> None:
+        if step.learning and step.count < self.live.learning_starts:
+            self.actor.act_at_random(step, self.rng)
+        else:
+            self.actor.act(self.encoder.encode(step.observations), step, self.rng)
+
+    def observe(self, step: Step) -> None:
+        self.replay.add(step)
+        if step.count > self.live.learning_starts and step.count % self.live.train_every == 0:
+            self.scale = reward_scale(self.live.reward_scale, step)
+            for _ in range(self.live.gradient_steps):
+                self.update(self.replay.sample(self.rng))
+            step.diverged = self.actor.diverged or self.critic.diverged
+
+    def update(self, batch: Batch) -> None:
+        lr, self.entropy_weight = self.live.lr, math.exp(self.log_alpha[0])
+        self.compute_targets(batch)
+        inputs = self.encoder.encode(batch.observations)
+
+        q = self.critic.forward(self.actor.pair(inputs, batch.actions))
+        self.value_loss = self.critic.minimise(self.critic_loss, q, batch.targets, lr, math.inf)
+        self.critic.soft_update(self.live.tau)
+
+        self.policy_loss, self.entropy, self.grad_norm = self.actor.minimise(
+            self.actor_loss, inputs, self.critic, self.rng, lr
+        )
+        if self.tunes_alpha:  # α falls while the entropy is above its target, and rises while below
+            self.log_alpha_gradient[0] = self.entropy - self.target_entropy
+            self.alpha_optimiser.step(self.log_alpha, self.log_alpha_gradient, lr, math.inf)
+
+    def keep_best(self, step: Step) -> None:
+        self.actor.network.keep_best()
+
+    def policy_parts(self) -> dict[str, Any]:
+        return self.actor.policy_parts() | self.encoder.policy_parts()
+
+    @classmethod
+    def objection(cls, task: Task) -> str | None:
+        bounded = np.all(task.action_high - task.action_low < 1e30)
+        return "needs continuous, bounded actions" if task.actions or not bounded else None

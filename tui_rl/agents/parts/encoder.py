@@ -1,0 +1,85 @@
+"""From observations, as a `compact` agent gets and stores them, to a network's inputs."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tui_rl.arrays import Floats, zeros
+from tui_rl.envs import Task
+from tui_rl.jit import Compiled, kernel, unchecked_kernel
+from tui_rl.maths.normaliser import CLIP, Normaliser
+
+
+class Encoder(Compiled):
+    """A state's number becomes a one-hot row. Up to `rows` are encoded at once."""
+
+    def __init__(self, task: Task, rows: int, normalise: bool) -> None:
+        self._one_hot = task.numbered
+        self._floats = zeros(rows, task.states if task.numbered else task.observation_size)
+        self._hot = zeros(rows, dtype=np.int64)  # where each row's 1 is
+        self.normaliser = Normaliser(normalise, self.size(), rows)
+        self.unit = 1.0  # what a byte is multiplied by
+
+    def size(self) -> int:
+        return self._floats.shape[1]
+
+    @kernel
+    def encode(self, observations: Floats) -> Floats:
+        """The inputs, valid until the next call."""
+        return self.normaliser.apply(self.as_floats(observations))
+
+    def update(self, observations: Floats) -> None:
+        """Count these towards the running mean and deviation."""
+        if self.normaliser.enabled:
+            self.normaliser.update(self.as_floats(observations))
+
+    @kernel
+    def as_floats(self, observations: Floats) -> Floats:
+        if not self._one_hot:
+            return observations
+        for row in range(len(observations)):
+            self._floats[row, self._hot[row]] = 0.0
+            self._hot[row] = observations[row, 0]
+            self._floats[row, self._hot[row]] = 1.0
+        return self._floats[: len(observations)]
+
+    def keep_best(self) -> None:
+        self.normaliser.keep_best()
+
+    def in_batches(self, observations: Floats) -> Iterator[Floats]:
+        for first in range(0, len(observations), len(self._floats)):
+            yield self.encode(observations[first : first + len(self._floats)])
+
+    def policy_parts(self) -> dict[str, Any]:
+        """Present even where it changes nothing, so that one reader serves every exported policy."""
+        normaliser = self.normaliser
+        return {
+            "observation_mean": normaliser.mean,
+            "observation_scale": normaliser.scale * self.unit,
+            "observation_clip": CLIP if normaliser.enabled else math.inf,
+        }
+
+
+class ByteEncoder(Encoder):
+    """Pixels from 0 to 255 become 0 to 1."""
+
+    def __init__(self, task: Task, rows: int, normalise: bool) -> None:
+        super().__init__(task, rows, normalise)
+        if not normalise:
+            self.unit = 1.0 / max(float(task.observation_high.max()), 1.0)
+
+    @unchecked_kernel
+    def as_floats(self, observations: Floats) -> Floats:
+        floats, unit = self._floats[: len(observations)], np.float32(self.unit)
+        if observations.shape != floats.shape:
+            raise IndexError("the observations do not fit this encoder")
+        for row in range(len(floats)):
+            for j in range(floats.shape[1]):
+                floats[row, j] = observations[row, j] * unit
+        return floats
+
+
+def encoder_for(task: Task, rows: int, normalise: bool = False) -> Encoder:
+    return (ByteEncoder if task.dtype == np.uint8 else Encoder)(task, rows, normalise)

@@ -1,0 +1,48 @@
+"""Q(s, ·) for discrete actions, with a target network."""
+
+import math
+from typing import Any
+
+from tui_rl.arrays import Floats, zeros
+from tui_rl.jit import Compiled
+from tui_rl.jit.dual import Dual, as_dual
+from tui_rl.maths.random import Random
+from tui_rl.nets.network import Network
+
+
+class QNetwork(Compiled):
+    def __init__(self, settings: Any, inputs: int, actions: int, rows: int) -> None:
+        self.network = Network(settings, inputs, actions, rows)
+        self.target_network = Network(settings, inputs, actions, rows, self.network)
+        self.diverged = False
+        self._gradient = zeros(rows, actions)
+
+    def initialise(self, rng: Random) -> None:
+        self.network.initialise(rng)
+        self.soft_update(1.0)
+
+    def values(self, inputs: Floats) -> Floats:
+        """By row and action, valid until the next call."""
+        return self.network.predict(inputs)
+
+    def target_values(self, inputs: Floats) -> Floats:
+        return self.target_network.predict(inputs)
+
+    def minimise(
+        self, loss: Any, inputs: Floats, actions: Floats, targets: Floats, lr: float, max_norm: float
+    ) -> tuple[float, float]:
+        """One step on the mean of loss(Q(s, a), target). Return that mean, and the gradient's norm."""
+        q, gradient = self.network.forward(inputs), self._gradient[: len(targets)]
+        total, share = 0.0, 1.0 / len(targets)
+        for row in range(len(targets)):
+            taken = int(actions[row, 0])
+            found = as_dual(loss(Dual(q[row, taken], 1.0), targets[row]))
+            for action in range(gradient.shape[1]):
+                gradient[row, action] = share * found.slope if action == taken else 0.0
+            total += found.value
+        norm = self.network.backward(inputs, gradient, lr, max_norm)
+        self.diverged |= not math.isfinite(norm)
+        return share * total, norm
+
+    def soft_update(self, tau: float) -> None:
+        self.target_network.soft_update(tau)

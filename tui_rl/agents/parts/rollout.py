@@ -1,0 +1,95 @@
+"""The latest steps of every env, for an on-policy update."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tui_rl.agents.parts.critic import Critic
+from tui_rl.agents.parts.encoder import Encoder
+from tui_rl.arrays import Floats, zeros
+from tui_rl.envs import Step, Task
+from tui_rl.jit import Compiled, kernel
+from tui_rl.maths.random import Random
+from tui_rl.maths.vectors import copy, copy_row
+
+
+class Minibatch(NamedTuple):
+    inputs: Floats
+    actions: Floats
+    log_probs: Floats  # log π(a|s) when each action was taken
+    advantages: Floats
+    returns: Floats
+
+
+class RolloutBuffer(Compiled):
+    """Row t·envs + i is step t of env i."""
+
+    def __init__(self, task: Task, inputs: int, envs: int, steps: int, batch_size: int) -> None:
+        size, self._envs = envs * steps, envs
+        self.inputs = zeros(size, inputs)  # the observations, encoded as the actor saw them
+        self.actions = zeros(size, task.action_size)
+        self.next_observations = zeros(size, task.observation_size, dtype=task.dtype)
+        self.rewards = zeros(size)
+        self.terminated, self.ended = zeros(size, dtype=bool), zeros(size, dtype=bool)
+        self.log_probs = zeros(size, dtype=np.float64)
+        self.added = 0
+        # For the agent to fill, once the buffer is full.
+        self.td_errors, self.advantages, self.returns = (zeros(size, dtype=float) for _ in range(3))
+
+        self._values, self._next_values = zeros(size, dtype=float), zeros(size, dtype=float)
+        self._order = zeros(size, dtype=np.int64)
+        self._inputs, self._actions = zeros(batch_size, inputs), zeros(batch_size, task.action_size)
+        self._columns = zeros(3, batch_size, dtype=np.float64)
+
+    @kernel
+    def add(self, step: Step, inputs: Floats, log_probs: Floats) -> None:
+        for env in range(len(step.rewards)):
+            row = self.added
+            copy_row(inputs, env, self.inputs, row)
+            copy_row(step.actions, env, self.actions, row)
+            copy_row(step.next_observations, env, self.next_observations, row)
+            self.rewards[row], self.log_probs[row] = step.rewards[env], log_probs[env]
+            self.terminated[row], self.ended[row] = step.terminated[env], step.ended[env]
+            self.added += 1
+
+    def is_full(self) -> bool:
+        return self.added == len(self.rewards)
+
+    def clear(self) -> None:
+        self.added = 0
+
+    def values(self, critic: Critic, encoder: Encoder) -> tuple[Floats, Floats]:
+        """V(s) and V(s′) for every row. V(s′) is 0 at a termination, but not at a time limit."""
+        values, next_values, size = self._values, self._next_values, len(self._values)
+        for first in range(0, size, len(self._inputs)):
+            copy(critic.value(self.inputs[first : first + len(self._inputs)]), values[first:])
+        for row in range(size):
+            if self.terminated[row]:
+                next_values[row] = 0.0
+            elif self.ended[row] or row + self._envs >= size:  # s′ is in no later row
+                reached = encoder.encode(self.next_observations[row : row + 1])
+                next_values[row] = critic.value(reached)[0]
+            else:
+                next_values[row] = values[row + self._envs]
+        return values, next_values
+
+    def shuffle(self, rng: Random) -> int:
+        """Return the number of minibatches."""
+        rng.permute(self._order)
+        return -(-len(self._order) // len(self._inputs))
+
+    @kernel
+    def minibatch(self, number: int) -> Minibatch:
+        """A copy, valid until the next call."""
+        rows = self._order[number * len(self._inputs) : (number + 1) * len(self._inputs)]
+        size, columns = len(rows), self._columns
+        log_probs, advantages, returns = columns[0, :size], columns[1, :size], columns[2, :size]
+        for i, row in enumerate(rows):
+            copy_row(self.inputs, row, self._inputs, i)
+            copy_row(self.actions, row, self._actions, i)
+            log_probs[i], advantages[i] = self.log_probs[row], self.advantages[row]
+            returns[i] = self.returns[row]
+        return Minibatch(self._inputs[:size], self._actions[:size], log_probs, advantages, returns)
+
+    def rows_in_use(self) -> int:
+        return self.added

@@ -1,0 +1,34 @@
+"""How far a table of estimates is from the exact values."""
+
+import math
+
+import numpy as np
+
+from tui_rl.arrays import Floats
+from tui_rl.envs import Task
+from tui_rl.jit import Compiled, kernel
+from tui_rl.maths.bellman import exact_values
+
+
+class Truth(Compiled):
+    """The exact values of a task's non-terminal states, where it has a table to find them from."""
+
+    is_constant = True
+
+    def __init__(self, task: Task, gamma: float) -> None:
+        table = task.transitions
+        values = exact_values(table, gamma) if table else None
+        self.states = table.reachable if table and values is not None else np.zeros(0, np.int64)
+        self.values = np.zeros(0) if values is None else values
+
+    @kernel
+    def rms_error(self, w: Floats, actions: int) -> float:
+        """Against the best of each state's `actions` consecutive weights. NaN with no table."""
+        total = 0.0
+        for i in range(len(self.states)):
+            first = self.states[i] * actions
+            best = w[first]
+            for a in range(1, actions):
+                best = max(best, w[first + a])
+            total += (best - self.values[i]) ** 2
+        return math.sqrt(total / len(self.states))

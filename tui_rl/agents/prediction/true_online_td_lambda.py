@@ -1,0 +1,30 @@
+from tui_rl.agents.base import Settings
+from tui_rl.agents.parts import Traces, weight_limit
+from tui_rl.agents.prediction.base import UNDISCOUNTED, Predictor
+from tui_rl.agents.settings import ALPHA, LAMBDA
+from tui_rl.envs import Step, Task
+
+
+class TrueOnlineTDLambda(Predictor):
+    """True online TD(λ): exactly the online λ-return, at the cost of TD(λ) (§12.5)."""
+
+    name = "true-online-td-lambda"
+    settings = (ALPHA, LAMBDA, UNDISCOUNTED)
+
+    def __init__(self, settings: Settings, task: Task, seed: int) -> None:
+        super().__init__(settings, task, seed)
+        self.z = Traces(len(self.w))
+        self.old_value = 0.0
+
+    def observe(self, step: Step) -> None:
+        alpha, state = self.live.alpha, int(step.observations[0, 0])
+        value, next_value = self.w[state], self.next_value(step)
+        delta = step.rewards[0] + self.gamma * next_value - value
+        drift = value - (self.old_value if step.elapsed[0] > 1 else 0.0)  # V − V_old
+        decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_
+
+        self.z.add(state, 1.0 - alpha * self.z.get(state))  # the dutch trace
+        self.w[state] -= alpha * drift
+        # w ← w + α(δ + V − V_old)z, then z ← γλz
+        step.diverged = self.z.update(self.w, alpha * (delta + drift), decay, weight_limit(step))
+        self.old_value = next_value

@@ -1,0 +1,158 @@
+"""Settings that more than one algorithm has, and the schedules that some of them describe."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from tui_rl.agents.base import Schedule
+from tui_rl.errors import InputError
+from tui_rl.nets.network import ACTIVATION as ACTIVATION
+from tui_rl.nets.network import BACKEND as BACKEND
+from tui_rl.nets.network import HIDDEN as HIDDEN
+from tui_rl.settings import Choice, Count, Duration, Number, Switch
+
+ALPHA = Number(
+    "alpha",
+    0.1,
+    "Step size: how far an estimate moves towards its target.",
+    low=0,
+    high=2,
+    step=0.05,
+    search=(0.01, 1),
+    live=True,
+)
+LAMBDA = Number(
+    "lambda",
+    0.8,
+    "How far back credit reaches: 0 is one-step TD, and 1 is Monte Carlo.",
+    low=0,
+    high=1,
+    step=0.05,
+    live=True,
+)
+GAMMA = Number(
+    "gamma",
+    0.99,
+    "Discount: what a reward is worth for each step that it is delayed.",
+    low=0,
+    high=1,
+    step=0.01,
+    search=(0.9, 1),
+    live=True,
+)
+FIXED_GAMMA = replace(GAMMA, live=False)  # where errors are measured against exact values
+LR = Number("lr", 0.0025, "Adam's learning rate.", low=0, log=True, step=1e-5, search=(1e-4, 1e-2), live=True)
+N_STEPS = Count(
+    "n_steps",
+    "mc",
+    "Rewards summed before bootstrapping from V. 1 is TD; mc is the whole Monte Carlo return.",
+    high=1_000_000,
+    words=("mc",),
+    search=(1, 256),
+)
+TAU = Number(
+    "tau",
+    1.0,
+    "How far the target network moves towards the trained one each time. At 1 they are the same.",
+    low=0,
+    high=1,
+    log=True,
+    step=0.001,
+    search=(1e-3, 1),
+    live=True,
+)
+ENTROPY = Number(
+    "entropy",
+    0.0,
+    "Weight of a bonus for keeping the policy random.",
+    low=0,
+    high=100,
+    log=True,
+    step=0.001,
+    search=(1e-4, 0.1),
+    live=True,
+)
+BATCH_SIZE = Count(
+    "batch_size", 64, "Steps in each gradient update.", high=65_536, search=(16, 512)
+)
+MAX_GRAD_NORM = Number(
+    "max_grad_norm",
+    None,
+    "Longer gradients are scaled down to this length.",
+    low=1e-6,
+    log=True,
+    words=(None,),
+    search=(0.1, 10),
+    live=True,
+)
+NORMALISE = Switch("normalise", False, "Scale observations by their running mean and deviation.")
+REWARD_SCALE = Number(
+    "reward_scale",
+    "auto",
+    "The learner sees rewards times this. auto rescales those that are very large or small.",
+    low=1e-9,
+    high=1e9,
+    log=True,
+    words=("auto",),
+    search=(0.01, 1),
+    live=True,
+)
+LR_DECAY = (
+    Choice(
+        "schedule",
+        "constant",
+        "How the learning rate falls as training goes on.",
+        options=("constant", "linear", "cosine"),
+        live=True,
+    ),
+    Duration("schedule_steps", "100%", "How long the schedule takes to fall.", live=True),
+    Number(
+        "schedule_end",
+        0.05,
+        "The share of the first value that is left after that.",
+        low=0,
+        high=1,
+        step=0.05,
+        live=True,
+    ),
+)
+_CHANCE: dict[str, Any] = {"low": 0, "high": 1, "live": True}
+EXPLORATION = (
+    Number("epsilon", 1.0, "The chance of a random action at the start.", step=0.05, **_CHANCE),
+    Number("epsilon_end", 0.05, "The chance of a random action in the end.", step=0.01, **_CHANCE),
+    Duration(
+        "exploration_steps",
+        "20%",
+        "How long that chance takes to fall.",
+        search=(1e3, 1e5),
+        live=True,
+    ),
+)
+REPLAY = (
+    Count("buffer_size", 100_000, "How many of the latest steps are remembered.", high=1e8),
+    Count(
+        "learning_starts", 1000, "Steps taken at random before learning begins.", low=0, high=1e12, live=True
+    ),
+    Count("train_every", 1, "Steps between rounds of updates.", high=1e6, search=(1, 16), live=True),
+    Count("gradient_steps", 1, "Updates in each round.", high=10_000, search=(1, 8), live=True),
+)
+
+
+def lr_decay(settings: Mapping[str, Any]) -> Schedule:
+    lr, shape = _fixed(settings, "lr"), settings["schedule"]
+    last = lr if shape == "constant" else lr * _fixed(settings, "schedule_end")
+    return Schedule("lr", lr, last, settings["schedule_steps"], cosine=shape == "cosine")
+
+
+def epsilon_decay(settings: Mapping[str, Any]) -> Schedule:
+    first, last = _fixed(settings, "epsilon"), _fixed(settings, "epsilon_end")
+    return Schedule("epsilon", first, min(first, last), settings["exploration_steps"])
+
+
+def _fixed(settings: Mapping[str, Any], name: str) -> float:
+    """A setting with a schedule of its own, FROM~TO, follows that one instead."""
+    if not isinstance(value := settings[name], str):
+        return value
+    if name.endswith("_end"):
+        raise InputError(f"{name} is where a schedule ends, so it takes none itself.", name)
+    return 0.0

@@ -1,0 +1,1 @@
+"""Gymnasium's envs in, and ours out. Only these modules import it."""

@@ -1,0 +1,157 @@
+"""Making any Gymnasium env, and reading its task off it."""
+
+import contextlib
+import copy
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.utils import seeding
+
+from tui_rl import limits, user_code
+from tui_rl.envs.catalogue import built_in
+from tui_rl.envs.gym import spaces
+from tui_rl.envs.spaces import Box
+from tui_rl.envs.task import Task
+from tui_rl.errors import InputError, quoted
+from tui_rl.maths.bellman import Transitions
+
+# These change no observation, action or reward.
+HARMLESS_WRAPPERS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics")
+
+
+def spec_of(name: str) -> Any:
+    """What `make` needs, in a form that can be sent to another process."""
+    if user_code.names_class(name):
+        return gymnasium.envs.registration.EnvSpec("Own-v0", user_code.resolve(name))
+    source, _, env_id = name.rpartition(":")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # an edited file registers its env again
+            module = source and user_code.load(source)
+        spec = gymnasium.spec(env_id)
+    except gymnasium.error.Error as error:
+        versions = [spec.id for spec in gymnasium.registry.values() if spec.name == env_id]
+        cause = f"give its version too, as in {versions[-1]}." if versions else error
+        raise InputError(f"Environment {quoted(name)}: {cause}", "env") from None
+    is_own = module and not str(getattr(module, "__file__", "")).startswith(user_code.LIBRARIES)
+    if is_own and isinstance(spec.entry_point, str):  # so that its code is kept, and sent along
+        spec = copy.copy(spec)
+        spec.entry_point = user_code.resolve(str(spec.entry_point))
+    return spec
+
+
+def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+    """What an env draws as it is made, such as FrozenLake's random map, is the same every time."""
+    seeded = seeding.np_random
+    seeding.np_random = lambda seed=None: seeded(seed or 0)
+    try:
+        return gymnasium.make(spec, **(arguments | {"disable_env_checker": True}))
+    finally:
+        seeding.np_random = seeded
+
+
+def wrappers_of(env: Any) -> Iterator[Any]:
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+
+
+def is_unchanged(env: Any) -> bool:
+    """Whether no wrapper changes what the env inside does."""
+    return all(type(wrapper).__name__ in HARMLESS_WRAPPERS for wrapper in wrappers_of(env))
+
+
+def describe(name: str, arguments: dict[str, Any]) -> Task:
+    maker = spec_of(name).entry_point
+    return _describe_once(name, maker, json.dumps(arguments, sort_keys=True))
+
+
+@lru_cache(maxsize=256)
+def _describe_once(name: str, maker: Any, arguments: str) -> Task:
+    """Every trial asks, and making an env can be slow. An edited file has a new `maker`."""
+    try:
+        with (
+            user_code.quietly(),
+            warnings.catch_warnings(action="ignore"),
+            contextlib.closing(make(spec_of(name), json.loads(arguments))) as env,
+        ):
+            return _describe(env)
+    except InputError as error:
+        raise InputError(f"{name}: {error}", error.field) from None
+    except (Exception, SystemExit) as error:
+        cause = re.sub(r" was raised from the environment creator.*", "", str(error), flags=re.S)
+        raise InputError(
+            f"Could not make {name}: {type(error).__name__}: {cause[:300]}", "env"
+        ) from error
+
+
+def _describe(env: gymnasium.Env[Any, Any]) -> Task:
+    assert env.spec is not None
+    inner: Any = env.unwrapped
+    observations, threshold = spaces.observation_space(env.observation_space), env.spec.reward_threshold
+    scene, pose = None, None
+    if env.observation_space is inner.observation_space:
+        scene = _grid(inner)
+        if twin := _compiled_twin(inner):
+            scene, pose = twin.scene, twin.pose
+            if isinstance(observations, Box) and np.abs(observations.high).max() > 1e30:
+                observations = twin.observation_space  # its usual bounds, for tile coding
+    return Task(
+        observations,
+        spaces.action_space(env.action_space),
+        env.spec.max_episode_steps or limits.ENDLESS_EPISODE_STEPS,
+        _transitions(inner) if is_unchanged(env) else None,
+        None if threshold is None else float(threshold),
+        scene or getattr(inner, "tui_rl_scene", {"kind": "numbers"}),
+        pose,
+    )
+
+
+def _gymnasium_class(env: Any) -> str:
+    kind = type(env)
+    return kind.__name__ if kind.__module__.startswith("gymnasium.") else ""
+
+
+def _compiled_twin(env: Any) -> Any:
+    name = _gymnasium_class(env).removeprefix("Continuous_")
+    return next((kind for kind in built_in().values() if name == kind.gymnasium_class != ""), None)
+
+
+def _grid(env: Any) -> dict[str, object] | None:
+    match _gymnasium_class(env):
+        case "FrozenLakeEnv":
+            rows = [row.tobytes().decode() for row in env.desc]
+            return {"kind": "grid", "map": rows, "moves": "<v>^"}
+        case "CliffWalkingEnv":
+            return {"kind": "grid", "map": ["F" * 12] * 3 + [f"S{'H' * 10}G"], "moves": "^>v<"}
+        case "TaxiEnv":
+            return {"kind": "taxi"}
+    return None
+
+
+def _transitions(env: Any) -> Transitions | None:
+    """The table of an env that publishes one as the toy-text envs do."""
+    both = (env.observation_space, env.action_space)
+    simple = all(isinstance(s, gymnasium.spaces.Discrete) and s.start == 0 for s in both)
+    if not simple or not hasattr(env, "P") or getattr(env, "fickle_passenger", False):
+        return None
+    steps = [kind.__module__ for kind in type(env).__mro__ if "step" in vars(kind)]
+    if len(steps) > 1 and steps[1].startswith("gymnasium.envs."):
+        return None  # a subclass's own `step` need not follow the table that it inherits
+    states, actions = (int(space.n) for space in both)
+    try:
+        outcomes = [env.P[s][a] for s in range(states) for a in range(actions)]
+        table = np.zeros((len(outcomes), max(map(len, outcomes)), 4))
+        for row, listed in zip(table, outcomes, strict=True):
+            row[: len(listed)] = listed
+    except (LookupError, TypeError, ValueError):
+        return None  # its P is something else
+    chance, following, reward, terminal = np.moveaxis(table.reshape(states, actions, -1, 4), 3, 0)
+    anywhere = np.full(states, 1 / states)
+    start = np.asarray(getattr(env, "initial_state_distrib", anywhere), float)
+    return Transitions(chance.copy(), following.astype(int), reward.copy(), terminal > 0, start)

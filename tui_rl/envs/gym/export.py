@@ -1,0 +1,61 @@
+"""Any `Environment` as a Gymnasium env. Importing this module registers the built-in ones."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from tui_rl.envs.base import Environment
+from tui_rl.envs.catalogue import built_in
+from tui_rl.envs.gym import spaces
+from tui_rl.envs.spaces import Discrete
+from tui_rl.maths.random import Random
+
+
+class GymnasiumEnv(gymnasium.Env[Any, Any]):
+    def __init__(self, kind: type[Environment], **arguments: Any) -> None:
+        declared = {setting.name: setting for setting in kind.settings}
+        checked = {k: declared[k].one(v) if k in declared else v for k, v in arguments.items()}
+        if (unknown := checked.keys() - declared.keys()) and not kind.takes_any_argument:
+            raise TypeError(f"{kind.__name__} has no setting {min(unknown)!r}")
+        self.env = env = kind.made_with(checked)
+        env.rng = Random()
+        self.observation_space = spaces.from_ours(env.observation_space)
+        self.action_space = spaces.from_ours(env.action_space)
+        self.tui_rl_scene, self._elapsed = env.scene, 0
+        if table := env.transitions():  # published as the toy-text envs do
+            columns = np.stack([table.chance, table.next_state, table.reward, table.terminal], -1)
+            self.P = [
+                [[(p, int(s), r, bool(done)) for p, s, r, done in row] for row in rows]
+                for rows in columns.tolist()
+            ]
+            self.initial_state_distrib = table.start
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.env.rng.state, self._elapsed = int(self.np_random.integers(2**63)), 0
+        return self._converted(self.env.reset()), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        space = self.env.action_space
+        if isinstance(space, Discrete):
+            action = int(action)
+        else:
+            action = np.clip(np.ravel(action).astype(float), space.low.ravel(), space.high.ravel())
+        observation, reward, terminated = self.env.step(action)
+        self._elapsed += 1
+        truncated = self._elapsed >= self.env.time_limit
+        return self._converted(observation), float(reward), bool(terminated), truncated, {}
+
+    def _converted(self, observation: Any) -> Any:
+        space = self.env.observation_space
+        if isinstance(space, Discrete):
+            return int(observation)
+        return np.array(observation, space.dtype).reshape(space.shape)
+
+
+for _id, _kind in built_in().items():  # under its plain id too, unless Gymnasium has its own
+    for _name in {f"tui_rl/{_id}", _id} - gymnasium.registry.keys():
+        gymnasium.register(
+            _name, GymnasiumEnv, reward_threshold=_kind.threshold, kwargs={"kind": _kind}
+        )

@@ -1,0 +1,193 @@
+"""Gymnasium's spaces as ours, and their elements as rows of numbers."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from tui_rl import limits
+from tui_rl.arrays import Floats, Ints
+from tui_rl.envs import spaces as ours
+from tui_rl.errors import InputError, TrialError, quoted
+
+
+def leaves(space: Space[Any]) -> list[Space[Any]]:
+    """The simple spaces inside any Tuples and Dicts, in Gymnasium's flattening order."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        inner = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
+        return [part for child in inner for part in leaves(child)]
+    return [space]
+
+
+def _digits(space: Space[Any]) -> tuple[Any, Any] | None:
+    """For a simple finite space: each entry's lowest value, and how many values it has."""
+    if isinstance(space, spaces.Discrete):
+        return np.asarray(space.start, np.int64), np.asarray(space.n, np.int64)
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start.astype(np.int64), space.nvec.astype(np.int64)
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape, int), np.full(space.shape, 2)
+    if isinstance(space, spaces.Box) and space.dtype.kind in "iub" and space.is_bounded():
+        return space.low.astype(np.int64), space.high.astype(float) - space.low + 1
+    return None
+
+
+def _place_values(sizes: Any) -> Ints:
+    """What one step in each digit adds to the number. The last digit counts ones."""
+    flat = sizes.astype(np.int64).ravel()
+    return flat.prod() // flat.cumprod()
+
+
+def count(space: Space[Any], limit: int) -> int:
+    """How many elements a space has, or 0 if they are more than `limit` or not finite."""
+    digits = [_digits(part) for part in leaves(space)]
+    if any(found is None for found in digits):
+        return 0
+    sizes = [int(size) for found in digits if found for size in found[1].flat]
+    fits = sum(map(math.log, sizes)) <= math.log(limit + 0.5)
+    return math.prod(sizes) if fits else 0
+
+
+def numbering(space: Space[Any]) -> Callable[[Any], int]:
+    """A function that gives each element of a finite space its own number, from 0."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        keys = space.spaces if isinstance(space, spaces.Dict) else range(len(space))
+        children = [(k, numbering(space[k]), count(space[k], limits.FINITE_STATES)) for k in keys]  # type: ignore[index]
+
+        def number(element: Any) -> int:
+            total = 0
+            for key, child, size in children:
+                total = total * size + child(element[key])
+            return total
+
+        return number
+    digits = _digits(space)
+    assert digits is not None
+    low, sizes = digits
+    if isinstance(space, spaces.Discrete):
+        first = int(low)
+        return lambda element: int(element) - first
+    places = _place_values(sizes)
+    return lambda element: int((np.asarray(element, np.int64) - low).ravel() @ places)
+
+
+def element(space: Space[Any], number: int) -> Any:
+    """The inverse of `numbering`."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        children = list(space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces)
+        numbers = np.unravel_index(number, [count(c, limits.FINITE_STATES) for c in children])
+        found = [element(child, int(n)) for child, n in zip(children, numbers, strict=True)]
+        is_dict = isinstance(space, spaces.Dict)
+        return dict(zip(space.spaces, found, strict=True)) if is_dict else tuple(found)
+    digits = _digits(space)
+    assert digits is not None
+    low, sizes = digits
+    if isinstance(space, spaces.Discrete):
+        return number + int(low)
+    offsets = number // _place_values(sizes).reshape(low.shape) % sizes.astype(np.int64)
+    return np.asarray(low + offsets, space.dtype)
+
+
+def _flat_bounds(space: Space[Any], role: str) -> tuple[Floats, Floats]:
+    with contextlib.suppress(NotImplementedError):  # a space that Gymnasium does not know
+        if isinstance(flat := spaces.flatten_space(space), spaces.Box):
+            return flat.low.astype(float), flat.high.astype(float)
+    raise InputError(f"Its {role}, {space}, have no fixed size.", "env")
+
+
+def _action_bounds(space: Space[Any]) -> tuple[Floats, Floats]:
+    """The bounds of a space that is continuous throughout."""
+    if not all(isinstance(p, spaces.Box) and p.dtype.kind == "f" for p in leaves(space)):
+        raise InputError(
+            f"Its actions, {space}, are neither all continuous nor at most "
+            f"{limits.FINITE_ACTIONS:,} choices.",
+            "env",
+        )
+    return _flat_bounds(space, "actions")
+
+
+def observation_space(space: Space[Any]) -> ours.Space:
+    """A Box keeps its shape and type. A Tuple or a Dict becomes what Gymnasium flattens it to."""
+    states = count(space, limits.FINITE_STATES)
+    if isinstance(space, spaces.Discrete) and states:
+        return ours.Discrete(states)
+    if isinstance(space, spaces.Box):
+        return ours.Box(space.low, space.high, space.shape, space.dtype, states)
+    return ours.Box(*_flat_bounds(space, "observations"), count=states)
+
+
+def action_space(space: Space[Any]) -> ours.Space:
+    actions = count(space, limits.FINITE_ACTIONS)
+    return ours.Discrete(actions) if actions else ours.Box(*_action_bounds(space))
+
+
+def from_ours(space: ours.Space) -> Space[Any]:
+    if isinstance(space, ours.Discrete):
+        return spaces.Discrete(space.n)
+    dtype: Any = space.dtype
+    return spaces.Box(space.low.astype(dtype), space.high.astype(dtype), dtype=dtype)
+
+
+def observation_encoder(space: Space[Any], numbered: bool) -> Callable[[Any], Any]:
+    """From an observation to its row. One that cannot be of the space is the env's fault."""
+    if isinstance(space, spaces.Box) and not numbered:
+        shape = space.shape
+
+        def encode(observation: Any) -> Any:
+            if (array := np.asarray(observation)).shape != shape or array.dtype.kind not in "fiub":
+                raise ValueError
+            return array.ravel()
+
+    else:
+        convert = numbering(space) if numbered else partial(spaces.flatten, space)
+        fits = _membership(space)
+
+        def encode(observation: Any) -> Any:
+            if not fits(observation):
+                raise ValueError
+            return convert(observation)
+
+    def checked(observation: Any) -> Any:
+        try:
+            return encode(observation)
+        except (ValueError, TypeError, LookupError):
+            shape = f", of shape {observation.shape}," if hasattr(observation, "ndim") else ""
+            raise TrialError(
+                f"The env returned the observation {quoted(observation)}{shape} but its "
+                f"observation_space is {str(space)[:200]}."
+            ) from None
+
+    return checked
+
+
+def _membership(space: Space[Any]) -> Callable[[Any], bool]:
+    """A quick `contains`. A continuous value may stray past its bounds, as in many real envs."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        keys = space.spaces if isinstance(space, spaces.Dict) else range(len(space))
+        tests = [(key, _membership(space[key])) for key in keys]  # type: ignore[index]
+        return lambda x: len(x) >= len(tests) and all(test(x[key]) for key, test in tests)
+    if isinstance(space, spaces.Discrete):
+        first, end = int(space.start), int(space.start + space.n)
+        return lambda x: first <= x < end and x == int(x)
+    if (digits := _digits(space)) is None:
+        return lambda x: space.shape is None or np.shape(x) == space.shape
+    low, end = digits[0], digits[0] + digits[1]
+    return lambda x: np.shape(x) == space.shape and bool(((low <= x) & (x < end)).all())
+
+
+def action_decoder(space: Space[Any]) -> Callable[[Floats], Any]:
+    if not (actions := count(space, limits.FINITE_ACTIONS)):
+        low, high = _action_bounds(space)
+        return lambda row: spaces.unflatten(space, np.fmin(np.fmax(row, low), high))
+    first = int(space.start) if isinstance(space, spaces.Discrete) else None
+
+    def decode(row: Floats) -> Any:
+        if not 0 <= (number := row.item(0)) < actions:
+            raise TrialError(f"The agent chose action {number:g}, but the env has {actions}.")
+        return element(space, int(number)) if first is None else int(number) + first
+
+    return decode

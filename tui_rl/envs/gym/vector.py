@@ -1,0 +1,193 @@
+"""Copies of any Gymnasium env, behind the same two methods as the compiled ones."""
+
+import copy
+import zlib
+from contextlib import suppress
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from tui_rl import snapshot
+from tui_rl.arrays import zeros
+from tui_rl.envs.gym import spaces
+from tui_rl.envs.gym.describe import is_unchanged, make, wrappers_of
+from tui_rl.envs.task import Step, Task
+from tui_rl.errors import TrialError, quoted
+from tui_rl.maths.random import Random
+
+NOT_STATE = (gymnasium.Env, gymnasium.Space, gymnasium.envs.registration.EnvSpec)
+PCG_MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
+
+
+class GymnasiumVectorEnv:
+    """An env's insides may be out of reach, as a physics engine's are. So each episode gets its own
+    seed and its actions are kept, to play it again up to the step where a trial was stopped."""
+
+    def __init__(self, spec: Any, arguments: dict[str, Any], task: Task, copies: int) -> None:
+        self.rng = Random()
+        self.envs = [make(spec, arguments) for _ in range(copies)]
+        self._encode = spaces.observation_encoder(self.envs[0].observation_space, task.numbered)
+        self._decode = spaces.action_decoder(self.envs[0].action_space)
+        self._samplers = [_own_samplers(env.unwrapped) for env in self.envs]
+        self._seeds, self._taken = [0] * copies, [0] * copies
+        self._latest: list[Any] = [0] * copies  # observations
+        self._actions = zeros(task.time_limit, copies, task.action_size)
+
+    def reset(self, step: Step, i: int) -> None:
+        self._seeds[i], self._taken[i] = self.rng.below(2**31), 0
+        step.observations[i] = self._latest[i] = self._start(i)
+
+    def _start(self, i: int) -> Any:
+        for k, sampler in enumerate(self._samplers[i]):  # quicker than Space.seed
+            state = {"state": (self._seeds[i] + 1) * PCG_MULTIPLIER % 2**128, "inc": 2 * k + 1}
+            sampler.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
+        result = self.envs[i].reset(seed=self._seeds[i])
+        if not (type(result) is tuple and len(result) == 2 and isinstance(result[1], dict)):
+            raise TrialError(f"The env's reset returned {quoted(result)}, not (observation, info).")
+        return self._encode(result[0])
+
+    def step(self, step: Step) -> None:
+        for i, env in enumerate(self.envs):
+            self._actions[self._taken[i], i] = action = step.actions[i]
+            self._taken[i] += 1
+            try:
+                result = env.step(self._decode(action))
+                observation, reward, terminated, truncated, info = result
+            except (TypeError, ValueError) as error:
+                raise _blame_shape(error) from error
+            step.next_observations[i] = self._latest[i] = self._encode(observation)
+            step.rewards[i] = reward if type(reward) is float else _number(reward, "reward")
+            if terminated is not False or truncated is not False:
+                step.terminated[i] = terminated = _flag(terminated, "terminated")
+                step.truncated[i] = truncated = _flag(truncated, "truncated")
+                if terminated or truncated:
+                    step.true_returns[i] = _true_return(env, info)
+            else:
+                step.terminated[i] = False
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+    def save_state(self) -> dict[str, Any]:
+        state = {
+            "rng": self.rng.state,
+            "seeds": np.array(self._seeds),
+            "taken": np.array(self._taken),
+            "actions": self._actions[: max(self._taken)],
+        }
+        for i, env in enumerate(self.envs):
+            state[f"fingerprint {i}"] = self._fingerprint(i)
+            for depth, layer in enumerate([env.unwrapped, *wrappers_of(env)]):
+                with suppress(snapshot.NotSaveable):
+                    state[f"attributes {i} {depth}"] = _save(layer, in_full=depth == 0)
+        return state
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        self.rng.state = state["rng"]
+        self._seeds[:], self._taken[:] = state["seeds"].tolist(), state["taken"].tolist()
+        self._actions[: len(state["actions"])] = state["actions"]
+        for i, env in enumerate(self.envs):
+            self._latest[i] = self._start(i)
+            for action in self._actions[: self._taken[i], i]:
+                observation, _, terminated, truncated, _ = env.step(self._decode(action))
+                self._latest[i] = self._encode(observation)
+                if terminated or truncated:
+                    break
+            found = self._fingerprint(i)
+            if found != state.get(f"fingerprint {i}", found):  # it may count its episodes, say
+                if f"attributes {i} 0" not in state:
+                    raise snapshot.Misfit("the env's episodes do not follow from their seeds alone")
+                _load(env.unwrapped, state[f"attributes {i} 0"])
+            load_wrappers(env, state, i)
+
+    def _fingerprint(self, i: int) -> int:
+        """It tells a true replay from one that missed something."""
+        env = self.envs[i]
+        facts = [self._latest[i]] if is_unchanged(env) else []
+        for _, value in sorted(vars(env.unwrapped).items()):
+            if isinstance(value, list | dict | set):
+                facts.append(len(value))
+            elif isinstance(value, int | float | np.number | np.ndarray):
+                facts.append(value)
+        arrays = (array for array in map(np.asarray, facts) if array.dtype.kind in "biuf")
+        return zlib.crc32(b"".join(array.tobytes() for array in arrays))
+
+
+def load_wrappers(env: Any, state: dict[str, Any], copy_number: int = 0) -> None:
+    """Such as the running mean of NormalizeObservation."""
+    for depth, wrapper in enumerate(wrappers_of(env), 1):
+        if (saved := state.get(f"attributes {copy_number} {depth}")) is not None:
+            _load(wrapper, saved)
+
+
+def freeze_statistics(env: Any) -> None:
+    """A policy plays with the statistics that it was trained on."""
+    for wrapper in wrappers_of(env):
+        if hasattr(type(wrapper), "update_running_mean"):
+            wrapper.update_running_mean = False
+
+
+def _save(layer: Any, in_full: bool) -> Any:
+    """A wrapper keeps what it can. An env that is missing something is better played again."""
+    values = {k: v for k, v in vars(layer).items() if not isinstance(v, NOT_STATE)}
+    if not in_full:
+        values = {name: value for name, value in values.items() if _is_saveable(name, value)}
+    return np.frombuffer(snapshot.dumps(values), np.uint8)
+
+
+def _is_saveable(name: str, value: Any) -> bool:
+    try:
+        snapshot.Writer().outline(value)
+    except (snapshot.NotSaveable, RecursionError, TypeError):
+        return False
+    return name != "_saved_kwargs"  # Gymnasium's record of the arguments
+
+
+def _load(layer: Any, saved: Any) -> None:
+    reader, values = snapshot.Reader(saved.tobytes(), snapshot.classes_of(type(layer))), vars(layer)
+    values.update({name: reader.read(name, values.get(name)) for name in reader.outlines})
+
+
+def _own_samplers(env: Any) -> list[Any]:
+    """The generators behind `sample` in its spaces, which copies of the env must not share."""
+    for name in ("action_space", "observation_space"):
+        if isinstance(getattr(type(env), name, None), gymnasium.Space):
+            setattr(env, name, copy.deepcopy(getattr(env, name)))
+    both = [*spaces.leaves(env.action_space), *spaces.leaves(env.observation_space)]
+    generators = (space.np_random.bit_generator for space in both)
+    return [generator for generator in generators if isinstance(generator, np.random.PCG64)]
+
+
+def _blame_shape(error: Exception) -> Exception:
+    """Gymnasium's own wrappers are the first to trip over what `step` returns."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    in_library = trace and trace.tb_frame.f_globals["__name__"].startswith(("gymnasium.", "tui_rl."))
+    if not (in_library and "unpack" in str(error)):
+        raise error
+    return TrialError(
+        f"The env's step must return (observation, reward, terminated, truncated, info): {error}."
+    )
+
+
+def _number(value: Any, role: str) -> float:
+    if (array := np.asarray(value)).size != 1 or array.dtype.kind not in "fiub":
+        raise TrialError(f"The env returned {quoted(value)} as its {role}, which must be a number.")
+    return array.item()
+
+
+def _flag(value: Any, role: str) -> bool:
+    if isinstance(value, bool | np.bool_) or _number(value, role) in (0, 1):
+        return bool(value)
+    raise TrialError(f"The env returned {quoted(value)} as {role}, which must be True or False.")
+
+
+def _true_return(env: Any, info: Any) -> float:
+    """The return before any wrapper scaled it, as RecordEpisodeStatistics and Monitor report it."""
+    with suppress(TypeError, LookupError):
+        return _number(info["episode"]["r"], "return")
+    counters = (w for w in wrappers_of(env) if hasattr(w, "episode_returns"))  # if it was cut off
+    return next((c.episode_returns for c in counters if np.isscalar(c.episode_returns)), np.nan)

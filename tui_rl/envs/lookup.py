@@ -1,0 +1,117 @@
+"""From an env's name and arguments to its task, and to copies of it that can be trained on."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from tui_rl.envs import limits, user_code
+from tui_rl.envs.base import Environment, task_of
+from tui_rl.envs.catalogue import built_in
+from tui_rl.envs.task import Task
+from tui_rl.envs.vector import vectorised
+from tui_rl.errors import InputError, unknown
+from tui_rl.settings import Count, Setting, Undeclared
+
+TIME_LIMIT = Count(
+    "max_episode_steps",
+    None,
+    "Cut episodes off after this many steps. none keeps the environment's own limit.",
+    high=limits.EPISODE_STEPS,
+    words=(None,),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class EnvRecipe:
+    """How to make an env, in a form that can be sent to another process."""
+
+    maker: Any  # an `Environment` class, or Gymnasium's spec
+    arguments: dict[str, Any]
+    task: Task
+
+    @property
+    def uses_gymnasium(self) -> bool:
+        return not isinstance(self.maker, type)
+
+    def make(self, task: Task, copies: int) -> Any:
+        """`task` is this one, with observations in the form that the agent wants."""
+        if self.uses_gymnasium:
+            from tui_rl.envs.gym.vector import GymnasiumVectorEnv
+
+            return GymnasiumVectorEnv(self.maker, self.arguments, task, copies)
+        return vectorised([self.maker.made_with(self.arguments) for _ in range(copies)], task)
+
+
+def in_full(name: str) -> str:
+    """With the class, if only a file was named."""
+    if not name.endswith(".py"):
+        return name
+    from gymnasium import Env
+
+    return user_code.with_class(name, (Environment, Env), "env")
+
+
+def find(name: str) -> type[Environment] | None:
+    """None for an env of Gymnasium's kind."""
+    found = user_code.resolve(name) if user_code.names_class(name) else None
+    if isinstance(found, type) and issubclass(found, Environment):
+        return found
+    return built_in().get(name.removeprefix("tui_rl:"))
+
+
+def tuning_id(name: str) -> str:
+    """A copy of one of our envs keeps its id, and so its tuned defaults."""
+    return kind.id if (kind := find(name)) else name.removeprefix("gymnasium:")
+
+
+def declared_arguments(name: str) -> tuple[Setting, ...]:
+    """The `env.NAME` settings that the form shows."""
+    own = kind.settings if (kind := find(name)) else ()
+    return tuple(replace(setting, name=f"env.{setting.name}", live=False) for setting in own)
+
+
+def argument(name: str, key: str) -> Setting:
+    """The declaration of the setting `key`, which starts with `env.`."""
+    limit = replace(TIME_LIMIT, name=f"env.{TIME_LIMIT.name}")
+    known, kind = {s.name: s for s in (*declared_arguments(name), limit)}, find(name)
+    has_twin = kind and kind.gymnasium_class and name == kind.id
+    if key not in known and kind and not (kind.takes_any_argument or has_twin):
+        raise unknown(f"argument of {name}", key, known, key)
+    return known.get(key) or Undeclared(key, None, f"An argument of {name}.")
+
+
+def arguments_in(settings: Mapping[str, Any]) -> dict[str, Any]:
+    found = {k.removeprefix("env."): v for k, v in settings.items() if k.startswith("env.")}
+    return {k: v for k, v in found.items() if (k, v) != (TIME_LIMIT.name, None)}
+
+
+def recipe(name: str, arguments: dict[str, Any]) -> EnvRecipe:
+    """A compiled env where one does exactly this job, and otherwise Gymnasium's."""
+    kind = find(name)
+    if kind and (found := _compiled(kind, json.dumps(arguments, sort_keys=True))):
+        return found
+    from tui_rl.envs.gym import describe, export  # noqa: F401 (it registers our envs)
+
+    return EnvRecipe(describe.spec_of(name), arguments, describe.describe(name, arguments))
+
+
+@lru_cache(maxsize=256)
+def _compiled(kind: type[Environment], arguments_json: str) -> EnvRecipe | None:
+    arguments = json.loads(arguments_json)
+    known = {TIME_LIMIT.name, *(setting.name for setting in kind.settings)}
+    if arguments.keys() - known and not kind.takes_any_argument:
+        return None
+    try:
+        with user_code.quietly():
+            task = task_of(kind.made_with(arguments))
+    except NotImplementedError:
+        return None
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"Could not make {kind.__name__}: {cause}", "env") from error
+    limit = arguments.get(TIME_LIMIT.name, task.time_limit)
+    return EnvRecipe(kind, arguments, replace(task, time_limit=limit))

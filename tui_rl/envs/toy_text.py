@@ -1,0 +1,88 @@
+"""Gymnasium's toy-text envs, run from the tables of transitions that they publish."""
+
+from typing import Any
+
+import numpy as np
+
+from tui_rl.envs import Environment
+from tui_rl.settings import Switch
+from tui_rl.arrays import Floats
+from tui_rl.envs.task import Task
+from tui_rl.jit import Compiled
+from tui_rl.maths.bellman import Transitions
+
+SLIPPERY = Switch("is_slippery", True, "Whether a move can go sideways instead.")
+
+
+class Outcomes(Compiled):
+    """A table of transitions, ready to draw from."""
+
+    is_constant = True
+
+    def __init__(self, table: Transitions) -> None:
+        self.table = table
+        self.starts = np.flatnonzero(table.start)
+        self.start_edges = edges(table.start[self.starts])
+        self.edges = edges(table.chance)
+        self.next_state, self.reward, self.terminal = table.next_state, table.reward, table.terminal
+
+
+def edges(chances: Floats) -> Floats:
+    """Where each outcome's share of [0, 1) ends."""
+    totals = np.cumsum(chances, axis=-1)
+    return totals / np.maximum(totals[..., -1:], np.finfo(float).tiny)
+
+
+class ToyText(Environment):
+    takes_any_argument = True  # of Gymnasium's own class, such as map_name
+
+    def __init__(self, settings: Any) -> None:
+        from tui_rl.envs.gym.describe import describe
+
+        task: Task = describe(self.id, vars(settings))
+        if task.transitions is None:
+            raise NotImplementedError("with these arguments, it has no table")
+        self.outcomes, self.state = Outcomes(task.transitions), 0
+        self.observation_space, self.action_space = task.observation_space, task.action_space
+        self.time_limit, self.threshold, self.scene = task.time_limit, task.threshold, task.scene
+
+    def reset(self) -> int:
+        draw, choice = self.rng.uniform(), 0
+        while draw >= self.outcomes.start_edges[choice]:
+            choice += 1
+        self.state = self.outcomes.starts[choice]
+        return self.state
+
+    def step(self, action: int) -> tuple[int, float, bool]:
+        table, state, draw, k = self.outcomes, self.state, self.rng.uniform(), 0
+        for edge in range(table.edges.shape[2] - 1):
+            k += draw >= table.edges[state, action, edge]  # counting needs no unpredictable branch
+        self.state = table.next_state[state, action, k]
+        return self.state, table.reward[state, action, k], table.terminal[state, action, k]
+
+    def transitions(self) -> Transitions:
+        return self.outcomes.table
+
+
+class FrozenLake(ToyText):
+    """Cross a slippery 4×4 lake without falling in."""
+
+    id, settings = "FrozenLake-v1", (SLIPPERY,)
+
+
+class FrozenLake8x8(ToyText):
+    """Cross a slippery 8×8 lake without falling in."""
+
+    id, settings = "FrozenLake8x8-v1", (SLIPPERY,)
+
+
+class CliffWalking(ToyText):
+    """Walk along a cliff's edge to the goal."""
+
+    id, settings = "CliffWalking-v1", (SLIPPERY.at(False),)
+
+
+class Taxi(ToyText):
+    """Fetch a passenger, and drop them at the right stand."""
+
+    id = "Taxi-v4"

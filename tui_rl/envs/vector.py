@@ -1,0 +1,67 @@
+"""Several copies of an `Environment`, as the training loop sees them."""
+
+import math
+from typing import Any
+
+from tui_rl.arrays import Floats, zeros
+from tui_rl.envs.base import Environment
+from tui_rl.envs.spaces import Discrete
+from tui_rl.envs.task import Step, Task
+from tui_rl.errors import TrialError
+from tui_rl.jit import Compiled, flat
+from tui_rl.maths.random import Random
+
+
+class VectorEnv(Compiled):
+    def __init__(self, envs: list[Environment], task: Task) -> None:
+        self.rng, self.envs = Random(), envs
+        for env in envs:
+            env.rng = self.rng
+        self._states = task.states if isinstance(task.observation_space, Discrete) else 0
+        self._one_hot = self._states > 0 and not task.numbered
+        self._actions = task.actions
+
+    def reset(self, step: Step, i: int) -> None:
+        self.write(flat(self.envs[i].reset()), step.observations, i)
+
+    def step(self, step: Step) -> None:
+        for i in range(len(self.envs)):
+            observation, reward, terminated = self.envs[i].step(self.action(step, i))
+            self.write(flat(observation), step.next_observations, i)
+            step.rewards[i], step.terminated[i] = reward, terminated
+
+    def action(self, step: Step, i: int) -> Any:
+        if not 0 <= step.actions[i, 0] < self._actions:
+            raise TrialError("The agent chose an action that the env does not have.")
+        return int(step.actions[i, 0])
+
+    def write(self, observation: Any, rows: Floats, i: int) -> None:
+        if self._states and not (len(observation) == 1 and 0 <= observation[0] < self._states):
+            raise TrialError("The env returned a state that is outside its observation_space.")
+        if self._one_hot:
+            for j in range(rows.shape[1]):
+                rows[i, j] = j == observation[0]
+            return
+        if len(observation) != rows.shape[1]:
+            raise TrialError("The env's observation is not the size of its observation_space.")
+        for j in range(len(observation)):
+            rows[i, j] = observation[j]
+
+
+class ContinuousVectorEnv(VectorEnv):
+    def __init__(self, envs: list[Environment], task: Task) -> None:
+        super().__init__(envs, task)
+        self._low, self._high = task.action_low, task.action_high
+        self._action = zeros(task.action_size, dtype=float)
+
+    def action(self, step: Step, i: int) -> Any:
+        for j in range(len(self._action)):
+            chosen = step.actions[i, j]
+            if math.isnan(chosen):
+                step.diverged, chosen = True, 0.0
+            self._action[j] = min(max(chosen, self._low[j]), self._high[j])
+        return self._action
+
+
+def vectorised(envs: list[Environment], task: Task) -> VectorEnv:
+    return (VectorEnv if task.actions else ContinuousVectorEnv)(envs, task)

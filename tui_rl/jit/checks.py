@@ -1,0 +1,47 @@
+"""Refusing what numba would compile, but not as Python runs it."""
+
+from typing import Any
+
+from numba.core import ir, types
+from numba.core.rewrites import Rewrite, register_rewrite
+
+from tui_rl.jit import binding
+from tui_rl.jit.lowering import ObjectType
+
+
+@register_rewrite("after-inference")
+class _Checks(Rewrite):
+    def match(self, function: Any, block: Any, typemap: Any, calltypes: Any) -> bool:
+        if function.func_id.modname == binding.__name__:  # leave other numba code alone
+            for statement in block.body:
+                if advice := _assignment(statement, function, typemap) or _index(statement, typemap):
+                    raise binding.refusal(advice, statement.loc.filename, statement.loc.line)
+        return False
+
+
+def _assignment(statement: Any, function: Any, typemap: Any) -> str | None:
+    if not isinstance(statement, ir.SetAttr):
+        return None
+    owner, given, name = typemap[statement.target.name], typemap[statement.value.name], statement.attr
+    if not isinstance(owner, ObjectType):
+        return None
+    _, field = owner.fields.get(name, (0, None))
+    if field == types.boolean and not isinstance(given, types.Boolean):
+        return f"`{name}` starts as True or False: start it as a number in __init__"
+    if field == types.int64 and isinstance(given, types.Float):
+        return f"`{name}` starts as a whole number: start it as 0.0 in __init__"
+    if isinstance(field, types.Number | types.Boolean):
+        return None
+    in_place = getattr(function.get_definition(statement.value), "op", "") == "inplace_binop"
+    return None if in_place else f"`{name}` is replaced: change it in place, as in {name}[:] = …"
+
+
+def _index(statement: Any, typemap: Any) -> str | None:
+    """numba checks an index that is a number, but not an array of them."""
+    access = statement if isinstance(statement, ir.SetItem) else getattr(statement, "value", None)
+    if not (isinstance(access, ir.SetItem) or getattr(access, "op", "") == "getitem"):
+        return None
+    index = typemap[access.index.name]  # type: ignore[union-attr]
+    parts = index if isinstance(index, types.BaseTuple) else [index]
+    listed = any(isinstance(part, types.Array | types.List) for part in parts)
+    return "an array is used as an index: write a loop" if listed else None

@@ -1,0 +1,133 @@
+"""What a function's compiled form depends on: its code, and the globals that it reads.
+
+numba freezes globals into compiled code, and its own cache misses a change to one, or to a callee
+in another file. So everything compiled is filed under a fingerprint of all of those.
+"""
+
+import dis
+import hashlib
+import sys
+import threading
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from tui_rl.jit.kernels import Kernel
+from tui_rl.user_code import LIBRARIES
+
+KNOWN_TO_NUMBA = ("numpy", "math", "cmath", "numba", "llvmlite", "operator", "builtins")
+CONSTANTS = (bool, int, float, complex, str, bytes, type(None), np.generic)
+OTHER_LIBRARIES = {*sys.stdlib_module_names, "torch", "jax", "gymnasium", "scipy", "pandas"}
+
+
+class _UnderWay(threading.local):
+    things: tuple[Any, ...] = ()
+
+
+_under_way = _UnderWay()
+_of_libraries: dict[Any, str] = {}
+_of_others: dict[Any, str] = {}
+
+
+def forget_fingerprints() -> None:
+    """A notebook can change a global between two runs of the same class."""
+    _of_others.clear()
+
+
+def code_objects(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_objects(constant)
+
+
+def names_used(function: FunctionType) -> list[str]:
+    """Of globals and attributes alike."""
+    return [name for code in code_objects(function.__code__) for name in code.co_names]
+
+
+def globals_read(function: FunctionType) -> dict[str, Any]:
+    known = function.__globals__
+    return {name: known[name] for name in names_used(function) if name in known}
+
+
+def package_of(value: Any) -> str:
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+    return name.partition(".")[0] if isinstance(name, str) else ""
+
+
+def members_used(value: Any, function: FunctionType) -> dict[str, Any] | None:
+    """If `value` is a module or a class: what the function may take from it, as in `helpers.f`."""
+    if not isinstance(value, ModuleType | type) or package_of(value) in KNOWN_TO_NUMBA:
+        return None
+    owners = reversed(value.__mro__[:-1]) if isinstance(value, type) else [value]
+    members = {name: member for owner in owners for name, member in vars(owner).items()}
+    return {name: members[name] for name in names_used(function) if name in members}
+
+
+def methods_of(kind: type) -> list[FunctionType]:
+    members = (member for owner in kind.__mro__[:-1] for member in vars(owner).values())
+    functions = (getattr(m, "function", getattr(m, "__func__", m)) for m in members)
+    return [function for function in functions if isinstance(function, FunctionType)]
+
+
+def assigns_globals(kind: type) -> bool:
+    codes = (code for method in methods_of(kind) for code in code_objects(method.__code__))
+    return any(dis.opmap["STORE_GLOBAL"] in code.co_code[::2] for code in codes)
+
+
+def fingerprint(thing: FunctionType | type) -> str:
+    """Of a function, or of a class's methods and constants."""
+    if known := _of_libraries.get(thing) or _of_others.get(thing):
+        return known
+    if thing in _under_way.things:
+        return "recursive"
+    _under_way.things += (thing,)
+    try:
+        if isinstance(thing, type):
+            members = (pair for owner in thing.__mro__[:-1] for pair in vars(owner).items())
+            read, reader = tuple(pair for pair in members if not pair[0].startswith("__")), None
+        else:
+            code, cells = thing.__code__, tuple(c.cell_contents for c in thing.__closure__ or ())
+            read = (code, code.co_argcount, thing.__defaults__, cells, *globals_read(thing).values())
+            reader = thing
+        found = hashlib.sha1(repr(_describe(read, reader)).encode()).hexdigest()[:20]
+    finally:
+        _under_way.things = _under_way.things[:-1]
+    in_library = reader and reader.__code__.co_filename.startswith(LIBRARIES)
+    (_of_libraries if in_library else _of_others)[thing] = found
+    return found
+
+
+def _describe(value: Any, reader: FunctionType | None) -> Any:
+    """Plain values that differ whenever code compiled from `reader` would."""
+    if isinstance(value, CONSTANTS):
+        return value
+    if isinstance(value, tuple):
+        return [_describe(item, reader) for item in value]
+    if isinstance(value, frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, hashlib.sha1(value.tobytes()).hexdigest()
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _describe(value.co_consts, reader)
+    if isinstance(value, Kernel):
+        return value.checked, value.reorders, fingerprint(value.function)  # type: ignore[arg-type]
+    if isinstance(value, staticmethod) or package_of(type(value)) == "numba":
+        return _describe(getattr(value, "__wrapped__", None), reader)
+    if package_of(value) in KNOWN_TO_NUMBA:
+        return getattr(value, "__name__", "")
+    if isinstance(value, FunctionType):
+        return fingerprint(value) if may_compile(value) else value.__qualname__
+    if reader and (members := members_used(value, reader)) is not None:
+        own = [(k, v) for k, v in members.items() if not isinstance(v, ModuleType | type)]
+        return getattr(value, "_fields", None), _describe(tuple(own), reader)
+    return type(value).__name__
+
+
+def may_compile(function: FunctionType) -> bool:
+    """Another library's functions are left alone."""
+    file = function.__code__.co_filename
+    return not file.startswith(LIBRARIES) or package_of(function) not in OTHER_LIBRARIES

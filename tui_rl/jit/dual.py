@@ -1,0 +1,80 @@
+"""Dual numbers: a value with its derivative, so that a loss needs no gradient worked out by hand.
+
+They take + − × ÷ and powers, comparisons, `abs`, `min` and `max`, and the functions here.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tui_rl.jit.kernels import built_in
+
+
+class Dual:
+    """`Dual(x, 1.0)` is the variable. A function of it has its derivative in `slope`."""
+
+    __slots__ = ("slope", "value")
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to this class
+
+    def __init__(self, value: Any, slope: Any) -> None:
+        self.value, self.slope = np.float64(value), np.float64(slope)
+
+
+@built_in
+def as_dual(x: Any) -> Dual:
+    """A plain number is a constant."""
+    return x if isinstance(x, Dual) else Dual(x, 0.0)
+
+
+def exp(x: Any) -> Any:
+    """In single precision, as the networks are."""
+    x = as_dual(x)
+    value = np.exp(np.float32(x.value))
+    return Dual(value, value * x.slope)
+
+
+def log(x: Any) -> Any:
+    x = as_dual(x)
+    return Dual(np.log(x.value), x.slope / x.value)
+
+
+def clip(x: Any, low: float, high: float) -> Any:
+    x = as_dual(x)
+    if x.value < low or x.value > high:
+        return Dual(low if x.value < low else high, 0.0)
+    return x
+
+
+def _power(a: Dual, b: Dual) -> Dual:
+    slope = b.value * a.value ** (b.value - 1.0) * a.slope
+    if b.slope != 0.0:
+        slope += a.value**b.value * np.log(a.value) * b.slope
+    return Dual(a.value**b.value, slope)
+
+
+# The rules, which serve Python and compiled code alike.
+BINARY: dict[Any, Callable[[Dual, Dual], Any]] = {
+    operator.add: lambda a, b: Dual(a.value + b.value, a.slope + b.slope),
+    operator.sub: lambda a, b: Dual(a.value - b.value, a.slope - b.slope),
+    operator.mul: lambda a, b: Dual(a.value * b.value, a.slope * b.value + a.value * b.slope),
+    operator.truediv: lambda a, b: Dual(
+        a.value / b.value, (a.slope - a.value / b.value * b.slope) / b.value
+    ),
+    operator.pow: _power,
+    operator.lt: lambda a, b: a.value < b.value,
+    operator.le: lambda a, b: a.value <= b.value,
+    operator.gt: lambda a, b: a.value > b.value,
+    operator.ge: lambda a, b: a.value >= b.value,
+}
+UNARY: dict[Any, Callable[[Dual], Dual]] = {
+    operator.neg: lambda a: Dual(-a.value, -a.slope),
+    abs: lambda a: Dual(abs(a.value), -a.slope if a.value < 0.0 else a.slope),
+}
+
+for _operator, _rule in BINARY.items():
+    setattr(Dual, f"__{_operator.__name__}__", lambda a, b, f=_rule: f(a, as_dual(b)))
+    setattr(Dual, f"__r{_operator.__name__}__", lambda a, b, f=_rule: f(as_dual(b), a))
+for _operator, _unary in UNARY.items():
+    setattr(Dual, f"__{_operator.__name__}__", _unary)

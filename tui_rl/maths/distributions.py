@@ -1,0 +1,176 @@
+"""Action distributions, from a network's outputs.
+
+`Categorical` and `Gaussian` have the same methods. `backward` gives the gradient, at the outputs
+that `log_prob` was last given, of Σ (slope·log π(a|s) − entropy_weight·H).
+"""
+
+import math
+
+import numpy as np
+
+from tui_rl.arrays import Floats, zeros
+from tui_rl.jit import Compiled, kernel, unchecked_kernel
+from tui_rl.maths.random import Random
+from tui_rl.maths.vectors import argmax
+
+LOWEST_LOGIT = np.float32(-40.0)  # relative to the best; keeps gradients clear of denormals
+LOWEST_LOG_STD, HIGHEST_LOG_STD = -10.0, 2.0
+LOG_SQRT_2PI = 0.5 * math.log(2.0 * math.pi)
+
+
+class Categorical(Compiled):
+    """π = softmax(outputs)."""
+
+    def __init__(self, actions: int, rows: int) -> None:
+        self._log_probs, self._entropies = zeros(rows), zeros(rows)
+        self._probs, self._logits = zeros(rows, actions), zeros(rows, actions)
+        self._gradient = zeros(rows, actions)
+
+    def output_size(self) -> int:
+        return self._probs.shape[1]
+
+    @unchecked_kernel
+    def exponentiate(self, outputs: Floats, row: int) -> np.float32:
+        """Fill a row with logits whose largest is 0, and their exponentials. Return their sum."""
+        if not 0 <= row < min(len(outputs), len(self._probs)):
+            raise IndexError("no such row")
+        top, total = outputs[row, argmax(outputs[row])], np.float32(0.0)
+        for a in range(min(outputs.shape[1], self._probs.shape[1])):
+            self._logits[row, a] = logit = max(outputs[row, a] - top, LOWEST_LOGIT)
+            self._probs[row, a] = weight = np.exp(logit)
+            total += weight
+        return total
+
+    @kernel
+    def sample(self, outputs: Floats, actions: Floats, rng: Random, greedy: bool) -> None:
+        for row in range(len(outputs)):
+            if greedy:
+                actions[row, 0] = argmax(outputs[row])
+                continue
+            remaining, action = rng.uniform() * self.exponentiate(outputs, row), 0
+            for a in range(self._probs.shape[1] - 1):
+                remaining -= self._probs[row, a]
+                action += remaining >= 0.0
+            actions[row, 0] = action
+
+    @kernel
+    def log_prob(self, outputs: Floats, actions: Floats) -> tuple[Floats, Floats]:
+        """log π(a|s), and the entropy H, for each row."""
+        probs, logits = self._probs, self._logits
+        for row in range(len(outputs)):
+            total = self.exponentiate(outputs, row)
+            log_total, entropy = np.log(total), np.float32(0.0)
+            for a in range(probs.shape[1]):
+                probs[row, a] /= total
+                logits[row, a] -= log_total
+                entropy -= probs[row, a] * logits[row, a]
+            self._log_probs[row] = logits[row, int(actions[row, 0])]
+            self._entropies[row] = entropy
+        return self._log_probs[: len(outputs)], self._entropies[: len(outputs)]
+
+    @kernel
+    def backward(self, actions: Floats, slopes: Floats, entropy_weight: float) -> Floats:
+        """∂log π(a)/∂z_j = [j = a] − π_j, and ∂H/∂z_j = −π_j·(log π_j + H)."""
+        for row in range(len(slopes)):
+            for j in range(self._probs.shape[1]):
+                prob = self._probs[row, j]
+                entropy_slope = -prob * (self._logits[row, j] + self._entropies[row])
+                log_slope = (j == actions[row, 0]) - prob
+                self._gradient[row, j] = slopes[row] * log_slope - entropy_weight * entropy_slope
+        return self._gradient[: len(slopes)]
+
+
+class Gaussian(Compiled):
+    """π = N(μ, σ²), from outputs [μ, log σ]. The range −1 to 1 is stretched over the bounds."""
+
+    def __init__(self, low: Floats, high: Floats, rows: int) -> None:
+        # With only one bound, the range starts from it: further off, all would be clipped to it.
+        has_low, has_high = np.abs(low) < 1e30, np.abs(high) < 1e30
+        low = np.where(has_low, low, np.where(has_high, high - 2.0, -1.0))
+        high = np.where(has_high & (low < high), high, low + 2.0)
+        self.centre, self.reach = (high + low) / 2, (high - low) / 2
+        self._log_probs, self._entropies = zeros(rows), zeros(rows)
+        self._noise, self._std = zeros(rows, len(low)), zeros(rows, len(low))
+        self._unclamped = zeros(rows, len(low))  # 1 where log σ still has a gradient
+        self._gradient = zeros(rows, 2 * len(low))
+
+    def output_size(self) -> int:
+        return self._gradient.shape[1]
+
+    @kernel
+    def log_std(self, outputs: Floats, row: int, j: int) -> float:
+        """Read log σ within its bounds, and note σ for the gradient."""
+        raw = outputs[row, len(self.centre) + j]
+        clamped = min(max(raw, LOWEST_LOG_STD), HIGHEST_LOG_STD)
+        self._std[row, j], self._unclamped[row, j] = np.exp(np.float32(clamped)), raw == clamped
+        return clamped
+
+    @kernel
+    def sample(self, outputs: Floats, actions: Floats, rng: Random, greedy: bool) -> None:
+        for row in range(len(outputs)):
+            for j in range(len(self.centre)):
+                noise = 0.0 if greedy else math.exp(self.log_std(outputs, row, j)) * rng.normal()
+                actions[row, j] = self.centre[j] + self.reach[j] * (outputs[row, j] + noise)
+
+    @kernel
+    def log_prob(self, outputs: Floats, actions: Floats) -> tuple[Floats, Floats]:
+        for row in range(len(outputs)):
+            log_prob, entropy = 0.0, 0.0
+            for j in range(len(self.centre)):
+                log_scale = self.log_std(outputs, row, j) + LOG_SQRT_2PI
+                action = (actions[row, j] - self.centre[j]) / self.reach[j]
+                self._noise[row, j] = noise = (action - outputs[row, j]) / self._std[row, j]
+                log_prob -= 0.5 * noise * noise + log_scale
+                entropy += 0.5 + log_scale
+            self._log_probs[row], self._entropies[row] = log_prob, entropy
+        return self._log_probs[: len(outputs)], self._entropies[: len(outputs)]
+
+    @kernel
+    def backward(self, actions: Floats, slopes: Floats, entropy_weight: float) -> Floats:
+        """With ε = (a − μ)/σ: ∂log π/∂μ = ε/σ, ∂log π/∂log σ = ε² − 1, and ∂H/∂log σ = 1."""
+        size = len(self.centre)
+        for row in range(len(slopes)):
+            for j in range(size):
+                noise = self._noise[row, j]
+                self._gradient[row, j] = slopes[row] * noise / self._std[row, j]
+                at_log_std = slopes[row] * (noise * noise - 1.0) - entropy_weight
+                self._gradient[row, size + j] = at_log_std * self._unclamped[row, j]
+        return self._gradient[: len(slopes)]
+
+
+class SquashedGaussian(Gaussian):
+    """a = tanh(μ + σ·ε), differentiable through the sample (Haarnoja et al., 2018, appendix C)."""
+
+    def __init__(self, low: Floats, high: Floats, rows: int) -> None:
+        super().__init__(low, high, rows)
+        self._actions = zeros(rows, len(low))
+
+    @kernel
+    def rsample(self, outputs: Floats, rng: Random, greedy: bool) -> tuple[Floats, Floats]:
+        """Actions between −1 and 1, and their log densities."""
+        for row in range(len(outputs)):
+            log_prob = 0.0
+            for j in range(len(self.centre)):
+                log_scale = self.log_std(outputs, row, j) + LOG_SQRT_2PI
+                self._noise[row, j] = noise = 0.0 if greedy else rng.normal()
+                u = outputs[row, j] + self._std[row, j] * noise
+                # From e = exp(−2|u|), so that log(1 − tanh²u) stays finite where tanh rounds to 1.
+                e = math.exp(-2.0 * abs(u))
+                self._actions[row, j] = math.copysign((1.0 - e) / (1.0 + e), u)
+                log_tanh_slope = 2.0 * (math.log(2.0 / (1.0 + e)) - abs(u))
+                log_prob -= 0.5 * noise * noise + log_scale + log_tanh_slope
+            self._log_probs[row] = log_prob
+        return self._actions[: len(outputs)], self._log_probs[: len(outputs)]
+
+    @kernel
+    def rsample_backward(self, action_gradient: Floats, slopes: Floats) -> Floats:
+        """The gradient of L(a) + Σ slope·log π(a|s) at the latest `rsample`, given ∂L/∂a."""
+        size = len(self.centre)
+        for row in range(len(slopes)):
+            for j in range(size):
+                a, slope = self._actions[row, j], slopes[row]
+                at_u = action_gradient[row, j] * (1.0 - a * a) + slope * 2.0 * a
+                at_log_std = at_u * self._std[row, j] * self._noise[row, j] - slope
+                self._gradient[row, j] = at_u
+                self._gradient[row, size + j] = at_log_std * self._unclamped[row, j]
+        return self._gradient[: len(slopes)]

@@ -1,0 +1,1 @@
+"""From an experiment to a checked run that is ready to train."""

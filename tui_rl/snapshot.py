@@ -1,0 +1,394 @@
+"""Objects as an outline in JSON and a block of bytes. Nothing is pickled, and nothing imported.
+
+A snapshot is read back into newly made objects, which supply what is code rather than data. An
+object that was in two places is in both again.
+"""
+
+import enum
+import inspect
+import json
+import math
+import random
+import re
+import sys
+import weakref
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
+from types import CellType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from tui_rl.jit.dependencies import methods_of, package_of
+from tui_rl.jit.objects import Compiled, Link, attributes, is_shared
+
+SIMPLE = (type(None), bool, int, float, str)
+NUMBERS = (int, float, np.number, np.bool_)
+VALUES = (bytes, range, enum.Enum, PurePath, np.dtype)
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+CONTAINERS = {
+    kind.__name__: kind for kind in (list, set, deque, dict, defaultdict, OrderedDict, Counter)
+}
+DEVICE = re.compile(r"(cpu|cuda|mps)(:\d+)?")
+
+
+class NotSaveable(Exception):
+    """Something like an open file."""
+
+
+class Misfit(ValueError):
+    """A snapshot that is not of these objects, or is not valid for them."""
+
+
+def saved_attributes(instance: Compiled) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in attributes(instance).items()
+        if (instance.saves_private or name[0] != "_")
+        and not isinstance(value, Link)
+        and not getattr(type(value), "is_constant", False)
+    }
+
+
+def rows_in_use(instance: Compiled, array: Any) -> Any:
+    """A buffer without the rows that its owner has not filled."""
+    return array[: instance.rows_in_use()] if hasattr(type(instance), "rows_in_use") else array
+
+
+def parts_of(instance: Compiled, seen: set[int]) -> Iterator[Compiled]:
+    """The object, and those that are saved with it."""
+    seen.add(id(instance))
+    yield instance
+    for value in saved_attributes(instance).values():
+        for part in value if type(value) is list else [value]:
+            if isinstance(part, Compiled) and id(part) not in seen:
+                yield from parts_of(part, seen)
+
+
+def _is_fixed(instance: Compiled) -> bool:
+    """Whether its arrays only ever change in place. An agent that runs as Python may replace them."""
+    return is_shared(instance) or not instance.saves_private
+
+
+def _is_buffer(outline: Any) -> bool:
+    return isinstance(outline, list) and outline[0] == "buffer"
+
+
+def _constant(value: Any) -> str | None:
+    """A name for what training cannot change, by which to recognise it in a new object."""
+    torch = sys.modules.get("torch")
+    if isinstance(value, VALUES) or (torch and isinstance(value, torch.dtype)):
+        return repr(value)
+    if inspect.isroutine(value) or inspect.ismodule(value) or isinstance(value, type | np.ufunc):
+        return value.__name__
+    is_constant = getattr(type(value), "is_constant", False) or _is_device(value)
+    return type(value).__name__ if is_constant or isinstance(value, weakref.ref) else None
+
+
+def _is_device(value: Any) -> bool:
+    """A policy may play on another device than the one that it trained on."""
+    if isinstance(value, str):
+        return bool(DEVICE.fullmatch(value))
+    return _class_name(type(value)) == "torch:device"
+
+
+def _is_plain(kind: type) -> bool:
+    """Whether an instance is no more than its `__dict__`: it has no slots, and no fields in C."""
+    return kind is SimpleNamespace or kind.__basicsize__ == Writer.__basicsize__
+
+
+def _class_name(kind: type) -> str:
+    return f"{kind.__module__}:{kind.__qualname__}"
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.exact = True  # if not, the objects can still act, but cannot go on training
+        self._chunks: list[Any] = []
+        self._size = 0
+        self._seen: dict[int, tuple[int, Any]] = {}
+        self._parts: set[int] = set()
+        self._memories: set[int] = set()
+
+    def content(self, outline: Any) -> bytes:
+        return pack(outline, np.concatenate([np.zeros(0, np.uint8), *self._chunks]))
+
+    def outline(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in SIMPLE:
+            return value
+        if isinstance(value, Compiled) and not getattr(kind, "is_constant", False):
+            return self._part(value)
+        if isinstance(value, np.generic):
+            return ["scalar", self._store(np.asarray(value))]
+        if isinstance(value, tuple):
+            return ["tuple", _class_name(kind), [*map(self.outline, value)]]
+        if kind is frozenset:
+            return ["frozenset", [*map(self.outline, value)]]
+        if kind is list and value and all(isinstance(item, Compiled) for item in value):
+            return ["parts", [*map(self._part, value)]]
+        if hasattr(kind, "save_state"):
+            return ["state", {k: self._state(v) for k, v in value.save_state().items()}]
+        if id(value) in self._seen:
+            return ["same", self._seen[id(value)][0]]
+        self._seen[id(value)] = len(self._seen), value  # kept, so that its id is not reused
+        return self._mutable(value)
+
+    def _state(self, value: Any) -> Any:
+        return ["buffer", self._store(value)] if isinstance(value, np.ndarray) else value
+
+    def _part(self, part: Compiled) -> Any:
+        if id(part) in self._parts:
+            return ["part", {}]
+        self._parts.add(id(part))
+        in_place = _is_fixed(part)
+        outlines = {}
+        for name, value in saved_attributes(part).items():
+            if type(value) in SIMPLE:
+                outlines[name] = value
+            elif in_place and type(value) is np.ndarray:
+                outlines[name] = ["buffer", self._store(rows_in_use(part, value))]
+            else:
+                outlines[name] = self.outline(value)
+        return ["part", outlines]
+
+    def _mutable(self, value: Any) -> Any:
+        kind, torch = type(value), sys.modules.get("torch")
+        if name := _constant(value):
+            return ["constant", name, self.outline(getattr(value, "__closure__", None))]
+        if kind is CellType:
+            return ["cell", self.outline(value.cell_contents)]
+        if kind is np.ndarray:
+            self._note_memory(id(value.base if isinstance(value.base, np.ndarray) else value))
+            return ["array", self._store(value)]
+        if torch and kind in (torch.Tensor, torch.nn.Parameter):
+            self._note_memory(value.untyped_storage().data_ptr())
+            self.exact &= value.is_leaf  # the graph behind it is lost
+            gradient = self.outline(value.grad if value.is_leaf else None)
+            facts = [kind is not torch.Tensor, value.requires_grad, str(value.device)]
+            return ["tensor", self._store(value.numpy(force=True)), *facts, gradient]
+        if kind in GENERATORS or (torch and kind is torch.Generator):
+            return ["generator", kind.__name__, generator_state(value)]
+        if kind in CONTAINERS.values():
+            pairs = value.items() if isinstance(value, dict) else ((None, v) for v in value)
+            items = [[self.outline(key), self.outline(item)] for key, item in pairs]
+            # A set's order depends on its history, so a copy might be walked in another order.
+            self.exact &= kind is not set or list(value) == list(set(iter(value)))
+            return ["container", kind.__name__, getattr(value, "maxlen", None), items]
+        if _is_plain(kind) and hasattr(value, "__dict__"):
+            return ["object", _class_name(kind), {k: self.outline(v) for k, v in vars(value).items()}]
+        raise NotSaveable(f"a {kind.__name__}")
+
+    def _note_memory(self, memory: int) -> None:
+        self.exact &= not memory or memory not in self._memories  # a view comes back as a copy
+        self._memories.add(memory)
+
+    def _store(self, array: Any) -> list[Any]:
+        if array.dtype.kind not in "biufcSU":
+            raise NotSaveable(f"an array of {array.dtype}")
+        place = [array.dtype.str, array.shape, self._size]
+        self._chunks.append(array.ravel().view(np.uint8))
+        self._size += array.nbytes
+        return place
+
+
+def pack(outline: Any, data: Any) -> bytes:
+    text = np.frombuffer(json.dumps(outline).encode(), np.uint8)
+    return safetensors.numpy.save({"outline": text, "data": data})
+
+
+def dumps(values: Mapping[str, Any]) -> bytes:
+    writer = Writer()
+    try:
+        outlines = {name: writer.outline(value) for name, value in values.items()}
+    except (RecursionError, TypeError) as error:  # a deep tree, or a tensor that NumPy cannot hold
+        raise NotSaveable(str(error)) from error
+    return writer.content({"exact": writer.exact, "values": outlines})
+
+
+class Reader:
+    """`classes` are those whose instances may be made, by module and name, besides the types that
+    the new objects already have in the same places."""
+
+    def __init__(self, content: bytes, classes: Mapping[str, type] = {}) -> None:
+        try:
+            arrays = safetensors.numpy.load(content)
+            stored = json.loads(arrays["outline"].tobytes())
+            self.exact, self.outlines = bool(stored["exact"]), dict(stored["values"])
+            self._data = arrays["data"]
+        except Exception as error:
+            raise Misfit("it is not a checkpoint") from error
+        self._classes = classes
+        self._seen: list[Any] = []
+        self._refilled: set[int] = set()
+
+    def read(self, name: str, fresh: Any = None) -> Any:
+        """In the order in which they were saved. `fresh` is refilled where it can be."""
+        try:
+            return self._value(self.outlines[name], fresh)
+        except Misfit:
+            raise
+        except Exception as error:  # anybody may have written it
+            raise Misfit(f"{type(error).__name__}: {error}") from error
+
+    def _value(self, outline: Any, fresh: Any = None) -> Any:
+        if id(fresh) in self._refilled:
+            fresh = None
+        match outline:
+            case ["part", outlines]:
+                return self._part(outlines, fresh)
+            case ["parts", outlines]:
+                return [self._value(*pair) for pair in zip(outlines, fresh, strict=True)] and fresh
+            case ["state", outlines]:
+                fresh.load_state({name: self._value(item) for name, item in outlines.items()})
+                return fresh
+            case ["buffer", place]:
+                return self._array(*place).copy()
+            case ["scalar", place]:
+                return self._array(*place)[()]
+            case ["tuple", name, items]:
+                olds = dict(enumerate(fresh)) if isinstance(fresh, tuple) else {}
+                values = [self._value(item, olds.get(i)) for i, item in enumerate(items)]
+                kind = self._class(name, fresh)
+                return getattr(kind, "_make", kind)(values)
+            case ["frozenset", items]:
+                return frozenset(map(self._value, items))
+            case ["same", number]:
+                return self._seen[number]
+            case ["constant", name, closure]:
+                if _constant(fresh) != name and not _is_device(fresh):
+                    raise Misfit(f"{name} was not put there by __init__")
+                self._seen.append(fresh)
+                self._value(closure, getattr(fresh, "__closure__", None))
+                return fresh
+            case ["cell", content]:
+                self._keep(fresh).cell_contents = self._value(content, fresh.cell_contents)
+                return fresh
+            case ["array", place]:
+                return self._keep(self._array(*place).copy())
+            case ["tensor", place, is_parameter, requires_grad, device, gradient]:
+                torch = sys.modules["torch"]
+                device = getattr(fresh, "device", device if torch.cuda.is_available() else "cpu")
+                tensor = torch.tensor(self._array(*place), device=device)
+                tensor = self._keep(torch.nn.Parameter(tensor, False) if is_parameter else tensor)
+                tensor.requires_grad_(requires_grad).grad = self._value(gradient)
+                return tensor
+            case ["generator", name, state]:
+                if type(fresh).__name__ != name:
+                    raise Misfit(f"a {name} was not put there by __init__")
+                set_generator_state(fresh, state)
+                return self._keep(fresh)
+            case ["container", name, length, items]:
+                return self._container(CONTAINERS[name], length, items, fresh)
+            case ["object", name, outlines]:
+                kind = self._class(name, fresh)
+                if not _is_plain(kind) or _constant(fresh):
+                    raise Misfit(f"a {name} is never saved as an object")
+                made = self._keep(fresh if type(fresh) is kind else kind.__new__(kind))
+                olds = vars(made)
+                olds.update({k: self._value(item, olds.get(k)) for k, item in outlines.items()})
+                return made
+        return fresh if _is_device(outline) and _is_device(fresh) else outline
+
+    def _part(self, outlines: dict[str, Any], part: Any) -> Compiled:
+        """Where compiled code may use it, each value must be of the type and size that it has."""
+        if not isinstance(part, Compiled):
+            raise Misfit("a part was not put there by __init__")
+        olds, is_fixed = saved_attributes(part), _is_fixed(part)
+        for name, outline in outlines.items():
+            old = olds.get(name)
+            if name not in olds and (is_fixed or name in vars(part)):  # it stays as it is
+                self._seen += [None] * (isinstance(outline, list) and outline[0] == "constant")
+            elif isinstance(old, np.ndarray) and (is_fixed or _is_buffer(outline)):
+                self._fill(name, old, outline, part)
+            elif isinstance(old, NUMBERS) and is_fixed:
+                setattr(part, name, type(old)(self._value(outline)))
+            elif (value := self._value(outline, old)) is not old or name not in olds:
+                if not (part.saves_private or type(old) in SIMPLE):
+                    raise Misfit(f"{name} is not what a {type(part).__name__} holds")
+                setattr(part, name, value)
+        if hasattr(type(part), "is_valid") and not part.is_valid():
+            raise Misfit(f"its {type(part).__name__} is out of range")
+        return part
+
+    def _fill(self, name: str, array: Any, outline: Any, owner: Compiled) -> None:
+        saved = self._value(outline)
+        partly = hasattr(type(owner), "rows_in_use") and len(saved) < len(array)
+        target = array[: len(saved)] if partly else array
+        if (saved.shape, saved.dtype) != (target.shape, target.dtype):
+            raise Misfit(f"{name} has another shape or type")
+        if array.flags.writeable:
+            target[...] = saved
+
+    def _container(self, kind: Any, length: int | None, items: list[Any], fresh: Any) -> Any:
+        if type(fresh) is not kind or getattr(fresh, "maxlen", None) != length:
+            if kind is defaultdict:  # only __init__ knows its default
+                raise Misfit("a defaultdict was not put there by __init__")
+            fresh = deque(maxlen=length) if kind is deque else kind()
+        olds = dict(fresh if isinstance(fresh, dict) else enumerate(fresh))
+        self._keep(fresh).clear()
+        for place, (key, item) in enumerate(items):
+            if isinstance(fresh, dict):
+                key = self._value(key)
+                fresh[key] = self._value(item, olds.get(key))
+            else:
+                (fresh.add if kind is set else fresh.append)(self._value(item, olds.get(place)))
+        return fresh
+
+    def _keep(self, value: Any) -> Any:
+        self._seen.append(value)
+        self._refilled.add(id(value))
+        return value
+
+    def _array(self, dtype: str, shape: list[int], start: int) -> Any:
+        return np.frombuffer(self._data, dtype, math.prod(shape), start).reshape(shape)
+
+    def _class(self, name: str, fresh: Any) -> Any:
+        for kind in (type(fresh), tuple, SimpleNamespace):
+            if _class_name(kind) == name:
+                return kind
+        if name in self._classes:
+            return self._classes[name]
+        module, _, qualname = name.partition(":")
+        if "torch" in self._classes and module.startswith("torch."):
+            return vars(sys.modules[module])[qualname]
+        raise Misfit(f"a {name} was not put there by __init__")
+
+
+def classes_of(kind: type) -> dict[str, Any]:
+    """The classes that a class's own code can name, and torch if it uses that."""
+    namespaces = {id(m.__globals__): m.__globals__ for m in methods_of(kind)}
+    named = [value for names in namespaces.values() for value in names.values()]
+    named += [member for value in named if isinstance(value, type) for member in vars(value).values()]
+    found = {
+        _class_name(value): value
+        for value in named
+        if isinstance(value, type) and package_of(value) != "tui_rl"
+        and package_of(value) not in sys.stdlib_module_names
+    }
+    return found | {"torch": None for value in named if package_of(value) == "torch"}
+
+
+def generator_state(generator: Any) -> Any:
+    """As JSON's values. The modules `random` and `numpy.random` count as generators."""
+    if hasattr(generator, "getstate"):
+        return generator.getstate()
+    if hasattr(generator, "manual_seed"):
+        return generator.get_state().tolist()
+    is_new = isinstance(generator, np.random.Generator)
+    state = generator.bit_generator.state if is_new else generator.get_state(legacy=False)
+    return json.loads(json.dumps(state, default=np.ndarray.tolist))
+
+
+def set_generator_state(generator: Any, state: Any) -> None:
+    if hasattr(generator, "setstate"):
+        version, words, spare = state
+        generator.setstate((version, tuple(words), spare))
+    elif isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    elif isinstance(state, dict):
+        generator.set_state(state)
+    else:
+        generator.set_state(sys.modules["torch"].ByteTensor(state))
