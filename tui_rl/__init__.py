@@ -1,51 +1,50 @@
 """A reinforcement-learning lab in the terminal. docs/commands.md describes this interface."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tui_rl.errors import InputError
-from tui_rl.version import __version__
+from tui_rl.errors import InputError as InputError
+from tui_rl.registration import register_with_gymnasium
+from tui_rl.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from tui_rl.agents.base import Agent
-    from tui_rl.api import Run, import_runs, load, resume, run, search, study
-    from tui_rl.settings import Choice, Count, Number, Switch
+    from tui_rl.agents.base import Agent as Agent
+    from tui_rl.api import Run as Run
+    from tui_rl.api import import_runs as import_runs
+    from tui_rl.api import load as load
+    from tui_rl.api import resume as resume
+    from tui_rl.api import run as run
+    from tui_rl.api import search as search
+    from tui_rl.api import study as study
 
 # Loaded on first use, so that `tui-rl --help` does not wait for them.
 _HOMES = {
     "api": ("Run", "import_runs", "load", "resume", "run", "search", "study"),
     "agents.base": ("Agent",),
+    "envs": ("Box", "Discrete", "Environment"),
+    "runs.scores": ("Score",),
     "settings": ("Choice", "Count", "Number", "Switch"),
 }
-__all__ = [
-    "Agent",
-    "Choice",
-    "Count",
-    "InputError",
-    "Number",
-    "Run",
-    "Switch",
-    "__version__",
-    "import_runs",
-    "load",
-    "resume",
-    "run",
-    "search",
-    "study",
-]
+__all__ = ["InputError", "__version__"]
+__all__ += [name for names in _HOMES.values() for name in names]
+
+register_with_gymnasium()
 
 
-if "gymnasium" in sys.modules:  # so that gymnasium.make("tui_rl:RandomWalk-v0") finds it
-    import_module("tui_rl.envs.gymnasium_walk")
+def _built_in_classes() -> dict[str, type]:
+    """Every algorithm and env, by its class's name, to subclass."""
+    catalogues = (import_module(f"tui_rl.{package}.catalogue") for package in ("agents", "envs"))
+    return {kind.__name__: kind for found in catalogues for kind in found.built_in().values()}
 
 
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"tui_rl.{module}"), name)
+    if name[0].isupper() and name in _built_in_classes():
+        return _built_in_classes()[name]
     raise AttributeError(f"module 'tui_rl' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, *_built_in_classes()]

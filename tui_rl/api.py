@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tui_rl.errors import InputError
-from tui_rl.runs import store
-from tui_rl.runs.model import Record, Results, Score, Search
+from tui_rl.experiment import OPTIONS, Experiment, Search, checked_text
+from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.report import overview, summary_rows
-from tui_rl.runs.store import Store
+from tui_rl.runs.storage import store
+from tui_rl.runs.storage.store import Store
 
 if TYPE_CHECKING:
-    from tui_rl.training.evaluate import Evaluation
-    from tui_rl.training.plan import Experiment
-    from tui_rl.training.session import Session
+    from tui_rl.execution.evaluation import Evaluation
+    from tui_rl.execution.session import Session
 
 Place = str | os.PathLike[str]
 
@@ -32,24 +32,24 @@ class Run:
         self.env_steps, self.train_seconds = header.env_steps, header.train_seconds
 
     @property
-    def configs(self) -> list[Results]:
+    def configs(self) -> list[Configuration]:
         """Each has `algorithm`, `settings`, `seeds` and `series(metric, trial)`."""
         return self.record.configs
 
-    def summary(self, score: Score | None = None) -> list[dict[str, Any]]:
+    def summary(self, score: str | None = None) -> list[dict[str, Any]]:
         """A row per configuration, in the order of `configs`."""
         return summary_rows(self.record, score)
 
-    def to_pandas(self) -> Any:
-        """A row per episode, as in the CSV export."""
+    def to_pandas(self, tidy: bool = False) -> Any:
+        """A row per episode, as in the CSV export; or if `tidy`, per value of every series."""
         from tui_rl.exchange.table import frame
 
-        return frame([self.record])
+        return frame([self.record], tidy=tidy)
 
     def figure(self, **view: Any) -> Any:
         """A matplotlib Figure. `view` takes the options of `tui-rl show`, such as metric."""
         from tui_rl.exchange.figures import draw
-        from tui_rl.views.view import checked_view
+        from tui_rl.views.options import checked_view
 
         return draw([self.record], checked_view([self.record], **view))
 
@@ -63,10 +63,17 @@ class Run:
         trust: bool = False,
     ) -> Callable[[Any], Any]:
         """A function from observation to action. Default: the best configuration's first seed."""
-        from tui_rl.training import evaluate
+        from tui_rl.execution.evaluation import policy, policy_job
 
-        job = evaluate.trained_job(self.record, config, seed, best, trust)
-        return evaluate.policy(job, self.env, greedy)
+        return policy(policy_job(self.record, config, seed, best, trust), greedy)
+
+    def make_env(
+        self, config: int | None = None, seed: int | None = None, *, trust: bool = False
+    ) -> Any:
+        """A Gymnasium env for that policy, whose wrappers have the statistics that it learnt with."""
+        from tui_rl.execution.evaluation import policy_job, trained_env
+
+        return trained_env(policy_job(self.record, config, seed, False, trust))
 
     def evaluate(
         self,
@@ -76,7 +83,7 @@ class Run:
         best: bool = False,
         trust: bool = False,
     ) -> "Evaluation":
-        from tui_rl.training.evaluate import evaluate
+        from tui_rl.execution.evaluation import evaluate
 
         return evaluate(self.record, episodes, config, best, trust)
 
@@ -108,24 +115,19 @@ def _wait(session: "Session") -> Run:
 
 
 def _start(
-    experiment: "Experiment", jobs: int | None, cluster: str | None, dir: Place | None
+    experiment: Experiment, jobs: int | None, cluster: str | None, dir: Place | None
 ) -> "Session":
-    from tui_rl.training import launch
+    from tui_rl.execution import launch
 
     return launch.start(experiment, Store(dir), launch.workers_for(jobs, cluster))
 
 
-def _experiment(
-    algorithm: Any, settings: dict[str, Any], search: Search | None = None
-) -> "Experiment":
-    from tui_rl.training.plan import Experiment
-
-    whole_run = ("env", "episodes", "steps", "seeds", "seed", "name", "score")
-    options = {name: settings.pop(name) for name in whole_run if name in settings}
-    env_args = settings.pop("env_args", None) or {}
-    arguments = {f"env.{name}": value for name, value in env_args.items()}
-    grid = {"algorithm": algorithm, **settings, **arguments}
-    return Experiment(grids=[grid], search=search, **options)
+def _experiment(algorithm: Any, given: dict[str, Any], search: Search | None = None) -> Experiment:
+    options = {name: given.pop(name) for name in OPTIONS if name in given}
+    arguments = {
+        f"env.{name}": value for name, value in (given.pop("env_args", None) or {}).items()
+    }
+    return Experiment.of(algorithm, given | arguments, search=search, **options)
 
 
 def run(
@@ -139,7 +141,7 @@ def run(
     """Train, save and return a run. A list of values makes a grid.
 
     Besides the algorithm's own, `settings` takes env, env_args, episodes or steps, seeds, seed,
-    name and score.
+    name, score, solved_window and timeline.
     """
     return _wait(_start(_experiment(algorithm, settings), jobs, cluster, dir))
 
@@ -159,7 +161,7 @@ def search(
     return _wait(_start(experiment, jobs, cluster, dir))
 
 
-def read_study(study: Place, **overrides: Any) -> "Experiment":
+def read_study(study: Place, **overrides: Any) -> Experiment:
     from tui_rl import studies
     from tui_rl.studies import files
 
@@ -199,7 +201,7 @@ def resume(
     dir: Place | None = None,
 ) -> Run:
     """Continue a stopped or interrupted run, or raise its budget to a new total."""
-    from tui_rl.training import launch
+    from tui_rl.execution import launch
 
     path = run.path if isinstance(run, Run) else Store(dir).find(run)
     return _wait(launch.resume(path, launch.workers_for(jobs, cluster), episodes, steps, trust))
@@ -220,5 +222,5 @@ def import_runs(path: Place, *, name: str | None = None, dir: Place | None = Non
 
     records = read(Path(os.path.expanduser(path)))
     for record in records:
-        record.header.name = store.check_text("name", name or record.header.name)
+        record.header.name = checked_text("name", name or record.header.name)
     return [Run(Store(dir).add(record)) for record in records]

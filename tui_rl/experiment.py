@@ -133,8 +133,12 @@ class Experiment:
         return range(self.seed, self.seed + self.seeds)
 
 
-# What is set for the whole run, and so is never the name of a setting.
-OPTIONS = (*(name for name in Experiment.__annotations__ if name != "grids"), "trials", "sampler")
+# What is set for the whole run, beside a grid's settings.
+OPTIONS = tuple(
+    name
+    for name in Experiment.__annotations__
+    if name not in ("grids", "search", "chart", "defaults")
+)
 
 
 def references(given: Any, role: str) -> list[str]:

@@ -178,7 +178,11 @@ class Writer:
             self.exact &= kind is not set or list(value) == list(set(iter(value)))
             return ["container", kind.__name__, getattr(value, "maxlen", None), items]
         if _is_plain(kind) and hasattr(value, "__dict__"):
-            return ["object", _class_name(kind), {k: self.outline(v) for k, v in vars(value).items()}]
+            return [
+                "object",
+                _class_name(kind),
+                {k: self.outline(v) for k, v in vars(value).items()},
+            ]
         raise NotSaveable(f"a {kind.__name__}")
 
     def _note_memory(self, memory: int) -> None:
@@ -199,13 +203,14 @@ def pack(outline: Any, data: Any) -> bytes:
     return safetensors.numpy.save({"outline": text, "data": data})
 
 
-def dumps(values: Mapping[str, Any]) -> bytes:
+def dumps(values: Mapping[str, Any], **facts: Any) -> bytes:
+    """`facts` are plain JSON values to keep with them."""
     writer = Writer()
     try:
         outlines = {name: writer.outline(value) for name, value in values.items()}
     except (RecursionError, TypeError) as error:  # a deep tree, or a tensor that NumPy cannot hold
         raise NotSaveable(str(error)) from error
-    return writer.content({"exact": writer.exact, "values": outlines})
+    return writer.content({"exact": writer.exact, "values": outlines, "facts": facts})
 
 
 class Reader:
@@ -217,7 +222,7 @@ class Reader:
             arrays = safetensors.numpy.load(content)
             stored = json.loads(arrays["outline"].tobytes())
             self.exact, self.outlines = bool(stored["exact"]), dict(stored["values"])
-            self._data = arrays["data"]
+            self.facts, self._data = dict(stored["facts"]), arrays["data"]
         except Exception as error:
             raise Misfit("it is not a checkpoint") from error
         self._classes = classes
@@ -232,6 +237,12 @@ class Reader:
             raise
         except Exception as error:  # anybody may have written it
             raise Misfit(f"{type(error).__name__}: {error}") from error
+
+    def state_of(self, name: str) -> dict[str, Any]:
+        """What an object's `save_state` gave."""
+        found: dict[str, Any] = {}
+        self.read(name, SimpleNamespace(load_state=found.update))
+        return found
 
     def _value(self, outline: Any, fresh: Any = None) -> Any:
         if id(fresh) in self._refilled:
@@ -361,11 +372,14 @@ def classes_of(kind: type) -> dict[str, Any]:
     """The classes that a class's own code can name, and torch if it uses that."""
     namespaces = {id(m.__globals__): m.__globals__ for m in methods_of(kind)}
     named = [value for names in namespaces.values() for value in names.values()]
-    named += [member for value in named if isinstance(value, type) for member in vars(value).values()]
+    named += [
+        member for value in named if isinstance(value, type) for member in vars(value).values()
+    ]
     found = {
         _class_name(value): value
         for value in named
-        if isinstance(value, type) and package_of(value) != "tui_rl"
+        if isinstance(value, type)
+        and package_of(value) != "tui_rl"
         and package_of(value) not in sys.stdlib_module_names
     }
     return found | {"torch": None for value in named if package_of(value) == "torch"}

@@ -9,7 +9,7 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from contextvars import ContextVar
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
@@ -35,7 +35,9 @@ _lock = threading.RLock()  # importing and redirecting output both change the wh
 def reference(thing: Any) -> str:
     """How a run's file names a class. Text is taken to be such a name already."""
     if isinstance(thing, str):
-        file, _, name = f"{thing}:".rpartition(":") if thing.endswith(".py") else thing.rpartition(":")
+        file, _, name = (
+            f"{thing}:".rpartition(":") if thing.endswith(".py") else thing.rpartition(":")
+        )
         if not file.endswith(".py"):
             return thing
         return f"{Path(file).expanduser().resolve()}:{name}".removesuffix(":")
@@ -98,11 +100,7 @@ class Sources:
         return module
 
     def _text(self, path: str) -> str | None:
-        if path in self.texts:
-            return self.texts[path]
-        with suppress(FileNotFoundError, NotADirectoryError):
-            return decode_source(Path(path).read_bytes())
-        return None
+        return self.texts[path] if path in self.texts else _read(path)
 
     def _import(self, source: str) -> tuple[ModuleType, dict[str, str]]:
         """Afresh, with its helpers, and never from Python's bytecode, which misses quick edits."""
@@ -111,7 +109,9 @@ class Sources:
         self._used, folder, name = {}, Path(self.folder), source
         if source.endswith(".py"):
             folder, name = Path(source).parent, Path(source).stem
-            while self._text(str(folder / "__init__.py")) is not None and folder.name.isidentifier():
+            while (
+                self._text(str(folder / "__init__.py")) is not None and folder.name.isidentifier()
+            ):
                 folder, name = folder.parent, f"{folder.name}.{name}"
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
@@ -173,6 +173,15 @@ def _is_installed(name: str) -> bool:
     """A neighbour that is called numpy.py does not stand in for the library."""
     found = PathFinder.find_spec(name)
     return bool(found and (found.origin or "").startswith(LIBRARIES))
+
+
+def changed(texts: Mapping[str, str]) -> list[str]:
+    """The files that no longer hold these texts."""
+    return [path for path, text in texts.items() if _read(path) != text]
+
+
+def _read(path: str) -> str | None:
+    return decode_source(Path(path).read_bytes()) if os.path.isfile(path) else None
 
 
 def show_in_tracebacks(texts: Mapping[str, str]) -> None:

@@ -36,7 +36,9 @@ class Settings(Compiled):
         if name.startswith("_") or name in self._numbers:
             return super().__getattr__(name)
         if hasattr(self.live, name):
-            raise AttributeError(f"{name} is a live setting: read self.live.{name} where it is used")
+            raise AttributeError(
+                f"{name} is a live setting: read self.live.{name} where it is used"
+            )
         raise AttributeError(f"this algorithm declares no setting {name!r}")
 
 

@@ -41,7 +41,16 @@ GAMMA = Number(
     live=True,
 )
 FIXED_GAMMA = replace(GAMMA, live=False)  # where errors are measured against exact values
-LR = Number("lr", 0.0025, "Adam's learning rate.", low=0, log=True, step=1e-5, search=(1e-4, 1e-2), live=True)
+LR = Number(
+    "lr",
+    0.0025,
+    "Adam's learning rate.",
+    low=0,
+    log=True,
+    step=1e-5,
+    search=(1e-4, 1e-2),
+    live=True,
+)
 N_STEPS = Count(
     "n_steps",
     "mc",
@@ -131,9 +140,16 @@ EXPLORATION = (
 REPLAY = (
     Count("buffer_size", 100_000, "How many of the latest steps are remembered.", high=1e8),
     Count(
-        "learning_starts", 1000, "Steps taken at random before learning begins.", low=0, high=1e12, live=True
+        "learning_starts",
+        1000,
+        "Steps taken at random before learning begins.",
+        low=0,
+        high=1e12,
+        live=True,
     ),
-    Count("train_every", 1, "Steps between rounds of updates.", high=1e6, search=(1, 16), live=True),
+    Count(
+        "train_every", 1, "Steps between rounds of updates.", high=1e6, search=(1, 16), live=True
+    ),
     Count("gradient_steps", 1, "Updates in each round.", high=10_000, search=(1, 8), live=True),
 )
 

@@ -3,12 +3,15 @@
 from rich.table import Table
 from rich.text import Text
 
-from tui_rl import agents, studies
+from tui_rl import studies
+from tui_rl.agents import catalogue
 from tui_rl.cli.output import emit, print_json
+from tui_rl.discovery import summary
+from tui_rl.envs.lookup import in_full
+from tui_rl.planning.grid import algorithms_in, declarations
+from tui_rl.planning.plan import default_budget
 from tui_rl.settings import show
 from tui_rl.studies import files
-from tui_rl.training.grid import algorithm_names, declarations
-from tui_rl.training.plan import default_budget
 from tui_rl.views.text import plain
 
 
@@ -30,12 +33,15 @@ def print_studies(as_json: bool) -> None:
 
 def print_algorithms(name: str | None, env: str | None) -> None:
     if name is None:
-        return _print_rows([(key, agents.summary(agent)) for key, agent in agents.BUILT_IN.items()])
-    name = algorithm_names(name)[0]
-    agent = agents.find(name)
-    env = env or agent.default_env
-    episodes, steps = default_budget(name, env)
-    budget = f"{episodes:,} episodes" if episodes else f"{steps:,} steps"
-    emit(Text(plain(f"{agents.summary(agent)} Defaults on {env}, for {budget}:")))
+        return _print_rows([(key, summary(agent)) for key, agent in catalogue.built_in().items()])
+    name = algorithms_in({"algorithm": name})[0]
+    agent = catalogue.find(name)
+    env = in_full(env or agent.default_env)
+    emit(Text(plain(f"{summary(agent)} Defaults on {env}, for {default_budget(name, env)}:")))
     settings = declarations(name, env).values()
-    _print_rows([(s.name, show(s.default), f"{s.help} Takes {s.allowed}.") for s in settings])
+    _print_rows(
+        [
+            (s.name, show(s.default), f"{s.help} Takes {s.allowed}.{' Live.' * s.live}")
+            for s in settings
+        ]
+    )

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,14 +11,15 @@ import typer
 
 from tui_rl.api import load
 from tui_rl.cli import output, screen
-from tui_rl.runs import store
+from tui_rl.execution import launch
+from tui_rl.execution.session import Session
+from tui_rl.execution.signals import Guard
+from tui_rl.experiment import Experiment, checked_text
+from tui_rl.planning.repeats import first_difference
+from tui_rl.planning.trust import check_trainable, outside_code
 from tui_rl.runs.model import Record
-from tui_rl.runs.store import Store
-from tui_rl.training import launch
-from tui_rl.training.plan import Experiment
-from tui_rl.training.session import Session
-from tui_rl.training.signals import Guard
-from tui_rl.training.trust import check_trainable, outside_code
+from tui_rl.runs.storage import store
+from tui_rl.runs.storage.store import Store
 from tui_rl.views.progress import bar, pace
 from tui_rl.views.text import plain
 
@@ -54,15 +54,16 @@ class Driver:
         check_trainable(record, ask_trust(record, trust))
         return record
 
-    def start(self, experiment: Experiment, name: str | None = None) -> None:
-        experiment = replace(experiment, name=name or experiment.name)
-        self.guard.add(launch.start(experiment, self.store, self._workers))
+    def start(self, what: Experiment | Record, name: str | None = None) -> None:
+        if name and isinstance(what, Record):
+            what.header.name = what.experiment.name = checked_text("name", name)
+        self.guard.add(launch.start(what, self.store, self._workers))
 
     def resume(
         self, path: Path, episodes: str | None, steps: str | None, name: str | None, trust: bool
     ) -> None:
         trust = ask_trust(load(path).record, trust)
-        name = name and store.check_text("name", name)
+        name = name and checked_text("name", name)
         session = launch.resume(path, self._workers, episodes, steps, trust, self.guard.sessions)
         self.guard.add(session)
         if name:
@@ -93,7 +94,7 @@ class Driver:
     def _report(self, records: list[Record]) -> None:
         extra: dict[str, Any] = {}
         if self.original:
-            difference = launch.first_difference(self.original, records[0])
+            difference = first_difference(self.original, records[0])
             extra = {"matched": difference is None, "difference": difference}
         if self._as_json or self._tui or self.guard.signal == signal.SIGTERM:
             output.print_outcome(records, self._as_json, extra)

@@ -11,21 +11,21 @@ from tui_rl.errors import InputError, quoted
 
 
 def _algorithms() -> list[str]:
-    from tui_rl.agents import BUILT_IN
+    from tui_rl.agents.catalogue import built_in
 
-    return list(BUILT_IN)
+    return list(built_in())
 
 
 def _envs() -> list[str]:
-    from tui_rl.envs import COMPILED
+    from tui_rl.envs.catalogue import built_in
 
-    return list(COMPILED)
+    return list(built_in())
 
 
 def _settings(context: typer.Context) -> list[str]:
-    from tui_rl.agents import BUILT_IN
+    from tui_rl.agents.catalogue import built_in
 
-    agent = BUILT_IN.get(context.params.get("algorithm") or "")
+    agent = built_in().get(context.params.get("algorithm") or "")
     return [f"{setting.name}=" for setting in agent.settings] if agent else []
 
 
@@ -73,13 +73,22 @@ RunNames = Annotated[list[str], Argument(metavar="RUN...", help=RUN_HELP, autoco
 
 Env = Annotated[
     str | None,
-    _text("--env", "ID", "A Gymnasium id, module:Env-v0, or FILE.py:Class.", autocompletion=_envs),
+    _text(
+        "--env",
+        "ID",
+        "A Gymnasium id, module:Env-v0 or FILE.py:Class; several with commas.",
+        autocompletion=_envs,
+    ),
 ]
 Episodes = Annotated[str | None, _text("--episodes", "N", "Episodes in each trial.")]
 Steps = Annotated[str | None, _text("--steps", "N", "Environment steps in each trial, instead.")]
 Seeds = Annotated[str | None, _text("--seeds", "N", "Trials of each configuration.")]
 Seed = Annotated[str | None, _text("--seed", "FIRST", "The first seed.")]
 Name = Annotated[str | None, _text("--name", "TEXT", "What to call the run.")]
+RankBy = Annotated[str | None, _text("--score", "NAME", "The score that ranks the configurations.")]
+SolvedWindow = Annotated[
+    str | None, _text("--solved-window", "N", "Episodes whose mean must reach the threshold: 100.")
+]
 Jobs = Annotated[str | None, _text("--jobs", "N", "Trials at once. Default: all usable cores.")]
 Cluster = Annotated[
     str | None, _text("--cluster", "ADDRESS", "Train on this Dask scheduler's workers.")
@@ -92,9 +101,7 @@ Code = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Tui = Annotated[bool, Option("--tui", help="Do the same job inside the app.")]
-Trust = Annotated[
-    bool, Option("--trust", help="Run the code that the run names, and take its weights as yours.")
-]
+Trust = Annotated[bool, Option("--trust", help="Run the code that the run names.")]
 Ascii = Annotated[
     bool, Option("--ascii", help="Draw without braille or box characters.", callback=_use_ascii)
 ]
@@ -118,23 +125,17 @@ Lines = Annotated[str | None, _text("--lines", "SETTING", "Draw a line for each 
 
 
 def read_pairs(words: list[str] | None) -> dict[str, str]:
+    from tui_rl.experiment import OPTIONS
+
     pairs: dict[str, str] = {}
     for word in words or ():
         name, sign, value = word.partition("=")
         if not (name and sign):
             raise InputError(f"Write a setting as NAME=VALUE, with no spaces, not {quoted(word)}.")
-        if name in (
-            "env",
-            "episodes",
-            "steps",
-            "seeds",
-            "seed",
-            "jobs",
-            "name",
-            "trials",
-            "sampler",
-        ):
-            raise InputError(f"{name} is an option, not a setting: write --{name} {quoted(value)}.")
+        if name in (*OPTIONS, "jobs", "trials", "sampler") and name not in ("question", "timeline"):
+            raise InputError(
+                f"{name} is an option, not a setting: write --{name.replace('_', '-')} {quoted(value)}."
+            )
         if name in pairs or name == "algorithm":
             raise InputError(f"{name} is given twice. For a grid, write one list with commas.")
         pairs[name] = value

@@ -23,11 +23,10 @@ def _driver(
     return Driver(dir, jobs, cluster, json, tui)
 
 
-def _experiment(algorithm: str, pairs: list[str] | None, **given: Any) -> Any:
-    from tui_rl.training.plan import Experiment
+def _experiment(algorithm: str, pairs: list[str] | None, **options: Any) -> Any:
+    from tui_rl.experiment import Experiment
 
-    grid = {"algorithm": algorithm, **o.read_pairs(pairs)}
-    return Experiment(grids=[grid], **{k: v for k, v in given.items() if v is not None})
+    return Experiment.of(algorithm, o.read_pairs(pairs), **options)
 
 
 def run(
@@ -39,6 +38,8 @@ def run(
     seeds: o.Seeds = None,
     seed: o.Seed = None,
     name: o.Name = None,
+    score: o.RankBy = None,
+    solved_window: o.SolvedWindow = None,
     jobs: o.Jobs = None,
     cluster: o.Cluster = None,
     dir: o.Folder = None,
@@ -65,6 +66,8 @@ def run(
                 seeds=seeds,
                 seed=seed,
                 name=name,
+                score=score,
+                solved_window=solved_window,
             )
         )
 
@@ -80,6 +83,8 @@ def search(
     seeds: o.Seeds = None,
     seed: o.Seed = None,
     name: o.Name = None,
+    score: o.RankBy = None,
+    solved_window: o.SolvedWindow = None,
     jobs: o.Jobs = None,
     cluster: o.Cluster = None,
     dir: o.Folder = None,
@@ -94,10 +99,10 @@ def search(
       tui-rl search a2c lr=1e-4..1e-2 hidden=16x8,64x32 --trials 20 --seeds 5
       tui-rl confirm last
     """
-    from tui_rl.runs.model import Search
+    from tui_rl.experiment import Search
 
     with _driver(dir, jobs, cluster, json, tui) as driver:
-        how = Search(trials=trials, sampler=sampler)  # type: ignore[arg-type]  # planning reads them
+        how = Search(trials=trials, sampler=sampler)  # type: ignore[arg-type]  # it reads text
         driver.start(
             _experiment(
                 algorithm,
@@ -108,6 +113,8 @@ def search(
                 seeds=seeds,
                 seed=seed,
                 name=name,
+                score=score,
+                solved_window=solved_window,
                 search=how,
             )
         )
@@ -188,10 +195,10 @@ def rerun(
       tui-rl rerun last
     """
     with _driver(dir, jobs, cluster, json, tui) as driver:
-        from tui_rl.training.launch import experiment_of
+        from tui_rl.planning.repeats import repeat_of
 
         driver.original = driver.trusted(run, trust)
-        driver.start(experiment_of(driver.original), name)
+        driver.start(repeat_of(driver.original), name)
 
 
 def confirm(
@@ -210,7 +217,7 @@ def confirm(
     A winner's first score is flattered by having been chosen. This one is not.
     """
     with _driver(dir, jobs, cluster, json, tui) as driver:
-        from tui_rl.training.launch import confirmation_of
+        from tui_rl.planning.repeats import confirmation_of
 
         driver.start(confirmation_of(driver.trusted(run, trust)), name)
 

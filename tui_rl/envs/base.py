@@ -5,7 +5,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
-from tui_rl.envs import limits
+from tui_rl import limits
 from tui_rl.envs.spaces import Space
 from tui_rl.envs.task import Task
 from tui_rl.jit import Compiled

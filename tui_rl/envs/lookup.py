@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from tui_rl.envs import limits, user_code
+from tui_rl import limits, user_code
 from tui_rl.envs.base import Environment, task_of
 from tui_rl.envs.catalogue import built_in
 from tui_rl.envs.task import Task
@@ -92,7 +92,7 @@ def recipe(name: str, arguments: dict[str, Any]) -> EnvRecipe:
     kind = find(name)
     if kind and (found := _compiled(kind, json.dumps(arguments, sort_keys=True))):
         return found
-    from tui_rl.envs.gym import describe, export  # noqa: F401 (it registers our envs)
+    from tui_rl.envs.gym import describe
 
     return EnvRecipe(describe.spec_of(name), arguments, describe.describe(name, arguments))
 

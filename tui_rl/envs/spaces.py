@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tui_rl.envs import limits
+from tui_rl import limits
 from tui_rl.errors import InputError
 
 

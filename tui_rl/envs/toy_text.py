@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl.envs import Environment
-from tui_rl.settings import Switch
 from tui_rl.arrays import Floats
+from tui_rl.envs import Environment
 from tui_rl.envs.task import Task
 from tui_rl.jit import Compiled
 from tui_rl.maths.bellman import Transitions
+from tui_rl.settings import Switch
 
 SLIPPERY = Switch("is_slippery", True, "Whether a move can go sideways instead.")
 

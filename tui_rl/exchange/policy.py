@@ -1,52 +1,43 @@
 """A trained policy as a file of tensors and plain values, for `torch.load(weights_only=True)`."""
 
-import math
 from typing import Any, BinaryIO
 
 import numpy as np
 import torch
 
 from tui_rl.errors import InputError
-from tui_rl.maths.scaling import CLIP, Normaliser
-from tui_rl.settings import widths
-from tui_rl.training.evaluate import trained_agent
-from tui_rl.training.trainer import Assignment
+from tui_rl.execution.evaluation import policy_job, trained_agent, trained_env
+from tui_rl.runs.model import Record
 
 
-def write(job: Assignment, env: str, file: BinaryIO) -> None:
-    name = getattr(job.agent, "name", job.agent.__name__)
-    agent = trained_agent(job)
-    parts = agent.policy_parts()
+def write(
+    record: Record,
+    file: BinaryIO,
+    config: int | None = None,
+    seed: int | None = None,
+    best: bool = False,
+    trust: bool = False,
+) -> None:
+    job = policy_job(record, config, seed, best, trust)
+    trained, name = record.configs[job.config], vars(job.agent).get("name") or job.agent.__name__
+    parts = trained_agent(job)[0].policy_parts()
     if parts is None:
         raise InputError(f"{name} does not say what its policy is: give it a policy_parts method.")
-    content = {"algorithm": name, "env": env, "settings": job.settings}
+    content: dict[str, Any] = {"algorithm": name, "env": trained.env, "settings": trained.settings}
     if not job.task.actions:
         content |= {"action_low": job.task.action_low, "action_high": job.task.action_high}
-    if "network" in parts and hasattr(parts["network"], "model"):
-        content |= _network(parts.pop("network").model.state_dict(), job)
-        content |= _scaling(parts.pop("normaliser", None), job.task.observation_size)
-    elif parts.get("kind") == "tiles" and job.task.numbered:  # one tile for each state
-        parts = {"kind": "table", "table": parts["table"]}
+    if job.env.uses_gymnasium:
+        content |= _wrapper_statistics(trained_env(job))
     torch.save(_plain(content | parts), file)
 
 
-def _network(weights: dict[str, Any], job: Assignment) -> dict[str, Any]:
-    if job.settings.get("network"):  # only the user's own class knows its layers
-        return {"state_dict": weights}
-    outputs = len([*weights.values()][-1])
-    return {
-        "state_dict": weights,
-        "sizes": [job.task.observation_size, *widths(job.settings["hidden"]), outputs],
-        "activation": job.settings.get("activation", "relu"),
-    }
-
-
-def _scaling(normaliser: Normaliser | None, size: int) -> dict[str, Any]:
-    """Present even where it changes nothing, so that one reader serves every file."""
-    mean, scale, clip = np.zeros(size), np.ones(size), math.inf
-    if normaliser and normaliser.enabled:
-        mean, scale, clip = normaliser.mean, normaliser.scale, CLIP
-    return {"observation_mean": mean, "observation_scale": scale, "observation_clip": clip}
+def _wrapper_statistics(env: Any) -> dict[str, Any]:
+    """What NormalizeObservation had learnt, which the policy's observations must go through."""
+    with env:
+        if not env.has_wrapper_attr("obs_rms"):
+            return {}
+        statistics = env.get_wrapper_attr("obs_rms")
+    return {"obs_rms": {name: getattr(statistics, name) for name in ("mean", "var", "count")}}
 
 
 def _plain(value: Any) -> Any:

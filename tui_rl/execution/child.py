@@ -8,8 +8,8 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from tui_rl.training.failures import describe_failure
 from tui_rl.training.trainer import Trainer
-from tui_rl.training.workers import describe_failure
 
 
 def serve(connection: Connection) -> None:

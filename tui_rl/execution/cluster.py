@@ -19,12 +19,13 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from tui_rl.errors import InputError, quoted
+from tui_rl.errors import InputError, TrialError, quoted
+from tui_rl.execution.session import JOBS
+from tui_rl.execution.workers import LocalWorker, Worker
 from tui_rl.runs.model import STARTED, Update
-from tui_rl.runs.weights import State
-from tui_rl.training.session import JOBS
-from tui_rl.training.trainer import Assignment
-from tui_rl.training.workers import LocalWorker, TrialError, Worker, describe_failure
+from tui_rl.runs.storage.checkpoints import Checkpoint
+from tui_rl.training.failures import describe_failure
+from tui_rl.training.job import Job
 from tui_rl.version import __version__
 
 CONNECT_SECONDS = 5.0
@@ -38,7 +39,7 @@ _this_thread = threading.local()  # on a Dask worker
 
 class Leg(NamedTuple):
     update: Update
-    state: State | None
+    state: Checkpoint | None
     lost_ground: bool  # the state that came could not be restored, or the new one not saved
     seconds: float
     seconds_saving: float
@@ -63,7 +64,7 @@ def _train_leg(worker: Worker, packed_job: bytes, seconds: float) -> Leg | Trial
     try:
         job = pickle.loads(packed_job)
         worker.begin(job)
-        restarted = bool(job.state) and not job.compiles and worker.checkpoint() is None
+        restarted = bool(job.checkpoint) and worker.checkpoint() is None
         update = worker.advance(seconds)
         trained = time.perf_counter()
         state = worker.checkpoint()
@@ -134,7 +135,7 @@ class Cluster:
         self._training.discard(worker)
         self._left.set()
 
-    def train(self, job: Assignment, seconds: float) -> Leg:
+    def train(self, job: Job, seconds: float) -> Leg:
         """Whichever thread finds room for a task sends its own leg, and others that are waiting."""
         mine: Future[Leg] = Future()
         request, batch = Request(cloudpickle.dumps(job), seconds), {}
@@ -191,17 +192,17 @@ class Cluster:
 
 
 class ClusterWorker:
-    """One assignment's place on the cluster. Its legs may each go to a different machine."""
+    """One job's place on the cluster. Its legs may each go to a different machine."""
 
     slice_seconds = 0.5
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
-    def begin(self, job: Assignment) -> None:
+    def begin(self, job: Job) -> None:
         self._cluster.admit(self)
         self._job, self._stretch = job, 1.0
-        self._state: State | None = None
+        self._state: Checkpoint | None = None
 
     def advance(self, seconds: float) -> Update:
         try:
@@ -215,14 +216,18 @@ class ClusterWorker:
         elif leg.state:
             current = job.trials.index(leg.update.trials[-1])
             self._job = replace(
-                job, trials=job.trials[current:], seeds=job.seeds[current:], state=leg.state.content
+                job,
+                trials=job.trials[current:],
+                seeds=job.seeds[current:],
+                checkpoint=leg.state.content,
+                notes=[],
             )
         # A leg that has to cover old ground again only gets further by being longer.
         growth = 4 if leg.lost_ground and seconds else 1
         self._stretch = max(growth * self._stretch, 20 * leg.seconds_saving / self.slice_seconds)
         return leg.update
 
-    def checkpoint(self) -> State | None:
+    def checkpoint(self) -> Checkpoint | None:
         return self._state
 
     def close(self) -> None:

@@ -6,20 +6,24 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tui_rl import agents, user_code
+from tui_rl import user_code
 from tui_rl.agents.base import Agent
 from tui_rl.arrays import Floats
-from tui_rl.envs.task import Step
-from tui_rl.errors import InputError
+from tui_rl.envs import Step
+from tui_rl.errors import InputError, TrialError
+from tui_rl.execution.workers import LocalWorker
+from tui_rl.experiment import Budget
+from tui_rl.planning.trust import check_trainable
 from tui_rl.runs import stats
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import STARTED, Record, Sample
-from tui_rl.runs.weights import Weights
-from tui_rl.settings import Count
-from tui_rl.training.schedule import Share, assign
-from tui_rl.training.trainer import Assignment, build_agent
-from tui_rl.training.trust import check_trainable
-from tui_rl.training.workers import LocalWorker, TrialError
+from tui_rl.runs.series import EPISODE_TABLE
+from tui_rl.runs.storage.checkpoints import Checkpoints
+from tui_rl.settings import Count, Device
+from tui_rl.snapshot import Misfit
+from tui_rl.training import checkpoint
+from tui_rl.training.job import Job, Trials, make_job, sources_of
+from tui_rl.training.timeline import settings_at, settings_for
 
 EPISODES = Count("episodes", 20, "Fresh episodes to play.", high=1_000_000)
 FRESH_SEEDS = 2**40  # far above any seed that training uses
@@ -34,53 +38,61 @@ class Evaluation:
     seeds: list[int]
     greedy: Floats
     sampled: Floats
-    film: Sample | None  # the first greedy episode
+    sample: Sample | None  # the first greedy episode
 
 
-def trained_job(
-    record: Record, config: int | None, seed: int | None, best: bool, trust: bool
-) -> Assignment:
-    """The job that plays a trial's policy: by default, the best configuration's first seed."""
+def _chosen_config(record: Record, config: int | None, trust: bool) -> int:
+    """By default, the best."""
     check_trainable(record, trust)
     if config is None and record.configs:
         config = record.configs.index(stats.ranked(record)[0])
     if config is None or not 0 <= config < len(record.configs):
         raise InputError(f"This run has {len(record.configs)} configurations, numbered from 0.")
-    results = record.configs[config]
-    agent, name = agents.find(results.algorithm), short_name(results.algorithm)
-    if agent.predicts:
-        raise InputError(f"{name} only predicts values: it has no policy.")
-    if best and agent.keep_best is Agent.keep_best:
-        raise InputError(f"{name} has no keep_best method, so only its last policy was saved.")
-    seed = results.seeds[0] if seed is None else seed
-    if seed not in results.seeds:
-        raise InputError(f"This run's seeds are {results.seeds[0]} to {results.seeds[-1]}.")
-    return _with_weights(record, Share(config, [results.seeds.index(seed)]), best)
+    return config
 
 
-def _with_weights(record: Record, share: Share, best: bool) -> Assignment:
+def policy_job(
+    record: Record, config: int | None, seed: int | None, best: bool, trust: bool
+) -> Job:
+    """The job that plays a trial's policy: by default, the best configuration's first seed."""
+    place = _chosen_config(record, config, trust)
+    seeds = record.configs[place].seeds
+    if seed is not None and seed not in seeds:
+        raise InputError(f"This run's seeds are {seeds[0]} to {seeds[-1]}.")
+    return _policy_job(record, place, 0 if seed is None else seeds.index(seed), best)
+
+
+def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
     assert record.path
-    job, weights = assign(record, share, None), Weights(record.path, record.header.id)
-    state = weights.read(share.config, job.seeds[0])
-    if state is None:
-        problem = f"Seed {job.seeds[0]} has no saved weights in {weights.path.name} beside the run."
-        if user_code.is_outside_code(record.configs[share.config].algorithm):
+    config, checkpoints = record.configs[place], Checkpoints(record.path, record.header.id)
+    with sources_of(record).in_use():
+        job = make_job(record, Trials(place, [trial]), None)
+    name = short_name(config.algorithm)
+    if job.task.actions == 1:
+        raise InputError(f"{name} only predicts values: it has no policy.")
+    if best and job.agent.keep_best is Agent.keep_best:
+        raise InputError(f"{name} has no keep_best method, so only its last policy was saved.")
+    if (found := checkpoints.read(place, job.seeds[0])) is None:
+        problem = (
+            f"Seed {job.seeds[0]} has no saved weights in {checkpoints.path.name} beside the run."
+        )
+        if user_code.names_code(config.algorithm):
             problem += " An agent that holds something like an open file cannot be saved."
         raise InputError(problem)
-    if job.settings.get("backend") == "torch":  # one row at a time needs no GPU
-        job = replace(job, settings=job.settings | {"device": "cpu"})
-    best = best and bool(record.configs[share.config].episodes[share.trials[0]])
+
+    # The live settings stay where training left them. One row at a time needs no GPU.
+    settings = settings_at(job, found.steps, int(config.episodes[trial]))
+    settings |= {s.name: "cpu" for s in job.agent.settings if isinstance(s, Device)}
     return replace(
-        job, state=state.content, evaluate="greedy", best=best, steps=None, sampling=None
+        job,
+        settings=settings,
+        timeline=[],
+        columns={EPISODE_TABLE: ["reward"]},
+        binned_after=None,
+        checkpoint=found.content,
+        evaluate="greedy",
+        best=best and bool(config.episodes[trial]),
     )
-
-
-def trained_agent(job: Assignment) -> Agent:
-    try:
-        with user_code.quietly():
-            return build_agent(job)
-    except (KeyError, ValueError, RuntimeError) as error:
-        raise InputError(f"The saved weights do not fit this agent: {error}") from error
 
 
 def evaluate(
@@ -91,51 +103,68 @@ def evaluate(
     trust: bool = False,
 ) -> Evaluation:
     """Each trained seed of one configuration plays its own fresh episodes."""
-    count = EPISODES.one(episodes)
-    place = trained_job(record, config, None, best, trust).config
-    results = record.configs[place]
+    budget, place = (
+        Budget("episodes", EPISODES.one(episodes)),
+        _chosen_config(record, config, trust),
+    )
     assert record.path
-    saved = Weights(record.path, record.header.id).steps()
-    trials = [t for t, seed in enumerate(results.seeds) if (place, seed) in saved]
+    saved, seeds = Checkpoints(record.path, record.header.id).steps(), record.configs[place].seeds
+    trials = [t for t, seed in enumerate(seeds) if (place, seed) in saved] or [0]
     rewards: dict[Mode, list[Floats]] = {"greedy": [], "sampled": []}
-    films, worker = [], LocalWorker()
+    samples, worker = [], LocalWorker()
     try:
         for trial in trials:
-            job = _with_weights(record, Share(place, [trial]), best)
+            job = _policy_job(record, place, trial, best)
+            job = replace(job, budget=budget, seeds=[FRESH_SEEDS + seeds[trial]], sampling=(1,))
             for mode, played in rewards.items():
-                fresh = [FRESH_SEEDS + job.seeds[0]]
-                worker.begin(
-                    replace(job, evaluate=mode, episodes=count, seeds=fresh, sampling=(1,))
-                )
+                worker.begin(replace(job, evaluate=mode))
                 updates = [worker.advance(1.0)]
                 while updates[-1].statuses == [STARTED]:
                     updates.append(worker.advance(1.0))
                 if updates[-1].error:
                     raise TrialError(updates[-1].error)
-                played.append(np.concatenate([update.rows[:, 3] for update in updates]))
-                films += [sample for update in updates for sample in update.samples][:1]
+                found = np.concatenate([update.rows[EPISODE_TABLE][:, 2] for update in updates])
+                played.append(np.pad(found, (0, budget.size - len(found)), constant_values=np.nan))
+                samples += [sample for update in updates for sample in update.samples][:1]
     except TrialError as error:
         raise InputError(f"The policy could not be played: {error}") from None
     finally:
         worker.close()
-    seeds = [results.seeds[trial] for trial in trials]
-    return Evaluation(
-        place, seeds, np.array(rewards["greedy"]), np.array(rewards["sampled"]), films[0]
-    )
+    greedy, sampled = (np.array(found) for found in rewards.values())
+    return Evaluation(place, [seeds[trial] for trial in trials], greedy, sampled, samples[0])
 
 
-def policy(job: Assignment, env_name: str, greedy: bool) -> Callable[[Any], Any]:
-    """A function from the env's observations to its actions, in Gymnasium's own types."""
-    from tui_rl import envs
-    from tui_rl.envs import adapter, spaces
+def trained_agent(job: Job) -> tuple[Agent, dict[str, Any]]:
+    """The agent, in this process, and the state of its env's wrappers."""
+    user_code.remember(job.classes)
+    try:
+        with user_code.quietly():
+            agent = job.agent(settings_for(job.agent, job.settings), job.task, job.seeds[0])
+            return agent, checkpoint.restore_policy(agent, job)
+    except Misfit as reason:
+        raise InputError(f"The saved weights do not fit this run: {reason}.") from None
 
-    spec = adapter.recipe(env_name)
+
+def trained_env(job: Job) -> Any:
+    """A Gymnasium env like the one that the policy learnt in, with its wrappers' statistics."""
+    from tui_rl.envs.gym import describe, vector
+
     with user_code.quietly():
-        env = adapter.make(spec, envs.arguments_in(job.settings))
-        env.close()
-    encode = spaces.observation_encoder(env.observation_space, job.task.numbered)
-    decode = spaces.action_decoder(env.action_space)
-    agent, step = trained_agent(job), Step(job.task)
+        if not job.env.uses_gymnasium:
+            return job.env.maker.to_gymnasium(**job.env.arguments)
+        env = describe.make(job.env.maker, job.env.arguments)
+    vector.prepare_to_play(env, trained_agent(job)[1])
+    return env
+
+
+def policy(job: Job, greedy: bool) -> Callable[[Any], Any]:
+    """A function from the env's observations to its actions, in Gymnasium's own types."""
+    from tui_rl.envs.gym import spaces
+
+    with trained_env(job) as env:
+        encode = spaces.observation_encoder(env.observation_space, job.task.numbered)
+        decode = spaces.action_decoder(env.action_space)
+    agent, step = trained_agent(job)[0], Step(job.task)
     step.learning, step.greedy = False, greedy
 
     def act(observation: Any) -> Any:

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from tui_rl.runs import store
-from tui_rl.runs.files import STOP, beside
-from tui_rl.runs.journal import JournalWriter
 from tui_rl.runs.model import Record, Update
-from tui_rl.runs.seal import seal
-from tui_rl.runs.weights import State, States, Weights
+from tui_rl.runs.storage import store
+from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
+from tui_rl.runs.storage.files import STOP, beside
+from tui_rl.runs.storage.journal import JournalWriter
+
+States = dict[tuple[int, int], Checkpoint]
 
 
 class Recorder:
@@ -28,7 +29,7 @@ class Recorder:
     def __init__(self, record: Record, journal: JournalWriter) -> None:
         assert record.path
         self.record, self.journal = record, journal
-        self.weights = Weights(record.path, record.header.id)
+        self.checkpoints = Checkpoints(record.path, record.header.id)
         self.problem: str | None = None  # why the run is not where it was meant to be
         self.saved = False
         self._stop_file = beside(record.path, STOP)
@@ -38,7 +39,7 @@ class Recorder:
         self._open = True
         self._configs_on_disk = len(record.configs)
         self._stop_file.unlink(missing_ok=True)
-        self.weights.set_aside_if_damaged()
+        self.checkpoints.set_aside_if_damaged()
         if not journal.is_empty:  # readers must not apply a dead process's entries to this sitting
             status, record.header.status = record.header.status, "interrupted"
             store.save(record)
@@ -46,7 +47,7 @@ class Recorder:
             record.header.status = status
         store.save(record)
 
-    def add(self, update: Update, seed: int = 0, state: State | None = None) -> None:
+    def add(self, update: Update, seed: int = 0, state: Checkpoint | None = None) -> None:
         with self._lock:
             if self._open:
                 self.record.configs[update.config].apply(update)
@@ -68,15 +69,9 @@ class Recorder:
                 del self._updates[: len(updates)]
             self._write_states(states)
 
-    def _sealed(self, states: States) -> States:
-        return {
-            key: state._replace(seal=seal(self.record, key[0], state.content))
-            for key, state in states.items()
-        }
-
     def _write_states(self, states: States) -> None:
         if states:
-            self.weights.write(self._sealed(states))
+            self.checkpoints.write(states)
         with self._lock:
             self._states = {k: v for k, v in self._states.items() if states.get(k) is not v}
 
@@ -122,13 +117,13 @@ class Recorder:
         folder.mkdir(parents=True, exist_ok=True)
         path = folder.absolute() / self.record.path.name
         store.write(self.record, path)
-        weights = Weights(path, self.record.header.id)
-        if self.weights.steps():  # reading also undoes a write that failed half way
+        weights = Checkpoints(path, self.record.header.id)
+        if self.checkpoints.steps():  # reading also undoes a write that failed half way
             with suppress(shutil.SameFileError):
-                shutil.copyfile(self.weights.path, weights.path)
+                shutil.copyfile(self.checkpoints.path, weights.path)
         if self._states:
-            weights.write(self._sealed(self._states))
-        self.record.path, self.weights, self.saved = path, weights, True
+            weights.write(self._states)
+        self.record.path, self.checkpoints, self.saved = path, weights, True
 
 
 def _refuges() -> Iterator[Path]:

@@ -11,23 +11,31 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-import numpy as np
-
-from tui_rl import limits, user_code
+from tui_rl import limits
 from tui_rl.errors import as_text
-from tui_rl.runs.journal import JournalWriter
-from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, Record, Results, Status, Update
-from tui_rl.runs.store import unwritable
+from tui_rl.execution.recorder import Recorder
+from tui_rl.execution.workers import LocalWorker, Worker
+from tui_rl.jit.dependencies import forget_fingerprints
+from tui_rl.runs.model import (
+    DIVERGED,
+    FAILED,
+    FINISHED,
+    STARTED,
+    Configuration,
+    Record,
+    Status,
+    Update,
+)
+from tui_rl.runs.storage.journal import JournalWriter
+from tui_rl.runs.storage.store import unwritable
 from tui_rl.settings import Count
-from tui_rl.training.recorder import Recorder
-from tui_rl.training.schedule import Share, assign, shares
-from tui_rl.training.workers import LocalWorker, Worker, describe_failure
+from tui_rl.training.failures import describe_failure
+from tui_rl.training.job import Trials, make_job, remaining, sources_of
 
 JOBS = Count("jobs", None, "How many trials train at once.", high=limits.JOBS)
 TICK = 0.1  # how soon a request to stop is noticed
 FLUSH_EVERY, CHECKPOINT_EVERY = 0.5, 3.0
 PATIENCE = 1.0  # after a stop, for workers that are compiling or stuck in an env
-MANY_TRIALS = 100  # past this, finished predictions keep no checkpoints
 
 
 def usable_cores() -> int:
@@ -76,10 +84,9 @@ class Session:
         workers: Callable[[], list[Worker]],
         after: Sequence["Session"] = (),
         journal: JournalWriter | None = None,
-        trust: bool = False,  # continue even from states that somebody else saved
     ) -> None:
         assert record.path
-        self.record, self._trust = record, trust
+        self.record = record
         self._after = [session for session in after if not session.ended.is_set()]
         header = record.header
         header.status = "queued" if self._after else "running"
@@ -96,7 +103,8 @@ class Session:
         self.paused = False
         self._stopping = threading.Event()
         self._make_workers = workers
-        self._user_files: user_code.Files = {}
+        self._sources = sources_of(record)
+        forget_fingerprints()
         self._watch = Stopwatch(header.train_seconds)
         self._seconds_at_start, self._progress_at_start = header.train_seconds, record.progress
         self._warm: set[tuple[int, str, str]] = set()
@@ -104,6 +112,10 @@ class Session:
 
     def stop(self) -> None:
         self._stopping.set()
+
+    @property
+    def stopping(self) -> bool:
+        return self._should_stop()
 
     @property
     def compiling(self) -> bool:
@@ -123,7 +135,6 @@ class Session:
         return self._stopping.is_set()
 
     def _run(self) -> None:
-        user_code.keep_files_in(self._user_files)
         header, workers = self.record.header, []
         try:
             for earlier in self._after:
@@ -135,10 +146,11 @@ class Session:
             self._after = []
             if not self._should_stop():
                 workers = self._make_workers()
-                for configs in self._rounds():
-                    self._train(configs, workers)
-                    if self._should_stop():
-                        break
+                with self._sources.in_use():
+                    for configs in self._rounds():
+                        self._train(configs, workers)
+                        if self._should_stop():
+                            break
         except Exception as error:
             header.error = as_text(describe_failure(error))
         try:
@@ -152,19 +164,18 @@ class Session:
                     worker.close()
             self.ended.set()
 
-    def _rounds(self) -> Iterator[list[Results]]:
-        search = self.record.details.search
-        if not (search and search.space):
+    def _rounds(self) -> Iterator[list[Configuration]]:
+        if not self.record.experiment.search or self.record.details.search_complete:
             yield self.record.configs
             return
-        from tui_rl.training.search import rounds
+        from tui_rl.planning.search import rounds
 
         for configs in rounds(self.record, self._should_stop):
             self.recorder.flush()
             yield configs
 
-    def _train(self, configs: list[Results], workers: list[Worker]) -> None:
-        waiting = deque(shares(self.record, configs, self.recorder.weights.steps()))
+    def _train(self, configs: list[Configuration], workers: list[Worker]) -> None:
+        waiting = deque(remaining(self.record, configs, self.recorder.checkpoints.steps()))
         threads = [
             threading.Thread(target=self._work, args=(worker, waiting), daemon=True)
             for worker in workers[: len(waiting)]
@@ -185,41 +196,38 @@ class Session:
 
     def _check_size(self) -> None:
         """With a budget of steps, nobody knows beforehand how many episodes there will be."""
-        header, configs = self.record.header, self.record.configs
-        if header.steps and sum(config.episodes.sum() for config in configs) > limits.EPISODES:
-            header.error = f"Stopped at the limit of {limits.EPISODES:,} episodes in a run."
+        tables = (table for config in self.record.configs for table in config.tables.values())
+        if sum(table.rows.sum() for table in tables if table.axis == "episode") > limits.ROWS:
+            self.record.header.error = f"Stopped at the limit of {limits.ROWS:,} rows of results."
             self.stop()
 
-    def _work(self, worker: Worker, waiting: deque[Share]) -> None:
-        user_code.keep_files_in(self._user_files)
-        with self._watch.counting():
+    def _work(self, worker: Worker, waiting: deque[Trials]) -> None:
+        with self._sources.in_use(), self._watch.counting():
             while not self._stopping.is_set():
                 try:
-                    share = waiting.popleft()
+                    which = waiting.popleft()
                 except IndexError:
                     return
                 try:
-                    self._train_share(worker, share)
+                    self._train_job(worker, which)
                 except Exception as error:
-                    self._fail(share, describe_failure(error))
+                    self._fail(which, describe_failure(error))
 
-    def _train_share(self, worker: Worker, share: Share) -> None:
-        config = self.record.configs[share.config]
-        kind = (id(worker), config.algorithm, config.backend)
-        warm = kind in self._warm  # the first share of each kind compiles, which is not training
+    def _train_job(self, worker: Worker, which: Trials) -> None:
+        config = self.record.configs[which.config]
+        kind = (id(worker), config.algorithm, config.env)
+        warm = kind in self._warm  # the first which of each kind compiles, which is not training
         with self._watch.counting(0 if warm else -1):
-            job = assign(self.record, share, self.recorder.weights, self._trust)
+            job = make_job(self.record, which, self.recorder.checkpoints)
             worker.begin(job)
             update = worker.advance(worker.slice_seconds if warm else 0.0)
         self._warm.add(kind)
 
         checkpointed = time.monotonic()
         while True:
-            done = update.trials[-1] == share.trials[-1] and update.statuses[-1] != STARTED
+            done = update.trials[-1] == which.trials[-1] and update.statuses[-1] != STARTED
             leaving = done or self._stopping.is_set()
-            # A prediction's few weights are in its samples, and retraining beats storing thousands.
-            trials = len(self.record.configs) * len(config.seeds)
-            needless = done and job.agent.predicts and trials > MANY_TRIALS
+            needless = done and not job.keeps_checkpoint
             due = leaving or self.paused or time.monotonic() - checkpointed > CHECKPOINT_EVERY
             state = None
             if due and not needless:
@@ -233,17 +241,17 @@ class Session:
                         pass
             update = worker.advance(0.0 if self._stopping.is_set() else worker.slice_seconds)
 
-    def _fail(self, share: Share, message: str) -> None:
-        config = self.record.configs[share.config]
+    def _fail(self, which: Trials, message: str) -> None:
+        config = self.record.configs[which.config]
         trials = [
-            trial for trial in share.trials if config.statuses[trial] not in (FINISHED, DIVERGED)
+            trial for trial in which.trials if config.statuses[trial] not in (FINISHED, DIVERGED)
         ]
         self.recorder.add(
             Update(
-                config=share.config,
-                rows=np.zeros((0, 2 + len(config.metrics))),
+                config=which.config,
                 trials=trials,
                 statuses=[FAILED] * len(trials),
+                episodes=[0] * len(trials),
                 steps=[0] * len(trials),
                 seconds=[0.0] * len(trials),
                 error=as_text(message),
@@ -251,11 +259,11 @@ class Session:
         )
 
     def _outcome(self) -> Status:
-        record, search = self.record, self.record.details.search
+        record = self.record
         total = sum(len(config.seeds) for config in record.configs)
         failed, diverged = record.count_trials(FAILED), record.count_trials(DIVERGED)
         complete = total == failed + diverged + record.count_trials(FINISHED)
-        more_rounds = search and search.space and len(record.configs) < search.trials
+        more_rounds = record.experiment.search and not record.details.search_complete
         if self._stopping.is_set() and (not complete or more_rounds):
             return "stopped"
         if record.header.error:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tui_rl.training.session import Session
+    from tui_rl.execution.session import Session
 
 LOOK_EVERY = 0.25
 STALL_LIMIT = 20.0  # with nothing left to train, how long to wait for a terminal that does not read

@@ -5,52 +5,27 @@ import signal
 import socket
 import subprocess
 import sys
-import sysconfig
-import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-from tui_rl.errors import InputError
+from tui_rl.errors import TrialError
 from tui_rl.runs.model import Update
-from tui_rl.runs.weights import State
-
-if TYPE_CHECKING:
-    from tui_rl.training.trainer import Assignment
+from tui_rl.runs.storage.checkpoints import Checkpoint
+from tui_rl.training.job import Job
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-LIBRARIES = (
-    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
-)
 MOST_SPARES = 256
 
 
-class TrialError(Exception):
-    """A trial failed elsewhere. The message says how."""
-
-
-def describe_failure(error: BaseException) -> str:
-    if isinstance(error, TrialError | InputError):
-        return str(error)
-    message = f"{type(error).__name__}: {str(error)[:1000]}"
-    if not (frames := traceback.extract_tb(error.__traceback__)):
-        return message
-    # The user's own line says more than the library's line that it led to.
-    frame = ([f for f in frames if not f.filename.startswith(LIBRARIES)] or frames)[-1]
-    has_file = frame.filename.endswith(".py")  # a class that was sent here has lost its file's name
-    place = os.path.basename(frame.filename) if has_file else f"in {frame.name}"
-    return f"{message} ({place}, line {frame.lineno})"
-
-
 class Worker(Protocol):
-    """Runs one assignment at a time."""
+    """Runs one job at a time."""
 
     slice_seconds: float
 
-    def begin(self, job: "Assignment") -> None: ...
+    def begin(self, job: Job) -> None: ...
     def advance(self, seconds: float) -> Update: ...
-    def checkpoint(self) -> State | None: ...
+    def checkpoint(self) -> Checkpoint | None: ...
     def close(self) -> None: ...
 
 
@@ -65,8 +40,8 @@ class LocalWorker:
         self._trainer: Any = None
         self._spares: dict[object, Any] = {}  # finished trainers, by the kind of job
 
-    def begin(self, job: "Assignment") -> None:
-        from tui_rl.training.trainer import Trainer
+    def begin(self, job: Job) -> None:
+        from tui_rl.training.trainer import Trainer, compiled_trainer
 
         last, self._trainer = self._trainer, None
         if isinstance(last, Trainer) and last.is_worth_reusing:
@@ -74,8 +49,10 @@ class LocalWorker:
             if len(self._spares) > MOST_SPARES:
                 del self._spares[next(iter(self._spares))]
         del last  # let go of a large job's memory before taking more
-        if job.compiles:
-            self._trainer = Trainer(job, self._spares.pop(job.kind, None))
+        if spare := self._spares.pop(job.kind, None):
+            spare.take(job)
+        self._trainer = spare or compiled_trainer(job)
+        if self._trainer:
             return
         if self._child is None or not self._child.is_alive():
             self._child = ChildProcess()
@@ -85,7 +62,7 @@ class LocalWorker:
     def advance(self, seconds: float) -> Update:
         return self._trainer.advance(seconds)
 
-    def checkpoint(self) -> State | None:
+    def checkpoint(self) -> Checkpoint | None:
         return self._trainer.checkpoint()
 
     def close(self) -> None:
@@ -103,7 +80,7 @@ def python_command(module: str) -> tuple[list[str], dict[str, str]]:
 class ChildProcess:
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
-        command, environment = python_command("tui_rl.training.child")
+        command, environment = python_command("tui_rl.execution.child")
         with theirs, open(os.environ.get("TUI_RL_WORKER_LOG") or os.devnull, "ab") as log:
             self._process = subprocess.Popen(
                 [*command, str(theirs.fileno())],
@@ -139,7 +116,7 @@ class ChildProcess:
     def advance(self, seconds: float) -> Update:
         return self.call("advance", seconds)
 
-    def checkpoint(self) -> State | None:
+    def checkpoint(self) -> Checkpoint | None:
         return self.call("checkpoint")
 
     def close(self) -> None:

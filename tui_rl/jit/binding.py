@@ -61,11 +61,12 @@ def bound(function: Any) -> FunctionType:
 
 def _compilable(value: Any, reader: FunctionType) -> Any:
     value = value.__func__ if isinstance(value, staticmethod) else value
-    if dependencies.package_of(value) in dependencies.KNOWN_TO_NUMBA:
+    if dependencies.package_of(value) in dependencies.KNOWN_TO_NUMBA or hasattr(
+        value, "is_built_in"
+    ):
         return value
     if isinstance(value, FunctionType):
-        is_plain = dependencies.may_compile(value) and not hasattr(value, "is_built_in")
-        return Kernel(value) if is_plain else value
+        return Kernel(value) if dependencies.may_compile(value) else value
     members = dependencies.members_used(value, reader)
     if not members or (isinstance(value, type) and issubclass(value, tuple | BaseException)):
         return value

@@ -14,7 +14,9 @@ class _Checks(Rewrite):
     def match(self, function: Any, block: Any, typemap: Any, calltypes: Any) -> bool:
         if function.func_id.modname == binding.__name__:  # leave other numba code alone
             for statement in block.body:
-                if advice := _assignment(statement, function, typemap) or _index(statement, typemap):
+                if advice := _assignment(statement, function, typemap) or _index(
+                    statement, typemap
+                ):
                     raise binding.refusal(advice, statement.loc.filename, statement.loc.line)
         return False
 
@@ -22,7 +24,11 @@ class _Checks(Rewrite):
 def _assignment(statement: Any, function: Any, typemap: Any) -> str | None:
     if not isinstance(statement, ir.SetAttr):
         return None
-    owner, given, name = typemap[statement.target.name], typemap[statement.value.name], statement.attr
+    owner, given, name = (
+        typemap[statement.target.name],
+        typemap[statement.value.name],
+        statement.attr,
+    )
     if not isinstance(owner, ObjectType):
         return None
     _, field = owner.fields.get(name, (0, None))

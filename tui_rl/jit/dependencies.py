@@ -78,6 +78,13 @@ def assigns_globals(kind: type) -> bool:
     return any(dis.opmap["STORE_GLOBAL"] in code.co_code[::2] for code in codes)
 
 
+def uses_other_framework(kind: type) -> bool:
+    """Such a class never compiles, and making one may take hold of a GPU."""
+    methods = (m for m in methods_of(kind) if not m.__code__.co_filename.startswith(LIBRARIES))
+    read = (value for method in methods for value in globals_read(method).values())
+    return any(package_of(value) in ("torch", "jax") for value in read)
+
+
 def fingerprint(thing: FunctionType | type) -> str:
     """Of a function, or of a class's methods and constants."""
     if known := _of_libraries.get(thing) or _of_others.get(thing):
@@ -91,7 +98,13 @@ def fingerprint(thing: FunctionType | type) -> str:
             read, reader = tuple(pair for pair in members if not pair[0].startswith("__")), None
         else:
             code, cells = thing.__code__, tuple(c.cell_contents for c in thing.__closure__ or ())
-            read = (code, code.co_argcount, thing.__defaults__, cells, *globals_read(thing).values())
+            read = (
+                code,
+                code.co_argcount,
+                thing.__defaults__,
+                cells,
+                *globals_read(thing).values(),
+            )
             reader = thing
         found = hashlib.sha1(repr(_describe(read, reader)).encode()).hexdigest()[:20]
     finally:

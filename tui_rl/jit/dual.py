@@ -12,6 +12,7 @@ import numpy as np
 from tui_rl.jit.kernels import built_in
 
 
+@built_in
 class Dual:
     """`Dual(x, 1.0)` is the variable. A function of it has its derivative in `slope`."""
 

@@ -40,7 +40,9 @@ make_attribute_wrapper(DualType, "slope", "slope")
 
 
 def _make(context: Any, builder: Any, kinds: Any, numbers: Any) -> Any:
-    floats = [context.cast(builder, n, k, types.float64) for k, n in zip(kinds, numbers, strict=True)]
+    floats = [
+        context.cast(builder, n, k, types.float64) for k, n in zip(kinds, numbers, strict=True)
+    ]
     return cgutils.make_anonymous_struct(builder, floats)
 
 

@@ -54,7 +54,7 @@ def vector_kernel(function: Function) -> Function:
 
 
 def built_in(function: Function) -> Function:
-    """Marks a function that has a compiled version of its own, in `lowering` or `dual_lowering`."""
+    """Marks what has a compiled version of its own, in `lowering` or `dual_lowering`."""
     function.is_built_in = True  # type: ignore[attr-defined]
     return function
 

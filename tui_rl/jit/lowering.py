@@ -256,3 +256,9 @@ def _flat(value):  # type: ignore[no-untyped-def]  # numba wants the signatures 
     if isinstance(value, types.Number | types.Boolean):
         return lambda value: _as_floats((value,))
     return lambda value: np.asarray(value).ravel()
+
+
+@overload(float, jit_options={"forceinline": True})
+def _float(value):  # type: ignore[no-untyped-def]
+    """numba lacks float(True), which is how many a reward is written."""
+    return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None

@@ -60,7 +60,9 @@ class Compiled:
         elif name in self._numbers:
             memory, slot, kind = self._numbers[name]
             memory[slot] = kind(value)
-        elif value is not vars(self).get(name) and isinstance(dict(self._layout.fields).get(name), tuple):
+        elif value is not vars(self).get(name) and isinstance(
+            dict(self._layout.fields).get(name), tuple
+        ):
             raise AttributeError(f"{name} is shared with compiled code: change it in place")
         else:
             object.__setattr__(self, name, value)

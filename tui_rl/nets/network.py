@@ -50,7 +50,9 @@ class Network(Compiled):
             from tui_rl.nets.torch_model import TorchModel
 
             connect = python_link
-            self.model = TorchModel(sizes, activation, settings.network, settings.device, source_model)
+            self.model = TorchModel(
+                sizes, activation, settings.network, settings.device, source_model
+            )
         else:
             from tui_rl.nets.mlp import Mlp
 

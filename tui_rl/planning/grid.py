@@ -6,23 +6,27 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tui_rl import agents, envs, user_code
+from tui_rl import user_code
+from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
-from tui_rl.envs.task import Task
-from tui_rl.errors import InputError, quoted, unknown
+from tui_rl.envs import Task, lookup
+from tui_rl.errors import InputError, unknown
+from tui_rl.experiment import OPTIONS, Grid, references
 from tui_rl.runs.labels import distinct, short_name
+from tui_rl.runs.series import AXES
 from tui_rl.settings import Setting, Span, show
-
-Grid = dict[str, Any]  # "algorithm" and settings, each one value, a list, or text to read
+from tui_rl.training.job import as_observed
 
 
 @dataclass(frozen=True)
 class Options:
-    """The values that one algorithm's settings are to take."""
+    """The values that one algorithm's settings are to take on one env."""
 
     algorithm: str
+    env: str
     declared: dict[str, Setting]
     values: dict[str, list[Any]]
+    given: list[str]  # the settings that do not just keep their defaults
     facts: dict[str, Any]  # about the env, for settings that apply only to some
 
     def _branches(self) -> Iterator[dict[str, list[Any]]]:
@@ -50,22 +54,37 @@ class Options:
         return {name for grid in self._branches() for name in grid}
 
 
-def algorithm_names(given: Any) -> list[str]:
-    items = given if isinstance(given, list | tuple) else [given]
-    parts = [p for item in items for p in (item.split(",") if isinstance(item, str) else [item])]
-    if not all(isinstance(part, str | type) for part in parts):
-        raise InputError(f"An algorithm is a name or a class, not {quoted(given)}.", "algorithm")
-    names = [user_code.reference(p.strip() if isinstance(p, str) else p) for p in parts]
-    return distinct(name for name in names if name) or [""]
+def algorithms_in(grid: Grid) -> list[str]:
+    names = references(grid.get("algorithm", ""), "algorithm") or [""]
+    return distinct(user_code.with_class(name, Agent, "algorithm") for name in names)
 
 
-def declarations(algorithm: str, env: str) -> dict[str, Setting]:
-    """An algorithm's settings and the env's, with the defaults tuned for that pair."""
-    tuned = agents.tuned(algorithm, env)
+def declarations(algorithm: str, env: str, defaults: Mapping[str, Any] = {}) -> dict[str, Setting]:
+    """An algorithm's settings and the env's, with the defaults tuned for that pair, or these."""
+    agent = catalogue.find(algorithm)
+    _check_names(agent)
+    chosen = catalogue.tuned(agent, lookup.tuning_id(env)) | dict(defaults)
     return {
-        setting.name: setting.at(setting.one(tuned.get(setting.name, setting.default)))
-        for setting in (*agents.find(algorithm).settings, *envs.declared_arguments(env))
+        setting.name: setting.at(setting.one(chosen.get(setting.name, setting.default)))
+        for setting in (*agent.declared().values(), *lookup.declared_arguments(env))
     }
+
+
+def _check_names(agent: type[Agent]) -> None:
+    """A user's names must not stand for ours."""
+    taken = {"reward", "length", "reward_per_step", "live", "rng", *AXES, *vars(Agent)}
+    for name in (*agent.reports, *agent.step_reports):
+        if not isinstance(agent.reports, tuple | list) or not name.isidentifier():
+            raise InputError(f'{agent.__name__}.reports must be a tuple, such as ("loss",).')
+        if name in taken:
+            raise InputError(
+                f"{agent.__name__} reports {name!r}, a name that tui-rl uses. Rename it."
+            )
+    for name in agent.declared():
+        if name in ("algorithm", "env", "live") or name.startswith("env."):
+            raise InputError(
+                f"{agent.__name__} has a setting {name!r}, a name that tui-rl uses. Rename it."
+            )
 
 
 def first_values(values: Mapping[str, list[Any]]) -> dict[str, Any]:
@@ -74,39 +93,46 @@ def first_values(values: Mapping[str, list[Any]]) -> dict[str, Any]:
 
 
 def task_for(agent: type[Agent], env: str, settings: Mapping[str, Any]) -> Task:
-    task = envs.describe(env, envs.arguments_in(settings))
-    return task.with_numbered_states if agent.tabular else task
+    return as_observed(lookup.recipe(env, lookup.arguments_in(settings)).task, agent)
 
 
 def check_pairing(algorithm: str, env: str, task: Task) -> None:
-    if reason := agents.find(algorithm).objection(task):
-        suited = [name for name, agent in agents.BUILT_IN.items() if not agent.objection(task)]
+    if reason := catalogue.find(algorithm).objection(task):
+        suited = [name for name, agent in catalogue.built_in().items() if not agent.objection(task)]
         advice = f" Try {', '.join(suited)}." if suited else ""
         raise InputError(
             f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"
         )
 
 
-def read_grid(grid: Grid, env: str) -> list[Options]:
-    """Check a grid. Where it names several algorithms, each takes the settings that it has."""
+def read_grid(
+    grid: Grid, envs: list[str], defaults: Mapping[str, Mapping[str, Mapping[str, Any]]] = {}
+) -> list[Options]:
+    """Check a grid. Each of its algorithms, on each env, takes the settings that it has."""
     given = {"lambda" if k == "lambda_" else k: v for k, v in grid.items() if k != "algorithm"}
-    if given.keys() & {"device", "network"}:
-        given.setdefault("backend", "torch")
-    arguments = {key: envs.argument(env, key) for key in given if key.startswith("env.")}
-    found = []
-    for algorithm in algorithm_names(grid.get("algorithm", "")):
-        declared = declarations(algorithm, env) | arguments
-        values = {
-            name: setting.read(given[name]) if name in given else [setting.default]
-            for name, setting in declared.items()
-        }
-        if "network" in values:
-            values["network"] = [n and user_code.reference(n) for n in values["network"]]
-        task = task_for(agents.find(algorithm), env, first_values(values))
-        check_pairing(algorithm, env, task)
-        found.append(Options(algorithm, declared, values, {"finite": bool(task.states)}))
+    found = [
+        _read_options(algorithm, env, given, defaults.get(env, {}).get(algorithm, {}))
+        for env in envs
+        for algorithm in algorithms_in(grid)
+    ]
     _refuse_unused(given, found)
     return found
+
+
+def _read_options(algorithm: str, env: str, given: Grid, defaults: Mapping[str, Any]) -> Options:
+    declared = declarations(algorithm, env, defaults)
+    declared |= {key: lookup.argument(env, key) for key in given if key.startswith("env.")}
+    asked = {name: value for name, value in given.items() if name in declared}
+    for name in list(asked):  # asking for device=cuda is asking for backend=torch
+        if (when := declared[name].when) and when[0] in declared:
+            asked.setdefault(*when)
+    values = {
+        name: setting.read(asked[name]) if name in asked else [setting.default]
+        for name, setting in declared.items()
+    }
+    task = task_for(catalogue.find(algorithm), env, first_values(values))
+    check_pairing(algorithm, env, task)
+    return Options(algorithm, env, declared, values, list(asked), {"finite": bool(task.states)})
 
 
 def _refuse_unused(given: Mapping[str, Any], found: list[Options]) -> None:
@@ -114,9 +140,9 @@ def _refuse_unused(given: Mapping[str, Any], found: list[Options]) -> None:
     applicable = set().union(*(options.applicable() for options in found))
     for name in given:
         if name not in known:
-            owners = " or ".join(short_name(options.algorithm) for options in found)
-            if name in ("episodes", "steps", "seeds", "seed", "question", "score"):
-                raise InputError(f"{name} is for the whole run: set it before any grid.", name)
+            if name in OPTIONS:
+                raise InputError(f"{name} is for the whole run, not a setting of a grid.", name)
+            owners = " or ".join(distinct(short_name(options.algorithm) for options in found))
             raise unknown(f"{owners} setting", name, known, name)
         if name not in applicable and (when := known[name].when):
             other, value = when

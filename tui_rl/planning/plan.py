@@ -1,132 +1,156 @@
-"""From what a user asks for to a checked run that is ready to train."""
+"""Checking an experiment, and making the untrained run that it asks for."""
 
+import math
 import platform
-from dataclasses import dataclass, field, replace
-from typing import Any, get_args
+from dataclasses import dataclass, replace
+from typing import Any
 
-from tui_rl import agents, envs, limits, user_code
-from tui_rl.envs.task import Task
-from tui_rl.errors import InputError, quoted, unknown
-from tui_rl.maths.bellman import exact_values
+from tui_rl import limits, user_code
+from tui_rl.agents import catalogue
+from tui_rl.envs import Task, lookup
+from tui_rl.errors import InputError, unknown
+from tui_rl.experiment import Budget, Change, Chart, Experiment, Grid
+from tui_rl.planning.grid import Options, algorithms_in, check_pairing, read_grid, task_for
 from tui_rl.runs.labels import distinct, identity, short_name
-from tui_rl.runs.model import Chart, Details, Header, Record, Results, Score, Search
-from tui_rl.runs.store import check_text
-from tui_rl.settings import Choice, Count, Number, Span, show
-from tui_rl.training.grid import (
-    Grid,
-    Options,
-    algorithm_names,
-    check_pairing,
-    first_values,
-    read_grid,
-    task_for,
-)
+from tui_rl.runs.model import Configuration, Details, Header, Record
+from tui_rl.runs.scores import Score
+from tui_rl.settings import Choice, Code, Device, Number, Span, show
+from tui_rl.training import layout
+from tui_rl.training.timeline import schedules_of
 from tui_rl.version import __version__
-
-EPISODES = Count("episodes", None, "Episodes in each trial.", high=limits.EPISODES)
-STEPS = Count("steps", None, "Environment steps in each trial.", high=limits.STEPS)
-SEEDS = Count(
-    "seeds", 1, "Trials of each configuration. One proves little: try 10.", high=limits.TRIALS
-)
-FIRST_SEED = Count(
-    "seed", 0, "The first seed; the others follow it.", low=0, high=limits.SEED, log=False
-)
-SAMPLES = Count(
-    "trials", 20, "How many configurations the search tries.", high=limits.CONFIGURATIONS
-)
-SAMPLER = Choice(
-    "sampler",
-    "random",
-    "random samples blindly; tpe learns from the scores so far.",
-    options=("random", "tpe"),
-)
-SCORE = Choice("score", None, "What configurations are ranked by.", options=get_args(Score))
-
-
-@dataclass(kw_only=True)
-class Experiment:
-    """A request, as it was typed in the form, on the command line, in Python or in a study."""
-
-    grids: list[Grid]
-    env: Any = None
-    episodes: Any = None
-    steps: Any = None
-    seeds: Any = 1
-    seed: Any = 0
-    name: str | None = None
-    question: str = ""
-    score: Score | None = None
-    chart: Chart = field(default_factory=Chart)
-    search: Search | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A checked experiment. Making one is quick whatever its size, so the form can as you type."""
+    """Making one is quick whatever its size, so the form can as you type."""
 
-    experiment: Experiment
+    experiment: Experiment  # checked, with its defaults filled in
     options: list[Options]
-    env: str
-    episodes: int | None
-    steps: int | None
-    seeds: range
+    budgets: dict[str, Budget]  # by env
+    scores: list[Score]
     configurations: int
+    sources: user_code.Sources
+
+    @property
+    def seeds(self) -> range:
+        return self.experiment.seed_range
 
 
-def plan(experiment: Experiment) -> Plan:
-    first = algorithm_names(experiment.grids[0].get("algorithm", ""))[0]
-    env = experiment.env or agents.find(first).default_env
-    if not isinstance(env, str | type):
-        raise InputError(f"An env is an id or a class, not {quoted(env)}.", "env")
-    env = user_code.reference(env).strip()
+def plan(experiment: Experiment, sources: user_code.Sources | None = None) -> Plan:
+    sources = sources or user_code.Sources()
+    with sources.in_use():
+        return _plan(experiment, sources)
+
+
+def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
+    if not experiment.grids:
+        raise InputError("This run has nothing to train.")
+    first = algorithms_in(experiment.grids[0])[0]
+    envs = distinct(map(lookup.in_full, experiment.env or [catalogue.find(first).default_env]))
     options: list[Options] = []
-    size = 0
+    grids, size = [], 0
     for grid in experiment.grids:
-        check_size(size, 1, None)  # a huge study is refused before all of it has been read
-        added = read_grid(grid, env)
+        check_size(size, 1)  # a huge study is refused before all of it has been read
+        added = read_grid(grid, envs, experiment.defaults)
         options += added
+        if experiment.search and _choose_ranges(added):  # each algorithm now has its own
+            grids += [_checked_grid([found]) for found in added]
+        else:
+            grids.append(_checked_grid(added))
         size += sum(1 if experiment.search else found.count() for found in added)
-    if len({agents.find(found.algorithm).predicts for found in options}) > 1:
-        raise InputError("Prediction and control methods cannot share a run.", "algorithm")
-
-    episodes, steps = budget(experiment.episodes, experiment.steps)
-    if not (episodes or steps):
-        episodes, steps = default_budget(first, env)
-    first_seed, seeds = FIRST_SEED.one(experiment.seed), SEEDS.one(experiment.seeds)
-    if experiment.score is not None:
-        SCORE.one(experiment.score)
     if experiment.search:
-        SAMPLER.one(experiment.search.sampler)
-        count = SAMPLES.one(experiment.search.trials)
+        _check_search(options, envs)
+        size = experiment.search.trials
     else:
         _refuse_spans(options)
-        count = size
-    check_size(count, seeds, episodes)
+    check_size(size, experiment.seeds)
     _check_chart(experiment.chart, options)
-    return Plan(
-        experiment, options, env, episodes, steps, range(first_seed, first_seed + seeds), count
+
+    if len({change.unit for change in experiment.timeline if change.settings}) > 1:
+        raise InputError("A timeline goes by steps or by episodes, not by both.", "timeline")
+    budgets = {env: _budget(experiment, first, env) for env in envs}
+    for budget in budgets.values():
+        check_rows(budget, size * experiment.seeds)
+    checked = replace(
+        experiment,
+        grids=grids,
+        env=envs,
+        name=experiment.name or _default_name(options, bool(experiment.search)),
+        timeline=[_checked_change(change, options) for change in experiment.timeline],
+        defaults=_defaults(options, {} if experiment.budget else budgets),
     )
+    return Plan(checked, options, budgets, _scores(experiment.score, options), size, sources)
 
 
-def default_budget(algorithm: str, env: str) -> tuple[int | None, int | None]:
-    """Episodes and steps, of which one is None."""
-    tuned = agents.tuned(algorithm, env)
+def default_budget(algorithm: str, env: str) -> Budget:
+    agent = catalogue.find(algorithm)
+    tuned = catalogue.tuned(agent, lookup.tuning_id(env))
     if "steps" in tuned and "episodes" not in tuned:
-        return None, tuned["steps"]
-    return tuned.get("episodes", agents.find(algorithm).default_episodes), None
+        return Budget("steps", tuned["steps"])
+    return Budget("episodes", tuned.get("episodes", agent.default_episodes))
 
 
-def budget(episodes: Any, steps: Any) -> tuple[int | None, int | None]:
-    if episodes is not None and steps is not None:
-        raise InputError("Give a budget of episodes or of steps, not both.", "steps")
-    return (
-        None if episodes is None else EPISODES.one(episodes),
-        None if steps is None else STEPS.one(steps),
-    )
+def _budget(experiment: Experiment, algorithm: str, env: str) -> Budget:
+    pinned = experiment.defaults.get(env, {}).get(algorithm, {})
+    if pinned.keys() & {"episodes", "steps"} - catalogue.find(algorithm).declared().keys():
+        return experiment.budget or Budget.read(pinned.get("episodes"), pinned.get("steps"))  # type: ignore[return-value]
+    return experiment.budget or default_budget(algorithm, env)
+
+
+def _checked_grid(options: list[Options]) -> Grid:
+    """What was given, as lists of values that JSON can hold."""
+    grid: Grid = {"algorithm": distinct(found.algorithm for found in options)}
+    for found in options:
+        for name in found.given:
+            grid[name] = [show(v) if isinstance(v, Span) else v for v in found.values[name]]
+    return grid
+
+
+def _defaults(options: list[Options], budgets: dict[str, Budget]) -> dict[str, Any]:
+    defaults: dict[str, Any] = {}
+    for found in options:
+        own = defaults.setdefault(found.env, {}).setdefault(found.algorithm, {})
+        applicable = found.applicable()
+        own |= {
+            k: v[0] for k, v in found.values.items() if k in applicable and k not in found.given
+        }
+        if (budget := budgets.get(found.env)) and found.algorithm == options[0].algorithm:
+            own[budget.unit] = budget.size
+    return defaults
+
+
+def _scores(name: str | None, options: list[Options]) -> list[Score]:
+    """Those that every algorithm declares, with the one that ranks first."""
+    first, *others = (catalogue.find(a).scores for a in distinct(o.algorithm for o in options))
+    shared = {score.name: score for score in first if all(score in scores for scores in others)}
+    if not shared:
+        raise InputError(
+            "These algorithms have no score in common, so they cannot share a run.", "algorithm"
+        )
+    ranking = Choice("score", None, "", options=tuple(shared)).one(name or next(iter(shared)))
+    return sorted(shared.values(), key=lambda score: score.name != ranking)
+
+
+def _checked_change(change: Change, options: list[Options]) -> Change:
+    known = {name: setting for found in options for name, setting in found.declared.items()}
+    settings = {}
+    for given, value in change.settings.items():
+        if (name := "lambda" if given == "lambda_" else given) not in known:
+            raise unknown("setting on the timeline", name, known, name)
+        for found in options:
+            if name in found.declared and not found.declared[name].live:
+                owner = short_name(found.algorithm)
+                raise InputError(
+                    f"{name} is structural: {owner} is built on it, so it cannot change.", name
+                )
+        settings[name] = known[name].one(value)
+    return replace(change, settings=settings)
 
 
 def _check_chart(chart: Chart, options: list[Options]) -> None:
-    known = dict.fromkeys(name for found in options for name in ("algorithm", *found.declared))
+    known = dict.fromkeys(
+        name for found in options for name in ("algorithm", "env", *found.declared)
+    )
     for role in ("x", "lines", "panels"):
         if (name := getattr(chart, role)) and name not in known:
             raise unknown("setting to chart", name, known, role)
@@ -144,124 +168,126 @@ def _refuse_spans(options: list[Options]) -> None:
                     )
 
 
-def check_size(configurations: int, seeds: int, episodes: int | None) -> None:
+def _choose_ranges(options: list[Options]) -> bool:
+    """Given nothing to sample, a search samples the first setting that suggests a range.
+
+    Return whether any algorithm needed that.
+    """
+    chosen = False
+    for found in options:
+        if found.count() == 1 and not any(isinstance(v[0], Span) for v in found.values.values()):
+            free = [s for s in found.declared.values() if s.name not in found.given]
+            setting = next((s for s in free if isinstance(s, Number) and s.search), None)
+            if setting is None:
+                raise InputError("Give the search a range to sample, such as lr=1e-4..1e-2.")
+            found.values[setting.name] = setting.read(show(Span(*setting.search or ())))
+            found.given.append(setting.name)
+            chosen = True
+    return chosen
+
+
+def _check_search(options: list[Options], envs: list[str]) -> None:
+    if len(envs) > 1:
+        raise InputError("A search takes one env.", "env")
+    if len({found.algorithm for found in options}) < len(options):
+        raise InputError("A search takes one grid for each algorithm.")
+
+
+def check_size(configurations: int, seeds: int) -> None:
     for size, limit, unit, culprit in (
         (configurations, limits.CONFIGURATIONS, "configurations", None),
         (configurations * seeds, limits.TRIALS, "trials", "seeds"),
-        (configurations * seeds * (episodes or 1), limits.EPISODES, "episodes", "episodes"),
     ):
         if size > limit:
             raise InputError(f"That makes {size:,} {unit}; a run holds at most {limit:,}.", culprit)
 
 
-def new_results(algorithm: str, env: str, settings: dict[str, Any], seeds: range) -> Results:
-    agent = agents.find(algorithm)
-    task = task_for(agent, env, settings)
-    check_pairing(algorithm, env, task)
-    if settings.get("network"):
-        user_code.resolve(settings["network"])
-    if settings.get("device") not in (None, "cpu"):
-        from tui_rl.nets.torch_model import check_device
-
-        check_device(settings["device"])
-
-    default_backend = "python" if user_code.is_outside_code(algorithm) else "compiled"
-    backend = settings.get("backend", default_backend)
-    if not envs.compiled_class(env, envs.arguments_in(settings)):
-        backend += "+gymnasium"
-    metrics = ["length", "reward", *agent.reports]
-    truth = _true_values(task, settings["gamma"]) if "gamma" in settings else []
-    return Results(algorithm, settings, list(seeds), metrics, backend, truth)
+def check_rows(budget: Budget, trials: int) -> None:
+    exact = layout.binned_after(budget, trials)
+    if budget.unit == "episodes" and exact:
+        rows = trials * exact * (1 + math.log(max(budget.size / exact, 1)))  # bins grow steadily
+        if rows > limits.ROWS:
+            raise InputError(
+                f"That makes {rows:,.0f} rows of results, even with episodes binned; a run holds "
+                f"at most {limits.ROWS:,}.",
+                "episodes",
+            )
 
 
-def _true_values(task: Task, gamma: float) -> list[float | None]:
-    """Each state's exact value, if the task has a table to find them from."""
-    table = task.transitions
-    if not table or (values := exact_values(table, gamma)) is None:
-        return []
-    known = dict(zip(table.reachable.tolist(), values.round(6).tolist(), strict=True))
-    return [known.get(state) for state in range(task.states)]
-
-
-def new_record(checked: Plan) -> Record:
-    """The run, with no episodes yet. A search's configurations are added as it goes."""
-    experiment, first = checked.experiment, checked.options[0]
-    agent = agents.find(first.algorithm)
-    task = task_for(agent, checked.env, first_values(first.values))
-    default_score = "mean_rms" if agent.predicts else "final_reward"
-    declared = {name: s for found in checked.options for name, s in found.declared.items()}
-
-    header = Header(
-        name=check_text("name", experiment.name or _default_name(checked)),
-        env=checked.env,
-        episodes=checked.episodes,
-        steps=checked.steps,
-        seeds=len(checked.seeds),
-        first_seed=checked.seeds[0],
-        score_name=SCORE.one(experiment.score or default_score),
-    )
-    details = Details(
-        question=experiment.question,
-        threshold=task.threshold,
-        scene=task.scene,
-        log_settings=[name for name, s in declared.items() if isinstance(s, Number) and s.log],
-        chart=experiment.chart,
-        versions={"tui-rl": __version__, "python": platform.python_version()},
-    )
-    record = Record(header, details)
-    if experiment.search:
-        details.search = replace(
-            experiment.search,
-            trials=checked.configurations,
-            space=_space(checked),
-            sampler=SAMPLER.one(experiment.search.sampler),
-        )
-        return record
-    wanted = {
-        identity(found.algorithm, settings): (found.algorithm, settings)
-        for found in checked.options
-        for settings in found.combinations()
-    }
-    record.configs = [new_results(a, checked.env, s, checked.seeds) for a, s in wanted.values()]
-    return record
-
-
-def _space(checked: Plan) -> dict[str, Any]:
-    """Every setting as text, by algorithm, so that the search can be repeated from its file."""
-    space = {
-        found.algorithm: {
-            name: [show(v) if isinstance(v, Span) else v for v in found.values[name]]
-            for name in found.values
-            if name in found.applicable()
-        }
-        for found in checked.options
-    }
-    if len(space) < len(checked.options):
-        raise InputError("A search takes one grid for each algorithm.")
-    for found in checked.options:
-        if found.count() == 1 and not any(isinstance(v[0], Span) for v in found.values.values()):
-            asked = {name for grid in checked.experiment.grids for name in grid}
-            free = [
-                s
-                for s in found.declared.values()
-                if isinstance(s, Number) and s.search and s.name not in asked
-            ]
-            if not free:
-                raise InputError("Give the search a range to sample, such as lr=1e-4..1e-2.")
-            space[found.algorithm][free[0].name] = [show(Span(*free[0].search or ()))]
-    return space
-
-
-def _default_name(checked: Plan) -> str:
+def _default_name(options: list[Options], is_search: bool) -> str:
     """The algorithms, and the settings that are not at their defaults."""
     changed: dict[str, str] = {}
-    for found in checked.options:
+    for found in options:
         for name, values in found.values.items():
             if values != [found.declared[name].default]:
                 listed = ",".join(short_name(show(value)) for value in values[:4])
                 changed[name] = f"{name}={listed}" if len(values) <= 4 else f"{name}×{len(values)}"
-    algorithms = ",".join(distinct(short_name(found.algorithm) for found in checked.options))
-    words = [algorithms, *changed.values()]
-    if checked.experiment.search:
-        words.insert(0, "search")
-    return " ".join(words)[: limits.NAME_LENGTH]
+    algorithms = ",".join(distinct(short_name(found.algorithm) for found in options))
+    return " ".join(["search"] * is_search + [algorithms, *changed.values()])[: limits.NAME_LENGTH]
+
+
+def new_configuration(checked: Plan, options: Options, settings: dict[str, Any]) -> Configuration:
+    agent, env = catalogue.find(options.algorithm), options.env
+    task = task_for(agent, env, settings)
+    check_pairing(options.algorithm, env, task)
+    for name, value in settings.items():
+        if isinstance(options.declared[name], Code) and value:
+            user_code.resolve(value)
+        if isinstance(options.declared[name], Device) and value not in (None, "cpu"):
+            from tui_rl.nets.torch_model import check_device
+
+            check_device(value)
+    timeline = [
+        replace(change, settings={k: v for k, v in change.settings.items() if k in settings})
+        for change in checked.experiment.timeline
+    ]
+    for change in (Change(at=0), *timeline):
+        schedules_of(agent, settings | change.settings)
+
+    budget, seeds = checked.budgets[env], checked.seeds
+    exact = layout.binned_after(budget, checked.configurations * len(seeds))
+    return Configuration(
+        algorithm=options.algorithm,
+        env=env,
+        settings=settings,
+        seeds=list(seeds),
+        budget=budget,
+        timeline=timeline,
+        tables=layout.new_tables(agent, settings, budget, len(seeds), binned=bool(exact)),
+        binned_after=exact,
+        threshold=task.threshold,
+        scene=task.scene,
+        true_values=_by_state(agent.true_values(settings, task), task),
+    )
+
+
+def _by_state(values: Any, task: Task) -> list[float | None]:
+    if values is None or task.transitions is None:
+        return []
+    known = dict(zip(task.transitions.reachable.tolist(), values.round(6).tolist(), strict=True))
+    return [known.get(state) for state in range(task.states)]
+
+
+def new_record(checked: Plan) -> Record:
+    """The run, with no results yet. A search's configurations are added as it goes."""
+    experiment, sources = checked.experiment, checked.sources
+    wanted = {
+        identity(found.algorithm, found.env, settings): (found, settings)
+        for found in ([] if experiment.search else checked.options)
+        for settings in found.combinations()
+    }
+    with sources.in_use():
+        configs = [new_configuration(checked, *pair) for pair in wanted.values()]
+        for found in checked.options if experiment.search else ():  # so that their code is kept
+            named = (found.values[k] for k, s in found.declared.items() if isinstance(s, Code))
+            for name in filter(None, (name for names in named for name in names)):
+                user_code.resolve(name)
+    declared = {name: s for found in checked.options for name, s in found.declared.items()}
+    details = Details(
+        scores=checked.scores,
+        log_settings=[name for name, s in declared.items() if isinstance(s, Number) and s.log],
+        sources=dict(sources.texts),
+        folder=sources.folder if sources.texts else None,
+        versions={"tui-rl": __version__, "python": platform.python_version()},
+    )
+    return Record(Header(name=experiment.name or ""), experiment, details, configs)

@@ -6,56 +6,87 @@ from typing import Any
 
 import optuna
 
+from tui_rl.planning.grid import Options
+from tui_rl.planning.plan import new_configuration, plan
 from tui_rl.runs import stats
 from tui_rl.runs.labels import identity
-from tui_rl.runs.model import Record, Results
+from tui_rl.runs.model import Configuration, Record
 from tui_rl.settings import Number, Setting, Span
-from tui_rl.training.grid import Options, read_grid
-from tui_rl.training.plan import new_results
+from tui_rl.training.job import sources_of
 
 RANDOM_START, ROUND = 8, 4  # TPE's first round and its later ones; fixed, so cores do not matter
 
 
 def rounds(
     record: Record, should_stop: Callable[[], bool] = lambda: False
-) -> Iterator[list[Results]]:
+) -> Iterator[list[Configuration]]:
     """Add configurations to the run, a round at a time. Train each round before taking the next.
 
-    The same seed and scores give the same samples, so a resumed search retraces its earlier rounds.
+    A resumed search draws from the start again, so that its sampler is where it was. Where a draw
+    is not the saved one, as under another version of Optuna, the saved one counts.
     """
-    search, header = record.details.search, record.header
+    search, checked = record.experiment.search, plan(record.experiment, sources_of(record))
     assert search
-    options = {
-        algorithm: read_grid(dict(sorted(grid.items())) | {"algorithm": algorithm}, header.env)[0]
-        for algorithm, grid in sorted(search.space.items())  # an editor may have reordered the keys
-    }
+    options = {o.algorithm: o for o in sorted(checked.options, key=lambda o: o.algorithm)}
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(
-        direction="maximize", sampler=_sampler(search.sampler, header.first_seed)
-    )
-    seeds = range(header.first_seed, header.first_seed + header.seeds)
-    known = {identity(config.algorithm, config.settings): config for config in record.configs}
+    sampler = _sampler(search.sampler, record.experiment.seed)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    drawn: dict[str, Configuration] = {}
+
+    def draw() -> tuple[optuna.Trial, Configuration]:
+        trial = study.ask()
+        found = options[str(trial.suggest_categorical("algorithm", list(options)))]
+        settings = _sample(trial, found)
+        key = identity(found.algorithm, found.env, settings)
+        if key not in drawn:
+            if len(drawn) == len(record.configs):
+                record.configs.append(new_configuration(checked, found, settings))
+            config = record.configs[len(drawn)]
+            if key != (key := identity(config.algorithm, config.env, config.settings)):
+                study.tell(trial, state=optuna.trial.TrialState.FAIL)
+                trial = _ask_for(study, config, options)
+            drawn[key] = config
+        return trial, drawn[key]
 
     asked = 0
     while asked < search.trials:
-        tpe_round = ROUND if asked else RANDOM_START
-        size = search.trials if search.sampler == "random" else tpe_round
+        size = search.trials if search.sampler == "random" else ROUND if asked else RANDOM_START
         batch = []
         for _ in range(min(size, search.trials - asked)):
             if should_stop():
                 return
-            trial = study.ask()
-            algorithm = str(trial.suggest_categorical("algorithm", list(options)))
-            settings = _sample(trial, options[algorithm])
-            if (key := identity(algorithm, settings)) not in known:
-                known[key] = new_results(algorithm, header.env, settings, seeds)
-                record.configs.append(known[key])
-            batch.append((trial, known[key]))
+            batch.append(draw())
         asked += len(batch)
-        yield [config for _, config in batch]
+        record.details.search_complete = asked == search.trials
+        yield record.configs if record.details.search_complete else [config for _, config in batch]
         for trial, config in batch:
             merit = stats.merit(record, stats.summarise(record, config))
             study.tell(trial, merit if math.isfinite(merit) else -1e300)
+
+
+def _ask_for(
+    study: optuna.Study, config: Configuration, options: dict[str, Options]
+) -> optuna.Trial:
+    """A trial with this configuration's values."""
+    found = options[config.algorithm]
+    fixed: dict[str, Any] = {"algorithm": config.algorithm}
+    for name, value in config.settings.items():
+        for place, option in enumerate(found.values.get(name, ())):
+            inside = (
+                isinstance(option, Span)
+                and type(value) in (int, float)
+                and option.low <= value <= option.high
+            )
+            if inside or option == value:
+                fixed |= {
+                    f"{found.algorithm} {name}": place,
+                    f"{found.algorithm} {name} {place}": value,
+                }
+    study.enqueue_trial(fixed)
+    trial = study.ask()
+    trial.suggest_categorical("algorithm", list(options))
+    _sample(trial, found)
+    return trial
 
 
 def _sampler(name: str, seed: int) -> optuna.samplers.BaseSampler:

@@ -1,33 +1,41 @@
 """What a saved run must pass before it is trained or played, as anybody may have written it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from tui_rl import user_code
+from tui_rl.agents import catalogue
+from tui_rl.envs import lookup
 from tui_rl.errors import InputError
-from tui_rl.runs.labels import grids
-from tui_rl.runs.model import Record
-from tui_rl.training.grid import Options, read_grid
-from tui_rl.training.plan import SEEDS, budget, check_size
+from tui_rl.experiment import Budget
+from tui_rl.planning.grid import declarations, task_for
+from tui_rl.planning.plan import check_rows, check_size, plan
+from tui_rl.runs.model import Configuration, Record
+from tui_rl.training.job import sources_of
 
 
 def outside_code(record: Record) -> list[str]:
     """What training this run would import, beyond tui-rl and Gymnasium."""
-    search = record.details.search
-    names: list[Any] = [record.header.env, *(search.space if search else ())]
-    for config in record.configs:
-        names += [config.algorithm, config.settings.get("network")]
-    for grid in search.space.values() if search else ():
-        names += grid.get("network", [])
-    found = {str(name) for name in names if _mentions_code(name)}
-    return sorted(name for name in found if not user_code.was_given(name))
+    experiment = record.experiment
+    values: list[Any] = [experiment.env, experiment.grids, [*experiment.defaults.values()]]
+    values += [[config.algorithm, config.env, config.settings] for config in record.configs]
+    found = {name for name in _texts(values) if user_code.names_code(name)}
+    found = {name for name in found if not user_code.was_given(name)}
+    changed = [f"the saved copy of {path}" for path in user_code.changed(record.details.sources)]
+    return sorted(found) + changed * bool(found)
 
 
-def _mentions_code(value: Any) -> bool:
+def _texts(value: Any) -> Iterator[str]:
+    """An env's arguments are only handed to it."""
+    if isinstance(value, dict):
+        value = [item for name, item in value.items() if not name.startswith("env.")]
     if isinstance(value, list):
-        return any(map(_mentions_code, value))
-    if not isinstance(value, str):
-        return False
-    return any(map(user_code.is_outside_code, [value, *value.split(",")]))
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, str):
+        yield value
+        if not user_code.names_code(value):
+            yield from value.split(",")
 
 
 class NeedsTrust(InputError):
@@ -43,37 +51,45 @@ def check_trainable(record: Record, trust: bool) -> None:
     """A saved run is only data until it has passed the same checks as a typed one."""
     if record.details.imported_from:
         raise InputError("Another tool trained this run, so tui-rl has no agent for it.")
-    if not trust and (names := outside_code(record)):
+    if not (names := outside_code(record)):
+        record.details.sources, record.details.folder = {}, None
+    elif not trust:
         raise NeedsTrust(names)
-    header, search = record.header, record.details.search
-    if not (record.configs or (search and search.space)) or not (header.episodes or header.steps):
+    experiment, sources = record.experiment, sources_of(record)
+    checked = plan(experiment, sources)
+    check_size(max(len(record.configs), checked.configurations), experiment.seeds)
+    if not (record.configs or experiment.search):
         raise InputError("This run has nothing to train.")
-    check_run_size(record, budget(header.episodes, header.steps)[0])
-    seeds = list(range(header.first_seed, header.first_seed + header.seeds))
-    if any(config.seeds != seeds or "algorithm" in config.settings for config in record.configs):
-        raise InputError("This run's configurations are not ones that tui-rl would have saved.")
-    checked: dict[str, Options] = {}
-    for grid in grids(record.configs):
-        options, *more = read_grid(grid, header.env)
-        if more or any(options.values.get(k) != grid[k] for k in grid if k != "algorithm"):
-            raise InputError("This run's settings are not ones that tui-rl would have saved.")
-        earlier = checked.setdefault(grid["algorithm"][0], options)
-        earlier.declared.update(options.declared)
-    for config in record.configs:
-        config.settings = _as_declared(config.settings, checked[config.algorithm])
+    with sources.in_use():
+        for config in record.configs:
+            if config.seeds != list(checked.seeds) or not config.budget:
+                raise InputError(
+                    "This run's configurations are not ones that tui-rl would have saved."
+                )
+            Budget.read(**{"episodes": None, "steps": None, config.budget.unit: config.budget.size})
+            check_rows(config.budget, len(record.configs) * len(config.seeds))
+            _check_settings(
+                config, checked.experiment.defaults.get(config.env, {}).get(config.algorithm, {})
+            )
 
 
-def _as_declared(settings: dict[str, Any], options: Options) -> dict[str, Any]:
+def _check_settings(config: Configuration, defaults: dict[str, Any]) -> None:
     """Editors write 1.0 as 1, and an older run lacks the settings that were added since."""
-    return {
-        name: setting.one(settings.get(name, setting.default))
-        for name, setting in options.declared.items()
-        if name in settings
-        or (not name.startswith("env.") and setting.applies(options.facts | settings))
+    declared = declarations(config.algorithm, config.env, defaults)
+    declared |= {k: lookup.argument(config.env, k) for k in config.settings if k.startswith("env.")}
+    changed = [name for change in config.timeline for name in change.settings]
+    if config.settings.keys() - declared.keys() or not all(
+        k in declared and declared[k].live for k in changed
+    ):
+        raise InputError("This run's settings are not ones that tui-rl would have saved.")
+    settings = {name: declared[name].one(value) for name, value in config.settings.items()}
+    facts = {
+        "finite": bool(task_for(catalogue.find(config.algorithm), config.env, settings).states)
     }
-
-
-def check_run_size(record: Record, episodes: int | None) -> None:
-    search = record.details.search
-    configurations = max(len(record.configs), search.trials if search and search.space else 0)
-    check_size(configurations, SEEDS.one(record.header.seeds), episodes)
+    config.settings = {
+        name: settings.get(name, setting.default)
+        for name, setting in declared.items()
+        if name in settings or (not name.startswith("env.") and setting.applies(facts | settings))
+    }
+    for change in config.timeline:
+        change.settings = {name: declared[name].one(v) for name, v in change.settings.items()}

@@ -1,51 +1,23 @@
 """Reading and writing a study file."""
 
+import os
 import re
 import tomllib
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from tui_rl import limits, user_code
 from tui_rl.errors import InputError, first_complaint, unknown
-from tui_rl.runs.files import open_for_reading
-from tui_rl.runs.model import Chart, Score, Search
+from tui_rl.experiment import OPTIONS, Change, Chart, Experiment, Grid, Search
+from tui_rl.planning.plan import plan
+from tui_rl.runs.storage.files import open_for_reading
 from tui_rl.settings import show
-from tui_rl.training.grid import Grid
-from tui_rl.training.plan import Experiment, plan
 
-
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
-
-
-class _Chart(_Table):
-    x: str | None = None
-    lines: str | None = None
-    panels: str | None = None
-    y_range: list[float] | None = Field(default=None, min_length=2, max_length=2)
-
-
-class _Search(_Table):
-    trials: int = Search.trials
-    sampler: Literal["random", "tpe"] = "random"
-
-
-class _Study(_Table):
-    name: str | None = None
-    question: str = ""
-    env: str | None = None
-    episodes: float | None = None  # so that 5e5 is allowed
-    steps: float | None = None
-    seeds: int = 1
-    seed: int = 0
-    score: Score | None = None
-    grid: list[dict[str, Any]] = Field(min_length=1, max_length=limits.CONFIGURATIONS)
-    chart: _Chart = _Chart()
-    search: _Search | None = None
+KEYS = (*OPTIONS, "grid", "search", "chart", "defaults")
 
 
 def read(path: Path, **overrides: Any) -> Experiment:
@@ -87,70 +59,98 @@ def _line_of(error: InputError, text: str) -> str:
 
 
 def _experiment(data: dict[str, Any], path: Path) -> Experiment:
-    for model, table in (
-        (_Study, data),
-        (_Chart, data.get("chart")),
-        (_Search, data.get("search")),
+    for table, known in (
+        (data, KEYS),
+        (data.get("chart"), [field.name for field in fields(Chart)]),
+        (data.get("search"), [field.name for field in fields(Search)]),
     ):
         for key in table if isinstance(table, dict) else ():
-            if key not in model.model_fields:
-                raise unknown("key", key, model.model_fields, key)
-    if isinstance(data.get("grid"), dict):  # [grid] for [[grid]]
-        data["grid"] = [data["grid"]]
+            if key not in known:
+                raise unknown("key", key, known, key)
+    data = _with_paths(data, lambda file: (path.parent / file).resolve())
+    tables = {key: data.pop(key, []) for key in ("grid", "timeline")}
+    grids, timeline = ([t] if isinstance(t, dict) else t for t in tables.values())  # [x] for [[x]]
+    if not (grids and isinstance(grids, list) and all(isinstance(g, dict) for g in grids)):
+        raise InputError("a study needs a [[grid]].", "grid")
+    if not isinstance(timeline, list):
+        raise InputError("write each change as a [[timeline]] table.", "timeline")
+
+    typed = {"chart": Chart, "search": Search, "question": str, "score": str}
+    for key, kind in (typed | {"defaults": dict[str, dict[str, dict[str, Any]]]}).items():
+        if key in data:
+            data[key] = _validated(kind, key, data[key])
+    chart = data.get("chart", Chart())
+    chart.y_range = chart.y_range and (min(chart.y_range), max(chart.y_range))
+    return Experiment(grids=[*map(_grid, grids)], timeline=timeline, **{"name": path.stem} | data)
+
+
+def _validated(kind: Any, key: str, value: Any) -> Any:
+    if kind is Search and isinstance(value, dict):
+        return Search(**value)  # which checks itself
     try:
-        study = _Study.model_validate(data)
+        return TypeAdapter(dict[str, kind]).validate_python({key: value})[key]
     except ValidationError as error:
         place = [part for part in error.errors()[0]["loc"] if isinstance(part, str)]
         raise InputError(first_complaint(error), place[-1]) from None
 
-    chart = Chart(**study.chart.model_dump())
-    chart.y_range = chart.y_range and (min(chart.y_range), max(chart.y_range))
-    return Experiment(
-        grids=[_grid(table, path.parent) for table in study.grid],
-        name=study.name or path.stem,
-        env=_beside(study.env, path.parent),
-        chart=chart,
-        search=Search(**study.search.model_dump()) if study.search else None,
-        **study.model_dump(include={"question", "episodes", "steps", "seeds", "seed", "score"}),
-    )
 
-
-def _grid(table: dict[str, Any], folder: Path) -> Grid:
+def _grid(table: dict[str, Any]) -> Grid:
     arguments = table.pop("env", {})
     if not isinstance(arguments, dict):
-        raise InputError("a study has one env: set it at the top, before any [[grid]].", "env")
+        raise InputError("set the env at the top, before any [[grid]].", "env")
     if "algorithm" not in table:
         raise InputError("every [[grid]] needs an algorithm.", "grid")
-    code = {key: _beside(table[key], folder) for key in ("algorithm", "network") if key in table}
-    return table | code | {f"env.{name}": value for name, value in arguments.items()}
+    return table | {f"env.{name}": value for name, value in arguments.items()}
 
 
-def _beside(value: Any, folder: Path) -> Any:
+def _with_paths(value: Any, change: Any) -> Any:
     """A study names its own code relative to itself."""
+    if isinstance(value, dict):
+        prose = ("name", "question")
+        return {
+            _with_paths(k, change): v
+            if k in prose or k.startswith("env.")
+            else _with_paths(v, change)
+            for k, v in value.items()
+        }
     if isinstance(value, list):
-        return [_beside(item, folder) for item in value]
-    if user_code.is_outside_code(value) and ".py:" in value:
-        return str(folder / value)
+        return [_with_paths(item, change) for item in value]
+    if user_code.names_code(value) and (found := re.fullmatch(r"(.*\.py)(:\w+)?", value)):
+        return f"{os.path.normpath(change(found[1]))}{found[2] or ''}"
     return value
 
 
-def dumps(experiment: Experiment) -> str:
+def dumps(experiment: Experiment, folder: Path) -> str:
+    """A study to keep in `folder`."""
+
     def present(table: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in table.items() if value not in (None, "", {})}
+        return {key: value for key, value in table.items() if value not in (None, "", {}, [])}
+
+    def typed(value: Any) -> Any:
+        # TOML has no null, so none, and whatever might hold one, is written as it is typed.
+        return show(value) if isinstance(value, list | dict | None) else value
 
     def compact(values: list[Any]) -> Any:
-        # TOML has no null, so none, and whatever might hold one, is written as it is typed.
-        written = [show(v) if isinstance(v, list | dict | None) else v for v in values]
-        return written[0] if len(written) == 1 else written
+        return typed(values[0]) if len(values) == 1 else [*map(typed, values)]
 
-    top = present(
-        asdict(replace(experiment, grids=[], search=None)) | {"grids": None, "chart": None}
-    )
-    sections = [tomli_w.dumps(top)]
+    def change(point: Change) -> dict[str, Any]:
+        settings = {name: typed(value) for name, value in point.settings.items()}
+        return {point.unit[:-1]: point.at} | present({"budget": point.budget}) | settings
+
+    def section(heading: str, table: dict[str, Any]) -> str:
+        return heading + tomli_w.dumps(
+            _with_paths(table, lambda file: os.path.relpath(file, folder.resolve()))
+        )
+
+    top = {name: getattr(experiment, name) for name in OPTIONS if name != "timeline"}
+    sections = [section("", present(top | {"env": compact(experiment.env)}))]
     for grid in experiment.grids:
-        table = {name: compact(values) for name, values in grid.items()}
-        sections.append("[[grid]]\n" + tomli_w.dumps(table))
-    for name, part in (("search", experiment.search), ("chart", experiment.chart)):
-        if part and (table := present(asdict(part))):
-            sections.append(tomli_w.dumps({name: table}))
-    return "\n".join(sections)
+        sections.append(section("[[grid]]\n", {k: compact(values) for k, values in grid.items()}))
+    sections += [section("[[timeline]]\n", change(point)) for point in experiment.timeline]
+    defaults = {
+        env: {name: {k: typed(v) for k, v in values.items()} for name, values in algorithms.items()}
+        for env, algorithms in experiment.defaults.items()
+    }
+    search = present(asdict(experiment.search)) if experiment.search else {}
+    tables = {"search": search, "chart": present(asdict(experiment.chart)), "defaults": defaults}
+    return "\n".join([*sections, section("", present(tables))])

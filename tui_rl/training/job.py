@@ -1,59 +1,121 @@
-"""Dividing what remains of a run into assignments."""
+"""Dividing what remains of a run into jobs."""
 
-import hmac
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-from tui_rl import agents, envs, user_code
-from tui_rl.runs.model import DIVERGED, FINISHED, Record, Results
-from tui_rl.runs.seal import seal
-from tui_rl.runs.weights import Weights
-from tui_rl.training.grid import task_for
-from tui_rl.training.trainer import DECADES, DENSE, SPARSE, Assignment
+from tui_rl import user_code
+from tui_rl.agents import catalogue
+from tui_rl.agents.base import Agent
+from tui_rl.envs import Task, lookup
+from tui_rl.experiment import Budget, Change
+from tui_rl.runs.model import DIVERGED, FINISHED, Configuration, Record
+from tui_rl.runs.storage.checkpoints import Checkpoints
+from tui_rl.settings import Code
 
-EPISODES_IN_A_GROUP = 2000  # small trials go together, or setting them up would outlast them
+EPISODES_IN_A_JOB = 2000  # small trials go together, or setting them up would outlast them
+MANY_TRIALS = 100  # past this, finished trials that have no policy keep no checkpoint
+# Which episodes a replay keeps: these, times each power of ten. They do not depend on the budget,
+# so an extended run has the same samples as a longer one.
+DENSE = (1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9)
+SPARSE, DECADES = (1, 2, 5), (1,)
 
 
-class Share(NamedTuple):
-    """Some trials of one configuration."""
+class Trials(NamedTuple):
+    """Some trials of one configuration, by their places among its seeds."""
 
     config: int
     trials: list[int]
 
 
+@dataclass(kw_only=True)
+class Job:
+    """All that a worker needs, wherever it runs."""
+
+    config: int = 0
+    agent: type[Agent]
+    settings: dict[str, Any]
+    env: lookup.EnvRecipe
+    budget: Budget
+    timeline: list[Change] = field(default_factory=list)
+    columns: dict[str, list[str]]  # of each table to fill
+    binned_after: int | None = None
+    trials: list[int]
+    seeds: list[int]
+    sampling: tuple[float, ...] | None = None  # for replay; only with a single seed
+    checkpoint: bytes | None = None  # where the first seed had got to
+    keeps_checkpoint: bool = True
+    notes: list[str] = field(default_factory=list)
+    # To play the checkpoint's policy without learning: how, and which.
+    evaluate: Literal["greedy", "sampled"] | None = None
+    best: bool = False
+    classes: dict[str, Any] = field(default_factory=dict)  # that settings name, by reference
+    sources: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def task(self) -> Task:
+        return as_observed(self.env.task, self.agent)
+
+    @property
+    def kind(self) -> object:
+        """Equal for jobs that differ only in their seeds."""
+        facts = repr((self.config, self.settings, self.timeline))
+        return self.agent, self.env.task, facts, self.budget, self.evaluate
+
+
+def as_observed(task: Task, agent: type[Agent]) -> Task:
+    return task.tabular if agent.tabular else task.compact if agent.compact else task
+
+
+def sources_of(record: Record) -> user_code.Sources:
+    return user_code.Sources(record.details.sources, record.details.folder)
+
+
 def sampling(record: Record) -> tuple[float, ...]:
     """Fewer replay samples for each configuration, the more there are."""
-    search = record.details.search
+    search = record.experiment.search
     count = search.trials if search else len(record.configs)
-    for most, pattern in ((4, DENSE), (24, SPARSE), (100, DECADES)):
-        if count <= most:
-            return pattern
-    return ()
+    patterns = ((4, DENSE), (24, SPARSE), (100, DECADES))
+    return next((pattern for most, pattern in patterns if count <= most), ())
 
 
-def shares(
-    record: Record, configs: list[Results], saved: dict[tuple[int, int], int]
-) -> list[Share]:
+def next_sample(after: int, pattern: tuple[float, ...]) -> int | None:
+    scale = 10 ** (len(str(after)) - 1)
+    wanted = (round(share * scale * power) for power in (1, 10) for share in pattern)
+    return next((episode for episode in wanted if episode > after), None)
+
+
+def keeps_checkpoints(record: Record, config: Configuration) -> bool:
+    """With no choice of actions there is no policy, and retraining beats storing thousands."""
+    if len(record.configs) * len(config.seeds) <= MANY_TRIALS:
+        return True
+    return lookup.recipe(config.env, lookup.arguments_in(config.settings)).task.actions != 1
+
+
+def remaining(
+    record: Record, configs: list[Configuration], saved: dict[tuple[int, int], int]
+) -> list[Trials]:
     """Every configuration's first seed comes first, so that all the curves appear early."""
     places = {id(config): place for place, config in enumerate(record.configs)}
     found = [
-        (turn, Share(place, trials))
+        (turn, Trials(place, trials))
         for place in sorted({places[id(config)] for config in configs})
         for turn, trials in enumerate(_groups(record, place, saved))
     ]
-    return [share for _, share in sorted(found, key=lambda pair: pair[0])]
+    return [trials for _, trials in sorted(found, key=lambda pair: pair[0])]
 
 
 def _groups(record: Record, place: int, saved: dict[tuple[int, int], int]) -> Iterator[list[int]]:
-    config, episodes = record.configs[place], record.header.episodes
-    small = config.backend == "compiled" and agents.find(config.algorithm).predicts
-    # A prediction agent can start afresh in place. The first seed goes alone to be sampled.
-    size = max(EPISODES_IN_A_GROUP // episodes, 1) if small and episodes else 1
+    """The first seed goes alone, to be sampled."""
+    config, size = record.configs[place], 1
+    assert config.budget
+    if config.budget.unit == "episodes" and not keeps_checkpoints(record, config):
+        size = max(EPISODES_IN_A_JOB // config.budget.size, 1)
     group: list[int] = []
-    statuses = config.statuses.tolist()
-    for trial, seed in enumerate(config.seeds):
-        if statuses[trial] in (FINISHED, DIVERGED):
+    for trial, (seed, status) in enumerate(
+        zip(config.seeds, config.statuses.tolist(), strict=True)
+    ):
+        if status in (FINISHED, DIVERGED):
             continue
         if trial == 0 or (place, seed) in saved:
             yield [trial]
@@ -66,34 +128,36 @@ def _groups(record: Record, place: int, saved: dict[tuple[int, int], int]) -> It
         yield group
 
 
-def assign(
-    record: Record, share: Share, weights: Weights | None, trust: bool = False
-) -> Assignment:
-    """The job continues from its saved state if that is usable, and otherwise from its seed."""
-    config, header = record.configs[share.config], record.header
-    agent = agents.find(config.algorithm)
-    env: Any = envs.compiled_class(header.env, envs.arguments_in(config.settings))
-    if env is None:
-        from tui_rl.envs.adapter import recipe
-
-        env = recipe(header.env)
-    network = config.settings.get("network")
-    job = Assignment(
-        config=share.config,
+def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> Job:
+    """It goes on from its checkpoint if there is one, and otherwise from its seed."""
+    config = record.configs[which.config]
+    agent, first = catalogue.find(config.algorithm), which.trials[0]
+    named = (config.settings.get(s.name) for s in agent.settings if isinstance(s, Code))
+    assert config.budget
+    job = Job(
+        config=which.config,
         agent=agent,
         settings=config.settings,
-        task=task_for(agent, header.env, config.settings),
-        env=env,
-        trials=share.trials,
-        seeds=[config.seeds[trial] for trial in share.trials],
-        episodes=header.episodes,
-        steps=header.steps,
-        sampling=sampling(record) if share.trials == [0] else None,
-        classes={network: user_code.resolve(network)} if network else {},
+        env=lookup.recipe(config.env, lookup.arguments_in(config.settings)),
+        budget=config.budget,
+        timeline=config.timeline,
+        columns={name: table.columns for name, table in config.tables.items()},
+        binned_after=config.binned_after,
+        trials=which.trials,
+        seeds=[config.seeds[trial] for trial in which.trials],
+        sampling=sampling(record) if which.trials == [0] else None,
+        keeps_checkpoint=keeps_checkpoints(record, config),
+        classes={name: user_code.resolve(name) for name in named if name},
+        sources=record.details.sources,
     )
-    recorded = config.steps[share.trials[0]]
-    state = weights.read(share.config, job.seeds[0]) if weights and recorded else None
-    if state is None or state.steps > recorded:  # one that is ahead would leave a hole
-        return job
-    ours = trust or hmac.compare_digest(state.seal, seal(record, share.config, state.content))
-    return replace(job, state=state.content) if ours else job
+    if checkpoints and (recorded := int(config.steps[first])):
+        # One that is ahead of the results would leave a hole in them.
+        if found := checkpoints.read(which.config, job.seeds[0], at_most=recorded):
+            job.checkpoint = found.content
+        elif job.keeps_checkpoint:
+            job.notes = [restart_note("no checkpoint of it was found")]
+    return job
+
+
+def restart_note(reason: object) -> str:
+    return f"A trial was trained again from its seed: {reason}."

@@ -1,67 +1,138 @@
-"""The one training loop. It runs compiled when the agent and the environment both do."""
-
-from typing import Any
+"""The one training loop. It is always compiled, and calls whatever is not through a link."""
 
 import numpy as np
 
-from tui_rl.agents.base import Agent
-from tui_rl.envs.task import Step
-from tui_rl.jit import Compiled, kernel, link
-from tui_rl.training.tally import PAUSE, RESET_AT_BEST, TAKE_STEP, TRIAL_OVER, Tally
+from tui_rl.agents.base import AGENT_STREAM
+from tui_rl.arrays import Ints
+from tui_rl.jit import Compiled, unchecked_kernel
+from tui_rl.jit.intrinsics import copy_memory, now
+from tui_rl.training.timeline import NEVER, Schedules
+from tui_rl.training.tracker import Rows
+from tui_rl.training.trial import Trial
 
 ENV_STREAM = 2  # apart from the agent's, so that a seed gives every configuration the same walks
+MOST_SEEDS = 2000  # in one job
 
 
 class Loop(Compiled):
-    """Trains one seed after another. All its state is in numbers and arrays, so it can pause
-    anywhere, and its results do not depend on where it pauses."""
+    """Trains one seed after another. A trial's state is all in numbers and arrays, so the loop can
+    pause anywhere, and the results do not depend on where it does."""
 
-    def __init__(self, agent: Agent, env: Any, step: Step, tally: Tally, seeds: list[int]) -> None:
-        self.start, self.keep_best = link(agent.start, step), link(agent.keep_best, step)
-        self.act, self.observe = link(agent.act, step), link(agent.observe, step)
-        self.reset, self.move = link(env.reset, step), link(env.move, step)
-        self.step, self.tally, self.log, self.env_rng = step, tally, tally._log, env.rng
-        self.seeds = np.array(seeds, np.int64)
-        self.diverged = np.zeros(len(seeds), bool)
-        self.steps = np.zeros(len(seeds), np.int64)
-        self.begun = False
+    def __init__(
+        self, trial: Trial, schedules: Schedules, episode_rows: Rows, step_rows: Rows
+    ) -> None:
+        self.calls, self.step, self.tracker = trial.calls, trial.step, trial.tracker
+        self.frames, self.schedules = trial.frames, schedules
+        self.agent_rng, self.env_rng = trial.agent_rng, trial.env.rng
+        self.episode_rows, self.step_rows = episode_rows, step_rows
+        self.new_state: Ints = trial.new_state  # address, copy's address and size of each part
+        self.seeds_agent = trial.ignores_seed
 
-    @kernel
-    def advance(self) -> None:
-        step, tally, log = self.step, self.tally, self.log
-        learning = step.learning
-        while log.trial < len(self.seeds):
+        self.seeds = np.zeros(MOST_SEEDS, np.int64)
+        self.outcomes = np.zeros((MOST_SEEDS, 3), np.int64)  # episodes, steps, diverged
+        self.seed_count = self.finished = 0
+        self.begun = self.is_used = self.keeps_frames = self.records_steps = False
+        self.last_episode = self.last_step = self.binned_after = NEVER
+        self.pause_episode = self.pause_step = NEVER
+        self.clock_every = 1
+
+    @unchecked_kernel
+    def run(self, seconds: float) -> None:
+        """Until every seed is done, the time is up, or a pause is due."""
+        deadline = now() + seconds
+        while self.finished < self.seed_count:
             if not self.begun:
                 self.begin()
-            event = tally.next_event(step)
-            while event == TAKE_STEP:
-                self.act(step)
-                self.move(step)
-                tally.count(step)
-                if learning:
-                    self.observe(step)
-                event = tally.next_event(step)
-
-            self.steps[log.trial] = step.count
-            if event == PAUSE:
+            is_over = self.train(deadline)
+            if is_over:
+                self.finish()
+            if not is_over or self.episode_rows.is_full() or self.step_rows.is_full():
                 return
-            if event == TRIAL_OVER:
-                self.diverged[log.trial] = step.diverged
-                self.begun = False
-                log.trial += 1
-                continue
-            if event == RESET_AT_BEST and learning:
-                self.keep_best(step)
-            self.reset(step)
 
-    @kernel
+    @unchecked_kernel
+    def train(self, deadline: float) -> bool:
+        """Return whether the trial is over."""
+        calls, step, tracker, schedules = self.calls, self.step, self.tracker, self.schedules
+        schedules.apply(step.count, tracker.episodes)
+        next_check, has_stepped = 0, False
+        while True:
+            # Episodes close one at a time, so a pause or the budget can fall between any two.
+            if tracker.episodes >= self.last_episode:
+                return True
+            if tracker.unclosed < len(step.ended):
+                env = tracker.unclosed
+                tracker.unclosed += 1
+                if step.ended[env] or (step.diverged and env == 0):
+                    self.end_episode(env)
+                    if tracker.episodes == self.pause_episode or self.episode_rows.is_full():
+                        return False
+                    continue
+                for j in range(step.observations.shape[1]):
+                    step.observations[env, j] = step.next_observations[env, j]
+                if env + 1 < len(step.ended):
+                    continue
+
+            if step.count >= next_check or step.diverged:
+                if step.diverged or step.count >= self.last_step:
+                    return True
+                if self.records_steps and step.count >= tracker.interval_end():
+                    self.record_interval()
+                if step.count >= self.pause_step or self.step_rows.is_full():
+                    return False
+                if has_stepped and now() >= deadline:
+                    return False
+                next_check = step.count + (self.clock_every if has_stepped else 1)
+                next_check = min(next_check, self.last_step, self.pause_step)
+                if self.records_steps:
+                    next_check = min(next_check, tracker.interval_end())
+                has_stepped = True
+
+            calls.act(step)
+            calls.step(step)
+            tracker.count(step)
+            if self.keeps_frames:
+                self.frames.add(step)
+            schedules.apply(step.count, tracker.episodes)
+            if step.learning:
+                calls.observe(step)
+
+    @unchecked_kernel
     def begin(self) -> None:
-        step = self.step
-        self.env_rng.seed(self.seeds[self.log.trial], ENV_STREAM)
-        self.tally.begin(step)
+        """Make the trial as new, and start it from its seed."""
+        seed, step = self.seeds[self.finished], self.step
+        for part in range(len(self.new_state) if self.is_used else 0):
+            copy_memory(self.new_state[part, 0], self.new_state[part, 1], self.new_state[part, 2])
+        self.episode_rows.trial = self.step_rows.trial = self.finished
+        self.begun = self.is_used = True
+        self.env_rng.seed(seed, ENV_STREAM)
+        if self.seeds_agent:
+            self.agent_rng.seed(seed, AGENT_STREAM)
         if step.learning:
-            self.start(step)
-        for env in range(len(step.rewards)):
-            step.env = env
-            self.reset(step)
-        self.begun = True
+            self.schedules.apply(0, 0)
+            self.calls.start(step)
+        for env in range(len(step.ended)):
+            self.calls.reset(step, env)
+
+    def end_episode(self, env: int) -> None:
+        step, tracker = self.step, self.tracker
+        self.frames.last_env, self.frames.last_length = env, step.elapsed[env]
+        if tracker.close_episode(step, env, self.calls.reports(step)) and step.learning:
+            self.calls.keep_best(step)
+        if tracker.bin_is_full(self.binned_after):
+            tracker.write_bin(step, self.episode_rows, self.binned_after)
+        self.schedules.apply(step.count, tracker.episodes)
+        self.calls.reset(step, env)
+
+    def record_interval(self) -> None:
+        self.tracker.write_interval(self.step, self.step_rows, self.calls.reports(self.step))
+
+    def finish(self) -> None:
+        step, tracker = self.step, self.tracker
+        if tracker.bin_size:
+            tracker.write_bin(step, self.episode_rows, self.binned_after)
+        if self.records_steps and step.count > tracker.interval_start:
+            self.record_interval()
+        outcome = self.outcomes[self.finished]
+        outcome[0], outcome[1], outcome[2] = tracker.episodes, step.count, step.diverged
+        self.begun = False
+        self.finished += 1

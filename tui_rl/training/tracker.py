@@ -1,31 +1,30 @@
-"""The loop's bookkeeping: what has happened, and so what must happen next."""
+"""Turning a trial's steps into rows of results, and keeping episodes for replay."""
 
 import math
 
 import numpy as np
 
-from tui_rl.agents.base import Agent
 from tui_rl.arrays import Floats, zeros
-from tui_rl.envs.task import Step, Task
-from tui_rl.jit import Compiled, kernel
-from tui_rl.jit.clock import now
-from tui_rl.maths.vectors import copy_row, total
+from tui_rl.envs import Step, Task
+from tui_rl.errors import TrialError
+from tui_rl.jit import Compiled, unchecked_kernel
+from tui_rl.maths.vectors import total
 from tui_rl.runs.model import WINDOW
-from tui_rl.user_code import is_ours
 
-TAKE_STEP, RESET, RESET_AT_BEST, TRIAL_OVER, PAUSE = range(5)
 FRAMES = 500  # how much of an episode a replay keeps
-ROWS = 4096  # episodes that can wait to be collected
-REWARD_DIGITS, ERROR_DIGITS, OTHER_DIGITS = 9, 6, 3  # significant digits, to keep files small
+BUFFERED_ROWS = 4096
+ALL_DIGITS = 9  # significant ones. Reports may ask for fewer, to keep files small
 POWERS_OF_TEN = 10.0 ** np.arange(23)  # all exact
+# A row of the step table comes every 100 steps, or every 0.5% of the steps so far.
+SHORTEST_INTERVAL, INTERVALS = 100, 200
 
 
-@kernel
+@unchecked_kernel
 def rounded(value: float, digits: int) -> float:
     if not math.isfinite(value):
         return math.nan
-    if value == 0.0:
-        return 0.0
+    if value == 0.0 or (abs(value) < POWERS_OF_TEN[digits] and value == np.rint(value)):
+        return value + 0.0
     places = digits - 1 - math.floor(math.log10(abs(value)))
     if places < 0:
         return np.rint(value)
@@ -34,128 +33,143 @@ def rounded(value: float, digits: int) -> float:
     return np.rint(value * POWERS_OF_TEN[places]) / POWERS_OF_TEN[places]
 
 
-class Limits(Compiled):
-    """When to stop. These belong to one sitting, so they are not part of a trial's state."""
+class Rows(Compiled):
+    """Results that wait to be collected: trial, row number, episode, step, then the series."""
 
-    def __init__(self, episodes: int, steps: int, time_limit: int, clock_every: int) -> None:
-        self.episodes, self.steps, self.time_limit = episodes, steps, time_limit
-        self.pause_after = 0  # an episode to sample for replay, or 0 for none
-        self.deadline = 0.0
-        self.clock_every, self.until_clock = clock_every, 0
+    def __init__(self, digits: list[int]) -> None:
+        self.values = zeros(BUFFERED_ROWS if digits else 1, 4 + len(digits), dtype=np.float64)
+        self.digits = np.array(digits, np.int64).clip(1, 17)
+        self.count = self.trial = 0
 
-    @kernel
-    def allow(self, seconds: float) -> None:
-        self.deadline, self.until_clock = now() + seconds, 1  # at least one step
+    def is_full(self) -> bool:
+        return self.count >= BUFFERED_ROWS - 1  # a trial's end may add one more
 
-    @kernel
-    def time_is_up(self) -> bool:
-        self.until_clock -= 1
-        if self.until_clock >= 0:
-            return False
-        self.until_clock = self.clock_every - 1
-        return now() >= self.deadline
-
-
-class Log(Compiled):
-    """Finished episodes: trial, episode, length, reward, then the agent's reports."""
-
-    def __init__(self, agent: Agent) -> None:
-        self.rows = zeros(ROWS, 4 + len(agent.reports), dtype=np.float64)
-        self.count = 0
-        self.trial = 0
-        self.reported, self.places = agent.locate_floats(agent.reports)
-        digits = [ERROR_DIGITS if name == "rms_error" else OTHER_DIGITS for name in agent.reports]
-        if not is_ours(type(agent)):  # a user's numbers may need every digit
-            digits = [REWARD_DIGITS] * len(digits)
-        self.digits = np.array(digits, np.int64)
-
-    @kernel
-    def write(self, episode: int, length: int, reward: float) -> None:
-        row = self.rows[self.count]
-        row[0], row[1], row[2], row[3] = self.trial, episode, length, rounded(reward, REWARD_DIGITS)
-        for k in range(len(self.places)):
-            row[4 + k] = rounded(self.reported[self.places[k]], self.digits[k])
+    @unchecked_kernel
+    def add(self, number: int, episode: int, step: int, sums: Floats, count: int) -> None:
+        row = self.values[self.count]
+        row[0], row[1], row[2], row[3] = self.trial, number, episode, step
+        for k in range(len(self.digits)):
+            row[4 + k] = rounded(sums[k] / count, self.digits[k])
         self.count += 1
 
+    def collect(self) -> Floats:
+        count, self.count = self.count, 0
+        return self.values[:count].copy()
 
-class Tally(Compiled):
-    """Counts one trial's steps and episodes, and tells the loop what to do next."""
 
-    def __init__(self, task: Task, envs: int, limits: Limits, log: Log) -> None:
-        self._limits, self._log = limits, log
+class Tracker(Compiled):
+    """One trial's running totals."""
+
+    def __init__(self, task: Task, envs: int, reports: int, step_reports: int) -> None:
         self.episodes = 0
-        self.unclosed = envs  # the first env not yet checked for an episode that has just ended
-        self.earned = np.zeros(envs)
+        self.unclosed = envs  # the first env that is not yet checked for an episode that has ended
+        self.returns = np.zeros(envs)  # of the episodes under way
         self.recent, self.best = np.zeros(WINDOW), -math.inf
-        self._pose = np.array(task.pose or (), np.int64)
-        self._one_hot = task.pose is None and not task.numbered
-        self.frames = zeros(envs, FRAMES + 1, max(len(self._pose), 1))
-        self.last_env = self.last_length = 0  # of the episode that closed last
+        # Since the last row of each table: the sums of length, reward and reports; of rewards.
+        self.bin, self.bin_size, self.episode_rows = np.zeros(2 + reports), 0, 0
+        self.interval_reward, self.interval_start, self.step_rows = 0.0, 0, 0
+        self._step_row, self._time_limit = np.zeros(1 + step_reports), task.time_limit
 
-    @kernel
-    def begin(self, step: Step) -> None:
-        self.episodes, self.unclosed, self.best = 0, len(self.earned), -math.inf
-        step.count, step.diverged = 0, False
-        for env in range(len(self.earned)):
-            step.elapsed[env], self.earned[env] = 0, 0.0
-
-    @kernel
+    @unchecked_kernel
     def count(self, step: Step) -> None:
         """Note the step that the envs have just taken, and apply the time limit."""
-        for env in range(len(self.earned)):
+        for env in range(len(self.returns)):
+            reward, check = step.rewards[env], 0.0
+            for j in range(step.next_observations.shape[1]):
+                check += step.next_observations[env, j] * 0.0  # NaN unless it is finite
+            if not abs(reward) + check <= step.largest_reward:
+                if check != 0.0:
+                    raise TrialError("The env returned an observation that is NaN or infinite.")
+                if not math.isfinite(reward):
+                    raise TrialError("The env returned a reward that is NaN or infinite.")
+                step.largest_reward = abs(reward)
+            self.returns[env] += reward
+            self.interval_reward += reward
             step.elapsed[env] = elapsed = step.elapsed[env] + 1
-            self.earned[env] += step.rewards[env]
-            step.truncated[env] |= elapsed >= self._limits.time_limit
-            step.ended[env] = step.terminated[env] or step.truncated[env]
-            if self._limits.pause_after and elapsed <= FRAMES:
-                if elapsed == 1:
-                    self.film(step.observations[env], env, 0)
-                self.film(step.next_observations[env], env, elapsed)
-        step.count += len(self.earned)
+            step.truncated[env] = truncated = step.truncated[env] or elapsed >= self._time_limit
+            step.ended[env] = truncated or step.terminated[env]
+        step.count += len(self.returns)
         self.unclosed = 0
 
-    @kernel
-    def film(self, observation: Floats, env: int, frame: int) -> None:
-        for j in range(len(self._pose)):
-            self.frames[env, frame, j] = observation[self._pose[j]]
-        if len(self._pose) == 0:  # a finite env's pose is the number of its state
-            self.frames[env, frame, 0] = observation[0]
-            if self._one_hot:
-                for j in range(len(observation)):
-                    if observation[j]:
-                        self.frames[env, frame, 0] = j
-
-    @kernel
-    def next_event(self, step: Step) -> int:
-        """Episodes close one at a time, so a pause or a budget can fall between any two."""
-        limits, envs = self._limits, len(self.earned)
-        sample_is_due = limits.pause_after != 0 and self.episodes == limits.pause_after
-        if sample_is_due or self._log.count == ROWS:
-            return PAUSE
-        if self.episodes >= limits.episodes:
-            return TRIAL_OVER
-        while self.unclosed < envs:
-            step.env = env = self.unclosed
-            self.unclosed += 1
-            if step.ended[env] or (step.diverged and env == 0):
-                return self.close(step, env)
-            copy_row(step.next_observations, env, step.observations, env)
-        if step.diverged or step.count >= limits.steps:
-            return TRIAL_OVER
-        return PAUSE if limits.time_is_up() else TAKE_STEP
-
-    @kernel
-    def close(self, step: Step, env: int) -> int:
-        self._log.write(self.episodes, step.elapsed[env], self.earned[env])
-        self.recent[self.episodes % len(self.recent)] = self.earned[env]
+    @unchecked_kernel
+    def close_episode(self, step: Step, env: int, reports: Floats) -> bool:
+        """Return whether the moving average is at its best."""
+        known = step.true_returns[env]
+        reward = self.returns[env] if math.isnan(known) else known
+        self.bin[0] += step.elapsed[env]
+        self.bin[1] += reward
+        for k in range(len(self.bin) - 2):
+            self.bin[2 + k] += reports[k]
+        self.bin_size += 1
+        self.recent[self.episodes % WINDOW] = reward
         self.episodes += 1
-        self.last_env, self.last_length = env, step.elapsed[env]
-        step.elapsed[env], step.truncated[env], self.earned[env] = 0, False, 0.0
+        step.elapsed[env], step.truncated[env], step.true_returns[env] = 0, False, math.nan
+        self.returns[env] = 0.0
+
         latest = self.recent[: self.episodes]
         average = total(latest) / len(latest)
         # A few lucky episodes are no record, so the latest is best until the window is full.
-        is_best = average >= self.best or self.episodes <= len(self.recent)
-        if step.diverged or not is_best:
-            return RESET
-        self.best = average
-        return RESET_AT_BEST
+        is_best = not step.diverged and (average >= self.best or self.episodes <= WINDOW)
+        if is_best:
+            self.best = average
+        return is_best
+
+    @unchecked_kernel
+    def write_bin(self, step: Step, rows: Rows, binned_after: int) -> None:
+        """A bin that is not yet full keeps its row, to be written again if the trial goes on."""
+        rows.add(self.episode_rows, self.episodes, step.count, self.bin, self.bin_size)
+        if self.bin_is_full(binned_after):
+            self.episode_rows += 1
+            self.bin_size = 0
+            for k in range(len(self.bin)):
+                self.bin[k] = 0.0
+
+    def bin_is_full(self, binned_after: int) -> bool:
+        before = self.episodes - self.bin_size
+        return before < binned_after or self.bin_size > before // binned_after
+
+    def interval_end(self) -> int:
+        return self.interval_start + max(SHORTEST_INTERVAL, self.interval_start // INTERVALS)
+
+    @unchecked_kernel
+    def write_interval(self, step: Step, rows: Rows, reports: Floats) -> None:
+        self._step_row[0] = self.interval_reward / (step.count - self.interval_start)
+        for k in range(1, len(self._step_row)):
+            self._step_row[k] = reports[len(self.bin) - 3 + k]
+        rows.add(self.step_rows, self.episodes, step.count, self._step_row, 1)
+        if step.count >= self.interval_end():
+            self.step_rows += 1
+            self.interval_reward, self.interval_start = 0.0, step.count
+
+    def is_valid(self) -> bool:
+        counts = (self.unclosed, self.bin_size, self.episode_rows, self.step_rows)
+        in_order = self.episode_rows + self.bin_size <= self.episodes < 2**60
+        return min(counts) >= 0 and in_order and 0 <= self.step_rows <= self.interval_start
+
+
+class Frames(Compiled):
+    """The env's pose at each step of the episodes under way, for replay."""
+
+    def __init__(self, task: Task, envs: int) -> None:
+        self._columns = np.array(task.replayed, np.int64)
+        self._one_hot = not (task.replayed or task.numbered)
+        self.poses = zeros(envs, FRAMES + 1, max(len(self._columns), 1))
+        self.last_env = self.last_length = 0  # of the episode that ended last
+
+    def add(self, step: Step) -> None:
+        for env in range(len(step.elapsed)):
+            if step.elapsed[env] == 1:
+                self.keep(step.observations[env], self.poses[env, 0])
+            if step.elapsed[env] <= FRAMES:
+                self.keep(step.next_observations[env], self.poses[env, step.elapsed[env]])
+
+    def keep(self, observation: Floats, pose: Floats) -> None:
+        pose[0] = observation[0]  # a discrete env's pose is the number of its state
+        for j in range(len(observation) if self._one_hot else 0):
+            if observation[j]:
+                pose[0] = j
+        for j in range(len(self._columns)):
+            pose[j] = observation[self._columns[j]]
+
+    def latest(self) -> Floats:
+        return self.poses[self.last_env, : min(self.last_length, FRAMES) + 1]

@@ -18,7 +18,9 @@ from tui_rl.settings import Count
 
 CONTINUOUS = ("finite", False)
 TILES = (
-    Count("tilings", 8, "Overlapping grids over continuous observations.", high=64, when=CONTINUOUS),
+    Count(
+        "tilings", 8, "Overlapping grids over continuous observations.", high=64, when=CONTINUOUS
+    ),
     Count("tiles", 8, "Tiles along each side of a grid.", high=1000, when=CONTINUOUS),
 )
 
@@ -29,7 +31,9 @@ class Features(Compiled):
     is_constant = True
 
     def __init__(self, settings: Settings, task: Task) -> None:
-        self.tilings, tiles = (1, task.states) if task.states else (settings.tilings, settings.tiles)
+        self.tilings, tiles = (
+            (1, task.states) if task.states else (settings.tilings, settings.tiles)
+        )
         self.tiling = Tiling(task.observation_low, task.observation_high, self.tilings, tiles)
         self.actions, self.size = task.actions, self.tiling.size * task.actions
         self.is_table = task.numbered

@@ -5,8 +5,27 @@ import numpy as np
 
 from tui_rl.agents.base import UNLIMITED, Settings
 from tui_rl.agents.deep.base import LOSSES, PolicyGradientAgent
-from tui_rl.agents.parts import Actor, Critic, Dual, Episode, Returns, Trajectory, encoder_for, reward_scale
-from tui_rl.agents.settings import ACTIVATION, BACKEND, ENTROPY, GAMMA, HIDDEN, LR, N_STEPS, REWARD_SCALE, TAU
+from tui_rl.agents.parts import (
+    Actor,
+    Critic,
+    Dual,
+    Episode,
+    Returns,
+    Trajectory,
+    encoder_for,
+    reward_scale,
+)
+from tui_rl.agents.settings import (
+    ACTIVATION,
+    BACKEND,
+    ENTROPY,
+    GAMMA,
+    HIDDEN,
+    LR,
+    N_STEPS,
+    REWARD_SCALE,
+    TAU,
+)
 from tui_rl.arrays import Floats
 from tui_rl.envs import Step, Task
 from tui_rl.maths.vectors import rms_difference
@@ -25,7 +44,10 @@ class A2C(PolicyGradientAgent):
         Switch("twin", False, "Train two critics, and trust the lower of their values."),
         replace(TAU, live=False),  # at 1 there is no target network
         Switch(
-            "bootstrap", True, "At the time limit, add the value of the state that was reached.", live=True
+            "bootstrap",
+            True,
+            "At the time limit, add the value of the state that was reached.",
+            live=True,
         ),
         Number(
             "terminal_reward",
@@ -79,12 +101,16 @@ class A2C(PolicyGradientAgent):
         self.rms_error = rms_difference(prediction.values, monte_carlo)
         values = self.critic.target_value(inputs) if self.tau < 1 else prediction.values
         targets = self.targets(rewards, values, live.n_steps, step)
-        self.value_loss = self.critic.minimise(self.critic_loss, prediction, targets, live.lr, math.inf)
+        self.value_loss = self.critic.minimise(
+            self.critic_loss, prediction, targets, live.lr, math.inf
+        )
         self.critic.soft_update(self.tau)
 
         # The actor follows the advantages that the improved critic gives.
         values = self.critic.value(inputs)
-        advantages = self.returns.advantages(self.targets(rewards, values, live.n_steps, step), values)
+        advantages = self.returns.advantages(
+            self.targets(rewards, values, live.n_steps, step), values
+        )
         trajectory = Trajectory(inputs[:steps], episode.actions, advantages)
         self.policy_loss, self.entropy, self.grad_norm = self.actor.minimise(
             self.actor_loss, trajectory, live.entropy, live.lr, math.inf

@@ -4,8 +4,33 @@ import numpy as np
 
 from tui_rl.agents.base import Settings
 from tui_rl.agents.deep.base import DeepAgent
-from tui_rl.agents.parts import Batch, Dual, QNetwork, ReplayBuffer, argmax, encoder_for, epsilon_greedy, reward_scale
-from tui_rl.agents.settings import ACTIVATION, BACKEND, BATCH_SIZE, EXPLORATION, GAMMA, HIDDEN, LR, LR_DECAY, MAX_GRAD_NORM, NORMALISE, REPLAY, REWARD_SCALE, TAU, epsilon_decay, lr_decay
+from tui_rl.agents.parts import (
+    Batch,
+    Dual,
+    QNetwork,
+    ReplayBuffer,
+    argmax,
+    encoder_for,
+    epsilon_greedy,
+    reward_scale,
+)
+from tui_rl.agents.settings import (
+    ACTIVATION,
+    BACKEND,
+    BATCH_SIZE,
+    EXPLORATION,
+    GAMMA,
+    HIDDEN,
+    LR,
+    LR_DECAY,
+    MAX_GRAD_NORM,
+    NORMALISE,
+    REPLAY,
+    REWARD_SCALE,
+    TAU,
+    epsilon_decay,
+    lr_decay,
+)
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import Step, Task
 from tui_rl.settings import Count, Switch
@@ -115,7 +140,9 @@ class DQN(DeepAgent):
         return self.action_values(observations).argmax(axis=1)
 
     def policy_parts(self) -> dict[str, Any]:
-        return {"kind": "action-values"} | self.q.network.policy_parts() | self.encoder.policy_parts()
+        return (
+            {"kind": "action-values"} | self.q.network.policy_parts() | self.encoder.policy_parts()
+        )
 
     @classmethod
     def objection(cls, task: Task) -> str | None:

@@ -2,8 +2,33 @@ import numpy as np
 
 from tui_rl.agents.base import Settings
 from tui_rl.agents.deep.base import LOSSES, PolicyGradientAgent
-from tui_rl.agents.parts import Actor, Critic, Dual, Minibatch, RolloutBuffer, clip, encoder_for, exp, generalised_advantages, reward_scale, standardise
-from tui_rl.agents.settings import ACTIVATION, BACKEND, BATCH_SIZE, ENTROPY, GAMMA, HIDDEN, LR, LR_DECAY, MAX_GRAD_NORM, NORMALISE, REWARD_SCALE, lr_decay
+from tui_rl.agents.parts import (
+    Actor,
+    Critic,
+    Dual,
+    Minibatch,
+    RolloutBuffer,
+    clip,
+    encoder_for,
+    exp,
+    generalised_advantages,
+    reward_scale,
+    standardise,
+)
+from tui_rl.agents.settings import (
+    ACTIVATION,
+    BACKEND,
+    BATCH_SIZE,
+    ENTROPY,
+    GAMMA,
+    HIDDEN,
+    LR,
+    LR_DECAY,
+    MAX_GRAD_NORM,
+    NORMALISE,
+    REWARD_SCALE,
+    lr_decay,
+)
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.maths.vectors import copy, rms
@@ -127,7 +152,9 @@ class PPO(PolicyGradientAgent):
             self.actor_loss, batch, self.live.entropy, lr, max_norm
         )
         prediction = self.critic.forward(batch.inputs)
-        self.value_loss = self.critic.minimise(self.critic_loss, prediction, batch.returns, lr, max_norm)
+        self.value_loss = self.critic.minimise(
+            self.critic_loss, prediction, batch.returns, lr, max_norm
+        )
 
     def state_values(self, observations: Floats) -> Floats:
         batches = self.encoder.in_batches(observations)

@@ -17,7 +17,10 @@ class Reinforce(PolicyGradientAgent):
         GAMMA,
         HIDDEN.at("64x32"),
         Switch(
-            "standardise", True, "Shift and scale each episode's returns to mean 0, deviation 1.", live=True
+            "standardise",
+            True,
+            "Shift and scale each episode's returns to mean 0, deviation 1.",
+            live=True,
         ),
         ENTROPY,
         ACTIVATION,
@@ -50,5 +53,9 @@ class Reinforce(PolicyGradientAgent):
             standardise(returns)
         inputs = self.encoder.encode(episode.observations[:steps])
         self.policy_loss, self.entropy, self.grad_norm = self.actor.minimise(
-            self.actor_loss, Trajectory(inputs, episode.actions, returns), live.entropy, live.lr, math.inf
+            self.actor_loss,
+            Trajectory(inputs, episode.actions, returns),
+            live.entropy,
+            live.lr,
+            math.inf,
         )

@@ -5,8 +5,26 @@ import numpy as np
 
 from tui_rl.agents.base import Settings
 from tui_rl.agents.deep.base import LOSSES, DeepAgent
-from tui_rl.agents.parts import Batch, Critic, Dual, ReplayBuffer, SquashedActor, encoder_for, reward_scale
-from tui_rl.agents.settings import ACTIVATION, BACKEND, BATCH_SIZE, GAMMA, HIDDEN, LR, REPLAY, REWARD_SCALE, TAU
+from tui_rl.agents.parts import (
+    Batch,
+    Critic,
+    Dual,
+    ReplayBuffer,
+    SquashedActor,
+    encoder_for,
+    reward_scale,
+)
+from tui_rl.agents.settings import (
+    ACTIVATION,
+    BACKEND,
+    BATCH_SIZE,
+    GAMMA,
+    HIDDEN,
+    LR,
+    REPLAY,
+    REWARD_SCALE,
+    TAU,
+)
 from tui_rl.arrays import zeros
 from tui_rl.envs import Step, Task
 from tui_rl.nets.adam import Adam
@@ -71,7 +89,9 @@ class SAC(DeepAgent):
         pairs, log_probs = self.actor.sample(self.encoder.encode(batch.next_observations), self.rng)
         next_q = self.critic.target_value(pairs)
         for i in range(len(batch.targets)):
-            next_value = 0.0 if batch.terminated[i] else next_q[i] - self.entropy_weight * log_probs[i]
+            next_value = (
+                0.0 if batch.terminated[i] else next_q[i] - self.entropy_weight * log_probs[i]
+            )
             batch.targets[i] = self.scale * batch.rewards[i] + self.live.gamma * next_value
 
     def act(self, step: Step) -> None:

@@ -15,4 +15,31 @@ from tui_rl.maths.traces import Traces
 from tui_rl.maths.vectors import argmax, standardise
 from tui_rl.nets.network import Network
 
-__all__ = ['Actor', 'Batch', 'Critic', 'Dual', 'Episode', 'Minibatch', 'Network', 'QNetwork', 'ReplayBuffer', 'Returns', 'RolloutBuffer', 'SquashedActor', 'Traces', 'Trajectory', 'argmax', 'clip', 'discounted_returns', 'encoder_for', 'epsilon_greedy', 'exp', 'generalised_advantages', 'log', 'n_step_returns', 'reward_scale', 'standardise', 'weight_limit']
+__all__ = [
+    "Actor",
+    "Batch",
+    "Critic",
+    "Dual",
+    "Episode",
+    "Minibatch",
+    "Network",
+    "QNetwork",
+    "ReplayBuffer",
+    "Returns",
+    "RolloutBuffer",
+    "SquashedActor",
+    "Traces",
+    "Trajectory",
+    "argmax",
+    "clip",
+    "discounted_returns",
+    "encoder_for",
+    "epsilon_greedy",
+    "exp",
+    "generalised_advantages",
+    "log",
+    "n_step_returns",
+    "reward_scale",
+    "standardise",
+    "weight_limit",
+]

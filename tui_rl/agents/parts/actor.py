@@ -53,7 +53,9 @@ class Actor(Compiled):
         """
         rows, summed = len(batch.inputs), 0.0
         share, slopes = 1.0 / rows if self._mean else 1.0, self._slopes[:rows]
-        log_probs, entropies = self.policy.log_prob(self.network.forward(batch.inputs), batch.actions)
+        log_probs, entropies = self.policy.log_prob(
+            self.network.forward(batch.inputs), batch.actions
+        )
         for i in range(rows):
             found = as_dual(loss(Dual(log_probs[i], 1.0), batch, i))
             slopes[i] = share * found.slope
@@ -103,7 +105,9 @@ class SquashedActor(Compiled):
         """(s, a) for a critic, from actions as the env took them."""
         for row in range(len(actions)):
             for j in range(actions.shape[1]):
-                self._scaled[row, j] = (actions[row, j] - self.policy.centre[j]) / self.policy.reach[j]
+                self._scaled[row, j] = (
+                    actions[row, j] - self.policy.centre[j]
+                ) / self.policy.reach[j]
         return self.join(inputs, self._scaled)
 
     def sample(self, inputs: Floats, rng: Random) -> tuple[Floats, Floats]:

@@ -29,7 +29,13 @@ class QNetwork(Compiled):
         return self.target_network.predict(inputs)
 
     def minimise(
-        self, loss: Any, inputs: Floats, actions: Floats, targets: Floats, lr: float, max_norm: float
+        self,
+        loss: Any,
+        inputs: Floats,
+        actions: Floats,
+        targets: Floats,
+        lr: float,
+        max_norm: float,
     ) -> tuple[float, float]:
         """One step on the mean of loss(Q(s, a), target). Return that mean, and the gradient's norm."""
         q, gradient = self.network.forward(inputs), self._gradient[: len(targets)]

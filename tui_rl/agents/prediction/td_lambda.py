@@ -18,7 +18,9 @@ class TDLambda(Predictor):
     def observe(self, step: Step) -> None:
         state = int(step.observations[0, 0])
         delta = step.rewards[0] + self.gamma * self.next_value(step) - self.w[state]
-        decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_  # traces end with an episode
+        decay = (
+            0.0 if step.ended[0] else self.gamma * self.live.lambda_
+        )  # traces end with an episode
 
         self.z.add(state, 1.0)  # z ← z + ∇v̂(S)
         # w ← w + αδz, then z ← γλz

@@ -30,6 +30,8 @@ def spec_of(name: str) -> Any:
     if user_code.names_class(name):
         return gymnasium.envs.registration.EnvSpec("Own-v0", user_code.resolve(name))
     source, _, env_id = name.rpartition(":")
+    if env_id not in gymnasium.registry and (ours := built_in().get(env_id)):
+        return gymnasium.envs.registration.EnvSpec(env_id, ours.to_gymnasium, ours.threshold)
     try:
         with warnings.catch_warnings(action="ignore"):  # an edited file registers its env again
             module = source and user_code.load(source)
@@ -93,7 +95,10 @@ def _describe_once(name: str, maker: Any, arguments: str) -> Task:
 def _describe(env: gymnasium.Env[Any, Any]) -> Task:
     assert env.spec is not None
     inner: Any = env.unwrapped
-    observations, threshold = spaces.observation_space(env.observation_space), env.spec.reward_threshold
+    observations, threshold = (
+        spaces.observation_space(env.observation_space),
+        env.spec.reward_threshold,
+    )
     scene, pose = None, None
     if env.observation_space is inner.observation_space:
         scene = _grid(inner)

@@ -1,4 +1,4 @@
-"""Any `Environment` as a Gymnasium env. Importing this module registers the built-in ones."""
+"""Any `Environment` as a Gymnasium env."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ import gymnasium
 import numpy as np
 
 from tui_rl.envs.base import Environment
-from tui_rl.envs.catalogue import built_in
 from tui_rl.envs.gym import spaces
 from tui_rl.envs.spaces import Discrete
 from tui_rl.maths.random import Random
@@ -14,6 +13,7 @@ from tui_rl.maths.random import Random
 
 class GymnasiumEnv(gymnasium.Env[Any, Any]):
     def __init__(self, kind: type[Environment], **arguments: Any) -> None:
+        time_limit = arguments.pop("max_episode_steps", None)
         declared = {setting.name: setting for setting in kind.settings}
         checked = {k: declared[k].one(v) if k in declared else v for k, v in arguments.items()}
         if (unknown := checked.keys() - declared.keys()) and not kind.takes_any_argument:
@@ -22,7 +22,8 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         env.rng = Random()
         self.observation_space = spaces.from_ours(env.observation_space)
         self.action_space = spaces.from_ours(env.action_space)
-        self.tui_rl_scene, self._elapsed = env.scene, 0
+        self.tui_rl_scene = env.scene
+        self._elapsed, self._time_limit = 0, time_limit or env.time_limit
         if table := env.transitions():  # published as the toy-text envs do
             columns = np.stack([table.chance, table.next_state, table.reward, table.terminal], -1)
             self.P = [
@@ -44,7 +45,7 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
             action = np.clip(np.ravel(action).astype(float), space.low.ravel(), space.high.ravel())
         observation, reward, terminated = self.env.step(action)
         self._elapsed += 1
-        truncated = self._elapsed >= self.env.time_limit
+        truncated = self._elapsed >= self._time_limit
         return self._converted(observation), float(reward), bool(terminated), truncated, {}
 
     def _converted(self, observation: Any) -> Any:
@@ -52,10 +53,3 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         if isinstance(space, Discrete):
             return int(observation)
         return np.array(observation, space.dtype).reshape(space.shape)
-
-
-for _id, _kind in built_in().items():  # under its plain id too, unless Gymnasium has its own
-    for _name in {f"tui_rl/{_id}", _id} - gymnasium.registry.keys():
-        gymnasium.register(
-            _name, GymnasiumEnv, reward_threshold=_kind.threshold, kwargs={"kind": _kind}
-        )

@@ -41,7 +41,12 @@ class GymnasiumVectorEnv:
     def _start(self, i: int) -> Any:
         for k, sampler in enumerate(self._samplers[i]):  # quicker than Space.seed
             state = {"state": (self._seeds[i] + 1) * PCG_MULTIPLIER % 2**128, "inc": 2 * k + 1}
-            sampler.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
+            sampler.state = {
+                "bit_generator": "PCG64",
+                "state": state,
+                "has_uint32": 0,
+                "uinteger": 0,
+            }
         result = self.envs[i].reset(seed=self._seeds[i])
         if not (type(result) is tuple and len(result) == 2 and isinstance(result[1], dict)):
             raise TrialError(f"The env's reset returned {quoted(result)}, not (observation, info).")
@@ -65,6 +70,10 @@ class GymnasiumVectorEnv:
                     step.true_returns[i] = _true_return(env, info)
             else:
                 step.terminated[i] = False
+
+    def play_with(self, state: dict[str, Any]) -> None:
+        for env in self.envs:
+            prepare_to_play(env, state)
 
     def close(self) -> None:
         for env in self.envs:
@@ -122,8 +131,9 @@ def load_wrappers(env: Any, state: dict[str, Any], copy_number: int = 0) -> None
             _load(wrapper, saved)
 
 
-def freeze_statistics(env: Any) -> None:
-    """A policy plays with the statistics that it was trained on."""
+def prepare_to_play(env: Any, state: dict[str, Any]) -> None:
+    """A policy plays with the statistics that it was trained on, which then stay as they are."""
+    load_wrappers(env, state)
     for wrapper in wrappers_of(env):
         if hasattr(type(wrapper), "update_running_mean"):
             wrapper.update_running_mean = False
@@ -165,7 +175,9 @@ def _blame_shape(error: Exception) -> Exception:
     trace = error.__traceback__
     while trace and trace.tb_next:
         trace = trace.tb_next
-    in_library = trace and trace.tb_frame.f_globals["__name__"].startswith(("gymnasium.", "tui_rl."))
+    in_library = trace and trace.tb_frame.f_globals["__name__"].startswith(
+        ("gymnasium.", "tui_rl.")
+    )
     if not (in_library and "unpack" in str(error)):
         raise error
     return TrialError(

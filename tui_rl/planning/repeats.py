@@ -1,0 +1,194 @@
+"""Planning from a saved run: going on with it, repeating it, and confirming its winners."""
+
+import platform
+from dataclasses import replace
+
+import numpy as np
+
+from tui_rl import limits, user_code
+from tui_rl.agents import catalogue
+from tui_rl.errors import InputError
+from tui_rl.experiment import Budget, Change, Chart, Experiment
+from tui_rl.planning.plan import check_rows
+from tui_rl.runs import stats
+from tui_rl.runs.model import FAILED, FINISHED, STARTED, UNDER_WAY, Configuration, Header, Record
+from tui_rl.runs.series import EPISODE_TABLE, Table
+from tui_rl.training import layout
+from tui_rl.training.job import keeps_checkpoints, next_sample, sampling, sources_of
+from tui_rl.training.timeline import schedules_of
+from tui_rl.version import __version__
+
+FINALISTS, FRESH_SEEDS = 3, 10
+
+
+def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], int]) -> None:
+    """Mark the trials that have more to do. `saved` has each checkpoint's steps."""
+    extends = _check_extension(record, budget)
+    with sources_of(record).in_use():
+        if budget and extends:
+            _extend(record, budget)
+        for place, config in enumerate(record.configs):
+            _lay_out(config, len(record.configs) * len(config.seeds))
+            kept = np.array([saved.get((place, seed), -1) for seed in config.seeds])
+            # A kill can come between saving a trial's last episodes and saving its checkpoint.
+            lost = record.header.status in (*UNDER_WAY, "interrupted") or bool(record.header.error)
+            stale = (kept < config.steps) & lost & keeps_checkpoints(record, config)
+            failed, finished = config.statuses == FAILED, config.statuses == FINISHED
+            again = failed | (finished & (stale | extends))
+            config.statuses[again], config.errors = STARTED, {}
+            if extends and again[0]:  # the last episode was sampled only for being the last
+                pattern, samples = sampling(record), config.samples.items()
+                config.samples = {k: v for k, v in samples if next_sample(k - 1, pattern) == k}
+            config.notes += _edits(record, config)
+            config.revision += 1
+
+
+def _check_extension(record: Record, budget: Budget | None) -> bool:
+    """Whether the budget is larger than the run's."""
+    budgets = {config.budget for config in record.configs if config.budget}
+    is_over = record.header.status in ("finished", "diverged")
+    for old in budgets:
+        if budget and budget.unit != old.unit:
+            raise InputError(f"This run's budget is in {old.unit}: raise it with --{old.unit}.")
+        if budget and budget.size < old.size:
+            raise InputError(f"This run's budget is already {old}. Give the new total.")
+    extends = bool(budget and budgets != {budget})
+    if is_over and budgets and not (extends or record.count_trials(FAILED) or record.header.error):
+        unit, size = max(budgets)
+        raise InputError(
+            f"This run is complete. To extend it, give a total above {size:,} with --{unit}."
+        )
+    search = record.experiment.search
+    if extends and search and search.sampler == "tpe" and not is_over:
+        raise InputError(
+            "Let this search finish before raising its budget: TPE compares like with like."
+        )
+    if budget:
+        check_rows(budget, max(len(record.configs), 1) * record.experiment.seeds)
+    return extends
+
+
+def _extend(record: Record, budget: Budget) -> None:
+    """Up to the old budget, a schedule stays as it was. From there on, it is the longer run's."""
+    experiment = record.experiment
+    olds = sorted({config.budget.size for config in record.configs if config.budget})
+    follows = any(map(_follows_budget, record.configs))
+    if follows and len(olds) > 1:
+        raise InputError("This run's envs have different budgets, so it cannot be extended.")
+    if follows:
+        changes = [Change(at=olds[0], unit=budget.unit, budget=budget.size)]
+        if not any(change.budget for change in experiment.timeline):
+            changes.insert(0, Change(at=0, unit=budget.unit, budget=olds[0]))
+        experiment.timeline = [*experiment.timeline, *changes]
+    setattr(experiment, budget.unit, budget.size)
+    for config in record.configs:
+        config.budget = budget
+        config.timeline = [*config.timeline, *changes] if follows else config.timeline
+
+
+def _follows_budget(config: Configuration) -> bool:
+    agent, values = catalogue.find(config.algorithm), dict(config.settings)
+    for change in (Change(at=0), *config.timeline):
+        values |= change.settings
+        if any(isinstance(schedule.length, str) for schedule in schedules_of(agent, values)):
+            return True
+    return False
+
+
+def _lay_out(config: Configuration, trials: int) -> None:
+    """Give it the tables and columns that training now fills."""
+    assert config.budget
+    agent = catalogue.find(config.algorithm)
+    if not config.binned_after and (exact := layout.binned_after(config.budget, trials)):
+        config.binned_after = max(exact, int(config.episodes.max()))
+    tables = layout.new_tables(
+        agent, config.settings, config.budget, len(config.seeds), bool(config.binned_after)
+    )
+    old, new = config.tables.get(EPISODE_TABLE), tables[EPISODE_TABLE]
+    if old is None or set(old.names) != set(new.names):
+        raise InputError(f"{config.algorithm} no longer reports the metrics that this run has.")
+    if old.columns != new.columns:
+        new.values, new.rows = np.zeros((len(new.columns), *old.values.shape[1:])), old.rows
+        for column, name in zip(new.values, new.columns, strict=True):
+            for trial in np.flatnonzero(old.rows).tolist():
+                found = old.column(name, trial) if name in old.names else old.positions(name, trial)  # type: ignore[arg-type]
+                column[trial, : old.rows[trial]] = found
+        config.tables[EPISODE_TABLE] = new
+    # A table that it has trained without would lack its first rows.
+    kept = {
+        k: t for k, t in config.tables.items() if k in tables and t.columns == tables[k].columns
+    }
+    config.tables = kept if config.steps.any() else tables
+
+
+def _edits(record: Record, config: Configuration) -> list[str]:
+    notes = (
+        f"{path} has changed. This run goes on with the code that it began with."
+        for path in user_code.changed(record.details.sources)
+    )
+    return [note for note in notes if note not in config.notes]
+
+
+def _untrained(record: Record, experiment: Experiment, configs: list[Configuration]) -> Record:
+    versions = {"tui-rl": __version__, "python": platform.python_version()}
+    details = replace(record.details, versions=versions, sources=dict(record.details.sources))
+    repeat = Record(Header(name=experiment.name or ""), experiment, details)
+    with sources_of(record).in_use():
+        for config in configs:
+            fresh = replace(config, seeds=list(experiment.seed_range)).untrained()
+            _lay_out(fresh, len(configs) * experiment.seeds)
+            fresh.notes = _edits(record, fresh)
+            repeat.configs.append(fresh)
+    return repeat
+
+
+def repeat_of(record: Record) -> Record:
+    return _untrained(record, replace(record.experiment, name=record.header.name), record.configs)
+
+
+def confirmation_of(record: Record) -> Record:
+    """The best configurations, on seeds that played no part in choosing them."""
+    rows = [row for row in stats.standings_of(record) if (row.rank or FINALISTS + 1) <= FINALISTS]
+    configs = [row.config for row in rows] or record.configs[:FINALISTS]
+    old = record.experiment
+    experiment = replace(
+        old,
+        grids=[
+            {"algorithm": [c.algorithm]} | {k: [v] for k, v in c.settings.items()} for c in configs
+        ],
+        seed=old.seed + old.seeds,
+        seeds=max(old.seeds, FRESH_SEEDS),
+        name=f"fresh seeds: {record.header.name}"[: limits.NAME_LENGTH],
+        question="How good are the best configurations on seeds that did not choose them?",
+        chart=Chart(),
+        search=None,
+    )
+    return _untrained(record, experiment, configs)
+
+
+def first_difference(old: Record, new: Record) -> str | None:
+    """Where a repeat first departs from the episodes that the original has, if it does."""
+    for place, config in enumerate(old.configs):
+        repeat = new.configs[place] if place < len(new.configs) else None
+        if repeat is None or (repeat.settings, repeat.seeds) != (config.settings, config.seeds):
+            return f"configuration {place + 1} was not repeated"
+        if found := _first_difference(config.tables[EPISODE_TABLE], repeat.tables[EPISODE_TABLE]):
+            trial, where = found
+            return f"configuration {place + 1}, seed {config.seeds[trial]}, {where}"
+    return None
+
+
+def _first_difference(old: Table, new: Table) -> tuple[int, str] | None:
+    width = int(old.rows.max())
+    recorded = np.arange(width) < old.rows[:, None]
+    for name in old.names:
+        before, after = old.grid(name), np.full(recorded.shape, np.nan)
+        repeated = new.grid(name)[:, :width]
+        after[:, : repeated.shape[1]] = repeated
+        differs = recorded & (before != after) & ~(np.isnan(before) & np.isnan(after))
+        if differs.any():
+            trial, row = np.argwhere(differs)[0]
+            episode = old.positions("episode", trial)[row]  # type: ignore[index]
+            change = f"was {before[trial, row]:.9g} and is now {after[trial, row]:.9g}"
+            return trial, f"episode {episode:.0f}: {name} {change}"
+    return None
