@@ -13,7 +13,6 @@ import orjson
 from tui_rl.arrays import Floats, Ints
 from tui_rl.exchange.portable import episode_table, portable, without_rows
 from tui_rl.runs.labels import labels
-from tui_rl.runs.lengths import can_tell, positions
 from tui_rl.runs.model import TRIAL_STATUSES, Configuration, Record
 from tui_rl.runs.series import Table
 from tui_rl.runs.storage import document
@@ -144,8 +143,9 @@ def _series_blocks(record: Record, settings: dict[str, str]) -> Iterator[Block]:
         for table in config.tables.values():
             counts, seeds = table.rows.copy(), np.array(config.seeds)
             steps = np.full((len(counts), counts.max()), np.nan)
-            for trial, count in enumerate(counts if can_tell(table, "step") else []):
-                steps[trial, :count] = positions(table, "step", trial)[:count].round()
+            for trial, count in enumerate(counts):
+                if (places := table.positions("step", trial)) is not None:
+                    steps[trial, :count] = places[:count].round()
             for series in table.names:
                 for trials, rows in _batches(counts):
                     x, value = (_values(table, name, trials, rows) for name in (table.axis, series))

@@ -18,7 +18,7 @@ from tui_rl.exchange.portable import COPY_NAME, portable
 from tui_rl.exchange.table import metric_columns
 from tui_rl.experiment import Whole
 from tui_rl.runs.labels import labels
-from tui_rl.runs.lengths import can_tell, positions
+from tui_rl.runs.lengths import can_tell
 from tui_rl.runs.model import TRIAL_STATUSES, Configuration, Record, TrialStatus
 from tui_rl.runs.storage import document
 from tui_rl.runs.storage.streaming import dumps
@@ -68,8 +68,8 @@ def _opening(about: About, start: float) -> Iterator[Event]:
 def _rows(config: Configuration, trial: int, tags: dict[str, str], start: float) -> Iterator[Event]:
     marks = [(0, 0.0), *config.clocks.get(trial, []), (config.steps[trial], config.seconds[trial])]
     for table in config.tables.values():
-        places = positions(table, "step" if can_tell(table, "step") else table.axis, trial)
-        steps = np.minimum(places, 2**53).astype(np.int64)
+        places = table.positions("step" if can_tell(table, "step") else table.axis, trial)
+        steps = np.minimum(np.asarray(places), 2**53).astype(np.int64)
         times = start + np.interp(steps, *zip(*marks, strict=True))
         series = [(place, tags[name]) for place, name in enumerate(table.columns) if name in tags]
         rows = map(np.ndarray.tolist, table.values[:, trial].T)

@@ -12,7 +12,6 @@ from tui_rl.errors import InputError, quoted
 from tui_rl.exchange.importing import bounds
 from tui_rl.exchange.importing.names import EVALUATION
 from tui_rl.experiment import Experiment
-from tui_rl.runs.lengths import positions
 from tui_rl.runs.model import TRIAL_STATUSES, Configuration, Details, Header, Record, TrialStatus
 from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score
 from tui_rl.runs.series import AXES, EPISODE_TABLE, STEP_TABLE, Axis, Table
@@ -194,7 +193,8 @@ def fill(table: Table, parts: list[Columns]) -> None:
 
 
 def _furthest(config: Configuration, axis: Axis, trial: int) -> int:
-    ends = (positions(table, axis, trial)[-1:].sum() for table in config.tables.values())
+    places = (table.positions(axis, trial) for table in config.tables.values())
+    ends = (own[-1] for own in places if own is not None and len(own))
     bounds.check(end := max(ends, default=0), limits.STEPS, f"{axis}s")
     return int(end)
 
@@ -210,7 +210,8 @@ def _set_clock(config: Configuration, trial: int, seconds: Floats) -> None:
         return
     config.seconds[trial] = seconds[-1].round(4)
     rewards = config.table_of("reward") or config.table_of(EVALUATION)
-    if rewards and len(steps := positions(rewards, "step", trial)) == len(known):
+    steps = rewards.positions("step", trial) if rewards else None
+    if steps is not None and len(steps) == len(known):
         rows = np.linspace(0, len(seconds) - 1, min(len(seconds), CLOCK_MARKS)).round().astype(int)
         marks = zip(steps[known][rows].tolist(), seconds[rows].round(4).tolist(), strict=True)
         if clock := {int(step): time for step, time in marks if 1 <= step <= limits.STEPS}:
