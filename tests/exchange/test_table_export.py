@@ -73,11 +73,13 @@ def test_frame_is_what_pandas_reads_from_the_csv(record):
     assert table.frame([record]).lr.dtype == float
 
 
-def test_a_run_with_no_episodes_gives_only_the_header():
+def test_a_run_with_no_episodes_gives_only_the_header(tmp_path):
     for empty in (make_record(), make_record(make_config("a2c", {}, {0: []}))):
         columns = ["run", "algorithm", "env", "config", "seed", "episode", "length", "reward"]
         assert cells(exported(empty)) == [[*columns, "rms_error", "status", "about"]]
         assert table.frame([empty]).shape == (0, 11)
+        with pytest.raises(InputError, match="the run ended no episode"):
+            imported(tmp_path, exported(empty))
 
 
 def test_rows_stay_in_order_across_batches(monkeypatch):

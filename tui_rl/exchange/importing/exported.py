@@ -34,6 +34,8 @@ Trials = dict[tuple[str, str, str, int], Ints]  # a run's rows, by algorithm, en
 
 class ExportedSheet:
     def __init__(self, sheet: Sheet) -> None:
+        if not sheet.lines:
+            raise InputError("no rows, as the run ended no episode. Export it to TensorBoard.")
         self.sheet, self.recased = sheet, not set(sheet.headings) >= set(table.LABELS)
         self.headings = {self._as_written(heading): heading for heading in sheet.columns}
         trials, episode = list(sheet.trials()), str(names.find("episode", sheet.headings))
