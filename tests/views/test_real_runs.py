@@ -55,7 +55,7 @@ def test_a_budget_of_steps_is_charted_and_scored_by_steps_on_every_seed(settings
         finals.append(rewards[ended[: len(rewards)] > 25_000].mean())
         averages.append(rewards[-20:].mean())
     assert run.summary()[0]["score"] == pytest.approx(np.mean(finals))
-    curve = run.figure().axes[0].lines[-1]
+    curve = run.figure().axes[0].lines[0]
     assert (curve.get_xdata()[-1], curve.get_ydata()[-1]) == (
         30_000,
         pytest.approx(np.mean(averages)),

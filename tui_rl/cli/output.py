@@ -1,9 +1,7 @@
 """Everything that the command line prints."""
 
-import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Sequence
 from functools import cache
 from typing import IO, TYPE_CHECKING, Any
 
@@ -15,9 +13,9 @@ from tui_rl.views.terminal.picture import MUTED, Look
 from tui_rl.views.text import needs_ascii, plain, to_ascii
 
 if TYPE_CHECKING:
+    from tui_rl.execution.evaluation import Evaluation
     from tui_rl.runs.model import Record
     from tui_rl.runs.storage.store import Entry, Store
-    from tui_rl.training.evaluate import Evaluation
     from tui_rl.views.view import View
 
 CHART_HEIGHT, PANEL_WIDTH, WIDEST, MOST_NOTES = 16, 38, 160, 10
@@ -69,20 +67,6 @@ def write_error(text: str) -> bool:
 
 def warn(message: str) -> None:
     write_error(f"tui-rl: {plain(message)}\n")
-
-
-@contextmanager
-def only_ours() -> Iterator[None]:
-    """Loading a user's code or env may print, even from C. Keep that out of standard output."""
-    sys.stdout.flush()
-    real = os.dup(1)
-    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
-        os.dup2(nowhere.fileno(), 1)
-        try:
-            yield
-        finally:
-            os.dup2(real, 1)
-            os.close(real)
 
 
 def print_json(value: Any) -> None:

@@ -160,10 +160,9 @@ def evaluate(
     from tui_rl.cli import output
     from tui_rl.cli.driver import ask_trust
 
-    with output.only_ours():
-        loaded = load(run, dir=dir)
-        trust = ask_trust(loaded.record, trust)
-        result = loaded.evaluate(episodes, config, best=best, trust=trust)
+    loaded = load(run, dir=dir)
+    trust = ask_trust(loaded.record, trust)
+    result = loaded.evaluate(episodes, config, best=best, trust=trust)
     output.print_evaluation(loaded.record, result, best, json)
 
 
@@ -172,7 +171,8 @@ def export(
     to: Annotated[
         Path,
         typer.Option(
-            metavar="FILE", help=".csv .png .svg .pdf .toml .pt .json, or a folder for TensorBoard."
+            metavar="FILE",
+            help=".csv .series.csv .png .svg .pdf .toml .pt .json, or a folder for TensorBoard.",
         ),
     ],
     chart: o.Chart = None,
@@ -209,23 +209,22 @@ def export(
         from tui_rl.cli.driver import ask_trust
 
         trust = ask_trust(records[0], trust)
-    with output.only_ours():
-        path = write(
-            records,
-            to,
-            chart=chart,
-            metric=metric,
-            x=x,
-            window=window,
-            log=log,
-            score=score,
-            against=against,
-            lines=lines,
-            config=config,
-            seed=seed,
-            best=best,
-            trust=trust,
-        )
+    path = write(
+        records,
+        to,
+        chart=chart,
+        metric=metric,
+        x=x,
+        window=window,
+        log=log,
+        score=score,
+        against=against,
+        lines=lines,
+        config=config,
+        seed=seed,
+        best=best,
+        trust=trust,
+    )
     if json:
         output.print_json({"path": str(path.absolute()), "runs": [r.header.id for r in records]})
     else:

@@ -65,7 +65,7 @@ def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool)
         return [dots, line] if detailed and placed.window > 1 else [line]
     banded = len(trials) > 2 and view.spread == "band"  # two seeds' interval fills the chart
     behind = [Trace(x, curve.low[visible], colour, "band", high=curve.high[visible])] * banded
-    if detailed or not len(x):
+    if detailed or ends.max(initial=0.0) > 2 * end:
         # With a band, single seeds show only where the mean does not stand on them.
         starts = np.zeros(seeds)
         if banded or len(trials) == 1:

@@ -100,6 +100,8 @@ def _lengths(rows: Sequence[Row], importance: int) -> Column[Row]:
 def _scores(view: View, look: Look, moving: bool) -> Column[Row]:
     def cell(row: Row) -> Text:
         summary = row.summary
+        if summary.trouble == "stuck" and not row.config.episodes.any():
+            return Text("no episode", look.style(MUTED))
         if summary.trouble and not (
             moving and summary.trouble == "stuck" and not row.config.episodes.all()
         ):
@@ -139,7 +141,8 @@ def columns(
         return number(row.summary.solved_at)
 
     def per_step(row: Row) -> float:
-        return stats.summarise(row.record, row.config, stats.PER_STEP, view.upto).score
+        limit = row.summary.length
+        return stats.summarise(row.record, row.config, stats.PER_STEP, view.upto, limit).score
 
     rank: Column[Row] = Column(
         "#", lambda r: str(r.rank) if r.compared else "–", lambda r: r.rank, 8
