@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -47,7 +47,6 @@ class Driver:
         self.original: Record | None = None  # the run that is being repeated
         self._jobs, self._cluster, self._as_json, self._tui = jobs, cluster, as_json, tui
         self._workers = launch.workers_for(jobs, cluster)
-        self._stack = ExitStack()
 
     def trusted(self, run: str, trust: bool) -> Record:
         record = load(run, dir=self.store.folder).record
@@ -71,11 +70,9 @@ class Driver:
             session.record.header.name = name
 
     def __enter__(self) -> Self:
-        self._stack.enter_context(output.only_ours())
         return self
 
     def __exit__(self, failure: Any, *_: Any) -> None:
-        self._stack.close()
         sessions = self.guard.sessions[:]
         if failure:
             return

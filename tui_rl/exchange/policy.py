@@ -5,6 +5,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import torch
 
+from tui_rl import user_code
 from tui_rl.errors import InputError
 from tui_rl.execution.evaluation import policy_job, trained_agent, trained_env
 from tui_rl.runs.model import Record
@@ -20,7 +21,8 @@ def write(
 ) -> None:
     job = policy_job(record, config, seed, best, trust)
     trained, name = record.configs[job.config], vars(job.agent).get("name") or job.agent.__name__
-    parts = trained_agent(job)[0].policy_parts()
+    with user_code.quietly():
+        parts = trained_agent(job)[0].policy_parts()
     if parts is None:
         raise InputError(f"{name} does not say what its policy is: give it a policy_parts method.")
     content: dict[str, Any] = {"algorithm": name, "env": trained.env, "settings": trained.settings}
@@ -33,7 +35,7 @@ def write(
 
 def _wrapper_statistics(env: Any) -> dict[str, Any]:
     """What NormalizeObservation had learnt, which the policy's observations must go through."""
-    with env:
+    with user_code.quietly(), env:
         if not env.has_wrapper_attr("obs_rms"):
             return {}
         statistics = env.get_wrapper_attr("obs_rms")
