@@ -1,19 +1,25 @@
 """Driving agents by hand, and the autograd twins that their networks are compared with."""
 
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from tui_rl import agents
-from tui_rl.envs.task import Step, Task
+from tui_rl.agents import catalogue
+from tui_rl.envs import Box, Discrete, Step, Task, lookup
+from tui_rl.experiment import Budget
+from tui_rl.jit import link
+from tui_rl.jit.kernels import as_kernel
 from tui_rl.maths.random import Random
-from tui_rl.settings import Settings
-from tui_rl.training.trainer import Assignment, Trainer
+from tui_rl.training.job import Job
+from tui_rl.training.layout import recorded_columns
+from tui_rl.training.timeline import Timeline, settings_for
+from tui_rl.training.trainer import Trainer
 
 LOW, HIGH = np.array([-1.0, 2.0]), np.array([3.0, 2.5])
-CHOICES = Task(-np.ones(5), np.ones(5), time_limit=12, actions=3)
-TORQUES = Task(-np.ones(5), np.ones(5), time_limit=12, action_low=LOW, action_high=HIGH)
+CHOICES = Task(Box(-1, 1, (5,)), Discrete(3), time_limit=12)
+TORQUES = Task(Box(-1, 1, (5,)), Box(LOW, HIGH), time_limit=12)
 
 
 class Move(NamedTuple):
@@ -25,73 +31,96 @@ class Move(NamedTuple):
     truncated: object = False
 
 
-def settings_of(algorithm, **changes):
-    """The declared defaults, which no tuning moves, with these changes."""
-    declared = {setting.name: setting for setting in agents.find(algorithm).settings}
+def compiled(method, *examples):
+    """The method as the training loop calls it. Python would run an undecorated one itself."""
+    link(method, *examples).compile()
+    return lambda *arguments: as_kernel(method.__func__)(method.__self__, *arguments)
+
+
+def task_of(env, **arguments):
+    return lookup.recipe(env, arguments).task
+
+
+def job_for(algorithm, env, *, episodes=None, steps=None, seeds=(0,), sampling=None, **changes):
+    """With the declared defaults, which no tuning moves. `env` is a name or a recipe."""
+    agent = catalogue.find(algorithm) if isinstance(algorithm, str) else algorithm
+    declared = agent.declared()
     values = {name: setting.default for name, setting in declared.items()}
     values |= {name.removesuffix("_"): value for name, value in changes.items()}
-    return {name: declared[name].one(value) for name, value in values.items()}
+    return Job(
+        agent=agent,
+        settings={name: declared[name].one(value) for name, value in values.items()},
+        env=lookup.recipe(env, {}) if isinstance(env, str) else env,
+        budget=Budget.read(episodes, steps),
+        columns={"episodes": recorded_columns(agent)["episodes"]},
+        trials=list(range(len(seeds))),
+        seeds=list(seeds),
+        sampling=sampling,
+    )
+
+
+class Trained(NamedTuple):
+    agent: object
+    update: object
+    episodes: dict  # each series by name, with one seed's episodes after another's
+
+
+def train(algorithm, env, **options):
+    """Run the real loop to its end, in this process."""
+    trainer = Trainer(job := job_for(algorithm, env, **options))
+    update = trainer.advance(1e6)
+    trainer.close()
+    assert update.error is None, update.error
+    series = zip(job.columns["episodes"], update.rows["episodes"].T[2:], strict=True)
+    return Trained(trainer.trial.agent, update, dict(series))
 
 
 class Driver:
     """Does for an agent what the training loop does, with the transitions that a test chooses."""
 
     def __init__(self, algorithm, task, seed=0, **changes):
-        kind = agents.find(algorithm)
-        task = task.with_numbered_states if kind.tabular else task
-        self.settings = Settings(settings_of(algorithm, **changes))
-        self.agent = kind(self.settings, task, seed)
-        self.step = Step(task, getattr(self.settings, "n_envs", 1))
-        self.agent.start(self.step)
+        job = job_for(algorithm, lookup.EnvRecipe(None, {}, task), steps=10**6, **changes)
+        self.settings = SimpleNamespace(**job.settings)
+        settings = settings_for(job.agent, job.settings)
+        self.agent = job.agent(settings, job.task, seed)
+        self.step = Step(job.task, job.agent.env_count(job.settings))
+        self._timeline = Timeline(job, settings.live)
+        self._timeline.move_to(0, 0)
+        self._methods = {
+            name: compiled(getattr(self.agent, name), self.step)
+            for name in ("start", "act", "observe", "update_reports")
+        }
+        self._call("start")
+
+    def _call(self, name):
+        self._timeline.schedules.apply(self.step.count, 0)
+        self._methods[name](self.step)
 
     def act(self, observation):
         self.step.observations[:] = observation
-        self.agent.act(self.step)
+        self._call("act")
         return self.step.actions.copy()
 
     def feed(self, *moves):
         step = self.step
         for move in moves:
-            step.observations[:] = move.observation
-            if self.agent.name == "ppo":  # it notes its chances as it acts; greedily draws nothing
-                step.greedy = True
-                self.agent.act(step)
-                step.greedy = False
-            step.actions[:] = move.action
+            step.observations[:], step.actions[:] = move.observation, move.action
             step.rewards[:], step.next_observations[:] = move.reward, move.reached
             step.terminated[:], step.truncated[:] = move.terminated, move.truncated
             step.ended[:] = step.terminated | step.truncated
             step.elapsed[:] += 1
             step.count += len(step.rewards)
-            self.agent.observe(step)
+            step.largest_reward = max(step.largest_reward, np.abs(step.rewards).max())
+            self._call("observe")
+            if step.ended.any():
+                self._call("update_reports")
             step.elapsed[step.ended] = 0
 
     def coming_draws(self):
         """A generator that gives the numbers that the agent's will give next."""
         twin = Random()
-        for name, value in self.agent.rng.attributes():
-            setattr(twin, name, value)
+        twin.state = self.agent.rng.state
         return twin
-
-
-def train(kind, settings, task, env, *, episodes=None, steps=None, seeds=(0,), sampling=None):
-    """Run the real loop to its end, in this process. Return the trainer and all it reported."""
-    job = Assignment(
-        config=0,
-        agent=kind,
-        settings=settings,
-        task=task.with_numbered_states if kind.tabular else task,
-        env=env,
-        trials=list(range(len(seeds))),
-        seeds=list(seeds),
-        episodes=episodes,
-        steps=steps,
-        sampling=sampling,
-    )
-    trainer = Trainer(job)
-    update = trainer.advance(1e6)
-    trainer.close()
-    return trainer, update
 
 
 def random_episode(rng, task, length, terminated=False, truncated=False):

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.agents import Driver, Move, settings_of, train
+from support.agents import Driver, Move, task_of, train
 
-from tui_rl import agents, envs
-from tui_rl.envs.random_walk import RandomWalk
+from tui_rl.envs import lookup
 from tui_rl.maths.bellman import exact_values
+from tui_rl.runs.model import DIVERGED, FINISHED
 
-REFERENCE = json.loads((Path(__file__).parent / "data/random_walk_traces.json").read_text())
+REFERENCE = json.loads((Path(__file__).parents[1] / "data/random_walk_traces.json").read_text())
 LAMBDA_METHODS = ["offline-lambda", "td-lambda", "true-online-td-lambda"]
 
 
 def walk_task(states=19):
-    return envs.describe("RandomWalk-v0", {"states": states})
+    return task_of("RandomWalk-v0", states=states)
 
 
 def reward_for(position, states):
@@ -176,27 +176,30 @@ def test_rms_error_counts_only_the_states_between_the_ends(alpha):
     assert alpha or driver.agent.rms_error == pytest.approx(0.5477, abs=1e-4)
 
 
-def trained_rows(algorithm, seeds, states=19, **changes):
-    kind, settings = agents.find(algorithm), settings_of(algorithm, **changes)
-    trainer, update = train(kind, settings, walk_task(states), RandomWalk, episodes=10, seeds=seeds)
-    return update.rows, trainer.loop.diverged
+def trained(algorithm, seeds, states=19, **changes):
+    walk = lookup.recipe("RandomWalk-v0", {"states": states})
+    return train(algorithm, walk, episodes=10, seeds=seeds, **changes)
 
 
 @pytest.mark.parametrize("states", [19, 101])
 @pytest.mark.parametrize("algorithm", [*LAMBDA_METHODS, "n-step-td"])
 def test_a_seed_learns_the_same_after_other_seeds(algorithm, states):
-    alone, _ = trained_rows(algorithm, [5], states)
-    together, _ = trained_rows(algorithm, [3, 4, 5], states)
-    np.testing.assert_array_equal(together[-10:, 1:], alone[:, 1:])
+    alone = trained(algorithm, [5], states).episodes
+    together = trained(algorithm, [3, 4, 5], states).episodes
+    np.testing.assert_equal({name: series[-10:] for name, series in together.items()}, alone)
 
 
 def test_a_seed_gives_every_method_the_same_walks():
-    first, _ = trained_rows("td-lambda", [7])
-    second, _ = trained_rows("n-step-td", [7], alpha=0.5)
-    np.testing.assert_array_equal(first[:, :4], second[:, :4])
+    first, second = trained("td-lambda", [7]), trained("n-step-td", [7], alpha=0.5)
+    for name in ("length", "reward"):
+        np.testing.assert_array_equal(first.episodes[name], second.episodes[name])
 
 
 @pytest.mark.parametrize("states", [19, 101])
 def test_td_lambda_diverges_where_the_true_online_form_does_not(states):
-    assert trained_rows("td-lambda", range(5), states, alpha=1, lambda_=1)[1].all()
-    assert not trained_rows("true-online-td-lambda", range(5), states, alpha=1, lambda_=1)[1].any()
+    plain, true_online = (
+        trained(algorithm, range(5), states, alpha=1, lambda_=1).update.statuses
+        for algorithm in ("td-lambda", "true-online-td-lambda")
+    )
+    assert plain == [DIVERGED] * 5
+    assert true_online == [FINISHED] * 5

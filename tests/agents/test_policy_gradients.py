@@ -109,6 +109,7 @@ EVERYTHING = {"n_steps": 3, "twin": True, "tau": 0.2, "terminal_reward": -1, "en
         (CHOICES, {"n_steps": 2, "gamma": 0}),
         (CHOICES, {"n_steps": 2, "gamma": 1}),
         (CHOICES, {"terminal_reward": 0}),
+        (CHOICES, {"terminal_reward": -1, "reward_scale": 0.1}),
         (CHOICES, {"terminal_reward": -1, "bootstrap": False}),
         (CHOICES, {"entropy": 0.5, "activation": "tanh"}),
         (CHOICES, EVERYTHING),
@@ -120,7 +121,7 @@ EVERYTHING = {"n_steps": 3, "twin": True, "tau": 0.2, "terminal_reward": -1, "en
     ids=label,
 )
 def test_a2c_agrees_with_autograd(task, changes):
-    driver = Driver("a2c", task, **{"lr": 0.01, "gamma": 0.9} | changes)
+    driver = Driver("a2c", task, **{"lr": 0.01, "gamma": 0.9, "reward_scale": 1} | changes)
     agent, settings = driver.agent, driver.settings
     actor = Twin(agent.actor.network, settings.activation)
     critics = [Twin(network, settings.activation) for network in agent.critic.networks]
@@ -133,6 +134,7 @@ def test_a2c_agrees_with_autograd(task, changes):
         states, rewards = torch.cat([episode.observation, episode.reached[-1:]]), episode.reward
         if terminated and settings.terminal_reward is not None:
             rewards[-1] = settings.terminal_reward
+        rewards = settings.reward_scale * rewards
         goes_on, gamma, n = settings.bootstrap and not terminated, settings.gamma, settings.n_steps
 
         values = lowest(critics, states)
@@ -220,8 +222,8 @@ def scheduled(settings, steps):
         (CHOICES, {"n_envs": 4, "batch_size": 3, "epochs": 1, "normalise": True}),
         (CHOICES, {"entropy": 0.2, "gae_lambda": 0, "max_grad_norm": None, "activation": "relu"}),
         (CHOICES, {"gae_lambda": 1, "reward_scale": 0.1, "normalise": True}),
-        (CHOICES, {"schedule": "linear", "schedule_steps": 70}),
-        (CHOICES, {"schedule": "cosine", "schedule_steps": 70}),
+        (CHOICES, {"schedule": "linear"}),
+        (CHOICES, {"schedule": "cosine"}),
         (TORQUES, {"entropy": 0.2, "normalise": True}),
         (CHOICES, {"entropy": 0.2, "normalise": True, "backend": "torch"}),
         (TORQUES, {"batch_size": 5, "epochs": 2, "backend": "torch"}),
@@ -231,8 +233,9 @@ def scheduled(settings, steps):
 def test_ppo_agrees_with_autograd(task, changes):
     usual = {"n_envs": 3, "rollout": 7, "batch_size": 8, "epochs": 3, "hidden": "17x9"}
     usual |= {"lr": 0.01, "gamma": 0.9, "gae_lambda": 0.8, "clip": 0.05, "normalise": False}
+    usual |= {"reward_scale": 1, "schedule_steps": 70}
     driver = Driver("ppo", task, **usual | changes)
-    agent, settings, draws = driver.agent, driver.settings, driver.coming_draws()
+    agent, settings = driver.agent, driver.settings
     actor = Twin(agent.actor.network, settings.activation)
     critic = Twin(agent.critic.networks[0], settings.activation)
     scale, moves = RunningScaler(settings.normalise), parallel_moves(task, settings.n_envs)
@@ -241,6 +244,8 @@ def test_ppo_agrees_with_autograd(task, changes):
     for first in range(0, 28, settings.rollout):
         seen = []
         for move in moves[first : first + settings.rollout]:
+            move = move._replace(action=driver.act(move.observation))  # it notes their chances
+            draws = driver.coming_draws()
             driver.feed(move)
             seen.append(move._replace(observation=scale(move.observation)))
             scale.include(move.reached)

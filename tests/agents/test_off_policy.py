@@ -23,6 +23,7 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 from torch.nn.functional import huber_loss
 
 SMALL = {"hidden": "17x9", "batch_size": 6, "buffer_size": 20, "learning_starts": 4}
+SMALL |= {"reward_scale": 1}
 
 
 def replayed_batches(driver, task):
@@ -46,6 +47,7 @@ def replayed_batches(driver, task):
     [
         {"double": True},
         {"double": False},
+        {"reward_scale": 0.1},
         {"tau": 0.3, "target_every": 1, "activation": "tanh"},
         {"train_every": 3, "gradient_steps": 2, "max_grad_norm": 0.1},
         {"batch_size": 1, "learning_starts": 0, "max_grad_norm": None},
@@ -59,7 +61,7 @@ def test_dqn_agrees_with_autograd(changes):
     usual = SMALL | {"lr": 0.01, "gamma": 0.9, "target_every": 10}
     driver = Driver("dqn", CHOICES, **usual | changes)
     agent, settings, scale = driver.agent, driver.settings, RunningScaler("normalise" in changes)
-    network, copy = (Twin(agent.network, settings.activation) for _ in range(2))
+    network, copy = (Twin(agent.q.network, settings.activation) for _ in range(2))
 
     for move, batches, _ in replayed_batches(driver, CHOICES):
         steps, reports = driver.step.count, {}
@@ -70,7 +72,8 @@ def test_dqn_agrees_with_autograd(changes):
             reached = torch.tensor(scale(batch.reached.numpy()))
             best = (network if settings.double else copy)(reached).argmax(1, keepdim=True)
             following = copy(reached).gather(1, best)[:, 0].detach()
-            targets = batch.reward + settings.gamma * following * ~batch.terminated
+            rewards = settings.reward_scale * batch.reward
+            targets = rewards + settings.gamma * following * ~batch.terminated
             loss = huber_loss(network(observations).gather(1, batch.action.long())[:, 0], targets)
             norm = network.descend(loss, lr, settings.max_grad_norm)
             reports = {"value_loss": loss, "grad_norm": norm}
@@ -85,7 +88,7 @@ def test_dqn_acts_at_random_until_learning_starts():
     observation = np.ones(5)
     assert {driver.act(observation)[0, 0] for _ in range(50)} == {0, 1, 2}
     driver.step.count = 10
-    best = Twin(driver.agent.network)(torch.tensor(observation)).argmax().item()
+    best = Twin(driver.agent.q.network)(torch.tensor(observation)).argmax().item()
     assert {driver.act(observation)[0, 0] for _ in range(50)} == {best}
 
 
@@ -109,6 +112,7 @@ def q_values(critics, observations, actions):
         {"temperature": 0.3, "activation": "tanh"},
         {"tau": 1, "train_every": 3, "gradient_steps": 2},
         {"batch_size": 1},
+        {"reward_scale": 0.1},
         {"backend": "torch"},
         {"backend": "torch", "batch_size": 1, "tau": 1},
     ],
@@ -117,7 +121,7 @@ def q_values(critics, observations, actions):
 def test_sac_agrees_with_autograd(changes):
     driver = Driver("sac", TORQUES, **SMALL | {"lr": 0.01, "gamma": 0.9, "tau": 0.1} | changes)
     agent, settings = driver.agent, driver.settings
-    actor = Twin(agent.network, settings.activation)
+    actor = Twin(agent.actor.network, settings.activation)
     critics = [Twin(network, settings.activation) for network in agent.critic.networks]
     copies = [Twin(network, settings.activation) for network in agent.critic.networks]
     tuned = settings.temperature == "auto"
@@ -130,7 +134,8 @@ def test_sac_agrees_with_autograd(changes):
             alpha = log_alpha.exp().item()
             actions, logs = squashed_sample(actor(batch.reached), draws)
             following = q_values(copies, batch.reached, actions).amin(1) - alpha * logs
-            targets = (batch.reward + settings.gamma * following * ~batch.terminated).detach()
+            rewards = settings.reward_scale * batch.reward
+            targets = (rewards + settings.gamma * following * ~batch.terminated).detach()
             taken = torch.tensor(2 * (batch.action.numpy() - LOW) / (HIGH - LOW) - 1)
             errors = q_values(critics, batch.observation, taken) - targets[:, None]
             for critic, copy in zip(critics, copies, strict=True):
@@ -163,7 +168,7 @@ def test_sac_acts_uniformly_at_first_and_then_by_its_squashed_policy():
     np.testing.assert_allclose(quartiles.T, [[0, 0.25, 0.5, 0.75, 1]] * 2, atol=0.03)
 
     driver.step.count = 10
-    outputs = Twin(driver.agent.network)(torch.tensor(observation)[None]).detach()
+    outputs = Twin(driver.agent.actor.network)(torch.tensor(observation)[None]).detach()
     sampled, _ = squashed_sample(outputs, driver.coming_draws())
     for driver.step.greedy, action in ((False, sampled), (True, outputs[:, :2].tanh())):
         expected = LOW + (HIGH - LOW) * (action.numpy() + 1) / 2

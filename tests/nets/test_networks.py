@@ -1,6 +1,7 @@
 """The compiled network against torch."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from support.agents import Twin
 from tui_rl.maths.random import Random
 from tui_rl.nets.network import Network
 from tui_rl.nets.tanh import apply_tanh
-from tui_rl.settings import Settings
 
 SHAPES = [(1, "7", 1), (4, "33x17", 2), (19, "80", 3), (5, "112x9x64", 18), (300, "270x16", 2)]
 MOST_ROWS = 601
@@ -20,12 +20,12 @@ activations = pytest.mark.parametrize("activation", ["relu", "tanh"])
 backends = pytest.mark.parametrize("backend", ["compiled", "torch"])
 
 
-def started(inputs, hidden, outputs, activation="relu", backend="compiled", seed=0, leader=None):
+def started(inputs, hidden, outputs, activation="relu", backend="compiled", seed=0, source=None):
     values = {"hidden": hidden, "activation": activation, "backend": backend}
-    settings = Settings(values | {"network": None, "device": "cpu"})
-    network, rng = Network(settings, inputs, outputs, MOST_ROWS, leader), Random()
+    settings = SimpleNamespace(**values, network=None, device="cpu")
+    network, rng = Network(settings, inputs, outputs, MOST_ROWS, source), Random()
     rng.seed(seed, 0)
-    network.start(rng)
+    network.initialise(rng)
     return network
 
 
@@ -64,7 +64,7 @@ def test_weight_gradients_agree_with_torch(inputs, hidden, outputs, activation, 
 
     # Adam's first step is −lr·g/(|g| + ε). Clipped to below ε, that shows g and not only its sign.
     network.forward(x)  # with a row more than the loss has, as a critic's last state is
-    assert network.descend(x, slopes, 1.0, 1e-8) == pytest.approx(norm, rel=1e-5)
+    assert network.backward(x, slopes, 1.0, 1e-8) == pytest.approx(norm, rel=1e-5)
     for name, after in network.model.state_dict().items():
         share = gradients[name] / (norm + 1e-6)
         np.testing.assert_allclose(before[name] - after, share / (abs(share) + 1), atol=2e-6)
@@ -81,19 +81,19 @@ def test_many_adam_steps_agree_with_torch(backend, activation, max_norm):
         x, slopes = normal(rng, rows, 4), normal(rng, rows, 2) * 4.0 ** (update % 3 - 1)
         network.forward(x)
         norms.append(twin.descend(linear_loss(twin, x, slopes), lr, max_norm))
-        assert network.descend(x, slopes, lr, max_norm) == pytest.approx(norms[-1], rel=1e-4)
+        assert network.backward(x, slopes, lr, max_norm) == pytest.approx(norms[-1], rel=1e-4)
     assert min(norms) < 3.0 < max(norms)
     twin.assert_same_weights()
 
 
 @backends
-def test_a_copy_moves_a_share_of_the_way_to_its_leader(backend):
-    leader = started(3, "7x5", 2, backend=backend, seed=1)
-    copy = started(3, "7x5", 2, backend=backend, seed=2, leader=leader)
+def test_a_copy_moves_a_share_of_the_way_to_its_source(backend):
+    source = started(3, "7x5", 2, backend=backend, seed=1)
+    copy = started(3, "7x5", 2, backend=backend, seed=2, source=source)
     twin = Twin(copy)
     for tau in (0.0, 0.25, 1.0):
-        copy.follow(tau)
-        twin.follow(Twin(leader), tau)
+        copy.soft_update(tau)
+        twin.follow(Twin(source), tau)
         twin.assert_same_weights(1e-7)
 
 
@@ -102,7 +102,7 @@ def test_a_copy_moves_a_share_of_the_way_to_its_leader(backend):
 def test_a_runaway_weight_is_reported(backend, lr, slope):
     network, x = started(3, "7", 1, backend=backend), np.ones((2, 3), np.float32)
     network.forward(x)
-    assert network.descend(x, np.full((2, 1), slope, np.float32), lr, math.inf) == math.inf
+    assert network.backward(x, np.full((2, 1), slope, np.float32), lr, math.inf) == math.inf
 
 
 def test_weights_start_as_those_of_torchs_linear_do():

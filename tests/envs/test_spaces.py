@@ -5,7 +5,6 @@ from itertools import count
 import gymnasium
 import numpy as np
 import pytest
-from support.agents import Driver, settings_of, train
 from gymnasium.spaces import (
     Box,
     Dict,
@@ -18,10 +17,10 @@ from gymnasium.spaces import (
     Text,
     Tuple,
 )
+from support.agents import Driver, train
 
-from tui_rl import agents, envs
-from tui_rl.envs import adapter
-from tui_rl.envs.task import Step
+from tui_rl.agents import catalogue
+from tui_rl.envs import Step, lookup
 from tui_rl.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")  # Gymnasium warns when it has to cast an action
@@ -106,25 +105,25 @@ class Registered:
             max_episode_steps=10,
         )
         try:
-            self.task, self.spec = envs.describe(self.name, {}), adapter.recipe(self.name)
+            self.recipe = lookup.recipe(self.name, {})
         finally:
             del gymnasium.registry[self.name]
+        self.task = self.recipe.task
 
     def play(self, actions, numbered=False):
         """Take these actions. Return the rows that an agent would have seen."""
-        task = self.task.with_numbered_states if numbered else self.task
-        env, step, rows = adapter.GymnasiumEnvironment(self.spec, {}, task, 1), Step(task), []
+        task = self.task.tabular if numbered else self.task
+        env, step, rows = self.recipe.make(task, 1), Step(task), []
         for action in actions:
-            env.reset(step)
+            env.reset(step, 0)
             step.actions[0] = action
-            env.move(step)
+            env.step(step)
             rows += [step.observations[0].copy(), step.next_observations[0].copy()]
         return np.array(rows)
 
     def train(self, algorithm, sampling=None, **changes):
-        kind, settings = agents.find(algorithm), settings_of(algorithm, **changes)
-        assert kind.objection(self.task) is None
-        return train(kind, settings, self.task, self.spec, episodes=4, sampling=sampling)[1]
+        assert catalogue.find(algorithm).objection(self.task) is None
+        return train(algorithm, self.recipe, episodes=4, sampling=sampling, **changes)
 
 
 def flat(space, elements):
@@ -194,15 +193,30 @@ def test_an_untrained_policy_explores_inside_the_bounds(space):
 )
 def test_an_agent_in_training_only_takes_actions_from_the_space(algorithm, actions, changes):
     env = Registered(ONLY_OBSERVED[3], actions)
-    update = env.train(algorithm, **changes)
-    assert update.rows[:, 2:4].tolist() == [[10, 10]] * 4
-    assert np.isfinite(update.rows[-1]).all()
+    episodes = env.train(algorithm, **changes).episodes
+    assert episodes["length"].tolist() == episodes["reward"].tolist() == [10] * 4
+    assert np.isfinite([series[-1] for series in episodes.values()]).all()
     assert all(action in actions for action in env.taken)
+
+
+def test_bytes_stay_bytes_in_the_replay_buffer_and_reach_the_network_as_shares_of_255():
+    env = Registered(Box(0, 255, (4, 4, 3), np.uint8), EITHER)
+    agent = env.train("dqn", learning_starts=10, batch_size=4, buffer_size=50).agent
+    shown = np.array(env.shown[:44]).reshape(4, 11, 48)  # by episode, step and pixel
+    for stored, expected in (
+        (agent.replay.observations, shown[:, :-1]),
+        (agent.replay.next_observations, shown[:, 1:]),
+    ):
+        assert stored.nbytes == 50 * 48
+        np.testing.assert_array_equal(stored[:40], expected.reshape(40, 48), strict=True)
+    inputs = agent.encoder.encode(agent.replay.observations[:4])
+    np.testing.assert_allclose(inputs, shown[0, :4] / 255, rtol=1e-6)
+    assert np.isfinite(agent.value_loss)
 
 
 def test_a_replay_of_numbered_states_keeps_the_numbers():
     env = Registered(Tuple([Discrete(4), Discrete(3)]), EITHER)
-    frames = env.train("q-learning", sampling=(1,)).samples[0].frames
+    frames = env.train("q-learning", sampling=(1,)).update.samples[0].frames
     assert frames == [[3 * first + second] for first, second in env.shown[:11]]
 
 
@@ -242,4 +256,4 @@ def test_an_unsupported_space_is_explained(observations, actions, complaint):
     ids=short,
 )
 def test_an_algorithm_objects_to_spaces_that_it_cannot_learn(algorithm, observations, actions):
-    assert "needs" in agents.find(algorithm).objection(Registered(observations, actions).task)
+    assert "needs" in catalogue.find(algorithm).objection(Registered(observations, actions).task)

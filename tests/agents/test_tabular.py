@@ -3,12 +3,9 @@
 import gymnasium
 import numpy as np
 import pytest
-from support.agents import Driver, Move, settings_of, train
+from support.agents import Driver, Move, task_of, train
 
-from tui_rl import agents, envs
-from tui_rl.envs.table import TableEnvironment
 from tui_rl.maths.bellman import exact_values
-from tui_rl.maths.tiles import Tiling
 
 ALPHA, GAMMA, LAMBDA = 0.3, 0.95, 0.8
 TILINGS, TILES = 4, 5
@@ -20,7 +17,7 @@ class Problem:
 
     def __init__(self, name):
         self.env = gymnasium.make(name, max_episode_steps=40)
-        self.task = envs.describe(name, {})
+        self.task = task_of(name)
         self.alpha = ALPHA if self.task.states else ALPHA / TILINGS
         self.w = np.zeros(len(self.features(self.env.reset(seed=0)[0], 0)))
 
@@ -71,7 +68,8 @@ class Problem:
         rows = np.array(self.seen, np.float32).reshape(len(self.seen), -1)
         expected = [self.best_value(observation) for observation in self.seen]
         assert np.abs(expected).max() > 0.1
-        np.testing.assert_allclose(self.driver.agent.state_values(rows), expected, atol=1e-10)
+        found = [self.driver.agent.action_values(row).max() for row in rows]
+        np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
@@ -105,37 +103,13 @@ def test_sarsa_lambda_equals_the_plain_form(trace, name):
     problem.assert_agent_agrees()
 
 
-def tiles_of(tiling, point, count):
-    found = np.zeros(count, np.int64)
-    tiling.locate(np.float32(point), found)
-    return found
-
-
-@pytest.mark.parametrize("dimensions", [1, 2, 12])  # 12 has so many tiles that they are hashed
-def test_any_point_has_its_tiles_inside_the_table(dimensions):
-    tiling = Tiling(-np.ones(dimensions), np.ones(dimensions), 8, 10)
-    points = [*np.random.default_rng(0).normal(size=(50, dimensions))]
-    points += [np.full(dimensions, edge) for edge in (-1, 1, -1e30, 1e30, np.inf, np.nan)]
-    for point in points:
-        found = tiles_of(tiling, point, 8)
-        assert len(set(found)) == 8
-        assert 0 <= found.min() <= found.max() < tiling.size
-
-
-def test_points_share_fewer_tiles_the_further_apart_they_are():
-    tiling = Tiling(np.zeros(1), np.ones(1), 8, 4)
-    here = tiles_of(tiling, [0.301], 8)
-    shared = [np.sum(here == tiles_of(tiling, [0.301 + k / 32], 8)) for k in range(10)]
-    assert shared == [8, 7, 6, 5, 4, 3, 2, 1, 0, 0]
-
-
 def action_shares(driver):
     actions = [int(driver.act(0)[0, 0]) for _ in range(4000)]
     return np.bincount(actions, minlength=4) / len(actions)
 
 
 def test_exploration_decays_in_a_line_and_breaks_ties_at_random():
-    task = envs.describe("FrozenLake-v1", {})
+    task = task_of("FrozenLake-v1")
     driver = Driver("q-learning", task, epsilon=0.8, epsilon_end=0, exploration_steps=1000)
     driver.step.count = 5000
     np.testing.assert_allclose(action_shares(driver), 0.25, atol=0.03)
@@ -147,13 +121,13 @@ def test_exploration_decays_in_a_line_and_breaks_ties_at_random():
 
 
 def test_q_learning_finds_the_path_along_the_cliff_and_its_exact_values():
-    task = envs.describe("CliffWalking-v1", {})
-    settings = settings_of("q-learning", alpha=1, gamma=0.9, epsilon_end=1)
-    trainer, update = train(
-        agents.find("q-learning"), settings, task, TableEnvironment, episodes=100
+    task = task_of("CliffWalking-v1")
+    trained = train(
+        "q-learning", "CliffWalking-v1", episodes=100, alpha=1, gamma=0.9, epsilon_end=1
     )
     states = task.transitions.reachable
-    found = trainer.trial.agent.state_values(np.float32(states)[:, None])
+    found = trained.agent.state_values(np.float32(states)[:, None])
     np.testing.assert_allclose(found, exact_values(task.transitions, 0.9), atol=1e-9)
     assert found[states == 36] == pytest.approx(-sum(0.9**k for k in range(13)))
-    assert update.rows[0, 4] > 0.1 > 1e-9 > update.rows[-1, 4]  # the reported RMS error
+    errors = trained.episodes["rms_error"]
+    assert errors[0] > 0.1 > 1e-9 > errors[-1]

@@ -10,14 +10,14 @@ from itertools import pairwise
 import gymnasium
 import numpy as np
 import pytest
-from support.agents import label, settings_of, train
 from gymnasium.envs.registration import EnvSpec
+from support.agents import label, train
 
-from tui_rl import agents, envs
-from tui_rl.agents.base import Agent
-from tui_rl.envs.cartpole import CartPole
-from tui_rl.envs.table import TableEnvironment
-from tui_rl.envs.task import Task
+from tui_rl import Agent, Count, Discrete, Environment
+from tui_rl.agents import catalogue
+from tui_rl.agents.prediction.base import Predictor
+from tui_rl.envs import lookup
+from tui_rl.envs.base import task_of
 from tui_rl.maths.bellman import Transitions
 
 GAMMA, LIMIT = 0.9, 5
@@ -25,7 +25,26 @@ VALUES = [0, 1 / (1 - GAMMA)]
 PPO = {"n_envs": 4, "rollout": 8, "epochs": 2, "lr": 0.005, "hidden": "16"}
 
 
-class PoorOrRich(gymnasium.Env):
+class PoorOrRich(Environment):
+    settings = (Count("actions", 2, "How many actions there are. They all do the same."),)
+    observation_space, time_limit = Discrete(2), LIMIT
+
+    def __init__(self, settings):
+        self.action_space, self.state = Discrete(settings.actions), 0
+
+    def reset(self):
+        self.state = self.rng.below(2)
+        return self.state
+
+    def step(self, action):
+        return self.state, float(self.state), False
+
+    def transitions(self):
+        state = np.arange(2).repeat(self.action_space.n).reshape(2, -1, 1)
+        return Transitions(np.ones(state.shape), state, state * 1.0, state < 0, np.full(2, 0.5))
+
+
+class GymnasiumPoorOrRich(gymnasium.Env):
     observation_space = action_space = gymnasium.spaces.Discrete(2)
 
     def reset(self, *, seed=None, options=None):
@@ -37,20 +56,17 @@ class PoorOrRich(gymnasium.Env):
         return self.state, self.state, False, False, {}
 
 
-def poor_or_rich(actions):
-    state = np.arange(2).repeat(actions).reshape(2, actions, 1)
-    table = Transitions(np.ones(state.shape), state, state * 1.0, state < 0, np.full(2, 0.5))
-    return Task(np.zeros(2), np.ones(2), LIMIT, actions, states=2, transitions=table)
-
-
-def learnt_values(algorithm, env=TableEnvironment, episodes=6000, **changes):
-    kind, settings = agents.find(algorithm), settings_of(algorithm, gamma=GAMMA, **changes)
-    task = poor_or_rich(1 if kind.predicts else 2)
-    trainer, update = train(kind, settings, task, env, episodes=episodes)
-    assert set(update.rows[:, 2]) == {LIMIT}
-    assert set(update.rows[:, 3]) == {0, LIMIT}
-    states = np.float32([[[0]], [[1]]] if kind.tabular else [[[1, 0]], [[0, 1]]])
-    return [trainer.trial.agent.state_values(state)[0] for state in states]
+def learnt_values(algorithm, spec=None, episodes=6000, **changes):
+    predicts = issubclass(catalogue.find(algorithm), Predictor)
+    arguments = {"actions": 1 if predicts else 2}
+    task = task_of(PoorOrRich.made_with(arguments))
+    env = (
+        lookup.EnvRecipe(spec, {}, task) if spec else lookup.EnvRecipe(PoorOrRich, arguments, task)
+    )
+    trained = train(algorithm, env, episodes=episodes, gamma=GAMMA, **changes)
+    assert set(trained.episodes["length"]) == {LIMIT}
+    assert set(trained.episodes["reward"]) == {0, LIMIT}
+    return trained.agent.state_values(np.float32([[0], [1]]))
 
 
 @pytest.mark.parametrize(
@@ -81,7 +97,7 @@ def test_an_endless_task_is_worth_one_over_one_minus_gamma(algorithm, changes):
 
 
 def test_so_it_is_through_gymnasium_with_several_envs():
-    spec = EnvSpec("PoorOrRich-v0", PoorOrRich, max_episode_steps=LIMIT)
+    spec = EnvSpec("PoorOrRich-v0", GymnasiumPoorOrRich, max_episode_steps=LIMIT)
     assert learnt_values("ppo", spec, 3000, **PPO) == pytest.approx(VALUES, abs=0.2)
 
 
@@ -92,6 +108,8 @@ def test_without_bootstrapping_the_value_is_that_of_the_steps_left():
 
 class Witness(Agent):
     """Keeps all that the loop shows it, env by env."""
+
+    settings = (Count("n_envs", 3, "Copies of the env."),)
 
     def __init__(self, settings, task, seed):
         super().__init__(settings, task, seed)
@@ -108,15 +126,13 @@ class Witness(Agent):
             assert step.ended[env] == (step.terminated[env] or step.truncated[env])
 
 
-@pytest.mark.parametrize("env", [CartPole, gymnasium.spec("CartPole-v1")], ids=["own", "gymnasium"])
+@pytest.mark.parametrize("env", ["CartPole-v1", "gymnasium:CartPole-v1"])
 def test_agents_are_shown_real_moves_and_never_a_reset(env):
     limit, physics = 15, gymnasium.make("CartPole-v1").unwrapped
-    task = envs.describe("CartPole-v1", {"max_episode_steps": limit})
-    settings = {"n_envs": 3, "env.max_episode_steps": limit}
-    trainer, _ = train(Witness, settings, task, env, steps=1500)
+    trained = train(Witness, lookup.recipe(env, {"max_episode_steps": limit}), steps=1500)
 
     endings = set()
-    for seen in trainer.trial.agent.seen:
+    for seen in trained.agent.seen:
         elapsed = 0
         for (observation, action, reached, terminated, truncated), following in pairwise(seen):
             physics.reset(seed=0)

@@ -1,0 +1,25 @@
+"""Eligibility traces against whole-vector arithmetic."""
+
+import math
+
+import numpy as np
+import pytest
+
+from tui_rl.maths.traces import Traces
+
+
+@pytest.mark.parametrize("size", [10, 100])  # swept whole, and kept as a list
+def test_traces_agree_with_the_plain_form(size):
+    traces, found, rng = Traces(size), np.zeros(size), np.random.default_rng(0)
+    z, w = np.zeros(size), np.zeros(size)
+    for step in range(200):
+        features, change = rng.choice(size, 3, replace=False), rng.normal()
+        decay = 0.0 if step % 70 == 69 else 0.3
+        gain = 1.0 - 0.1 * traces.total(features)
+        for feature in features:
+            traces.add(feature, gain)
+        assert not traces.update(found, change, decay, math.inf)
+        z[features] += 1.0 - 0.1 * z[features].sum()
+        w += change * z
+        z *= decay
+    np.testing.assert_allclose(found, w, atol=1e-13)
