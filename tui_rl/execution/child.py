@@ -1,0 +1,45 @@
+"""The process that trains what is not compiled. It serves its parent over one socket."""
+
+import os
+import pickle
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from tui_rl.training.failures import describe_failure
+from tui_rl.training.trainer import Trainer
+
+
+def serve(connection: Connection) -> None:
+    trainer: Trainer | None = None
+    with suppress(EOFError, OSError):
+        while request := connection.recv_bytes():
+            result = failure = None
+            try:
+                method, args = pickle.loads(request)
+                if method == "begin":
+                    if finished := trainer:
+                        trainer = None
+                        finished.close()
+                    trainer = Trainer(*args)
+                else:
+                    result = getattr(trainer, method)(*args)
+            except Exception as error:
+                failure = describe_failure(error)
+            connection.send((result, failure))
+    if trainer:
+        trainer.close()
+
+
+def exit_when_orphaned(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)  # the env may be stuck, and nobody is left to ask it to stop
+
+
+if __name__ == "__main__":
+    threading.Thread(target=exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
+    serve(Connection(int(sys.argv[1])))
+    os._exit(0)

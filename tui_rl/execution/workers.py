@@ -1,0 +1,128 @@
+"""Where a trainer runs: on the calling thread, or in a process of its own."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, Protocol
+
+from tui_rl.errors import TrialError
+from tui_rl.runs.model import Update
+from tui_rl.runs.storage.checkpoints import Checkpoint
+from tui_rl.training.job import Job
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+MOST_SPARES = 256
+
+
+class Worker(Protocol):
+    """Runs one job at a time."""
+
+    slice_seconds: float
+
+    def begin(self, job: Job) -> None: ...
+    def advance(self, seconds: float) -> Update: ...
+    def checkpoint(self) -> Checkpoint | None: ...
+    def close(self) -> None: ...
+
+
+class LocalWorker:
+    """Compiled jobs run on this thread. The others hold the GIL, may print and may crash, so they
+    go to a child process, which is kept for the next one."""
+
+    slice_seconds = 0.05
+
+    def __init__(self) -> None:
+        self._child: ChildProcess | None = None
+        self._trainer: Any = None
+        self._spares: dict[object, Any] = {}  # finished trainers, by the kind of job
+
+    def begin(self, job: Job) -> None:
+        from tui_rl.training.trainer import Trainer, compiled_trainer
+
+        last, self._trainer = self._trainer, None
+        if isinstance(last, Trainer) and last.is_worth_reusing:
+            self._spares[last.job.kind] = last
+            if len(self._spares) > MOST_SPARES:
+                del self._spares[next(iter(self._spares))]
+        del last  # let go of a large job's memory before taking more
+        if spare := self._spares.pop(job.kind, None):
+            spare.take(job)
+        self._trainer = spare or compiled_trainer(job)
+        if self._trainer:
+            return
+        if self._child is None or not self._child.is_alive():
+            self._child = ChildProcess()
+        self._child.call("begin", job)
+        self._trainer = self._child
+
+    def advance(self, seconds: float) -> Update:
+        return self._trainer.advance(seconds)
+
+    def checkpoint(self) -> Checkpoint | None:
+        return self._trainer.checkpoint()
+
+    def close(self) -> None:
+        self._spares.clear()
+        if self._child:
+            self._child.close()
+
+
+def python_command(module: str) -> tuple[list[str], dict[str, str]]:
+    """The arguments and environment that run a module with exactly this process's imports."""
+    paths = os.pathsep.join(os.path.abspath(path) for path in sys.path)
+    return [sys.executable, "-P", "-m", module], os.environ | {"PYTHONPATH": paths}
+
+
+class ChildProcess:
+    def __init__(self) -> None:
+        ours, theirs = socket.socketpair()
+        command, environment = python_command("tui_rl.execution.child")
+        with theirs, open(os.environ.get("TUI_RL_WORKER_LOG") or os.devnull, "ab") as log:
+            self._process = subprocess.Popen(
+                [*command, str(theirs.fileno())],
+                env=environment | ONE_THREAD | {"PYTHONUNBUFFERED": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C and hang-ups are for the parent to handle
+            )
+        self._connection = Connection(ours.detach())
+        self._busy = False
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(self, method: str, *args: Any) -> Any:
+        import cloudpickle
+
+        request, self._busy = cloudpickle.dumps((method, args)), True
+        try:
+            self._connection.send_bytes(request)
+            result, failure = self._connection.recv()
+        except (EOFError, OSError):
+            status = self._process.wait()
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise TrialError(f"its process ended ({cause})") from None
+        self._busy = False
+        if failure:
+            raise TrialError(failure)
+        return result
+
+    def advance(self, seconds: float) -> Update:
+        return self.call("advance", seconds)
+
+    def checkpoint(self) -> Checkpoint | None:
+        return self.call("checkpoint")
+
+    def close(self) -> None:
+        if not self._busy:  # let it close its envs
+            self._connection.close()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.3)
+        self._process.kill()
+        self._process.wait()

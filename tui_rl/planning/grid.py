@@ -1,0 +1,150 @@
+"""Reading a grid: the algorithms that it names, and the values that their settings are to take."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tui_rl import user_code
+from tui_rl.agents import catalogue
+from tui_rl.agents.base import Agent
+from tui_rl.envs import Task, lookup
+from tui_rl.errors import InputError, unknown
+from tui_rl.experiment import OPTIONS, Grid, references
+from tui_rl.runs.labels import distinct, short_name
+from tui_rl.runs.series import AXES
+from tui_rl.settings import Setting, Span, show
+from tui_rl.training.job import as_observed
+
+
+@dataclass(frozen=True)
+class Options:
+    """The values that one algorithm's settings are to take on one env."""
+
+    algorithm: str
+    env: str
+    declared: dict[str, Setting]
+    values: dict[str, list[Any]]
+    given: list[str]  # the settings that do not just keep their defaults
+    facts: dict[str, Any]  # about the env, for settings that apply only to some
+
+    def _branches(self) -> Iterator[dict[str, list[Any]]]:
+        """Full grids, one for each way of choosing the settings that others depend on."""
+        deciding = distinct(
+            s.when[0] for s in self.declared.values() if s.when and s.when[0] in self.values
+        )
+        for choice in itertools.product(*(self.values[name] for name in deciding)):
+            chosen = dict(zip(deciding, choice, strict=True))
+            yield {
+                name: [chosen[name]] if name in chosen else values
+                for name, values in self.values.items()
+                if self.declared[name].applies(self.facts | chosen)
+            }
+
+    def count(self) -> int:
+        return sum(math.prod(map(len, grid.values())) for grid in self._branches())
+
+    def combinations(self) -> Iterator[dict[str, Any]]:
+        for grid in self._branches():
+            for choice in itertools.product(*grid.values()):
+                yield dict(zip(grid, choice, strict=True))
+
+    def applicable(self) -> set[str]:
+        return {name for grid in self._branches() for name in grid}
+
+
+def algorithms_in(grid: Grid) -> list[str]:
+    names = references(grid.get("algorithm", ""), "algorithm") or [""]
+    return distinct(user_code.with_class(name, Agent, "algorithm") for name in names)
+
+
+def declarations(algorithm: str, env: str, defaults: Mapping[str, Any] = {}) -> dict[str, Setting]:
+    """An algorithm's settings and the env's, with the defaults tuned for that pair, or these."""
+    agent = catalogue.find(algorithm)
+    _check_names(agent)
+    chosen = catalogue.tuned(agent, lookup.tuning_id(env)) | dict(defaults)
+    return {
+        setting.name: setting.at(setting.one(chosen.get(setting.name, setting.default)))
+        for setting in (*agent.declared().values(), *lookup.declared_arguments(env))
+    }
+
+
+def _check_names(agent: type[Agent]) -> None:
+    """A user's names must not stand for ours."""
+    taken = {"reward", "length", "reward_per_step", "live", "rng", *AXES, *vars(Agent)}
+    for name in (*agent.reports, *agent.step_reports):
+        if not isinstance(agent.reports, tuple | list) or not name.isidentifier():
+            raise InputError(f'{agent.__name__}.reports must be a tuple, such as ("loss",).')
+        if name in taken:
+            raise InputError(
+                f"{agent.__name__} reports {name!r}, a name that tui-rl uses. Rename it."
+            )
+    for name in agent.declared():
+        if name in ("algorithm", "env", "live") or name.startswith("env."):
+            raise InputError(
+                f"{agent.__name__} has a setting {name!r}, a name that tui-rl uses. Rename it."
+            )
+
+
+def first_values(values: Mapping[str, list[Any]]) -> dict[str, Any]:
+    """One configuration to stand for a grid. A range to sample gives its low end."""
+    return {k: v[0].low if isinstance(v[0], Span) else v[0] for k, v in values.items()}
+
+
+def task_for(agent: type[Agent], env: str, settings: Mapping[str, Any]) -> Task:
+    return as_observed(lookup.recipe(env, lookup.arguments_in(settings)).task, agent)
+
+
+def check_pairing(algorithm: str, env: str, task: Task) -> None:
+    if reason := catalogue.find(algorithm).objection(task):
+        suited = [name for name, agent in catalogue.built_in().items() if not agent.objection(task)]
+        advice = f" Try {', '.join(suited)}." if suited else ""
+        raise InputError(
+            f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"
+        )
+
+
+def read_grid(
+    grid: Grid, envs: list[str], defaults: Mapping[str, Mapping[str, Mapping[str, Any]]] = {}
+) -> list[Options]:
+    """Check a grid. Each of its algorithms, on each env, takes the settings that it has."""
+    given = {"lambda" if k == "lambda_" else k: v for k, v in grid.items() if k != "algorithm"}
+    found = [
+        _read_options(algorithm, env, given, defaults.get(env, {}).get(algorithm, {}))
+        for env in envs
+        for algorithm in algorithms_in(grid)
+    ]
+    _refuse_unused(given, found)
+    return found
+
+
+def _read_options(algorithm: str, env: str, given: Grid, defaults: Mapping[str, Any]) -> Options:
+    declared = declarations(algorithm, env, defaults)
+    declared |= {key: lookup.argument(env, key) for key in given if key.startswith("env.")}
+    asked = {name: value for name, value in given.items() if name in declared}
+    for name in list(asked):  # asking for device=cuda is asking for backend=torch
+        if (when := declared[name].when) and when[0] in declared:
+            asked.setdefault(*when)
+    values = {
+        name: setting.read(asked[name]) if name in asked else [setting.default]
+        for name, setting in declared.items()
+    }
+    task = task_for(catalogue.find(algorithm), env, first_values(values))
+    check_pairing(algorithm, env, task)
+    return Options(algorithm, env, declared, values, list(asked), {"finite": bool(task.states)})
+
+
+def _refuse_unused(given: Mapping[str, Any], found: list[Options]) -> None:
+    known = {name: setting for options in found for name, setting in options.declared.items()}
+    applicable = set().union(*(options.applicable() for options in found))
+    for name in given:
+        if name not in known:
+            if name in OPTIONS:
+                raise InputError(f"{name} is for the whole run, not a setting of a grid.", name)
+            owners = " or ".join(distinct(short_name(options.algorithm) for options in found))
+            raise unknown(f"{owners} setting", name, known, name)
+        if name not in applicable and (when := known[name].when):
+            other, value = when
+            needs = "continuous observations" if other == "finite" else f"{other}={show(value)}"
+            raise InputError(f"{name} applies only with {needs}.", name)

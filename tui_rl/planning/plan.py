@@ -1,0 +1,293 @@
+"""Checking an experiment, and making the untrained run that it asks for."""
+
+import math
+import platform
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tui_rl import limits, user_code
+from tui_rl.agents import catalogue
+from tui_rl.envs import Task, lookup
+from tui_rl.errors import InputError, unknown
+from tui_rl.experiment import Budget, Change, Chart, Experiment, Grid
+from tui_rl.planning.grid import Options, algorithms_in, check_pairing, read_grid, task_for
+from tui_rl.runs.labels import distinct, identity, short_name
+from tui_rl.runs.model import Configuration, Details, Header, Record
+from tui_rl.runs.scores import Score
+from tui_rl.settings import Choice, Code, Device, Number, Span, show
+from tui_rl.training import layout
+from tui_rl.training.timeline import schedules_of
+from tui_rl.version import __version__
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Making one is quick whatever its size, so the form can as you type."""
+
+    experiment: Experiment  # checked, with its defaults filled in
+    options: list[Options]
+    budgets: dict[str, Budget]  # by env
+    scores: list[Score]
+    configurations: int
+    sources: user_code.Sources
+
+    @property
+    def seeds(self) -> range:
+        return self.experiment.seed_range
+
+
+def plan(experiment: Experiment, sources: user_code.Sources | None = None) -> Plan:
+    sources = sources or user_code.Sources()
+    with sources.in_use():
+        return _plan(experiment, sources)
+
+
+def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
+    if not experiment.grids:
+        raise InputError("This run has nothing to train.")
+    first = algorithms_in(experiment.grids[0])[0]
+    envs = distinct(map(lookup.in_full, experiment.env or [catalogue.find(first).default_env]))
+    options: list[Options] = []
+    grids, size = [], 0
+    for grid in experiment.grids:
+        check_size(size, 1)  # a huge study is refused before all of it has been read
+        added = read_grid(grid, envs, experiment.defaults)
+        options += added
+        if experiment.search and _choose_ranges(added):  # each algorithm now has its own
+            grids += [_checked_grid([found]) for found in added]
+        else:
+            grids.append(_checked_grid(added))
+        size += sum(1 if experiment.search else found.count() for found in added)
+    if experiment.search:
+        _check_search(options, envs)
+        size = experiment.search.trials
+    else:
+        _refuse_spans(options)
+    check_size(size, experiment.seeds)
+    _check_chart(experiment.chart, options)
+
+    if len({change.unit for change in experiment.timeline if change.settings}) > 1:
+        raise InputError("A timeline goes by steps or by episodes, not by both.", "timeline")
+    budgets = {env: _budget(experiment, first, env) for env in envs}
+    for budget in budgets.values():
+        check_rows(budget, size * experiment.seeds)
+    checked = replace(
+        experiment,
+        grids=grids,
+        env=envs,
+        name=experiment.name or _default_name(options, bool(experiment.search)),
+        timeline=[_checked_change(change, options) for change in experiment.timeline],
+        defaults=_defaults(options, {} if experiment.budget else budgets),
+    )
+    return Plan(checked, options, budgets, _scores(experiment.score, options), size, sources)
+
+
+def default_budget(algorithm: str, env: str) -> Budget:
+    agent = catalogue.find(algorithm)
+    tuned = catalogue.tuned(agent, lookup.tuning_id(env))
+    if "steps" in tuned and "episodes" not in tuned:
+        return Budget("steps", tuned["steps"])
+    return Budget("episodes", tuned.get("episodes", agent.default_episodes))
+
+
+def _budget(experiment: Experiment, algorithm: str, env: str) -> Budget:
+    pinned = experiment.defaults.get(env, {}).get(algorithm, {})
+    if pinned.keys() & {"episodes", "steps"} - catalogue.find(algorithm).declared().keys():
+        return experiment.budget or Budget.read(pinned.get("episodes"), pinned.get("steps"))  # type: ignore[return-value]
+    return experiment.budget or default_budget(algorithm, env)
+
+
+def _checked_grid(options: list[Options]) -> Grid:
+    """What was given, as lists of values that JSON can hold."""
+    grid: Grid = {"algorithm": distinct(found.algorithm for found in options)}
+    for found in options:
+        for name in found.given:
+            grid[name] = [show(v) if isinstance(v, Span) else v for v in found.values[name]]
+    return grid
+
+
+def _defaults(options: list[Options], budgets: dict[str, Budget]) -> dict[str, Any]:
+    defaults: dict[str, Any] = {}
+    for found in options:
+        own = defaults.setdefault(found.env, {}).setdefault(found.algorithm, {})
+        applicable = found.applicable()
+        own |= {
+            k: v[0] for k, v in found.values.items() if k in applicable and k not in found.given
+        }
+        if (budget := budgets.get(found.env)) and found.algorithm == options[0].algorithm:
+            own[budget.unit] = budget.size
+    return defaults
+
+
+def _scores(name: str | None, options: list[Options]) -> list[Score]:
+    """Those that every algorithm declares, with the one that ranks first."""
+    first, *others = (catalogue.find(a).scores for a in distinct(o.algorithm for o in options))
+    shared = {score.name: score for score in first if all(score in scores for scores in others)}
+    if not shared:
+        raise InputError(
+            "These algorithms have no score in common, so they cannot share a run.", "algorithm"
+        )
+    ranking = Choice("score", None, "", options=tuple(shared)).one(name or next(iter(shared)))
+    return sorted(shared.values(), key=lambda score: score.name != ranking)
+
+
+def _checked_change(change: Change, options: list[Options]) -> Change:
+    known = {name: setting for found in options for name, setting in found.declared.items()}
+    settings = {}
+    for given, value in change.settings.items():
+        if (name := "lambda" if given == "lambda_" else given) not in known:
+            raise unknown("setting on the timeline", name, known, name)
+        for found in options:
+            if name in found.declared and not found.declared[name].live:
+                owner = short_name(found.algorithm)
+                raise InputError(
+                    f"{name} is structural: {owner} is built on it, so it cannot change.", name
+                )
+        settings[name] = known[name].one(value)
+    return replace(change, settings=settings)
+
+
+def _check_chart(chart: Chart, options: list[Options]) -> None:
+    known = dict.fromkeys(
+        name for found in options for name in ("algorithm", "env", *found.declared)
+    )
+    for role in ("x", "lines", "panels"):
+        if (name := getattr(chart, role)) and name not in known:
+            raise unknown("setting to chart", name, known, role)
+
+
+def _refuse_spans(options: list[Options]) -> None:
+    for found in options:
+        for name, values in found.values.items():
+            for value in values:
+                if isinstance(value, Span):
+                    raise InputError(
+                        f"{name}={show(value)} is a range for a search, which is off. For a grid, "
+                        f"say how many values: {name}={show(value)}/5.",
+                        name,
+                    )
+
+
+def _choose_ranges(options: list[Options]) -> bool:
+    """Given nothing to sample, a search samples the first setting that suggests a range.
+
+    Return whether any algorithm needed that.
+    """
+    chosen = False
+    for found in options:
+        if found.count() == 1 and not any(isinstance(v[0], Span) for v in found.values.values()):
+            free = [s for s in found.declared.values() if s.name not in found.given]
+            setting = next((s for s in free if isinstance(s, Number) and s.search), None)
+            if setting is None:
+                raise InputError("Give the search a range to sample, such as lr=1e-4..1e-2.")
+            found.values[setting.name] = setting.read(show(Span(*setting.search or ())))
+            found.given.append(setting.name)
+            chosen = True
+    return chosen
+
+
+def _check_search(options: list[Options], envs: list[str]) -> None:
+    if len(envs) > 1:
+        raise InputError("A search takes one env.", "env")
+    if len({found.algorithm for found in options}) < len(options):
+        raise InputError("A search takes one grid for each algorithm.")
+
+
+def check_size(configurations: int, seeds: int) -> None:
+    for size, limit, unit, culprit in (
+        (configurations, limits.CONFIGURATIONS, "configurations", None),
+        (configurations * seeds, limits.TRIALS, "trials", "seeds"),
+    ):
+        if size > limit:
+            raise InputError(f"That makes {size:,} {unit}; a run holds at most {limit:,}.", culprit)
+
+
+def check_rows(budget: Budget, trials: int) -> None:
+    exact = layout.binned_after(budget, trials)
+    if budget.unit == "episodes" and exact:
+        rows = trials * exact * (1 + math.log(max(budget.size / exact, 1)))  # bins grow steadily
+        if rows > limits.ROWS:
+            raise InputError(
+                f"That makes {rows:,.0f} rows of results, even with episodes binned; a run holds "
+                f"at most {limits.ROWS:,}.",
+                "episodes",
+            )
+
+
+def _default_name(options: list[Options], is_search: bool) -> str:
+    """The algorithms, and the settings that are not at their defaults."""
+    changed: dict[str, str] = {}
+    for found in options:
+        for name, values in found.values.items():
+            if values != [found.declared[name].default]:
+                listed = ",".join(short_name(show(value)) for value in values[:4])
+                changed[name] = f"{name}={listed}" if len(values) <= 4 else f"{name}×{len(values)}"
+    algorithms = ",".join(distinct(short_name(found.algorithm) for found in options))
+    return " ".join(["search"] * is_search + [algorithms, *changed.values()])[: limits.NAME_LENGTH]
+
+
+def new_configuration(checked: Plan, options: Options, settings: dict[str, Any]) -> Configuration:
+    agent, env = catalogue.find(options.algorithm), options.env
+    task = task_for(agent, env, settings)
+    check_pairing(options.algorithm, env, task)
+    for name, value in settings.items():
+        if isinstance(options.declared[name], Code) and value:
+            user_code.resolve(value)
+        if isinstance(options.declared[name], Device) and value not in (None, "cpu"):
+            from tui_rl.nets.torch_model import check_device
+
+            check_device(value)
+    timeline = [
+        replace(change, settings={k: v for k, v in change.settings.items() if k in settings})
+        for change in checked.experiment.timeline
+    ]
+    for change in (Change(at=0), *timeline):
+        schedules_of(agent, settings | change.settings)
+
+    budget, seeds = checked.budgets[env], checked.seeds
+    exact = layout.binned_after(budget, checked.configurations * len(seeds))
+    return Configuration(
+        algorithm=options.algorithm,
+        env=env,
+        settings=settings,
+        seeds=list(seeds),
+        budget=budget,
+        timeline=timeline,
+        tables=layout.new_tables(agent, settings, budget, len(seeds), binned=bool(exact)),
+        binned_after=exact,
+        threshold=task.threshold,
+        scene=task.scene,
+        true_values=_by_state(agent.true_values(settings, task), task),
+    )
+
+
+def _by_state(values: Any, task: Task) -> list[float | None]:
+    if values is None or task.transitions is None:
+        return []
+    known = dict(zip(task.transitions.reachable.tolist(), values.round(6).tolist(), strict=True))
+    return [known.get(state) for state in range(task.states)]
+
+
+def new_record(checked: Plan) -> Record:
+    """The run, with no results yet. A search's configurations are added as it goes."""
+    experiment, sources = checked.experiment, checked.sources
+    wanted = {
+        identity(found.algorithm, found.env, settings): (found, settings)
+        for found in ([] if experiment.search else checked.options)
+        for settings in found.combinations()
+    }
+    with sources.in_use():
+        configs = [new_configuration(checked, *pair) for pair in wanted.values()]
+        for found in checked.options if experiment.search else ():  # so that their code is kept
+            named = (found.values[k] for k, s in found.declared.items() if isinstance(s, Code))
+            for name in filter(None, (name for names in named for name in names)):
+                user_code.resolve(name)
+    declared = {name: s for found in checked.options for name, s in found.declared.items()}
+    details = Details(
+        scores=checked.scores,
+        log_settings=[name for name, s in declared.items() if isinstance(s, Number) and s.log],
+        sources=dict(sources.texts),
+        folder=sources.folder if sources.texts else None,
+        versions={"tui-rl": __version__, "python": platform.python_version()},
+    )
+    return Record(Header(name=experiment.name or ""), experiment, details, configs)

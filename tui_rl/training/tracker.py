@@ -1,0 +1,175 @@
+"""Turning a trial's steps into rows of results, and keeping episodes for replay."""
+
+import math
+
+import numpy as np
+
+from tui_rl.arrays import Floats, zeros
+from tui_rl.envs import Step, Task
+from tui_rl.errors import TrialError
+from tui_rl.jit import Compiled, unchecked_kernel
+from tui_rl.maths.vectors import total
+from tui_rl.runs.model import WINDOW
+
+FRAMES = 500  # how much of an episode a replay keeps
+BUFFERED_ROWS = 4096
+ALL_DIGITS = 9  # significant ones. Reports may ask for fewer, to keep files small
+POWERS_OF_TEN = 10.0 ** np.arange(23)  # all exact
+# A row of the step table comes every 100 steps, or every 0.5% of the steps so far.
+SHORTEST_INTERVAL, INTERVALS = 100, 200
+
+
+@unchecked_kernel
+def rounded(value: float, digits: int) -> float:
+    if not math.isfinite(value):
+        return math.nan
+    if value == 0.0 or (abs(value) < POWERS_OF_TEN[digits] and value == np.rint(value)):
+        return value + 0.0
+    places = digits - 1 - math.floor(math.log10(abs(value)))
+    if places < 0:
+        return np.rint(value)
+    if places >= len(POWERS_OF_TEN):
+        return value
+    return np.rint(value * POWERS_OF_TEN[places]) / POWERS_OF_TEN[places]
+
+
+class Rows(Compiled):
+    """Results that wait to be collected: trial, row number, episode, step, then the series."""
+
+    def __init__(self, digits: list[int]) -> None:
+        self.values = zeros(BUFFERED_ROWS if digits else 1, 4 + len(digits), dtype=np.float64)
+        self.digits = np.array(digits, np.int64).clip(1, 17)
+        self.count = self.trial = 0
+
+    def is_full(self) -> bool:
+        return self.count >= BUFFERED_ROWS - 1  # a trial's end may add one more
+
+    @unchecked_kernel
+    def add(self, number: int, episode: int, step: int, sums: Floats, count: int) -> None:
+        row = self.values[self.count]
+        row[0], row[1], row[2], row[3] = self.trial, number, episode, step
+        for k in range(len(self.digits)):
+            row[4 + k] = rounded(sums[k] / count, self.digits[k])
+        self.count += 1
+
+    def collect(self) -> Floats:
+        count, self.count = self.count, 0
+        return self.values[:count].copy()
+
+
+class Tracker(Compiled):
+    """One trial's running totals."""
+
+    def __init__(self, task: Task, envs: int, reports: int, step_reports: int) -> None:
+        self.episodes = 0
+        self.unclosed = envs  # the first env that is not yet checked for an episode that has ended
+        self.returns = np.zeros(envs)  # of the episodes under way
+        self.recent, self.best = np.zeros(WINDOW), -math.inf
+        # Since the last row of each table: the sums of length, reward and reports; of rewards.
+        self.bin, self.bin_size, self.episode_rows = np.zeros(2 + reports), 0, 0
+        self.interval_reward, self.interval_start, self.step_rows = 0.0, 0, 0
+        self._step_row, self._time_limit = np.zeros(1 + step_reports), task.time_limit
+
+    @unchecked_kernel
+    def count(self, step: Step) -> None:
+        """Note the step that the envs have just taken, and apply the time limit."""
+        for env in range(len(self.returns)):
+            reward, check = step.rewards[env], 0.0
+            for j in range(step.next_observations.shape[1]):
+                check += step.next_observations[env, j] * 0.0  # NaN unless it is finite
+            if not abs(reward) + check <= step.largest_reward:
+                if check != 0.0:
+                    raise TrialError("The env returned an observation that is NaN or infinite.")
+                if not math.isfinite(reward):
+                    raise TrialError("The env returned a reward that is NaN or infinite.")
+                step.largest_reward = abs(reward)
+            self.returns[env] += reward
+            self.interval_reward += reward
+            step.elapsed[env] = elapsed = step.elapsed[env] + 1
+            step.truncated[env] = truncated = step.truncated[env] or elapsed >= self._time_limit
+            step.ended[env] = truncated or step.terminated[env]
+        step.count += len(self.returns)
+        self.unclosed = 0
+
+    @unchecked_kernel
+    def close_episode(self, step: Step, env: int, reports: Floats) -> bool:
+        """Return whether the moving average is at its best."""
+        known = step.true_returns[env]
+        reward = self.returns[env] if math.isnan(known) else known
+        self.bin[0] += step.elapsed[env]
+        self.bin[1] += reward
+        for k in range(len(self.bin) - 2):
+            self.bin[2 + k] += reports[k]
+        self.bin_size += 1
+        self.recent[self.episodes % WINDOW] = reward
+        self.episodes += 1
+        step.elapsed[env], step.truncated[env], step.true_returns[env] = 0, False, math.nan
+        self.returns[env] = 0.0
+
+        latest = self.recent[: self.episodes]
+        average = total(latest) / len(latest)
+        # A few lucky episodes are no record, so the latest is best until the window is full.
+        is_best = not step.diverged and (average >= self.best or self.episodes <= WINDOW)
+        if is_best:
+            self.best = average
+        return is_best
+
+    @unchecked_kernel
+    def write_bin(self, step: Step, rows: Rows, binned_after: int) -> None:
+        """A bin that is not yet full keeps its row, to be written again if the trial goes on."""
+        rows.add(self.episode_rows, self.episodes, step.count, self.bin, self.bin_size)
+        if self.bin_is_full(binned_after):
+            self.episode_rows += 1
+            self.bin_size = 0
+            for k in range(len(self.bin)):
+                self.bin[k] = 0.0
+
+    def bin_is_full(self, binned_after: int) -> bool:
+        before = self.episodes - self.bin_size
+        return before < binned_after or self.bin_size > before // binned_after
+
+    def interval_end(self) -> int:
+        return self.interval_start + max(SHORTEST_INTERVAL, self.interval_start // INTERVALS)
+
+    @unchecked_kernel
+    def write_interval(self, step: Step, rows: Rows, reports: Floats) -> None:
+        self._step_row[0] = self.interval_reward / (step.count - self.interval_start)
+        for k in range(1, len(self._step_row)):
+            self._step_row[k] = reports[len(self.bin) - 3 + k]
+        rows.add(self.step_rows, self.episodes, step.count, self._step_row, 1)
+        if step.count >= self.interval_end():
+            self.step_rows += 1
+            self.interval_reward, self.interval_start = 0.0, step.count
+
+    def is_valid(self) -> bool:
+        counts = (self.unclosed, self.bin_size, self.episode_rows, self.step_rows)
+        in_order = self.episode_rows + self.bin_size <= self.episodes < 2**60
+        return min(counts) >= 0 and in_order and 0 <= self.step_rows <= self.interval_start
+
+
+class Frames(Compiled):
+    """The env's pose at each step of the episodes under way, for replay."""
+
+    def __init__(self, task: Task, envs: int) -> None:
+        self._columns = np.array(task.replayed, np.int64)
+        self._one_hot = not (task.replayed or task.numbered)
+        self.poses = zeros(envs, FRAMES + 1, max(len(self._columns), 1))
+        self.last_env = self.last_length = 0  # of the episode that ended last
+
+    def add(self, step: Step) -> None:
+        for env in range(len(step.elapsed)):
+            if step.elapsed[env] == 1:
+                self.keep(step.observations[env], self.poses[env, 0])
+            if step.elapsed[env] <= FRAMES:
+                self.keep(step.next_observations[env], self.poses[env, step.elapsed[env]])
+
+    def keep(self, observation: Floats, pose: Floats) -> None:
+        pose[0] = observation[0]  # a discrete env's pose is the number of its state
+        for j in range(len(observation) if self._one_hot else 0):
+            if observation[j]:
+                pose[0] = j
+        for j in range(len(self._columns)):
+            pose[j] = observation[self._columns[j]]
+
+    def latest(self) -> Floats:
+        return self.poses[self.last_env, : min(self.last_length, FRAMES) + 1]
