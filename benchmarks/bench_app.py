@@ -19,10 +19,10 @@ from rich.console import Console
 import tui_rl
 from tui_rl.runs.storage.store import Store
 from tui_rl.views.charts import charts
+from tui_rl.views.shown import shown_of
 from tui_rl.views.terminal.panel import Panel
 from tui_rl.views.terminal.picture import Look
 from tui_rl.views.view import View
-from tui_rl.views.shown import shown_of
 
 DOWN, UP, F3, RUN, STOP = "\x1b[B", "\x1b[A", "\x1bOR", "\x12", "\x18"
 

@@ -11,15 +11,17 @@ import pytest
 from support.app import opened
 
 import tui_rl
+from tui_rl import studies
+from tui_rl.api import read_study
 from tui_rl.app import run_queue, tasks
 from tui_rl.app.train.form_state import FormState
 from tui_rl.app.viewer import dashboard
 from tui_rl.app.viewer.contents import contents_of
 from tui_rl.cli.options import read_pairs
+from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.repeats import first_difference
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.store import Store
-from tui_rl.training.launch import first_difference
-from tui_rl.training.plan import new_record, plan
 
 SNAPSHOTS = Path(__file__).parent.parent / "data/snapshots"
 ENDLESS = "4e7"
@@ -53,7 +55,7 @@ async def test_from_the_form_to_a_replay():
         await user.sees("playing 1×")
         await user.press("space", "home", *["full_stop"] * 9)
         await user.sees("paused 1× · episode 10 of 300", "Agent · episode 10 ")
-        assert user.dashboard.main.charts[0].series[-1].x[-1] == 10
+        assert user.dashboard.main.charts[0].traces[-1].x[-1] == 10
         await user.press("k", "greater_than_sign")
         await user.sees("paused 2× · episode 25 of 300")
         await user.press("n")
@@ -88,7 +90,7 @@ async def test_pokes_keep_earlier_curves_and_share_a_row():
         for key in "]]]]":
             await user.trained(key)
         await user.trained("[")
-        labels = [(subject.label, subject.faint) for subject in user.dashboard.shown]
+        labels = [(str(subject.label), subject.faint) for subject in user.dashboard.shown]
         assert labels == [("alpha=0.25", False), *((f"alpha={a}", True) for a in (0.3, 0.2, 0.15))]
         await user.press("f3")
         await user.sees("6 runs", "▶ 5 pokes")
@@ -282,16 +284,18 @@ async def test_outside_code_in_a_run_is_asked_about_before_it_is_loaded(tmp_path
             "steps": 50,
             "env_args": {"max_episode_steps": 9},
         },
+        {"algorithm": "td-lambda", "score": "pooled_rms", "alpha": "0.2~0", "solved_window": 7},
+        {"algorithm": "q-learning", "env": "FrozenLake-v1,CliffWalking-v1", "episodes": 3},
     ],
 )
 def test_a_run_loads_back_into_the_form_whole(settings):
     old, draft = tui_rl.run(**settings).record, FormState()
     assert draft.load(old)
     new = new_record(plan(draft.experiment()))
-    assert [(c.algorithm, c.settings, c.seeds) for c in new.configs] == [
-        (c.algorithm, c.settings, c.seeds) for c in old.configs
+    assert [(c.algorithm, c.env, c.settings, c.seeds, c.budget) for c in new.configs] == [
+        (c.algorithm, c.env, c.settings, c.seeds, c.budget) for c in old.configs
     ]
-    assert (new.header.episodes, new.header.steps) == (old.header.episodes, old.header.steps)
+    assert new.details.scores == old.details.scores
 
 
 async def test_help_and_the_command_palette():
@@ -329,7 +333,7 @@ async def test_snapshots(name, size, keys, environment, monkeypatch):
         await user.pilot.pause(0.1)
         if dashboard := getattr(user.app.screen, "dashboard", None):
             dashboard.agent.rest()
-            dashboard.agent.show(dashboard.agent.subject, dashboard.agent.sample)
+            dashboard.agent.show(dashboard.agent.config, dashboard.agent.sample)
         await user.pilot.pause(0.1)
         screen = "".join(f"{line.rstrip()}\n" for line in user.screen.splitlines()[1:])
     if os.environ.get("UPDATE_SNAPSHOTS"):
@@ -354,7 +358,7 @@ async def test_typing_after_a_nudge_replaces_the_whole_value():
 async def test_help_that_does_not_fit_says_so():
     async with opened() as user:
         await user.go_to("n_steps")
-        assert "…│" in user.screen.splitlines()[-4]
+        assert user.screen.splitlines()[-4].split("│")[1].rstrip().endswith("…")
 
 
 async def test_the_list_opens_on_the_run_that_was_just_trained():
@@ -386,6 +390,7 @@ async def test_a_replay_shows_its_keys_and_a_failure_its_whole_cause():
         await user.press("end")
         await user.sees("←→ Read")
         user.dashboard.records[0].header.error = "OSError: " + "cannot load " * 12 + "model.xml"
+        user.dashboard.records[0].header.status = "failed"
         user.dashboard.update()
         await user.sees("OSError", "model.xml")
 
@@ -403,7 +408,7 @@ async def test_the_replay_keys_do_nothing_on_a_run_with_no_episodes_yet():
         await user.press("ctrl+r", "f4", "enter")
         await user.sees("queued")
         await user.press(*"j,k.pn5", "home", "end")
-        assert user.dashboard.playhead.episode is None and "queued" in user.screen
+        assert user.dashboard.playhead.upto is None and "queued" in user.screen
 
 
 async def test_a_dialog_can_open_while_the_last_one_is_closing():
@@ -437,7 +442,7 @@ async def test_keys_that_outrun_a_slow_chart_are_drawn_once(monkeypatch):
     drawn, go_on = [], threading.Event()
 
     def slowly(shown, view, *rest):
-        drawn.append(view.upto)
+        drawn.append(view.upto and view.upto.size)
         go_on.wait(60 if view.upto else 2 * tasks.QUICK)
         return contents_of(shown, view, *rest)
 
@@ -479,7 +484,7 @@ async def test_the_key_bar_says_what_space_will_do():
         await user.fill(episodes=ENDLESS)
         await user.press("ctrl+r", "escape")
         await user.sees("space Pause", "^t Pause")
-        await user.until(lambda: user.dashboard.playhead.length > 10)
+        await user.until(lambda: user.dashboard.playhead.length.size > 10)
         await user.press("space")
         await user.sees("space Continue", "^t Continue")
         await user.press("ctrl+x")
@@ -488,3 +493,57 @@ async def test_the_key_bar_says_what_space_will_do():
         await user.sees("playing", "space Pause")
         await user.press("space")
         await user.sees("paused", "space Play")
+
+
+async def test_a_live_setting_offers_and_takes_a_schedule():
+    async with opened((140, 40)) as user:
+        await user.go_to("hidden")
+        assert "FROM~TO" not in user.screen
+        await user.fill(episodes="20", lr="0.004~0.001")
+        await user.sees("FROM~TO")
+        assert (await user.trained("]")).configs[0].settings["lr"] == "0.008~0.002"
+
+
+async def test_notes_on_training_show_with_the_configuration_that_they_are_about():
+    record = walk(alpha="0.1,0.2").record
+    record.configs[1].notes = ["[b]Seed 0 began again."]
+    store.save(record)
+    async with opened(attach=record.path) as user:
+        await user.sees("alpha=0.2: [b]Seed 0 began again.")
+
+
+async def test_a_run_in_which_no_episode_ends_is_charted_explained_and_replayed_by_steps():
+    async with opened((140, 40)) as user:
+        await user.fill(env="MountainCar-v0", steps="1000", env_args="max_episode_steps=1e6")
+        record = await user.trained("ctrl+r")
+        assert record.longest == 0
+        await user.sees("No episode ended in 1,000 steps", "Reward per step")
+        await user.press("escape", "5")
+        await user.sees("step 500 of 1,000")
+
+
+async def test_under_a_budget_of_steps_a_replay_steps_from_episode_to_episode():
+    run = tui_rl.run("a2c", steps=500)
+    ends = run.record.configs[0].series("length").cumsum()
+    async with opened(attach=run.path) as user:
+        await user.sees("finished")
+        await user.press("home", ".", ".", ".", ",")
+        await user.sees(f"step {ends[1]:.0f} of 500")
+
+
+@pytest.mark.parametrize("name", studies.built_in())
+def test_a_study_loads_into_the_form_whole_or_as_its_first_configuration(name):
+    def trained_by(record):
+        return sorted(repr((c.algorithm, c.env, c.settings, c.budget)) for c in record.configs)
+
+    old, state = new_record(plan(read_study(name))), FormState()
+    if not state.load(old):
+        del old.configs[1:]
+    new = new_record(plan(state.experiment()))
+    assert trained_by(new) == trained_by(old) and new.details.scores == old.details.scores
+
+
+def test_the_form_takes_the_defaults_that_a_run_had():
+    record, state = walk().record, FormState()
+    record.experiment.defaults["RandomWalk-v0"]["td-lambda"]["alpha"] = 0.03
+    assert state.load(record) and state.edited == {"alpha": "0.03"}

@@ -7,9 +7,9 @@ import pytest
 from support.terminals import TUI_RL, Terminal, eventually
 
 import tui_rl
+from tui_rl.planning.repeats import first_difference
 from tui_rl.runs.storage import journal
 from tui_rl.runs.storage.store import Store
-from tui_rl.training.launch import first_difference
 
 DOWN, UP, BACKSPACE, RUN, QUIT = "\x1b[B", "\x1b[A", "\x7f", "\x12", "\x11"
 STOP = "\x18"

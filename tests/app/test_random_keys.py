@@ -76,6 +76,7 @@ async def test_random_keys(start, seed, bugs):
         tui_rl.run("td-lambda", alpha="0.1,0.4,1.9", seeds=3, **{"lambda": "0,1"}).path,
         tui_rl.run("td-lambda", episodes=1).path,
         tui_rl.run("a2c", steps=rng.choice([3, 2000]), seeds=2).path,
+        tui_rl.run("q-learning", env="FrozenLake-v1,CliffWalking-v1", steps=300).path,
     ]
     opening = {"replay": rng.choice(paths)} if start == "replay" else {}
     async with opened(rng.choice(SIZES[:3]), **opening) as user:

@@ -1,6 +1,7 @@
 """Driving the real app, by keyboard, without a terminal."""
 
 import asyncio
+import sys
 import time
 from contextlib import asynccontextmanager
 
@@ -10,6 +11,7 @@ from textual.keys import _character_to_key
 from tui_rl.app.main import TuiRlApp
 from tui_rl.app.run_queue import RunQueue
 from tui_rl.runs.storage.store import Store
+from tui_rl.views.text import needs_ascii
 
 
 def _character(key):
@@ -50,7 +52,7 @@ class User:
         return self.app.screen.dashboard
 
     async def until(self, condition):
-        deadline = time.monotonic() + float(__import__("os").environ.get("WAIT", 120))
+        deadline = time.monotonic() + 120
         while not condition():
             assert not self.app._exception and time.monotonic() < deadline, self.screen
             await asyncio.sleep(0.005)
@@ -98,7 +100,7 @@ class User:
 @asynccontextmanager
 async def opened(size=(80, 24), **opening):
     queue = RunQueue(Store())
-    app = TuiRlApp(queue, **opening)
+    app = TuiRlApp(queue, ascii=needs_ascii(sys.__stderr__), **opening)
     try:
         async with app.run_test(size=size, notifications=True) as pilot:
             yield User(app, pilot)

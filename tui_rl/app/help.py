@@ -13,6 +13,7 @@ TYPED = [
     ("enter", "Open a list, step through a field's choices, or run"),
     ("0,0.4,0.8", "In a field: a list. Several lists make a grid"),
     ("1e-4..1e-2/5", "In a field: five values, evenly spaced on its scale"),
+    ("1e-3~0", "In the field of a live setting: a schedule, FROM~TO"),
     ("1e-4..1e-2", "In a field: a range to sample, with search on"),
 ]
 

@@ -31,6 +31,8 @@ class KeyQueue:
 
     def admits(self, event: events.Event) -> bool:
         """Whether to handle the event now. If not, it is posted again in its turn."""
+        if isinstance(event, events.InputEvent | events.Paste) and not self._app.screen_stack:
+            return False  # the app is closing
         is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
         if not is_typed or event is self._admitted:
             return True

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -42,7 +41,7 @@ from tui_rl.runs.storage.store import Store
 from tui_rl.views.text import plain, plural
 
 if TYPE_CHECKING:
-    from tui_rl.training.session import Session
+    from tui_rl.execution.session import Session
 
 STATUS_EVERY = 0.5
 QUIT_ANSWERS = {
@@ -181,7 +180,7 @@ class TuiRlApp(App[bool]):
     @task()
     async def on_algorithm_or_env_chosen(self) -> None:
         form = self.preferences.form
-        await in_thread(self.queue.compile_ahead, form.algorithms, form.env)
+        await in_thread(self.queue.compile_ahead, form.algorithms, form.envs)
         self.show_status()
 
     async def _started(self, starting: "Future[Any]") -> RunSource | None:
@@ -250,6 +249,7 @@ class TuiRlApp(App[bool]):
     async def on_run_action(self, request: messages.RunAction) -> None:
         await getattr(self._run_actions, request.action)(request)
 
+    @task(holds_keys=True)
     async def on_form_loaded(self) -> None:
         await self.action_go("train")
         await self.train_screen.open_form()
@@ -280,12 +280,12 @@ class TuiRlApp(App[bool]):
         self.on_train(messages.Train())
         await self.action_go("train")
 
-    def action_stop(self) -> None:
-        with showing_errors(self):
-            for path in (shown := self._shown_in_training()):
-                self.queue.stop(path)
-            if not shown and self.queue.working:
-                self.queue.working[0].stop()
+    @task(holds_keys=True)
+    async def action_stop(self) -> None:
+        for path in (shown := self._shown_in_training()):
+            await in_thread(self.queue.stop, path)
+        if not shown and self.queue.working:
+            self.queue.working[0].stop()
 
     def action_pause(self) -> None:
         self.queue.pause(not any(session.paused for session in self.queue.working))

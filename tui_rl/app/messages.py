@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Literal
 from textual.message import Message
 from textual.widget import Widget
 
-from tui_rl.runs.model import Record, Configuration, Sample
+from tui_rl.runs.model import Configuration, Record, Sample
 from tui_rl.views.view import View
 
 if TYPE_CHECKING:
-    from tui_rl.training.session import Session
+    from tui_rl.execution.session import Session
 
 RunActionName = Literal["evaluate", "evaluate_best", "confirm", "resume", "load", "copy", "export"]
 

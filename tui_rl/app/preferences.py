@@ -8,7 +8,7 @@ import orjson
 from platformdirs import user_state_path
 
 from tui_rl.app.train.form_state import FormState
-from tui_rl.runs.files import replacing
+from tui_rl.runs.storage.files import replacing
 
 
 @dataclass

@@ -16,6 +16,7 @@ from tui_rl.app.tasks import in_thread, tell, waiting
 from tui_rl.app.train.form_state import FormState
 from tui_rl.app.widgets.dialogs import Notice, Prompt, Question
 from tui_rl.errors import InputError
+from tui_rl.planning.plan import plan
 from tui_rl.runs.model import Record
 from tui_rl.views.command import reproducing
 from tui_rl.views.tables.evaluation import evaluation_table
@@ -34,10 +35,10 @@ class RunActions:
 
     async def _may_train(self, record: Record) -> bool:
         """Check a saved run, and ask before running any code that it names."""
-        from tui_rl.training.trust import check_trainable, outside_code
+        from tui_rl.planning.trust import check_trainable, outside_code
 
         names = [] if record.details.imported_from else outside_code(record)
-        if not set(names) <= self._trusted | {self._form.env, *self._form.algorithms}:
+        if not set(names) <= self._trusted | {*self._form.envs, *self._form.algorithms}:
             question = f"This run names outside code, which would be run: {', '.join(names)}"
             answers = {"y": "I trust it: run it", "n": "No"}
             if await self._ask(Question("Outside code", question, answers)) != "y":
@@ -49,36 +50,38 @@ class RunActions:
     async def load(self, request: RunAction) -> None:
         record, config = request.record, request.config
         if await self._may_train(record):
-            source = Record(record.header, record.details, [config]) if config else record
-            if not self._form.load(source, config):
-                tell(
-                    self._app, "The form holds one grid, so it took this run's first configuration."
-                )
+            if not self._form.load(record, config):
+                tell(self._app, "The form holds one grid, so it took the first configuration.")
+            if any(change.settings for change in record.experiment.timeline):
+                tell(self._app, "The form holds no timeline, so it took the opening settings.")
             self._app.post_message(FormLoaded())
 
     async def confirm(self, request: RunAction) -> None:
-        from tui_rl.training.launch import confirmation_of
+        from tui_rl.planning.repeats import confirmation_of
 
         if await self._may_train(request.record):
             starting = self._queue.start(lambda: confirmation_of(request.record))
             self._app.post_message(Launched(starting))
 
     async def resume(self, request: RunAction) -> None:
-        from tui_rl.training.trust import outside_code
+        from tui_rl.planning.trust import outside_code
 
-        record, header = request.record, request.record.header
+        record = request.record
         if not (record.path and await self._may_train(record)):
             return
-        unit = "episodes" if header.episodes else "steps"
-        suggested = (header.episodes or header.steps or 0) * (1 + (header.status == "finished"))
+        budgets = [config.budget for config in record.configs if config.budget]
+        unit, size = max(budgets or plan(record.experiment).budgets.values())
+        suggested = size * (1 + (record.header.status == "finished"))
         question = f"Train until each trial has how many {unit} in all?"
         if total := await self._ask(Prompt("Resume", question, str(suggested))):
-            episodes, steps = (total, None) if header.episodes else (None, total)
+            if total == str(size):  # each env keeps its own budget
+                total = None
+            episodes, steps = (total, None) if unit == "episodes" else (None, total)
             starting = self._queue.resume(record.path, episodes, steps, bool(outside_code(record)))
             self._app.post_message(Launched(starting))
 
     async def evaluate(self, request: RunAction, best: bool = False) -> None:
-        from tui_rl.training.evaluate import evaluate
+        from tui_rl.execution.evaluation import evaluate
 
         record = request.record
         if not (request.config and await self._may_train(record)):
@@ -88,15 +91,15 @@ class RunActions:
             result = await in_thread(evaluate, record, FRESH_EPISODES, place, best, trust=True)
         table = evaluation_table(record, result.config, result.greedy, result.sampled, best)
         await self._ask(Notice("Evaluation", table))
-        if result.film:
-            request.origin.post_message(Evaluated(result.film))
+        if result.sample:
+            request.origin.post_message(Evaluated(request.config, result.sample))
 
     async def evaluate_best(self, request: RunAction) -> None:
         await self.evaluate(request, best=True)
 
     async def copy(self, request: RunAction) -> None:
         record = request.record
-        if record.details.imported_from or not (record.configs or record.details.search):
+        if record.details.imported_from or not (record.configs or record.experiment.search):
             raise InputError("No tui-rl command trained this run.")
         command = reproducing(record)
         self._app.copy_to_clipboard(command)  # OSC 52, which passes through SSH

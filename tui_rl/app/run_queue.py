@@ -6,16 +6,18 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tui_rl.errors import InputError
+from tui_rl.experiment import Experiment
+from tui_rl.runs.model import UNDER_WAY, Record
 from tui_rl.runs.storage import journal, store
 from tui_rl.runs.storage.store import Store
-from tui_rl.training.plan import Experiment, new_record, plan
 
 if TYPE_CHECKING:  # importing the training code would delay the first frame
-    from tui_rl.training.session import Session
+    from tui_rl.execution.session import Session
 
 HANDOVER_WAIT = 10.0
 INSTANT = 0.04  # a run that ends this soon is drawn once, whole, not first empty
@@ -53,14 +55,14 @@ class RunQueue:
         return [
             session
             for session in self.working
-            if session.record.header.status in store.UNDER_WAY and not session._should_stop()
+            if session.record.header.status in UNDER_WAY and not session.stopping
         ]
 
     def session_of(self, path: Path) -> "Session | None":
         return next((session for session in self.working if session.record.path == path), None)
 
     def _add(self, make: "Callable[[Any, Any], Session]") -> "Session":
-        from tui_rl.training import launch
+        from tui_rl.execution import launch
 
         if self._stopped:
             raise InputError("The app is closing.")
@@ -73,7 +75,7 @@ class RunQueue:
         session.ended.wait(INSTANT if session.record.header.status == "running" else 0)
         return session
 
-    def start(self, experiment: Callable[[], Experiment]) -> "Future[Session]":
+    def start(self, experiment: Callable[[], Experiment | Record]) -> "Future[Session]":
         """Queue a run behind the others."""
         return self._starter.submit(
             self._add,
@@ -114,14 +116,16 @@ class RunQueue:
         """Done when every run asked for so far is among the sessions."""
         return self._starter.submit(lambda: None)
 
-    def compile_ahead(self, algorithms: list[str], env: str) -> None:
+    def compile_ahead(self, algorithms: list[str], envs: list[str]) -> None:
         """It is only a head start, so errors wait for the run."""
-        for algorithm in algorithms:
+        from tui_rl.execution import launch
+
+        for algorithm, env in product(algorithms, envs):
             if (algorithm, env) not in self._compiled:
                 self._compiled.add((algorithm, env))
                 self.compiling = algorithm
                 with suppress(Exception):
-                    _compile(Experiment(grids=[{"algorithm": algorithm}], env=env))
+                    launch.compile_ahead(Experiment.of(algorithm, env=env))
                 self.compiling = None if self.compiling == algorithm else self.compiling
 
     def pause(self, paused: bool) -> None:
@@ -155,7 +159,7 @@ class RunQueue:
         if not paths:
             return False
 
-        from tui_rl.training import launch
+        from tui_rl.execution import launch
 
         options = {"--jobs": self.jobs, "--cluster": self.cluster}
         launch.leave_running(paths, [f"{name}={value}" for name, value in options.items() if value])
@@ -163,12 +167,3 @@ class RunQueue:
         while not journal.is_locked(paths[-1]) and time.monotonic() < deadline:
             time.sleep(0.02)
         return True
-
-
-def _compile(experiment: Experiment) -> None:
-    from tui_rl.training.schedule import Share, assign
-    from tui_rl.training.trainer import Trainer
-
-    job = assign(new_record(plan(experiment)), Share(0, [0]), None)
-    if job.compiles:
-        Trainer(job).advance(0.0)

@@ -4,13 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tui_rl.runs.storage import store
 from tui_rl.runs.model import UNDER_WAY, Record
+from tui_rl.runs.storage import store
 from tui_rl.runs.storage.files import Unreadable
 from tui_rl.views.progress import pace
 
 if TYPE_CHECKING:
-    from tui_rl.training.session import Session
+    from tui_rl.execution.session import Session
 
 
 class RunSource:

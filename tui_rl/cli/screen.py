@@ -30,8 +30,8 @@ def open_screen(
     from tui_rl.app.main import TuiRlApp
     from tui_rl.app.run_queue import RunQueue
     from tui_rl.cli.output import is_ascii, say, warn
+    from tui_rl.execution.signals import Guard
     from tui_rl.runs.storage.store import Store
-    from tui_rl.training.signals import Guard
 
     sys.setswitchinterval(0.001)  # a key should not wait 5 ms, many times over, on a compiler
     guard = guard or Guard()

@@ -18,14 +18,14 @@ from tui_rl.app.widgets.bars import KeyBar, TopBar
 from tui_rl.app.widgets.dialogs import Prompt
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.app.widgets.table import TableView
-from tui_rl.training.plan import Plan, plan
-from tui_rl.views.terminal.picture import MUTED
+from tui_rl.planning.plan import Plan, plan
 from tui_rl.views.tables.layout import Column
+from tui_rl.views.terminal.picture import MUTED
 
 COLUMNS: list[Column[Plan]] = [
     Column("study", lambda p: p.experiment.name or "", importance=10, left=True),
     Column("trials", lambda p: f"{p.configurations} × {len(p.seeds)}", importance=8),
-    Column("episodes", lambda p: f"{p.episodes:,}", importance=1),
+    Column("episodes", lambda p: f"{max(p.budgets.values()).size:,}", importance=1),
     Column("asks", lambda p: p.experiment.question, importance=9, left=True, least=40),
 ]
 

@@ -15,19 +15,26 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.message import Message
 from textual.widgets import Input, Label, Static
 
-from tui_rl import agents, envs
+from tui_rl import user_code
+from tui_rl.agents import catalogue
+from tui_rl.agents.base import Agent
 from tui_rl.app.keys import FIELD_KEYS
 from tui_rl.app.messages import AlgorithmOrEnvChosen, Train
 from tui_rl.app.tasks import Refresher, showing_errors, task
-from tui_rl.app.train.form_state import MORE_ENVS, OF_THE_RUN, FormState, own_classes
+from tui_rl.app.train.form_state import OF_THE_RUN, FormState
 from tui_rl.app.widgets.dialogs import Picker, TextInput
 from tui_rl.app.widgets.lines import Lines
+from tui_rl.discovery import summary
+from tui_rl.envs import Environment
+from tui_rl.envs.catalogue import built_in as built_in_envs
 from tui_rl.errors import InputError
+from tui_rl.planning.plan import plan
 from tui_rl.runs.labels import short_name
 from tui_rl.settings import Choice, Number, Setting, Word, show
-from tui_rl.training.plan import plan
 from tui_rl.views.terminal.picture import ALERT, GOOD, MUTED
 from tui_rl.views.text import plain, plural
+
+MORE_ENVS = ("MountainCarContinuous-v0", "Blackjack-v1", "LunarLander-v3")
 
 
 class Value(TextInput):
@@ -126,10 +133,8 @@ class Form(Vertical):
         for name, field in self._fields.items():
             control = field.control
             if isinstance(control, Chooser):
-                chosen = (
-                    ",".join(map(short_name, state.algorithms))
-                    if name == "algorithm"
-                    else short_name(state.env)
+                chosen = ",".join(
+                    map(short_name, state.envs if name == "env" else state.algorithms)
                 )
                 if str(control.content) != (text := f"{plain(chosen)} ▾"):
                     control.update(Text(text), layout=False)
@@ -159,14 +164,18 @@ class Form(Vertical):
         explanation, state = self._explanation, self.state
         more = ""
         if self.current == "algorithm":
-            text = " ".join(agents.summary(agents.find(name)) for name in state.algorithms)
+            text = " ".join(summary(catalogue.find(name)) for name in state.algorithms)
         elif self.current == "env":
-            text, more = _about_env(state.env), "Enter offers those that suit the algorithm."
+            text, more = (
+                " ".join(map(_about_env, state.envs)),
+                "Enter offers those that suit the algorithm.",
+            )
         else:
             control = self._fields[self.current].control
             assert isinstance(control, Value)
             text, more = control.setting.help, f"Takes {control.setting.allowed}."
             if isinstance(control.setting, Number) and self.current not in OF_THE_RUN:
+                more = "FROM~TO is a schedule. " * control.setting.live + more
                 more += " For a grid: a,b,c or low..high/count."
         explanation.help = Text.assemble(
             plain(text), " ", (plain(more), explanation.look.style(MUTED))
@@ -221,18 +230,26 @@ class Form(Vertical):
             (self.state.choose_algorithm if is_algorithm else self.state.choose_env)(answer)
             self.call_later(self.rebuild)
 
+    def _own_classes(self, *bases: type) -> list[str]:
+        return [name for file in self._code for name in user_code.classes_in(str(file), bases)]
+
     def _algorithm_picker(self) -> Picker:
-        names = [*own_classes(self._code, agents.Agent), *agents.BUILT_IN, *self.state.algorithms]
-        options = {name: agents.summary(agents.find(name)) for name in names}
+        names = [*self._own_classes(Agent), *catalogue.built_in(), *self.state.algorithms]
+        options = {name: summary(catalogue.find(name)) for name in names}
         hint = "type to narrow, a2c,ppo for several, or FILE.py:Class"
         return Picker("Algorithm", options, self.state.algorithm, hint)
 
     def _env_picker(self) -> Picker:
         from gymnasium import Env
 
-        names = [*own_classes(self._code, Env), *envs.COMPILED, *MORE_ENVS, self.state.env]
+        names = [
+            *self._own_classes(Environment, Env),
+            *built_in_envs(),
+            *MORE_ENVS,
+            *self.state.envs,
+        ]
         options = {name: _about_env(name) for name in names if self.state.suits(name)}
-        hint = "type to narrow, or any Gymnasium id, or FILE.py:Class"
+        hint = "type to narrow, A,B for several, any Gymnasium id, or FILE.py:Class"
         return Picker("Environment", options, self.state.env, hint)
 
 
@@ -248,4 +265,10 @@ def _check(state: FormState) -> str | InputError:
 
 
 def _about_env(name: str) -> str:
-    return envs.ABOUT.get(name, "Runs through Gymnasium, in processes of its own.")
+    if env := built_in_envs().get(name):
+        return summary(env)
+    return (
+        "Your own env."
+        if user_code.names_class(name)
+        else "Runs through Gymnasium, in processes of its own."
+    )

@@ -1,70 +1,81 @@
 """What the form holds: the text of its fields, and the experiment that they describe."""
 
 import shlex
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from itertools import product
 from typing import Any
 
-from tui_rl import agents, envs, user_code
+from tui_rl import experiment as options
+from tui_rl.agents import catalogue
+from tui_rl.envs import lookup
 from tui_rl.errors import InputError, quoted
-from tui_rl.runs.labels import distinct, grids
-from tui_rl.runs.model import Record, Configuration, Search
+from tui_rl.experiment import Experiment, Search, references
+from tui_rl.planning.grid import algorithms_in, check_pairing, declarations, task_for
+from tui_rl.planning.plan import default_budget, plan
+from tui_rl.runs.labels import distinct
+from tui_rl.runs.model import Configuration, Record
 from tui_rl.settings import Choice, Setting, Span, Word, show
-from tui_rl.training import plan as planning
-from tui_rl.training.grid import algorithm_names, check_pairing, declarations, task_for
-from tui_rl.training.plan import Experiment
+from tui_rl.training.job import sources_of
 
-MORE_ENVS = ("MountainCarContinuous-v0", "Blackjack-v1", "LunarLander-v3")
 SEARCH = Choice(
     "search",
     "off",
     "Sample ranges such as 1e-4..1e-2 instead of running a grid. tpe learns from the scores.",
     options=("off", "random", "tpe"),
 )
-TRIALS = replace(planning.SAMPLES, when=("searching", True))
+TRIALS = replace(options.TRIALS, when=("searching", True))
 ENV_ARGUMENTS = Word(
     "env args", "", "More arguments for the environment, such as max_episode_steps=200."
 )
 NAME = Word("name", "", "What to call the run. By default, its settings.")
-OF_THE_RUN = ("episodes", "steps", "seeds", "seed", "search", "trials", "env args", "name")
+SCORE = Choice("score", None, "What ranks the configurations.", options=())
+PASSED_ON = ("episodes", "steps", "seeds", "seed", "score", "solved_window", "name")
+OF_THE_RUN = (*PASSED_ON, "search", "trials", "env args")
 
 
 @dataclass
 class FormState:
     algorithm: str = "a2c"  # or several, with commas
-    env: str = "CartPole-v1"
+    env: str = "CartPole-v1"  # likewise
     edits: dict[str, dict[str, str]] = field(default_factory=dict)  # by algorithm; never a default
 
     @property
     def algorithms(self) -> list[str]:
-        return algorithm_names(self.algorithm)
+        return references(self.algorithm, "algorithm")
+
+    @property
+    def envs(self) -> list[str]:
+        return references(self.env, "env")
 
     @property
     def edited(self) -> dict[str, str]:
         return self.edits.setdefault(self.algorithm, {})
 
     def fields(self) -> dict[str, Setting]:
-        """Where the algorithms' defaults differ, the field is empty, and each keeps its own."""
-        episodes, steps = planning.default_budget(self.algorithms[0], self.env)
-        if self.edited.keys() & {"episodes", "steps"}:
-            episodes = steps = None
-        found: dict[str, Setting] = {
-            s.name: s
-            for s in (
-                planning.EPISODES.at(episodes or ""),
-                planning.STEPS.at(steps or ""),
-                planning.SEEDS,
-            )
-        }
-        for algorithm in self.algorithms:
-            for name, setting in declarations(algorithm, self.env).items():
-                agreed = found.get(name, setting).default == setting.default
-                found[name] = setting if agreed else setting.at("")
-        return found | {
-            s.name: s for s in (planning.FIRST_SEED, SEARCH, TRIALS, ENV_ARGUMENTS, NAME)
-        }
+        """Where algorithms' or envs' defaults differ, the field is empty: each keeps its own."""
+        budgets = {default_budget(self.algorithms[0], env) for env in self.envs}
+        is_default = len(budgets) == 1 and not self.edited.keys() & {"episodes", "steps"}
+        budget: dict[str, int] = dict(budgets) if is_default else {}
+        first = [s.at(budget.get(s.name, "")) for s in (options.EPISODES, options.STEPS)]
+        found: dict[str, Setting] = {s.name: s for s in (*first, options.SEEDS)}
+        for algorithm, env in product(self.algorithms, self.envs):
+            for name, setting in declarations(algorithm, env).items():
+                if name not in OF_THE_RUN:
+                    agreed = found.get(name, setting).default == setting.default
+                    found[name] = setting if agreed else setting.at("")
+        scores = tuple(score.name for score in catalogue.find(self.algorithms[0]).scores)
+        score = replace(SCORE, default=scores[0], options=scores)
+        last = (
+            options.FIRST_SEED,
+            SEARCH,
+            TRIALS,
+            score,
+            options.SOLVED_WINDOW,
+            ENV_ARGUMENTS,
+            NAME,
+        )
+        return found | {s.name: s for s in last}
 
     def text(self, setting: Setting) -> str:
         return self.edited.get(setting.name, show(setting.default))
@@ -79,47 +90,34 @@ class FormState:
 
     def applicable(self) -> dict[str, Setting]:
         fields = self.fields()
-        facts = {
-            "finite": [bool(envs.describe(self.env, {}).states)]
-            if any(s.when and s.when[0] == "finite" for s in fields.values())
-            else []
-        }
-        facts["searching"] = [self.text(SEARCH).strip() != "off"]
+        facts = {"searching": [self.text(SEARCH).strip() != "off"]}
+        if any(s.when and s.when[0] == "finite" for s in fields.values()):
+            facts["finite"] = [bool(lookup.recipe(env, {}).task.states) for env in self.envs]
 
         def applies(setting: Setting) -> bool:
             if setting.when is None:
                 return True
             name, wanted = setting.when
+            if name not in fields:
+                return wanted in facts.get(name, ())
             with suppress(InputError):
-                return wanted in (
-                    fields[name].read(self.text(fields[name]))
-                    if name in fields
-                    else facts.get(name, ())
-                )
+                return wanted in fields[name].read(self.text(fields[name]))
             return False
 
         return {name: setting for name, setting in fields.items() if applies(setting)}
 
     def experiment(self) -> Experiment:
         applicable = self.applicable()
-        given: dict[str, Any] = {
-            name: text for name, text in self.edited.items() if name in applicable
-        }
+        given = {name: text for name, text in self.edited.items() if name in applicable}
         grid = {name: text for name, text in given.items() if name not in OF_THE_RUN}
-        sampler = SEARCH.one(given.get("search", "off"))
-        return Experiment(
-            grids=[
-                {"algorithm": self.algorithm, **grid, **_env_arguments(given.get("env args", ""))}
-            ],
+        sampler = SEARCH.one(self.text(SEARCH))
+        trials: Any = self.text(TRIALS)
+        return Experiment.of(
+            self.algorithm,
+            grid | _env_arguments(given.get("env args", "")),
             env=self.env,
-            search=None
-            if sampler == "off"
-            else Search(trials=TRIALS.one(self.text(TRIALS)), sampler=sampler),
-            **{
-                name: given[name]
-                for name in ("episodes", "steps", "seeds", "seed", "name")
-                if name in given
-            },
+            search=None if sampler == "off" else Search(trials=trials, sampler=sampler),
+            **{name: given.get(name) for name in PASSED_ON},
         )
 
     def nudge(self, name: str, direction: int) -> None:
@@ -133,25 +131,24 @@ class FormState:
                 return Span(*(setting.nudge(end, direction) for end in value))
             return setting.nudge(value, direction)
 
-        self.edit(
-            name,
-            ",".join(distinct(show(moved(value)) for value in setting.read(self.text(setting)))),
-        )
+        values = map(moved, setting.read(self.text(setting)))
+        self.edit(name, ",".join(distinct(map(show, values))))
 
     def choose_algorithm(self, algorithm: str) -> None:
         """Keep the env if it suits. Otherwise move to the algorithm's own."""
-        chosen = replace(self, algorithm=",".join(algorithm_names(algorithm)))
+        chosen = replace(self, algorithm=",".join(algorithms_in({"algorithm": algorithm})))
         if not chosen.suits(chosen.env):
-            chosen.choose_env(agents.find(chosen.algorithms[0]).default_env)
+            chosen.choose_env(catalogue.find(chosen.algorithms[0]).default_env)
+        chosen.applicable()  # refuses declarations that the form could not show
         self.algorithm, self.env = chosen.algorithm, chosen.env
 
-    def choose_env(self, env: str) -> None:
-        env = user_code.reference(env.strip())
-        for algorithm in self.algorithms:
-            check_pairing(algorithm, env, task_for(agents.find(algorithm), env, {}))
-        if env != self.env:
+    def choose_env(self, text: str) -> None:
+        envs = [lookup.in_full(env) for env in references(text, "env")] or self.envs
+        for algorithm, env in product(self.algorithms, envs):
+            check_pairing(algorithm, env, task_for(catalogue.find(algorithm), env, {}))
+        if envs != self.envs:
             self.edited.pop("env args", None)
-        self.env = env
+        self.env = ",".join(envs)
 
     def suits(self, env: str) -> bool:
         try:
@@ -161,47 +158,48 @@ class FormState:
         return True
 
     def load(self, record: Record, selected: Configuration | None = None) -> bool:
-        """Take a run's settings, or one configuration's. Return whether they all fitted."""
-        header, search = record.header, record.details.search
-        found = grids(record.configs)
-        if search and search.space and selected is None:
-            found = [{"algorithm": [name]} | grid for name, grid in search.space.items()]
-        elif search or not _merged(found):
-            found, search = grids([selected or record.configs[0]]), None
-        grid = _merged(found) or found[0]
-        self.algorithm, self.env = ",".join(grid.pop("algorithm")), header.env
-        self.edits[self.algorithm] = {}
-        typed = {name: ",".join(map(show, values)) for name, values in grid.items()}
-        fields = self.fields()
-        extra = [
-            f"{name[4:]}={typed.pop(name)}"
-            for name in list(typed)
-            if name not in fields and name.startswith("env.")
-        ]
-        typed |= {"episodes": str(header.episodes or ""), "steps": str(header.steps or "")}
-        typed |= {
-            "seeds": str(header.seeds),
-            "seed": str(header.first_seed),
-            "env args": shlex.join(extra),
-        }
-        if search:
-            typed |= {"search": search.sampler, "trials": str(search.trials)}
-        for name, text in typed.items():
-            if name in fields and text:
-                self.edit(name, text)
-        return bool(search) or planning.plan(self.experiment()).configurations == len(
-            record.configs
-        )
+        """Take a run's experiment, or one configuration's. Return whether it all fitted."""
+        wanted = record.experiment
+        if selected:
+            grid = {
+                k: [v] for k, v in {"algorithm": selected.algorithm, **selected.settings}.items()
+            }
+            wanted = replace(wanted, grids=[grid], env=[selected.env], search=None)
+        loaded = FormState.of(wanted)
+        fits = False
+        with suppress(InputError):
+            plans = (plan(loaded.experiment()), plan(wanted, sources_of(record)))
+            ours, theirs = ([(o.algorithm, o.env, o.values) for o in p.options] for p in plans)
+            fits = len(ours) == len(theirs) and all(options in theirs for options in ours)
+        if not (fits or selected) and record.configs:
+            self.load(record, record.configs[0])
+            return False
+        self.algorithm, self.env = loaded.algorithm, loaded.env
+        self.edits |= loaded.edits
+        return True
 
-
-def _merged(found: list[dict[str, list[Any]]]) -> dict[str, list[Any]] | None:
-    """Several algorithms' grids as one, if they agree wherever they share a setting."""
-    merged: dict[str, list[Any]] = {"algorithm": distinct(grid["algorithm"][0] for grid in found)}
-    for grid in found:
-        for name, values in grid.items():
-            if name != "algorithm" and merged.setdefault(name, values) != values:
-                return None
-    return merged if len(merged["algorithm"]) == len(found) else None
+    @classmethod
+    def of(cls, experiment: Experiment) -> "FormState":
+        """With its grids as one, and any default that has changed since it ran."""
+        algorithms = distinct(name for grid in experiment.grids for name in grid["algorithm"])
+        state = cls(",".join(algorithms), ",".join(experiment.env))
+        pinned = [experiment.defaults.get(e, {}).get(a, {}) for a in algorithms for e in state.envs]
+        taken = {k: distinct(own[k] for own in pinned if k in own) for own in pinned for k in own}
+        values = {name: found for name, found in taken.items() if len(found) == 1}
+        for grid in experiment.grids:
+            values |= grid
+        values |= {k: [v] for k in PASSED_ON if k != "name" and (v := getattr(experiment, k))}
+        if search := experiment.search:
+            values |= {"search": [search.sampler], "trials": [search.trials]}
+        fields, arguments = state.fields(), []
+        for name, found in values.items():
+            text = ",".join(map(show, found))
+            if name in fields:
+                state.edit(name, text)
+            elif name.startswith("env."):
+                arguments.append(f"{name.removeprefix('env.')}={text}")
+        state.edit("env args", shlex.join(arguments))
+        return state
 
 
 def _env_arguments(text: str) -> dict[str, str]:
@@ -214,16 +212,3 @@ def _env_arguments(text: str) -> dict[str, str]:
             f"Write env args as NAME=VALUE NAME=VALUE, not {quoted(text)}.", "env args"
         )
     return {f"env.{name.removeprefix('env.')}": value for name, _, value in pairs}
-
-
-def own_classes(files: Sequence[Path], base: type) -> list[str]:
-    """References to the subclasses of `base` that these files define."""
-    modules = {path: user_code.load(str(path)) for path in files}
-    return [
-        user_code.reference(f"{path}:{name}")
-        for path, module in modules.items()
-        for name, value in vars(module).items()
-        if isinstance(value, type)
-        and issubclass(value, base)
-        and value.__module__ == module.__name__
-    ]

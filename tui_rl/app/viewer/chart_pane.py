@@ -1,14 +1,14 @@
 """One or more charts, side by side and then in rows."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rich.segment import Segment
 from rich.text import Text
 
 from tui_rl.app.widgets.lines import Lines
-from tui_rl.views.terminal.panel import Panel, side_by_side
 from tui_rl.views.charts import Charts
+from tui_rl.views.terminal.panel import Panel, side_by_side
 
 MOST_ACROSS = 4
 
@@ -22,9 +22,7 @@ class ChartPane(Lines):
         self._keyed = keyed
         self._panels: tuple[object, list[Panel]] = (None, [])
 
-    def show(
-        self, charts: Charts, subtitle: str = "", brief: bool = False
-    ) -> None:
+    def show(self, charts: Charts, subtitle: str = "", brief: bool = False) -> None:
         self.charts, self._panels = charts, (None, [])
         # What the panels' titles share goes on the frame, and the rest above each panel.
         parts = [chart.title.split(" · ") for chart in charts]

@@ -24,14 +24,14 @@ from tui_rl.app.viewer.progress import Notes, Progress
 from tui_rl.app.widgets.dialogs import Picker
 from tui_rl.app.widgets.table import TableView
 from tui_rl.app.widgets.terminal_style import terminal_style
+from tui_rl.runs.lengths import Length, position_at, positions, whole_length
 from tui_rl.runs.model import Record
 from tui_rl.runs.series import EPISODE_TABLE
-from tui_rl.runs.lengths import Length, position_at, positions, whole_length
-from tui_rl.views.tables.differences import differences
 from tui_rl.views.scenes import sample_to_show
+from tui_rl.views.shown import Row, Shown, metrics_of, shown_of
+from tui_rl.views.tables.differences import differences
 from tui_rl.views.text import metric_title, plain
 from tui_rl.views.view import View, opening_view
-from tui_rl.views.shown import Row, Shown, metrics_of, shown_of
 
 LIVE_EVERY, REPLAY_EVERY = 0.5, 0.25  # seconds between redraws; faster would flood a slow link
 REST = 8  # a live run waits this many times what a redraw took, so that training keeps the cores
@@ -317,7 +317,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         if config and playhead.length.axis == "step":
             table = config.tables.get(EPISODE_TABLE) if config.episodes.any() else None
             if table := table or config.table_of(self.view.metric):
-                ends = np.append(positions(table, "step", 0), playhead.length.size)
+                ends = np.append(positions(config, table, "step", 0), playhead.length.size)
         playhead.jump(ends, direction)
         self._follow_playhead()
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tui_rl.views.charts.sweeps import second_axis, sweep_axis
-from tui_rl.views.view import AXES, SPREADS, View
-from tui_rl.views.shown import Shown, swept
-from tui_rl.views.charts import CHARTS
 from tui_rl.runs.stats import scores_of
+from tui_rl.views.charts import CHARTS
+from tui_rl.views.charts.sweeps import second_axis, sweep_axis
+from tui_rl.views.shown import Shown, swept
+from tui_rl.views.view import AXES, SPREADS, View
 
 WINDOWS = (1, 5, 10, 20, 50, 100, 200, 500, 1000, 5000, 20_000)
 NARROWEST = 1e-7

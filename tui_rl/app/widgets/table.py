@@ -5,12 +5,10 @@ from typing import Any, Generic
 
 from rich.segment import Segment
 from rich.style import Style
-from rich.text import Text
 from textual import events
 from textual.message import Message
 
 from tui_rl.app.widgets.lines import Lines
-from tui_rl.views.terminal.picture import MUTED
 from tui_rl.views.tables.layout import Column, Row, fitted
 
 CURSOR_BANDS = {"dark": Style(bgcolor="#303a4a"), "light": Style(bgcolor="#c6d4e8")}
