@@ -240,23 +240,34 @@ class Count(Number):
 
 @dataclass(frozen=True, kw_only=True)
 class Duration(Count):
-    """A number of steps, or a share of the budget such as 20%."""
+    """A number of steps; a share of the budget such as 20%; or 1000+, which is that many steps or
+    the whole budget, whichever lasts longer."""
 
     high: float = limits.STEPS
 
     @property
     def allowed(self) -> str:
-        return "a number of steps, or a share of the budget such as 20%"
+        return (
+            "a number of steps; 20% of the budget; or 1000+ for the longer of that and the budget"
+        )
 
     def one(self, value: Any) -> Any:
-        if not (isinstance(value, str) and value.strip().endswith("%")):
+        text = value.strip() if isinstance(value, str) else ""
+        if "~" in text:
+            self.refuse(value)
+        if text.endswith("+"):
+            return f"{super().one(text[:-1])}+"
+        if not text.endswith("%"):
             return super().one(value)
-        percent = _as_number(value.strip()[:-1])
+        percent = _as_number(text[:-1])
         return f"{show(percent)}%" if percent and 0 < percent <= 1e6 else self.refuse(value)
 
     def nudge(self, value: Any, direction: int) -> Any:
         if isinstance(value, str):
-            return self.one(f"{min(float(value[:-1]) * 2.0**direction, 1e6):.6g}%")
+            moved, unit = float(value[:-1]) * 2.0**direction, value[-1]
+            return (
+                f"{self.snap(moved, 12)}+" if unit == "+" else self.one(f"{min(moved, 1e6):.6g}%")
+            )
         return super().nudge(value, direction)
 
 

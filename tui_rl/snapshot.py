@@ -68,12 +68,12 @@ def parts_of(instance: Compiled, seen: set[int]) -> Iterator[Compiled]:
 
 
 def _is_fixed(instance: Compiled) -> bool:
-    """Whether its arrays only ever change in place. An agent that runs as Python may replace them."""
-    return is_shared(instance) or not instance.saves_private
+    """Whether its arrays only ever change in place. A user's Python agent may replace them."""
+    return is_shared(instance) or not instance.saves_private or package_of(instance) == "tui_rl"
 
 
-def _is_buffer(outline: Any) -> bool:
-    return isinstance(outline, list) and outline[0] == "buffer"
+def _tag(outline: Any) -> str | None:
+    return outline[0] if isinstance(outline, list) else None
 
 
 def _constant(value: Any) -> str | None:
@@ -248,7 +248,7 @@ class Reader:
         if id(fresh) in self._refilled:
             fresh = None
         match outline:
-            case ["part", outlines]:
+            case ["part" | "optional part", outlines]:
                 return self._part(outlines, fresh)
             case ["parts", outlines]:
                 return [self._value(*pair) for pair in zip(outlines, fresh, strict=True)] and fresh
@@ -309,10 +309,10 @@ class Reader:
             raise Misfit("a part was not put there by __init__")
         olds, is_fixed = saved_attributes(part), _is_fixed(part)
         for name, outline in outlines.items():
-            old = olds.get(name)
-            if name not in olds and (is_fixed or name in vars(part)):  # it stays as it is
-                self._seen += [None] * (isinstance(outline, list) and outline[0] == "constant")
-            elif isinstance(old, np.ndarray) and (is_fixed or _is_buffer(outline)):
+            old, tag = olds.get(name), _tag(outline)
+            if name not in olds and (is_fixed or name in vars(part) or tag == "optional part"):
+                self._seen += [None] * (tag == "constant")  # it is passed over
+            elif isinstance(old, np.ndarray) and (is_fixed or tag == "buffer"):
                 self._fill(name, old, outline, part)
             elif isinstance(old, NUMBERS) and is_fixed:
                 setattr(part, name, type(old)(self._value(outline)))

@@ -1,7 +1,8 @@
 """What an algorithm is."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 from tui_rl.arrays import Floats, Ints
@@ -20,8 +21,22 @@ class Live(Compiled):
 
     is_constant = True  # to a checkpoint, which leaves them out
 
-    def __getattr__(self, name: str) -> Any:  # so that type checkers allow any setting
-        return super().__getattr__(name)
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in self._numbers:
+            return super().__getattr__(name)
+        raise AttributeError(
+            f"no live setting {name!r}. They have no values until __init__ is over"
+        )
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        """An agent that copied one as it was made would miss every later change."""
+        values = dict(vars(self))
+        vars(self).clear()
+        try:
+            yield
+        finally:
+            vars(self).update(values)
 
 
 class Settings(Compiled):
@@ -30,12 +45,12 @@ class Settings(Compiled):
     is_constant = True
 
     def __init__(self, values: Mapping[str, Any], live: Live) -> None:
-        vars(self).update(values, live=live)
+        vars(self).update(values, live=live, _live_names=tuple(vars(live)))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name in self._numbers:
             return super().__getattr__(name)
-        if hasattr(self.live, name):
+        if name in self._live_names:
             raise AttributeError(
                 f"{name} is a live setting: read self.live.{name} where it is used"
             )

@@ -16,7 +16,7 @@ from numba.np.arrayobj import populate_array
 
 from tui_rl.jit.binding import refusal
 from tui_rl.jit.kernels import Kernel, as_kernel, flat
-from tui_rl.jit.objects import Compiled, Layout, layout_of
+from tui_rl.jit.objects import Compiled, Layout, is_shared, layout_of
 
 WORD = ir.IntType(64)
 POINTER = cgutils.voidptr_t
@@ -108,7 +108,9 @@ def object_type(layout: Layout) -> ObjectType:
 
 def type_of(value: Any) -> Any:
     """Unlike numba's, this leaves a `Compiled` object as it is."""
-    return object_type(layout_of(value)) if isinstance(value, Compiled) else numba.typeof(value)
+    if not isinstance(value, Compiled):
+        return numba.typeof(value)
+    return value._numba_type_ if is_shared(value) else object_type(layout_of(value))
 
 
 def slot_count(kind: Any) -> int:

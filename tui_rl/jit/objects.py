@@ -51,7 +51,7 @@ class Compiled:
             return kind(memory[slot])
         if name not in ("_address", "_numba_type_", "_slots"):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        _share(self)
+        share(self, layout_of(self))
         return getattr(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -90,6 +90,7 @@ class Link:
 
     def __init__(self, function: Any, examples: tuple[Any, ...], returns: Any) -> None:
         self.function, self.examples, self.returns = function, examples, returns
+        self._address = 0
 
     def __call__(self, *args: Any) -> Any:
         return self.function(*args)
@@ -103,13 +104,16 @@ class Link:
     def target(self) -> tuple[Any, Compiled]:
         return self.function.__func__, self.function.__self__
 
-    def compile(self) -> int:
+    def compile(self, layout: Layout | None = None) -> int:
         """The address. If this raises NotCompilable, the method's object is still a plain one."""
-        from tui_rl.jit.compiler import address
-        from tui_rl.jit.lowering import type_of
+        if not self._address:
+            from tui_rl.jit.compiler import address
+            from tui_rl.jit.lowering import object_type
 
-        (function, instance), (result, *arguments) = self.target(), self.signature
-        return address(as_kernel(function), result, (type_of(instance), *arguments))
+            (function, instance), (result, *arguments) = self.target(), self.signature
+            owner = object_type(layout or layout_of(instance))
+            self._address = address(as_kernel(function), result, (owner, *arguments))
+        return self._address
 
 
 class PythonLink(Link):
@@ -162,10 +166,13 @@ def _kind(value: Any, outer: tuple[int, ...]) -> Any:
     return kind.__name__
 
 
-def _share(instance: Compiled) -> None:
+def share(instance: Compiled, layout: Layout) -> int:
+    """Move its numbers into slots, and return their address."""
+    if instance._layout:
+        return instance._address
     from tui_rl.jit.lowering import object_type, slot_count
 
-    layout, values = layout_of(instance), vars(instance)
+    values = vars(instance)
     slots = np.zeros(1 + sum(slot_count(kind) for _, kind in layout.fields), np.int64)
     words, numbers = [id(instance)], {}
     views = {bool: slots.data, int: slots.data, float: slots.view(np.float64).data}
@@ -178,13 +185,14 @@ def _share(instance: Compiled) -> None:
                 words.append(0)
             case ("array", *_):
                 words += [value.__array_interface__["data"][0], *value.shape]
-            case ("object", _):
-                words.append(value._address)
-            case ("list", _):
-                lists.append(np.array([item._address for item in value], np.int64))
+            case ("object", inner):
+                words.append(share(value, inner))
+            case ("list", inner):
+                lists.append(np.array([share(item, inner) for item in value], np.int64))
                 words += [lists[-1].ctypes.data, len(value)]
             case ("link", _):
-                words += [value.compile(), value.target()[1]._address]
+                owner = value.target()[1]._address
+                words += [value.compile(), owner]
     slots[:] = words
     for name, (memory, slot, kind) in numbers.items():
         memory[slot] = kind(values.pop(name))
@@ -192,3 +200,4 @@ def _share(instance: Compiled) -> None:
     shared |= {"_numba_type_": object_type(layout), "_layout": layout}
     for name, value in shared.items():
         object.__setattr__(instance, name, value)
+    return instance._address

@@ -11,7 +11,7 @@ import numpy as np
 from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled, kernel, unchecked_kernel
 from tui_rl.maths.random import Random
-from tui_rl.maths.vectors import argmax
+from tui_rl.maths.vectors import argmax, require
 
 LOWEST_LOGIT = np.float32(-40.0)  # relative to the best; keeps gradients clear of denormals
 LOWEST_LOG_STD, HIGHEST_LOG_STD = -10.0, 2.0
@@ -32,8 +32,7 @@ class Categorical(Compiled):
     @unchecked_kernel
     def exponentiate(self, outputs: Floats, row: int) -> np.float32:
         """Fill a row with logits whose largest is 0, and their exponentials. Return their sum."""
-        if not 0 <= row < min(len(outputs), len(self._probs)):
-            raise IndexError("no such row")
+        require(0 <= row < min(len(outputs), len(self._probs)))
         top, total = outputs[row, argmax(outputs[row])], np.float32(0.0)
         for a in range(min(outputs.shape[1], self._probs.shape[1])):
             self._logits[row, a] = logit = max(outputs[row, a] - top, LOWEST_LOGIT)
@@ -41,8 +40,9 @@ class Categorical(Compiled):
             total += weight
         return total
 
-    @kernel
+    @unchecked_kernel
     def sample(self, outputs: Floats, actions: Floats, rng: Random, greedy: bool) -> None:
+        require(len(outputs) <= len(actions) and actions.shape[1] == 1)
         for row in range(len(outputs)):
             if greedy:
                 actions[row, 0] = argmax(outputs[row])
@@ -53,9 +53,10 @@ class Categorical(Compiled):
                 action += remaining >= 0.0
             actions[row, 0] = action
 
-    @kernel
+    @unchecked_kernel
     def log_prob(self, outputs: Floats, actions: Floats) -> tuple[Floats, Floats]:
         """log π(a|s), and the entropy H, for each row."""
+        require(len(outputs) <= len(actions) and actions.shape[1] == 1)
         probs, logits = self._probs, self._logits
         for row in range(len(outputs)):
             total = self.exponentiate(outputs, row)
@@ -64,13 +65,15 @@ class Categorical(Compiled):
                 probs[row, a] /= total
                 logits[row, a] -= log_total
                 entropy -= probs[row, a] * logits[row, a]
+            require(0 <= actions[row, 0] < probs.shape[1])
             self._log_probs[row] = logits[row, int(actions[row, 0])]
             self._entropies[row] = entropy
         return self._log_probs[: len(outputs)], self._entropies[: len(outputs)]
 
-    @kernel
+    @unchecked_kernel
     def backward(self, actions: Floats, slopes: Floats, entropy_weight: float) -> Floats:
         """∂log π(a)/∂z_j = [j = a] − π_j, and ∂H/∂z_j = −π_j·(log π_j + H)."""
+        require(len(slopes) <= min(len(actions), len(self._probs)) and actions.shape[1] == 1)
         for row in range(len(slopes)):
             for j in range(self._probs.shape[1]):
                 prob = self._probs[row, j]

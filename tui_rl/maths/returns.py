@@ -4,19 +4,21 @@ Each function fills its last argument, and returns the part of it that it filled
 """
 
 from tui_rl.arrays import Flags, Floats
-from tui_rl.jit import kernel
+from tui_rl.jit import unchecked_kernel
+from tui_rl.maths.vectors import require
 
 
-@kernel
+@unchecked_kernel
 def discounted_returns(rewards: Floats, gamma: float, last_value: float, returns: Floats) -> Floats:
     """G_t = R_{t+1} + γ·G_{t+1}, where G_T is `last_value` (§3.3)."""
+    require(len(rewards) <= len(returns))
     following = last_value
     for t in range(len(rewards) - 1, -1, -1):
         following = returns[t] = rewards[t] + gamma * following
     return returns[: len(rewards)]
 
 
-@kernel
+@unchecked_kernel
 def n_step_returns(
     rewards: Floats, values: Floats, gamma: float, n: int, last_value: float, returns: Floats
 ) -> Floats:
@@ -26,13 +28,14 @@ def n_step_returns(
     """
     discounted_returns(rewards, gamma, last_value, returns)
     if n < len(rewards):
+        require(n >= 0 and len(rewards) <= len(values))
         discount = gamma ** float(n)
         for t in range(len(rewards) - n):
             returns[t] += discount * (values[t + n] - returns[t + n])
     return returns[: len(rewards)]
 
 
-@kernel
+@unchecked_kernel
 def generalised_advantages(
     td_errors: Floats, ended: Flags, envs: int, decay: float, advantages: Floats
 ) -> Floats:
@@ -40,6 +43,7 @@ def generalised_advantages(
 
     Entry t·envs + i belongs to step t of env i.
     """
+    require(envs >= 0 and len(td_errors) <= min(len(ended), len(advantages)))
     for row in range(len(td_errors) - 1, -1, -1):
         advantages[row] = td_errors[row]
         if row + envs < len(td_errors) and not ended[row]:

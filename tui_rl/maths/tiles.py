@@ -4,6 +4,7 @@ import numpy as np
 
 from tui_rl.arrays import Floats, Ints
 from tui_rl.jit import Compiled, unchecked_kernel
+from tui_rl.maths.vectors import require
 
 MOST_TILES = 1_048_573  # a prime; beyond this many, tiles share weights by hashing
 
@@ -19,8 +20,7 @@ class Tiling(Compiled):
 
     @unchecked_kernel
     def locate(self, observation: Floats, tiles: Ints) -> None:
-        if len(observation) != len(self.low) or len(tiles) != len(self.offsets):
-            raise IndexError("the observation does not fit these tilings")
+        require(len(observation) == len(self.low) and len(tiles) == len(self.offsets))
         for tiling in range(len(self.offsets)):
             index = tiling
             for j in range(len(self.low)):

@@ -4,6 +4,7 @@ import numpy as np
 
 from tui_rl.arrays import Floats, Ints, zeros
 from tui_rl.jit import Compiled, kernel, vector_kernel
+from tui_rl.maths.vectors import require
 
 FADED = 1e-16  # a trace this small no longer changes a weight of ordinary size
 DENSE = 64  # up to this many traces, sweeping all of them is faster than keeping a list
@@ -49,8 +50,7 @@ class Traces(Compiled):
     def update(self, w: Floats, change: float, decay: float, limit: float) -> bool:
         """w ← w + change·z, then z ← decay·z. Return whether a weight has passed ±`limit`."""
         z, active, diverged = self.z, self.active, False
-        if len(w) != len(z):
-            raise IndexError("there must be as many weights as traces")
+        require(len(w) == len(z))
         if len(active) == 0:
             for i in range(len(z)):
                 w[i] += change * z[i]

@@ -3,37 +3,35 @@
 import math
 
 from tui_rl.arrays import Floats
-from tui_rl.jit import kernel, unchecked_kernel, vector_kernel
+from tui_rl.jit import unchecked_kernel, vector_kernel
 
 WEIGHT_LIMIT = 1e6  # a trial has diverged once a weight is larger than this, or is not a number
 NEGLIGIBLE = 1e-30  # smaller values are set to 0: denormal numbers are slow on many processors
 
 
+def require(fits: bool) -> None:
+    """How an unchecked kernel makes sure of its indices: once, before its loops."""
+    if not fits:
+        raise IndexError("an array is not of the size that this operation needs")
+
+
 @unchecked_kernel
 def copy(source: Floats, target: Floats) -> None:
     """Into the start of `target`."""
-    if len(source) > len(target):
-        raise IndexError("the target is too short")
+    require(len(source) <= len(target))
     for i in range(len(source)):
         target[i] = source[i]
 
 
 @unchecked_kernel
 def copy_row(source: Floats, source_row: int, target: Floats, target_row: int) -> None:
-    in_range = 0 <= source_row < len(source) and 0 <= target_row < len(target)
-    if not in_range or source.shape[1] > target.shape[1]:
-        raise IndexError("no such row")
+    require(0 <= source_row < len(source) and 0 <= target_row < len(target))
+    require(source.shape[1] <= target.shape[1])
     for j in range(source.shape[1]):
         target[target_row, j] = source[source_row, j]
 
 
 @unchecked_kernel
-def fill(target: Floats, value: float) -> None:
-    for i in range(len(target)):
-        target[i] = value
-
-
-@kernel
 def argmax(values: Floats) -> int:
     best = 0
     for i in range(1, len(values)):

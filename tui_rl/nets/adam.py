@@ -6,7 +6,7 @@ import numpy as np
 
 from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled, vector_kernel
-from tui_rl.maths.vectors import NEGLIGIBLE, WEIGHT_LIMIT
+from tui_rl.maths.vectors import NEGLIGIBLE, WEIGHT_LIMIT, require
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 single = np.float32  # a float64 in the loop would halve its speed
@@ -21,8 +21,7 @@ class Adam(Compiled):
     @vector_kernel
     def step(self, weights: Floats, gradient: Floats, lr: float, max_norm: float) -> float:
         """Descend the gradient, clipped to `max_norm`. Return its norm, or inf on divergence."""
-        if not len(weights) == len(gradient) == len(self.mean):
-            raise IndexError("the weights do not fit this optimiser")
+        require(len(weights) == len(gradient) == len(self.mean))
         squares = single(0.0)
         for i in range(len(gradient)):
             squares += gradient[i] * gradient[i]

@@ -10,8 +10,6 @@ from heapq import heapreplace
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError
 
 from tui_rl.arrays import Floats, Ints
 from tui_rl.errors import InputError
@@ -294,14 +292,18 @@ STATE_NAMES = {  # of the compiled envs, by their pictures
 
 def checkpoint(content: bytes, task: Any) -> bytes:
     """As it is saved today. Names that today's objects lack are passed over when it is read."""
+    import safetensors.numpy
+
     try:
         old = safetensors.numpy.load(content) if b'"step.count"' in content[: 2**20] else {}
         return _convert_checkpoint(old, task) if "step.count" in old else content
-    except (SafetensorError, LookupError, TypeError, ValueError):
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError):
         return content  # its reader says that it does not fit
 
 
 def _convert_checkpoint(old: dict[str, Any], task: Any) -> bytes:
+    import safetensors.numpy
+
     seconds = old.pop("seconds").item()
     generators = json.loads(old.pop("global generators", np.frombuffer(b"{}", np.uint8)).tobytes())
     own = json.loads(old.pop("agent.outline").tobytes()) if "agent.outline" in old else None
@@ -319,9 +321,12 @@ def _convert_checkpoint(old: dict[str, Any], task: Any) -> bytes:
             return ["parts", [outline(value[str(k)]) for k in range(len(value))]]
         if value.pop("is state", False):
             return ["state", {name: outline(item, "." in name) for name, item in value.items()}]
-        return ["part", {name: outline(item) for name, item in value.items()}]
+        return ["optional part", {name: outline(item) for name, item in value.items()}]
 
-    tree = _nested(old if own is not None else _renamed_agent(old, task), task)
+    # An agent with our parts, beyond its generator, is built in or a subclass of one that is.
+    if any(re.match(r"agent\.(?!rng\.)", key) for key in old):
+        old = _renamed_agent(old | _as_flat_table(own or {}, bytes(data)), task)
+    tree = _nested(old, task)
     values = {
         name: outline(tree.get(name, {})) for name in ("agent", "env", "step", "tracker", "frames")
     }
@@ -333,6 +338,19 @@ def _convert_checkpoint(old: dict[str, Any], task: Any) -> bytes:
     text = json.dumps({"exact": exact, "values": values, "facts": facts}).encode()
     arrays = {"outline": text, "data": data}
     return safetensors.numpy.save({k: np.frombuffer(v, np.uint8) for k, v in arrays.items()})
+
+
+def _as_flat_table(outlines: dict[str, Any], data: bytes) -> dict[str, Any]:
+    """A subclass's public numbers and arrays, as those of a built-in agent were kept."""
+    found = {}
+    for name, outline in outlines.items():
+        match outline:
+            case int() | float():
+                found[f"agent.{name}"] = np.array(outline)
+            case ["array", [dtype, shape, start]] if name[0] != "_":
+                flat = np.frombuffer(data, dtype, math.prod(shape), start)
+                found[f"agent.{name}"] = flat.reshape(shape)
+    return found
 
 
 def _renamed_agent(old: dict[str, Any], task: Any) -> dict[str, Any]:

@@ -58,8 +58,10 @@ class Job:
 
     @property
     def kind(self) -> object:
-        """Equal for jobs that differ only in their seeds."""
-        facts = repr((self.config, self.settings, self.timeline))
+        """Equal for jobs that one trainer can do in turn: only seeds and live settings differ."""
+        live = {setting.name for setting in self.agent.declared().values() if setting.live}
+        structural = {name: value for name, value in self.settings.items() if name not in live}
+        facts = repr((structural, self.columns, self.binned_after))
         return self.agent, self.env.task, facts, self.budget, self.evaluate
 
 

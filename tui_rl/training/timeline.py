@@ -14,7 +14,7 @@ from tui_rl.settings import Duration, Number, Setting, Switch, schedule_ends
 from tui_rl.training.job import Job
 
 NEVER = 2**62
-FIRST, LAST, LENGTH, BY_EPISODE, COSINE, WHOLE = range(6)
+FIRST, LAST, STEPS, EPISODES, COSINE, WHOLE = range(6)
 
 
 def _attribute(name: str) -> str:
@@ -71,7 +71,9 @@ class Schedules(Compiled):
     def apply(self, steps: int, episodes: int) -> None:
         for i in range(self.count):
             row = self.rows[i]
-            done = min((episodes if row[BY_EPISODE] else steps) / row[LENGTH], 1.0)
+            done = min(steps / row[STEPS], 1.0) if row[STEPS] else 1.0
+            if row[EPISODES]:
+                done = min(episodes / row[EPISODES], done)
             if row[COSINE]:
                 done = 0.5 - 0.5 * math.cos(math.pi * done)
             value = row[FIRST] + done * (row[LAST] - row[FIRST])
@@ -85,12 +87,12 @@ class Timeline:
     """Nothing here is in a checkpoint: it all follows from how far a trial has got."""
 
     def __init__(self, job: Job, live: Live) -> None:
-        self._job, self._live = job, live
+        self.job, self._live = job, live
         self.schedules = Schedules(live, len(job.agent.settings))
 
     def move_to(self, steps: int, episodes: int) -> tuple[int, int]:
         """Set the live settings. Return the step and the episode at which to call this again."""
-        job, reached = self._job, {"steps": steps, "episodes": episodes}
+        job, reached = self.job, {"steps": steps, "episodes": episodes}
         values, budget = _in_force(job, reached)
         numbers = _live_numbers(job.agent, values)
         for name, number in numbers.items():
@@ -99,17 +101,23 @@ class Timeline:
         moving = [] if job.evaluate else schedules_of(job.agent, values)
         names = [_attribute(schedule.setting) for schedule in moving]
         for i, (_, first, last, length, cosine) in enumerate(moving):
-            by_episode = isinstance(length, str) and budget.unit == "episodes"
-            if isinstance(length, str):
-                length = max(round(float(length[:-1]) * budget.size / 100), 1)
             is_whole = type(numbers[names[i]]) is int
-            self.schedules.rows[i] = first, last, length, by_episode, cosine, is_whole
+            self.schedules.rows[i] = first, last, *_lasts(length, budget), cosine, is_whole
         self.schedules.slots[: len(names)] = locate(self._live, names)[1]
         self.schedules.count = len(names)
 
         later = [change for change in job.timeline if change.at > reached[change.unit]]
         step, episode = (min((c.at for c in later if c.unit == u), default=NEVER) for u in reached)
         return step, episode
+
+
+def _lasts(length: int | str, budget: Budget) -> tuple[int, int]:
+    """The steps and the episodes that a `Duration` lasts at least."""
+    if not isinstance(length, str):
+        return length, 0
+    steps, percent = (int(length[:-1]), 100.0) if length[-1] == "+" else (0, float(length[:-1]))
+    share = max(round(percent * budget.size / 100), 1)
+    return (max(steps, share), 0) if budget.unit == "steps" else (steps, share)
 
 
 def _in_force(job: Job, reached: dict[str, int]) -> tuple[dict[str, Any], Budget]:

@@ -70,7 +70,7 @@ class Trainer:
 
     def take(self, job: Job) -> None:
         """Start on a job of this trainer's kind."""
-        self.job = self.trial.job = job
+        self.job = self.trial.job = self._timeline.job = job
         self.seconds = np.zeros(len(job.seeds))
         self.failure: str | None = None
         self.restored, self._notes = False, [*job.notes, *self.trial.notes]

@@ -15,7 +15,7 @@ from tui_rl.envs import Step
 from tui_rl.jit import Compiled, link, python_link, unchecked_kernel
 from tui_rl.jit.compiler import NotCompilable
 from tui_rl.jit.dependencies import assigns_globals
-from tui_rl.jit.objects import attributes, locate
+from tui_rl.jit.objects import attributes, layout_of, locate, share
 from tui_rl.maths.random import Random
 from tui_rl.training.job import Job
 from tui_rl.training.timeline import settings_for
@@ -57,7 +57,7 @@ class Trial:
         self.job, self.notes = job, list[str]()
         copies = 1 if job.evaluate else job.agent.env_count(job.settings)
         self.settings = settings_for(job.agent, job.settings)
-        with user_code.quietly():
+        with user_code.quietly(), self.settings.live.hidden():
             agent = (
                 _without_seed(job, self.settings) if compiled_only and not job.evaluate else None
             )
@@ -75,6 +75,7 @@ class Trial:
             job.task, copies, len(job.agent.reports), len(job.agent.step_reports)
         )
         self.compiled_only = compiled_only
+        share(self.step, layout_of(self.step))
         self.calls = self._connect()
         self.new_state = self._copy_new_state()
 
@@ -93,7 +94,7 @@ class Trial:
         for name in reports:
             setattr(agent, name, float(getattr(agent, name, np.nan)))
         methods = {name: (getattr(agent, name), step) for name in AGENT_METHODS}
-        links, self.agent_compiles = self._links(job.agent, methods)
+        links, self.agent_compiles = self._links(job.agent, agent, methods)
         if self.agent_compiles:
             words, places = locate(agent, reports)
         else:
@@ -102,20 +103,24 @@ class Trial:
             words, places = values.view(np.int64), np.arange(len(reports))
 
         methods = {"reset": (self.env.reset, step, 0), "step": (self.env.step, step)}  # type: ignore[dict-item]
-        env_links, self.env_compiles = self._links(job.env.maker, methods)
+        env_links, self.env_compiles = self._links(job.env.maker, self.env, methods)
         return Calls(links | env_links, words, places)
 
-    def _links(self, kind: Any, methods: dict[str, tuple[Any, ...]]) -> tuple[dict[str, Any], bool]:
+    def _links(
+        self, kind: Any, owner: Any, methods: dict[str, tuple[Any, ...]]
+    ) -> tuple[dict[str, Any], bool]:
         """All of an object's methods are compiled or none is, as they share its attributes."""
         if isinstance(kind, type):
             links = {name: link(*method) for name, method in methods.items()}
             try:
                 if assigns_globals(kind):
                     raise NotCompilable("it assigns a global variable: keep that in self")
+                layout = layout_of(owner)
                 for name, made in links.items():
-                    if not hasattr(made.function, "__self__"):
+                    if getattr(made.function, "__self__", None) is not owner:
                         raise NotCompilable(f"`{name}` must be a method: rename that attribute")
-                    made.compile()
+                    made.compile(layout)
+                share(owner, layout)
                 return links, True
             except NotCompilable as reason:
                 if self.compiled_only:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tui_rl.arrays import Floats, zeros
-from tui_rl.jit import Compiled, kernel
+from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.dual import Dual, as_dual
 from tui_rl.maths.random import Random
+from tui_rl.maths.vectors import require
 from tui_rl.nets.network import Network
 
 
@@ -100,14 +101,16 @@ class Critic(Compiled):
             raise ValueError("the critic has been used since this prediction: call forward again")
 
 
-@kernel
+@unchecked_kernel
 def keep_lower(outputs: Floats, twin: int, values: Floats) -> None:
+    require(len(outputs) <= len(values))
     for row in range(len(outputs)):
         values[row] = outputs[row, 0] if twin == 0 else min(outputs[row, 0], values[row])
 
 
-@kernel
+@unchecked_kernel
 def add_up(term: Floats, twin: int, total: Floats) -> None:
+    require(term.shape == total.shape)
     for row in range(len(total)):
         for j in range(total.shape[1]):
             total[row, j] = term[row, j] if twin == 0 else total[row, j] + term[row, j]

@@ -10,6 +10,7 @@ from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Task
 from tui_rl.jit import Compiled, kernel, unchecked_kernel
 from tui_rl.maths.normaliser import CLIP, Normaliser
+from tui_rl.maths.vectors import require
 
 
 class Encoder(Compiled):
@@ -73,8 +74,7 @@ class ByteEncoder(Encoder):
     @unchecked_kernel
     def as_floats(self, observations: Floats) -> Floats:
         floats, unit = self._floats[: len(observations)], np.float32(self.unit)
-        if observations.shape != floats.shape:
-            raise IndexError("the observations do not fit this encoder")
+        require(observations.shape == floats.shape)
         for row in range(len(floats)):
             for j in range(floats.shape[1]):
                 floats[row, j] = observations[row, j] * unit

@@ -4,9 +4,9 @@ import numpy as np
 
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
-from tui_rl.jit import Compiled, kernel
+from tui_rl.jit import Compiled, kernel, unchecked_kernel
 from tui_rl.maths.returns import n_step_returns
-from tui_rl.maths.vectors import copy_row
+from tui_rl.maths.vectors import copy_row, require
 
 
 class Episode(Compiled):
@@ -40,8 +40,9 @@ class Returns(Compiled):
             zeros(task.time_limit, dtype=np.float64) for _ in range(3)
         )
 
-    @kernel
+    @unchecked_kernel
     def rewards(self, episode: Episode, scale: float) -> Floats:
+        require(episode.length <= min(len(episode.rewards), len(self._rewards)))
         for t in range(episode.length):
             self._rewards[t] = scale * episode.rewards[t]
         return self._rewards[: episode.length]
@@ -54,9 +55,10 @@ class Returns(Compiled):
         """G_t"""
         return self.n_step(rewards, rewards, gamma, len(rewards), 0.0)
 
-    @kernel
+    @unchecked_kernel
     def advantages(self, returns: Floats, values: Floats) -> Floats:
         """G − V(S_t)"""
+        require(len(returns) <= min(len(values), len(self._advantages)))
         for t in range(len(returns)):
             self._advantages[t] = returns[t] - values[t]
         return self._advantages[: len(returns)]

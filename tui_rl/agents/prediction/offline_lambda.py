@@ -7,7 +7,7 @@ from tui_rl.agents.settings import ALPHA, LAMBDA
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled, vector_kernel
-from tui_rl.maths.vectors import NEGLIGIBLE
+from tui_rl.maths.vectors import NEGLIGIBLE, require
 
 
 class OfflineLambda(Predictor):
@@ -57,6 +57,7 @@ class LambdaSums(Compiled):
         self._revisit = zeros(steps, dtype=np.uint32)  # when the state of step k comes up again
         self._upcoming = zeros(task.states, dtype=np.uint32)  # each state's next visit, k
         self._shares = zeros(task.states, dtype=np.float64)  # and its u_k·w[S_k]
+        self._now = -1
 
     def prepare(self, episode: Episode, w: Floats, decay: float) -> None:
         steps, upcoming, power = episode.length, self._upcoming, 1.0
@@ -66,7 +67,7 @@ class LambdaSums(Compiled):
             power = power * decay if power > NEGLIGIBLE else 0.0
         for state in range(len(upcoming)):
             upcoming[state], self._shares[state] = steps, 0.0
-        self._visits[steps] = 0.0
+        self._visits[steps], self._now = 0.0, -1
         for k in range(steps - 1, -1, -1):
             state = int(episode.observations[k, 0])
             self._revisit[k] = again = upcoming[state]
@@ -75,6 +76,8 @@ class LambdaSums(Compiled):
 
     def leave(self, t: int, state: int, value: float) -> None:
         """Step t is past, and its state's later visits are worth `value` each."""
+        require(t == self._now or t == self._now + 1 == self._upcoming[state])
+        self._now = t
         self._upcoming[state] = again = self._revisit[t]
         self._shares[state] = self._visits[again] * value
 
@@ -86,8 +89,8 @@ class LambdaSums(Compiled):
 
     @vector_kernel
     def values(self, t: int) -> float:
-        total, last = 0.0, np.uint32(len(self._powers) - 1)
+        require(t == self._now)  # then each next visit is ahead of t, and within the episode
+        total = 0.0
         for state in range(len(self._upcoming)):
-            ahead = min(np.uint32(self._upcoming[state] - t - 1), last)
-            total += self._powers[ahead] * self._shares[state]
+            total += self._powers[np.uint64(self._upcoming[state] - t - 1)] * self._shares[state]
         return total

@@ -50,7 +50,9 @@ class GymnasiumVectorEnv:
         result = self.envs[i].reset(seed=self._seeds[i])
         if not (type(result) is tuple and len(result) == 2 and isinstance(result[1], dict)):
             raise TrialError(f"The env's reset returned {quoted(result)}, not (observation, info).")
-        return self._encode(result[0])
+        if type(row := self._encode(result[0])) is np.ndarray and not np.isfinite(row).all():
+            raise TrialError("The env's reset returned an observation that is NaN or infinite.")
+        return row
 
     def step(self, step: Step) -> None:
         for i, env in enumerate(self.envs):
