@@ -262,7 +262,8 @@ class Reader:
             case ["tuple", name, items]:
                 olds = dict(enumerate(fresh)) if isinstance(fresh, tuple) else {}
                 values = [self._value(item, olds.get(i)) for i, item in enumerate(items)]
-                kind = self._class(name, fresh)
+                if not issubclass(kind := self._class(name, fresh), tuple):  # it is to be called
+                    raise Misfit(f"a {name} is never saved as a tuple")
                 return getattr(kind, "_make", kind)(values)
             case ["frozenset", items]:
                 return frozenset(map(self._value, items))
@@ -382,7 +383,7 @@ def classes_of(kind: type) -> dict[str, Any]:
         and package_of(value) != "tui_rl"
         and package_of(value) not in sys.stdlib_module_names
     }
-    return found | {"torch": None for value in named if package_of(value) == "torch"}
+    return found | {"torch": None} if "torch" in map(package_of, named) else found
 
 
 def generator_state(generator: Any) -> Any:

@@ -16,7 +16,7 @@ from tui_rl.experiment import Budget
 from tui_rl.planning.trust import check_trainable
 from tui_rl.runs import stats
 from tui_rl.runs.labels import short_name
-from tui_rl.runs.model import STARTED, Record, Sample
+from tui_rl.runs.model import FINISHED, STARTED, Record, Sample
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.settings import Count, Device
@@ -46,7 +46,7 @@ def _chosen_config(record: Record, config: int | None, trust: bool) -> int:
     check_trainable(record, trust)
     if config is None and record.configs:
         config = record.configs.index(stats.ranked(record)[0])
-    if config is None or not 0 <= config < len(record.configs):
+    if config is None or config not in range(len(record.configs)):
         raise InputError(f"This run has {len(record.configs)} configurations, numbered from 0.")
     return config
 
@@ -72,13 +72,20 @@ def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
         raise InputError(f"{name} only predicts values: it has no policy.")
     if best and job.agent.keep_best is Agent.keep_best:
         raise InputError(f"{name} has no keep_best method, so only its last policy was saved.")
-    if (found := checkpoints.read(place, job.seeds[0])) is None:
+    # A trial that is being trained again keeps its older, later checkpoint until it has caught up.
+    end = int(config.steps[trial]) if config.statuses[trial] == FINISHED else None
+    if (found := checkpoints.read(place, job.seeds[0], at_most=end)) is None:
         problem = (
             f"Seed {job.seeds[0]} has no saved weights in {checkpoints.path.name} beside the run."
         )
         if user_code.names_code(config.algorithm):
             problem += " An agent that holds something like an open file cannot be saved."
         raise InputError(problem)
+    if end and found.steps < end:
+        raise InputError(
+            f"Seed {job.seeds[0]} ended at step {end:,}, but its saved weights are from step "
+            f"{found.steps:,}. `resume` trains them to the end."
+        )
 
     # The live settings stay where training left them. One row at a time needs no GPU.
     settings = settings_at(job, found.steps, int(config.episodes[trial]))

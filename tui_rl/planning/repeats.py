@@ -9,6 +9,7 @@ from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.errors import InputError
 from tui_rl.experiment import Budget, Change, Chart, Experiment
+from tui_rl.planning.grid import task_for
 from tui_rl.planning.plan import check_rows
 from tui_rl.runs import stats
 from tui_rl.runs.model import FAILED, FINISHED, STARTED, UNDER_WAY, Configuration, Header, Record
@@ -23,7 +24,13 @@ FINALISTS, FRESH_SEEDS = 3, 10
 
 def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], int]) -> None:
     """Mark the trials that have more to do. `saved` has each checkpoint's steps."""
-    extends = _check_extension(record, budget)
+    ends = {
+        (place, config.seeds[trial]): config.steps[trial]
+        for place, config in enumerate(record.configs)
+        for trial in np.flatnonzero(config.statuses == FINISHED).tolist()
+    }
+    behind = any(steps < ends.get(trial, 0) for trial, steps in saved.items())
+    extends = _check_extension(record, budget, behind)
     with sources_of(record).in_use():
         if budget and extends:
             _extend(record, budget)
@@ -32,7 +39,7 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
             kept = np.array([saved.get((place, seed), -1) for seed in config.seeds])
             # A kill can come between saving a trial's last episodes and saving its checkpoint.
             lost = record.header.status in (*UNDER_WAY, "interrupted") or bool(record.header.error)
-            stale = (kept < config.steps) & lost & keeps_checkpoints(record, config)
+            stale = (kept < config.steps) & (lost | (kept >= 0)) & keeps_checkpoints(record, config)
             failed, finished = config.statuses == FAILED, config.statuses == FINISHED
             again = failed | (finished & (stale | extends))
             config.statuses[again], config.errors = STARTED, {}
@@ -43,8 +50,8 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
             config.revision += 1
 
 
-def _check_extension(record: Record, budget: Budget | None) -> bool:
-    """Whether the budget is larger than the run's."""
+def _check_extension(record: Record, budget: Budget | None, behind: bool) -> bool:
+    """Whether the budget is larger than the run's. `behind`: some weights stop short of its end."""
     budgets = {config.budget for config in record.configs if config.budget}
     is_over = record.header.status in ("finished", "diverged")
     for old in budgets:
@@ -53,7 +60,8 @@ def _check_extension(record: Record, budget: Budget | None) -> bool:
         if budget and budget.size < old.size:
             raise InputError(f"This run's budget is already {old}. Give the new total.")
     extends = bool(budget and budgets != {budget})
-    if is_over and budgets and not (extends or record.count_trials(FAILED) or record.header.error):
+    has_more = extends or behind or record.count_trials(FAILED) or record.header.error
+    if is_over and budgets and not has_more:
         unit, size = max(budgets)
         raise InputError(
             f"This run is complete. To extend it, give a total above {size:,} with --{unit}."
@@ -102,7 +110,12 @@ def _lay_out(config: Configuration, trials: int) -> None:
     if not config.binned_after and (exact := layout.binned_after(config.budget, trials)):
         config.binned_after = max(exact, int(config.episodes.max()))
     tables = layout.new_tables(
-        agent, config.settings, config.budget, len(config.seeds), bool(config.binned_after)
+        agent,
+        task_for(agent, config.env, config.settings),
+        config.settings,
+        config.budget,
+        len(config.seeds),
+        bool(config.binned_after),
     )
     old, new = config.tables.get(EPISODE_TABLE), tables[EPISODE_TABLE]
     if old is None or set(old.names) != set(new.names):
@@ -151,11 +164,14 @@ def confirmation_of(record: Record) -> Record:
     rows = [row for row in stats.standings_of(record) if (row.rank or FINALISTS + 1) <= FINALISTS]
     configs = [row.config for row in rows] or record.configs[:FINALISTS]
     old = record.experiment
+    given = {name for grid in old.grids for name in grid}  # the rest are each env's own defaults
+    grids = [
+        {"algorithm": [c.algorithm]} | {k: [v] for k, v in c.settings.items() if k in given}
+        for c in configs
+    ]
     experiment = replace(
         old,
-        grids=[
-            {"algorithm": [c.algorithm]} | {k: [v] for k, v in c.settings.items()} for c in configs
-        ],
+        grids=grids,
         seed=old.seed + old.seeds,
         seeds=max(old.seeds, FRESH_SEEDS),
         name=f"fresh seeds: {record.header.name}"[: limits.NAME_LENGTH],

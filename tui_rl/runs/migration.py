@@ -261,7 +261,7 @@ def _factorise(configs: Sequence[Configuration]) -> list[Grid]:
     return [grid for part in parts.values() for grid in _factorise(part)]
 
 
-# The rest is about a checkpoint's content. It was a flat table of arrays, named by their attributes.
+# The rest is about a checkpoint's content: a flat table of arrays, named by their attributes.
 
 RENAMED = (
     (r"^tally\.(frames|last_env|last_length)", r"frames.\1"),
@@ -360,7 +360,7 @@ def _renamed_agent(old: dict[str, Any], task: Any) -> dict[str, Any]:
         new |= {k.replace(".networks", ".copies"): a for k, a in new.items() if ".networks" in k}
     if len(old.get("agent.table.live", ())) <= 64:  # a small table no longer keeps the list
         new.pop("agent.table.live", None)
-    # Networks were given bytes as they were, and these agents stored every observation as its input.
+    # Networks were given bytes as they were, and their agents stored each observation encoded.
     new["agent.encoder.unit"] = 1.0
     is_deep = any(".model." in key for key in old)
     for key in new if is_deep else ():
