@@ -7,8 +7,19 @@ from hypothesis import settings as effort
 from hypothesis import strategies as st
 
 from tui_rl.errors import InputError
-from tui_rl.runs import document
-from tui_rl.settings import Choice, Count, Layers, Number, Span, Switch, Undeclared, Word, show
+from tui_rl.runs.storage import streaming
+from tui_rl.settings import (
+    Choice,
+    Count,
+    Duration,
+    Layers,
+    Number,
+    Span,
+    Switch,
+    Undeclared,
+    Word,
+    show,
+)
 
 LR = Number("lr", 1e-3, "", low=0, high=1000, log=True)
 ALPHA = Number("alpha", 0.1, "", low=0, high=1)
@@ -17,7 +28,9 @@ STEPS = Count("n_steps", 1, "", words=("mc",))
 TWIN, HIDDEN = Switch("twin", False, ""), Layers("hidden", "32", "")
 SHAPE = Choice("activation", "relu", "", options=("relu", "tanh"))
 ARGUMENT, DEVICE = Undeclared("env.x", None, ""), Word("device", "cpu", "")
-EVERY_KIND = (LR, ALPHA, ANY, STEPS, TWIN, HIDDEN, SHAPE, ARGUMENT, DEVICE)
+LIVE = Number("lr", 1e-3, "", low=0, log=True, live=True, words=(None,))
+LENGTH = Duration("schedule_steps", "100%", "")
+EVERY_KIND = (LIVE, LENGTH, LR, ALPHA, ANY, STEPS, TWIN, HIDDEN, SHAPE, ARGUMENT, DEVICE)
 
 
 @pytest.mark.parametrize(
@@ -34,6 +47,8 @@ EVERY_KIND = (LR, ALPHA, ANY, STEPS, TWIN, HIDDEN, SHAPE, ARGUMENT, DEVICE)
         (ANY, "−1,none", [-1.0, None]),
         (STEPS, "5e5,MC,1_000", [500_000, "mc", 1000]),
         (STEPS, "1..8/4", [1, 2, 4, 8]),
+        (LIVE, "1e-3~1e-4,0.1", ["0.001~0.0001", 0.1]),
+        (LENGTH, "20%,5e3, 2.50%", ["20%", 5000, "2.5%"]),
         (TWIN, "true,OFF", [True, False]),
         (HIDDEN, "32x16,8×4,64", ["32x16", "8x4", "64"]),
         (SHAPE, "Tanh", ["tanh"]),
@@ -64,6 +79,9 @@ def test_a_decimal_or_thousands_comma_is_questioned(setting, typed):
         *((STEPS, bad) for bad in ("2.5", "0", "1e300", "1..mc/3", "1..9/1e9", [])),
         *((HIDDEN, bad) for bad in ("32x", "0", "99999", "x".join("1" * 9))),
         *((ARGUMENT, bad) for bad in ("[1,", "[NaN]", "[" * 9 + "]" * 9, "\udcff", object())),
+        *((LIVE, bad) for bad in ("1~", "1~2~3", "1~-1", "none~1")),
+        *((LENGTH, bad) for bad in ("0%", "-5%", "%", "0.5")),
+        (LR, "1~0"),
         (TWIN, "maybe"),
         (SHAPE, "sigmoid"),
     ],
@@ -74,7 +92,7 @@ def test_a_refusal_names_the_setting(setting, typed):
     assert refusal.value.field == setting.name
 
 
-PIECES = [*'0159.,/-+e_x []{}"', "..", "1e308", "1e-320", "9" * 20, "mc", "none", "nan", "\udcff"]
+PIECES = [*'0159.,/-+e_x~% []{}"', "..", "1e308", "1e-320", "9" * 20, "mc", "none", "nan", "\udcff"]
 TYPED = st.lists(st.sampled_from(PIECES), max_size=8).map("".join) | st.text()
 GIVEN = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | TYPED, st.lists, max_leaves=4
@@ -89,7 +107,7 @@ def check_reading(setting, given):
         return
     for value in values:
         if not isinstance(value, Span):
-            assert document.parse(document.dumps(value)) == value
+            assert streaming.loads(streaming.dumps(value)) == value
         assert setting.read(show(value)) == [value]
 
 

@@ -8,12 +8,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.saved import FROZEN
 from support.terminals import PATIENCE, TUI_RL, Terminal
 
 from tui_rl.cli import execute
-from tui_rl.training.workers import LocalWorker
+from tui_rl.execution.workers import LocalWorker
 
-FROZEN = Path(__file__).parent / "data" / "v1"
 PROMISED = {"id", "name", "path", "status", "env_steps", "train_seconds"}
 
 
@@ -79,7 +79,8 @@ def test_rerun_says_whether_it_matched(ask, cli):
     path = Path(ask("run a2c --episodes 5")["path"])
     assert "in every episode" in cli("rerun", path)[1]
     data = json.loads(path.read_text())
-    data["configurations"][0]["metrics"]["reward"][0][2] = -1
+    _, rewards, *_ = data["configurations"][0]["tables"][0]["columns"]
+    rewards["values"][0][2] = -1
     path.write_text(json.dumps(data))
     facts = ask("rerun", path)
     assert (facts["matched"], "episode 3: reward was -1" in facts["difference"]) == (False, True)

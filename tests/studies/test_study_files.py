@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 import tui_rl
 from tui_rl import studies
 from tui_rl.errors import InputError
+from tui_rl.experiment import Experiment, Search
+from tui_rl.planning.plan import new_record, plan
 from tui_rl.runs.labels import identity
-from tui_rl.runs.model import Search
 from tui_rl.studies import files
-from tui_rl.training import launch
-from tui_rl.training.plan import Experiment, new_record, plan
 
 STUDY = """\
 question = "Which λ?"
@@ -38,7 +37,9 @@ def path(tmp_path):
 
 
 def configurations(record):
-    return sorted(identity(config.algorithm, config.settings) for config in record.configs)
+    return sorted(
+        identity(config.algorithm, config.env, config.settings) for config in record.configs
+    )
 
 
 def planned(path):
@@ -49,7 +50,7 @@ def planned(path):
 def test_a_study_runs_as_any_editor_saves_it(path, encoding, newline):
     path.write_text(STUDY, encoding, newline=newline)
     run = tui_rl.study(path, seeds=3)
-    assert (run.name, run.record.details.question, len(run.configs)) == ("mine", "Which λ?", 5)
+    assert (run.name, run.record.experiment.question, len(run.configs)) == ("mine", "Which λ?", 5)
     assert run.configs[0].episodes.tolist() == [5, 5, 5]
 
 
@@ -57,7 +58,7 @@ def test_a_study_runs_as_any_editor_saves_it(path, encoding, newline):
     ("right", "wrong", "message"),
     [
         ("episodes =", "episode =", "line 2: Unknown key 'episode'. Did you mean episodes"),
-        ("seeds = 2", 'seeds = "two"', "line 3: seeds: input should be a valid integer"),
+        ("seeds = 2", 'seeds = "two"', "line 3: seeds must be a whole number"),
         ("episodes = 5", "episodes = 0.5", "line 2: episodes must be a whole number"),
         ("seeds = 2", "seeds 2", r"not valid TOML: Expected '='.*line 3, column 7"),
         ("alpha = [", "alfa = [", "line 12: Unknown n-step-td setting 'alfa'. Did you mean alpha"),
@@ -65,7 +66,7 @@ def test_a_study_runs_as_any_editor_saves_it(path, encoding, newline):
         ('"0.1..0.3/3"', '"0,05"', "line 7: alpha: is '0,05' one number"),
         ('"n-step-td"', '"n-step"', "line 11: Unknown algorithm 'n-step'"),
         ("env.states = 5", "seed = 5", "line 8: seed is for the whole run"),
-        ("env.states = 5", 'env = "Taxi-v4"', "line 8: a study has one env"),
+        ("env.states = 5", 'env = "Taxi-v4"', "line 8: set the env at the top"),
         ("env.states = 5", "env.stats = 5", "line 8: Unknown argument .* 'env.stats'"),
         ("[chart]", "[charts]", "line 14: Unknown key 'charts'"),
         ('x = "alpha"', 'x = "alfa"', "line 15: Unknown setting to chart 'alfa'"),
@@ -95,16 +96,18 @@ def test_another_encoding_is_named(path):
         Experiment(
             grids=[{"algorithm": "q-learning", "env.desc": '["SF", "FG"]'}], env="FrozenLake-v1"
         ),
+        Experiment.of("ppo,dqn", env="CartPole-v1,Acrobot-v1"),
+        Experiment.of("ppo", {"lr": "1e-3~0"}, timeline=[{"step": 9, "max_grad_norm": None}]),
     ],
 )
 def test_any_run_exports_to_a_study_with_the_same_configurations(path, experiment):
     record = new_record(plan(experiment))
-    path.write_text(files.dumps(launch.experiment_of(record)))
+    path.write_text(files.dumps(record.experiment, path.parent))
     again = planned(path)
     assert configurations(again) == configurations(record)
     assert again.details == record.details
-    for name in ("name", "env", "episodes", "steps", "seeds", "first_seed", "score_name"):
-        assert getattr(again.header, name) == getattr(record.header, name)
+    assert again.experiment == record.experiment
+    assert [config.budget for config in again.configs] == [c.budget for c in record.configs]
 
 
 def test_an_exported_search_draws_the_same_samples(path):
@@ -137,6 +140,7 @@ VALUES += [
 ]
 KEYS = ["name", "env", "steps", "seed", "score", "grid", "search", "chart", "algorithm", "network"]
 KEYS += ["lambda", "env.states", "env.x", "y_range", "search.trials", "lines", '""']
+KEYS += ["timeline", "timeline.step", "defaults", "defaults.a.b", "solved_window", "question"]
 
 
 def check_spoilt_study(path, pick):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from support.manual import write_examples
+from support.training import own_env
 
 import tui_rl
 
@@ -20,9 +21,9 @@ def load_policy(tmp_path, monkeypatch):
     return runpy.run_path("play.py")["load_policy"]
 
 
-def play(run, ours, theirs):
+def play(run, ours, theirs, env=None):
     """Both policies' actions along a walk in Gymnasium's env, made varied by random moves."""
-    env = gymnasium.make(run.env)
+    env = env or gymnasium.make(run.env)
     env.action_space.seed(0)
     observation, pairs = env.reset(seed=0)[0], []
     for t in range(150):
@@ -60,6 +61,33 @@ def test_the_snippet_acts_as_the_run_does(load_policy, algorithm, env, options, 
         ours, theirs = play(run, run.policy(best=best), load_policy(path))
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
         assert best or len(np.unique(ours)) > 1
+
+
+@pytest.mark.parametrize("algorithm", ["q-learning", "sarsa-lambda"])
+@pytest.mark.parametrize("states", [2, 5])
+def test_a_table_has_a_row_for_each_state_and_a_column_for_each_action(
+    load_policy, algorithm, states
+):
+    run = tui_rl.run(algorithm, env=own_env("Line"), env_args={"n": states}, episodes=100)
+    path = run.export("policy.pt", trust=True)
+    assert torch.load(path, weights_only=True)["table"].shape == (states, 2)
+    ours, theirs = run.policy(trust=True), load_policy(path)
+    assert [*map(ours, range(states))] == [*map(theirs, range(states))] == [1] * states
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env"), [("a2c", "Pixels"), ("dqn", "States"), ("ppo", "ScaledObservation")]
+)
+def test_other_kinds_of_observation_are_exported(load_policy, algorithm, env):
+    run = tui_rl.run(algorithm, env=own_env(env), steps=3000)
+    exported, env = load_policy(run.export("policy.pt", trust=True)), run.make_env(trust=True)
+
+    def flat(observation):
+        return exported(gymnasium.spaces.flatten(env.observation_space, observation))
+
+    ours, theirs = play(run, run.policy(trust=True), flat, env)
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    assert len(np.unique(ours)) > 1
 
 
 def test_an_own_module_is_exported_and_acts_without_dropout(load_policy):

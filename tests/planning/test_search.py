@@ -2,14 +2,16 @@
 
 import numpy as np
 import pytest
+from support.training import resumed, stopped
 
 import tui_rl
 from tui_rl.errors import InputError
+from tui_rl.experiment import Experiment, Search
+from tui_rl.planning import search
+from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.repeats import confirmation_of
+from tui_rl.planning.search import rounds
 from tui_rl.runs import stats
-from tui_rl.runs.model import Search
-from tui_rl.training import launch
-from tui_rl.training.plan import Experiment, new_record, plan
-from tui_rl.training.search import rounds
 
 
 def unsampled(trials, **grid):
@@ -59,12 +61,36 @@ def test_tpe_moves_towards_better_scores_past_diverged_samples():
     assert np.median(scores[-16:]) < np.median(scores[:8])
 
 
+@pytest.mark.parametrize(("sampler", "slices"), [("tpe", 1100), ("tpe", 50), ("random", 300)])
+def test_saved_configurations_count_when_the_sampler_would_now_draw_others(
+    monkeypatch, sampler, slices
+):
+    grid = {"algorithm": "td-lambda,n-step-td", "alpha": "0.01..0.5", "env.max_episode_steps": 10}
+    record = stopped(
+        Experiment(grids=[grid], episodes=10, search=Search(trials=24, sampler=sampler)), slices
+    )
+    saved, make_sampler = [config.settings for config in record.configs], search._sampler
+    monkeypatch.setattr(search, "_sampler", lambda name, seed: make_sampler(name, seed + 1))
+    record = resumed(record)
+    assert (record.header.status, len(record.configs)) == ("finished", 24)
+    assert [config.settings for config in record.configs[: len(saved)]] == saved
+    assert all(config.episodes.tolist() == [10] for config in record.configs)
+
+
 def test_the_best_are_confirmed_on_seeds_that_did_not_choose_them():
     record = tui_rl.search("td-lambda", alpha="0..0.5", trials=6, seeds=2).record
-    fresh = new_record(plan(launch.confirmation_of(record)))
+    fresh = confirmation_of(record)
     best = stats.ranked(record)[:3]
     assert [config.settings for config in fresh.configs] == [config.settings for config in best]
     assert not set(fresh.configs[0].seeds) & set(best[0].seeds)
+
+
+def test_a_confirmation_on_several_envs_plans_to_its_own_configurations():
+    run = tui_rl.run("ppo", lr=[1e-3, 1e-2], env="CartPole-v1,Pendulum-v1", steps=2000)
+    fresh = confirmation_of(run.record)
+    planned = new_record(plan(fresh.experiment))
+    ours, theirs = ({repr((c.env, c.settings)) for c in r.configs} for r in (fresh, planned))
+    assert ours == theirs and len(ours) == 4
 
 
 @pytest.mark.parametrize("options", [{"trials": 0}, {"sampler": "grid"}, {"alpha": "0..1e9"}])

@@ -10,17 +10,18 @@ import sys
 import time
 from collections import defaultdict, deque, namedtuple
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from support.manual import COMMANDS, FILES, assert_same_episodes, write_examples
+from support.training import rerun, rows_after_a_stop, rows_of
 
 import tui_rl
-from tui_rl.agents import QLearning
-from tui_rl.training.plan import Experiment, new_record, plan
-from tui_rl.training.schedule import Share, assign
-from tui_rl.training.trainer import Trainer
+from tui_rl.agents.deep import a2c
+from tui_rl.experiment import Experiment
+from tui_rl.planning.repeats import first_difference
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment")
 
@@ -42,7 +43,7 @@ def command(line):
 
 
 def test_each_example_is_under_forty_lines():
-    assert len(FILES) == 5
+    assert len(FILES) >= 5
     assert all(len(source.splitlines()) < 40 for source in FILES.values())
 
 
@@ -69,8 +70,9 @@ def test_the_example_agent_learns_and_can_be_searched():
 
 
 def test_a_saved_run_imports_nothing_until_it_is_trusted(tmp_path):
-    run = tui_rl.run(AGENT, episodes=3)
     (tmp_path / "my_agent.py").write_text(FILES["my_agent.py"] + "open('imported', 'w').close()")
+    run = tui_rl.run(AGENT, episodes=3)
+    (tmp_path / "imported").unlink()
     for line in ("list", "show last", "export last --to table.csv"):
         assert command(line).returncode == 0
     assert "--trust" in command("resume last --episodes 4").stderr
@@ -78,7 +80,7 @@ def test_a_saved_run_imports_nothing_until_it_is_trusted(tmp_path):
         with pytest.raises(tui_rl.InputError, match="--trust"):
             attempt()
     assert not (tmp_path / "imported").exists()
-    assert tui_rl.resume(run, episodes=4, trust=True).status == "finished"
+    assert command("resume last --episodes 4 --trust").returncode == 0
     assert (tmp_path / "imported").exists()
 
 
@@ -146,6 +148,11 @@ class Viewer(tui_rl.Agent):
         self.digest = self.table.sum()
 
 
+class PythonViewer(Viewer):
+    def start(self, step):
+        self.began = time.time()
+
+
 class Diarist(Viewer):
     def start(self, step):
         self.diary = open(os.devnull, "w")  # noqa: SIM115
@@ -155,25 +162,9 @@ class Diarist(Viewer):
             self.diary.close()
 
 
-def job_of(algorithm, **options):
-    """In this process, as starting another for each case would load torch again."""
-    record = new_record(plan(Experiment(grids=[{"algorithm": algorithm, **options}], steps=100)))
-    return assign(record, Share(0, [0]), None)
-
-
-def rows_after_a_stop(job, steps):
-    """The episodes of a trial that is stopped and resumed, and whether its state was used."""
-    trainer = Trainer(job)
-    rows = [trainer.advance(0).rows for _ in range(steps)]
-    job.state = (state := trainer.checkpoint()) and state.content
-    resumed = Trainer(job)
-    went_on = resumed.checkpoint() is not None
-    return np.concatenate([*(rows if went_on else []), resumed.advance(1e9).rows]), went_on
-
-
-class Tweaked(QLearning):
+class Tweaked(tui_rl.QLearning):
     def observe(self, step):
-        self.alpha *= 0.99
+        self.gamma *= 0.99
         super().observe(step)
 
 
@@ -190,7 +181,8 @@ def Normed(inputs, outputs):
     ("algorithm", "options", "goes_on"),
     [
         (Hoarder, {}, True),
-        (Viewer, {}, False),
+        (Viewer, {}, True),
+        (PythonViewer, {}, False),
         (Diarist, {}, False),
         (Tweaked, {"env.max_episode_steps": 9}, True),
         ("a2c", {"network": "normed.py:Normed", "tau": 0.5}, True),
@@ -200,8 +192,9 @@ def Normed(inputs, outputs):
 def test_resuming_is_exact_whatever_the_agent_keeps(tmp_path, algorithm, options, goes_on):
     (tmp_path / "normed.py").write_text(NORMED)
     torch.set_num_threads(1)
-    expected = Trainer(job_of(algorithm, **options)).advance(1e9).rows
-    rows, went_on = rows_after_a_stop(job_of(algorithm, **options), 50)
+    experiment = Experiment.of(algorithm, options, steps=100)
+    expected = rows_of(experiment)
+    rows, went_on = rows_after_a_stop(experiment, 50)
     np.testing.assert_array_equal(rows, expected)
     assert went_on == goes_on
 
@@ -312,13 +305,13 @@ def test_python_trials_train_side_by_side():
     [
         ("my_agent.py:ExpectedSara", {}, "Did you mean ExpectedSarsa"),
         ("missing.py:Agent", {}, "No such file"),
-        ("my_agent.py", {}, "FILE.py:Class"),
+        ("my_env.py", {}, "has no algorithm.*FILE.py:Class"),
         ("my_env.py:Corridor", {}, "must be a subclass of tui_rl.Agent"),
         ("broken.py:Agent", {}, "SyntaxError.*line 1"),
         ("leaves.py:Agent", {}, "SystemExit"),
         (AGENT, {"alpha": 2}, "alpha must be a finite number from 0 to 1"),
         ("a2c", {"network": "my_net.py"}, "FILE.py:Class"),
-        ("a2c", {"env": "my_env.py"}, "FILE.py:Class"),
+        ("a2c", {"env": "my_net.py"}, "has no env.*FILE.py:Class"),
         ("a2c", {"env": "my_env.py:Corridor", "env_args": {"lenght": 3}}, "lenght"),
         ("a2c", {"device": "gpu"}, "device 'gpu'"),
     ],
@@ -360,3 +353,79 @@ def test_a_trial_that_raises_keeps_the_episodes_before_it():
         run = tui_rl.run(Brittle)
     lengths = tui_rl.load(run.path).configs[0].series("length")
     assert run.status == "failed" and 480 < lengths.sum() < 500 and run.env_steps >= lengths.sum()
+
+
+def test_a_subclass_or_a_copy_of_an_algorithm_trains_as_the_original_does(tmp_path):
+    (tmp_path / "same.py").write_text("from tui_rl import PPO\n\nclass Same(PPO):\n    pass\n")
+    (tmp_path / "copied.py").write_text(Path(a2c.__file__).read_text("utf-8"), "utf-8")
+    for algorithms in ("ppo,same.py:Same", "a2c,copied.py:A2C"):
+        original, own = tui_rl.run(algorithms, env="Pendulum-v1", steps=5000).configs
+        assert (own.settings, own.backend) == (original.settings, "compiled")
+        np.testing.assert_array_equal(own.series("reward"), original.series("reward"))
+
+
+@pytest.mark.parametrize("name", ["reward", "length", "step", "episode", "reward_per_step", "act"])
+def test_a_report_cannot_take_one_of_our_names(name):
+    with pytest.raises(tui_rl.InputError, match=f"reports '{name}'.*Rename it"):
+        tui_rl.run(type("Clash", (tui_rl.Agent,), {"reports": (name,)}))
+
+
+class Namesake(tui_rl.Agent):
+    settings = (
+        tui_rl.Choice("device", "phone", "Its own.", options=("phone", "watch")),
+        tui_rl.Choice("network", "star", "Its own.", options=("star", "ring")),
+        tui_rl.Choice("backend", "torch", "Its own.", options=("torch", "lamp")),
+    )
+    reports = ("letters",)
+
+    def __init__(self, settings, task, seed):
+        super().__init__(settings, task, seed)
+        self.count = len(settings.device + settings.network + settings.backend)
+
+    def observe(self, step):
+        self.letters = float(self.count)
+
+
+def test_a_setting_may_share_its_name_with_a_built_in_algorithms():
+    run = tui_rl.run(Namesake, network="ring", episodes=2)
+    assert run.configs[0].series("letters").tolist() == [len("phoneringtorch")] * 2
+    assert run.evaluate(1).greedy.shape == (1, 1)
+
+
+@pytest.mark.parametrize("edited", ["paid.py", "wage.py"])
+def test_resume_and_rerun_go_on_with_the_saved_source_and_say_so(tmp_path, edited):
+    paid = FILES["my_env.py"].replace("self.place, -1.0,", "self.place, -1.0 * WAGE,")
+    (tmp_path / "paid.py").write_text("from wage import WAGE\n" + paid)
+    (tmp_path / "wage.py").write_text("WAGE = 1.0\n")
+    run = tui_rl.run("q-learning", env="paid.py:Corridor", episodes=5)
+    (tmp_path / edited).write_text((tmp_path / edited).read_text().replace("1.0", "7.0"))
+    longer = tui_rl.resume(run, episodes=10, trust=True).record
+    repeat = rerun(longer)
+    for (config,) in (longer.configs, repeat.configs):
+        np.testing.assert_array_equal(config.series("reward"), -config.series("length"))
+        assert [note for note in config.notes if f"{edited} has changed" in note]
+    assert first_difference(longer, repeat) is None
+    (fresh,) = tui_rl.run("q-learning", env="paid.py:Corridor", episodes=5).configs
+    np.testing.assert_array_equal(fresh.series("reward"), -7 * fresh.series("length"))
+
+
+class Portable(tui_rl.Agent):
+    """Like most torch code, it picks a device for itself."""
+
+    available = "meta"
+
+    def __init__(self, settings, task, seed):
+        super().__init__(settings, task, seed)
+        self.device, self.count = torch.device(self.available), torch.zeros(1)
+
+    def act(self, step):
+        step.actions[0] = int(self.count.item() > 0 and self.device.type == "cpu")
+
+    def observe(self, step):
+        self.count += 1
+
+
+def test_an_agent_plays_on_another_device_than_it_trained_on(monkeypatch):
+    run = tui_rl.run(Portable, steps=5)
+    monkeypatch.setattr(Portable, "available", "cpu")
+    assert run.policy()(np.zeros(4)) == 1

@@ -1,20 +1,21 @@
 """The built-in studies give the known answers."""
 
 import csv
-from pathlib import Path
 
 import pytest
+from support.saved import DATA
 
 import tui_rl
 from tui_rl import studies
 from tui_rl.views.charts import charts
-from tui_rl.views.view import opening_view, subjects_of
+from tui_rl.views.shown import shown_of
+from tui_rl.views.view import opening_view
 
 ROUNDING = 1e-4
 
 
 def reference_cells():
-    with (Path(__file__).parent / "data/random_walk_grid.csv").open() as file:
+    with (DATA / "random_walk_grid.csv").open() as file:
         return list(csv.DictReader(file))
 
 
@@ -45,7 +46,7 @@ def test_walk_figures_agree_with_the_reference_in_every_cell(name):
         assert row["mean_rms"] == pytest.approx(float(expected["mean_rms"]), abs=allowed)
         assert row["pooled_rms"] == pytest.approx(float(expected["pooled_rms"]), abs=0.05)
 
-    panels = charts(subjects_of([run.record]), opening_view([run.record]))
+    panels = charts(shown_of([run.record]), opening_view([run.record]))
     assert [(panel.x_label, panel.y_range) for panel in panels] == [("alpha", (0.25, 0.55))] * 2
     assert run.path.stat().st_size < 30e6
 
@@ -53,14 +54,12 @@ def test_walk_figures_agree_with_the_reference_in_every_cell(name):
 @pytest.mark.parametrize("name", studies.built_in())
 def test_every_study_runs_and_opens_on_a_chart(name):
     run = tui_rl.study(name, seeds=2, episodes=3)
-    assert run.status == "finished" and run.record.details.question.endswith("?")
-    assert all(
-        chart.series for chart in charts(subjects_of([run.record]), opening_view([run.record]))
-    )
+    assert run.status == "finished" and run.record.experiment.question.endswith("?")
+    assert all(chart.traces for chart in charts(shown_of([run.record]), opening_view([run.record])))
 
 
 def test_more_steps_solve_cartpole_sooner():
-    run = tui_rl.run("a2c", n_steps=[1, "mc"], seeds=9, episodes=700)
+    run = tui_rl.run("a2c", n_steps=[1, "mc"], seeds=9, episodes=700, solved_window=20)
     one_step, monte_carlo = run.summary()
     assert 255 / 1.6 < monte_carlo["episodes_to_solve"] < 255 * 1.6
     assert one_step["episodes_to_solve"] is None

@@ -1,0 +1,5 @@
+from tui_rl import DQN
+
+
+class Same(DQN):
+    pass

@@ -1,0 +1,128 @@
+"""Live settings follow the timeline and their schedules, however a run is cut up."""
+
+import numpy as np
+import pytest
+from support.forgery import values_in
+from support.training import checkpoint_of, outcome, rerun, restarts, resumed, small, stopped, train
+
+import tui_rl
+from tui_rl.experiment import Experiment
+from tui_rl.planning.repeats import first_difference
+
+
+class Witness(tui_rl.Agent):
+    """Each episode is one step, and reports the values that its `observe` saw."""
+
+    settings = (
+        tui_rl.Number("level", 1.0, "Live.", live=True),
+        tui_rl.Count("size", 3, "Live.", live=True),
+        tui_rl.Switch("flag", False, "Live.", live=True),
+    )
+    reports = ("seen_level", "seen_size", "seen_flag")
+
+    def observe(self, step):
+        self.seen_level, self.seen_size = self.live.level, float(self.live.size)
+        self.seen_flag = float(self.live.flag)
+
+
+def witnessed(**options):
+    return tui_rl.run(Witness, env_args={"max_episode_steps": 1}, seeds=3, **options)
+
+
+def seen(run, name="level"):
+    first, *others = run.configs[0].grid(f"seen_{name}").tolist()
+    assert others == [first, first]
+    return first
+
+
+@pytest.mark.parametrize("position", ["step", "episode"])
+def test_a_change_takes_effect_exactly_where_it_is_put(position):
+    timeline = [
+        {position: 77, "level": -2, "flag": "on"},
+        {position: 0, "level": 5},
+        {position: 33, "size": 9},
+        {position: 1000, "size": 1},
+    ]
+    run = witnessed(steps=100, timeline=timeline)
+    assert seen(run) == [5] * 77 + [-2] * 23
+    assert seen(run, "size") == [3] * 33 + [9] * 67
+    assert seen(run, "flag") == [0] * 77 + [1] * 23
+
+
+def test_a_schedule_spans_the_budget_and_then_the_extended_budget():
+    run = witnessed(steps=50, level="10~0", size="1~11")
+    first = 10 - 10 * np.arange(1, 51) / 50
+    assert seen(run) == pytest.approx(first)
+    assert seen(run, "size") == [round(1 + step / 5) for step in range(1, 51)]
+    longer = tui_rl.resume(run, steps=200)
+    assert seen(longer) == pytest.approx([*first, *(10 - 10 * np.arange(51, 201) / 200)])
+
+
+def network_of(record):
+    found = values_in(checkpoint_of(record).content)
+    return np.concatenate([v.ravel() for k, v in found.items() if k.endswith("model.weights")])
+
+
+def test_no_weight_moves_once_the_learning_rate_is_zero():
+    settings = {
+        "train_every": 1,
+        "target_every": 10_000,
+        "exploration_steps": 100,
+        "schedule": "constant",
+    }
+    frozen = train(small("dqn", settings, steps=900, timeline=[{"step": 500, "lr": 0}]))
+    before, at = (train(small("dqn", settings, steps=steps)) for steps in (499, 500))
+    np.testing.assert_array_equal(network_of(frozen), network_of(at))
+    assert (network_of(frozen) != network_of(before)).any()
+
+
+def test_dqn_goes_on_learning_past_its_default_budget_and_when_extended():
+    experiment = Experiment.of("dqn", {"hidden": "8", "gradient_steps": 1}, steps=100_000)
+    record = train(experiment)
+    first = network_of(record)
+    record = resumed(record, steps=120_000)
+    assert (network_of(record) != first).mean() > 0.3
+    assert first_difference(record, rerun(record)) is None
+    held = train(Experiment(**vars(experiment) | {"timeline": [{"step": 90_000, "lr": 0}]}))
+    assert (network_of(held) != first).mean() > 0.3
+
+
+@pytest.mark.parametrize("algorithm", ["a2c", "ppo", "dqn"])
+@pytest.mark.parametrize("slices", [20, 100, 150])
+def test_a_timeline_survives_a_stop_a_rerun_and_an_export(algorithm, slices, tmp_path):
+    timeline = [{"step": 100, "lr": 0.05}, {"step": 400, "lr": "1e-2~0", "gamma": 0.5}]
+    experiment = small(algorithm, {"lr": "1e-3~1e-4"}, steps=700, timeline=timeline)
+    twin, record = train(experiment), resumed(stopped(experiment, slices))
+    study = tui_rl.study(tui_rl.Run(record).export(tmp_path / "study.toml"))
+    assert not restarts(record)
+    assert outcome(twin) == outcome(record) == outcome(rerun(record)) == outcome(study.record)
+    assert first_difference(twin, train(small(algorithm, {"lr": "1e-3~1e-4"}, steps=700)))
+
+
+def test_a_study_has_a_timeline(tmp_path):
+    lines = ["episodes = 6", "[[grid]]", 'algorithm = "td-lambda"', "alpha = 0.2"]
+    (tmp_path / "s.toml").write_text(
+        "\n".join([*lines, "[[timeline]]", "episode = 3", "alpha = 0"])
+    )
+    errors = tui_rl.study(tmp_path / "s.toml").configs[0].series("rms_error").tolist()
+    assert errors[0] > errors[1] > errors[2] and errors[2:] == [errors[2]] * 4
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"timeline": [{"step": 5, "hidden": "8"}]}, "hidden is structural"),
+        ({"timeline": [{"step": 5, "env.max_episode_steps": 3}]}, "max_episode_steps"),
+        ({"timeline": [{"step": 5, "lrr": 0}]}, "Did you mean lr"),
+        ({"timeline": [{"step": 5, "lr": -1}]}, "lr must be"),
+        ({"timeline": [{"step": -5, "lr": 0}]}, "step must be"),
+        ({"timeline": [{"lr": 0}]}, "needs a step or an episode"),
+        ({"timeline": 5}, "needs a step or an episode"),
+        ({"timeline": [{"step": 5, "lr": 0}, {"episode": 5, "lr": 1}]}, "not by both"),
+        ({"batch_size": "8~64"}, "batch_size is structural"),
+    ],
+)
+def test_a_bad_timeline_is_refused(options, message, folder):
+    with pytest.raises(tui_rl.InputError, match=message):
+        tui_rl.run("dqn", **options)
+    assert not list(folder.glob("*"))
