@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tui_rl.api import Run as Run
     from tui_rl.api import import_runs as import_runs
     from tui_rl.api import load as load
+    from tui_rl.api import new as new
     from tui_rl.api import resume as resume
     from tui_rl.api import run as run
     from tui_rl.api import search as search
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `tui-rl --help` does not wait for them.
 _HOMES = {
-    "api": ("Run", "import_runs", "load", "resume", "run", "search", "study"),
+    "api": ("Run", "import_runs", "load", "new", "resume", "run", "search", "study"),
     "agents.base": ("Agent",),
     "envs": ("Box", "Discrete", "Environment"),
     "runs.scores": ("Score",),

@@ -70,7 +70,7 @@ class Run:
     def make_env(
         self, config: int | None = None, seed: int | None = None, *, trust: bool = False
     ) -> Any:
-        """A Gymnasium env for that policy, whose wrappers have the statistics that it learnt with."""
+        """A Gymnasium env for that policy, with the statistics that its wrappers learnt."""
         from tui_rl.execution.evaluation import policy_job, trained_env
 
         return trained_env(policy_job(self.record, config, seed, False, trust))
@@ -103,14 +103,12 @@ class Run:
 
 
 def _wait(session: "Session") -> Run:
-    try:
-        session.ended.wait()
-    except BaseException:  # Ctrl-C still interrupts the caller, but only once the run is saved
-        session.stop()
-        session.ended.wait()
-        raise
-    if problem := session.recorder.problem or session.record.header.error:
-        warnings.warn(problem, stacklevel=3)  # at the line that called run, resume or the like
+    from tui_rl.execution.signals import wait_in_script
+
+    wait_in_script(session)
+    problem = session.recorder.problem or session.record.header.error
+    for message in filter(None, (*sorted(session.restarts), problem)):
+        warnings.warn(message, stacklevel=3)  # at the line that called run, resume or the like
     return Run(session.record)
 
 
@@ -214,6 +212,13 @@ def load(run: Place, *, dir: Place | None = None) -> Run:
         return Run(store.load(path))
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
+
+
+def new(name: str, file: Place) -> Path:
+    """Write an editable copy of a built-in algorithm or env."""
+    from tui_rl.planning.copies import write_copy
+
+    return write_copy(name, file).path
 
 
 def import_runs(path: Place, *, name: str | None = None, dir: Place | None = None) -> list[Run]:

@@ -27,3 +27,7 @@ def zeros(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     memory = np.zeros(size + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def address_of(array: NDArray[Any]) -> int:
+    return array.__array_interface__["data"][0]

@@ -116,7 +116,8 @@ class Experiment:
         for option in (SEEDS, FIRST_SEED, SOLVED_WINDOW):
             setattr(self, option.name, option.one(getattr(self, option.name)))
         self.name = self.name and checked_text("name", self.name)
-        self.timeline = [read_change(change) for change in self.timeline]
+        changes = self.timeline if isinstance(self.timeline, list | tuple) else [self.timeline]
+        self.timeline = [read_change(change) for change in changes]
 
     @classmethod
     def of(cls, algorithm: Any, settings: Mapping[str, Any] = {}, **options: Any) -> "Experiment":

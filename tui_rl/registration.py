@@ -1,4 +1,4 @@
-"""Lets `gymnasium.make("tui_rl:RandomWalk-v0")` find the walk, without importing Gymnasium first."""
+"""Lets `gymnasium.make("tui_rl:RandomWalk-v0")` find the walk, whichever is imported first."""
 
 import sys
 from importlib import import_module

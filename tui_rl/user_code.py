@@ -15,7 +15,7 @@ from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import decode_source, module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, TextIO
 
 from tui_rl.errors import InputError, quoted, unknown
@@ -184,6 +184,12 @@ def _read(path: str) -> str | None:
     return decode_source(Path(path).read_bytes()) if os.path.isfile(path) else None
 
 
+def file_of(code: CodeType, names: Mapping[str, Any]) -> str:
+    """A function that was sent to another process has its file's name only in its globals."""
+    was_sent = code.co_filename == "<dynamic-code>"
+    return names.get("__file__", code.co_filename) if was_sent else code.co_filename
+
+
 def show_in_tracebacks(texts: Mapping[str, str]) -> None:
     for path, text in texts.items():
         linecache.cache[path] = (len(text), None, text.splitlines(True), path)
@@ -232,7 +238,9 @@ def with_class(text: str, base: type | tuple[type, ...], role: str) -> str:
     """A reference in full. The class can be left out where a file has only one that fits."""
     if not text.endswith(".py"):
         return text
-    found = classes_in(text, base)
+    classes = {name: resolve(name) for name in classes_in(text, base)}
+    bases = {inherited for kind in classes.values() for inherited in kind.__mro__[1:]}
+    found = [name for name, kind in classes.items() if kind not in bases]
     if len(found) != 1:
         names = ", ".join(name.rpartition(":")[2] for name in found) or f"no {role}"
         raise InputError(f"{Path(text).name} has {names}. Name one as FILE.py:Class.", role)

@@ -1,1 +1,27 @@
-"""The algorithms: a file for each, and the parts that they share."""
+"""The algorithms. A file for each imports only from here, `parts` and `common`, as yours can."""
+
+from tui_rl.agents.base import UNLIMITED, Agent, Settings
+from tui_rl.agents.control.base import LinearController
+from tui_rl.agents.deep.base import DeepAgent, PolicyGradientAgent
+from tui_rl.agents.prediction.base import Predictor
+from tui_rl.arrays import Floats, Ints
+from tui_rl.envs import Step, Task
+from tui_rl.settings import Choice, Count, Number, Switch
+
+__all__ = [
+    "UNLIMITED",
+    "Agent",
+    "Choice",
+    "Count",
+    "DeepAgent",
+    "Floats",
+    "Ints",
+    "LinearController",
+    "Number",
+    "PolicyGradientAgent",
+    "Predictor",
+    "Settings",
+    "Step",
+    "Switch",
+    "Task",
+]

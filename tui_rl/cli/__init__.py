@@ -45,6 +45,7 @@ for command in (
     saved.export,
     saved.import_,
     training.algorithms,
+    training.new,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

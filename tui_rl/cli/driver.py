@@ -114,7 +114,11 @@ def _wait(session: Session) -> None:
             with suppress(OSError):
                 width = os.get_terminal_size(2).columns or 80
                 status = pace(
-                    session.record, session.compiling, session.paused, session.seconds_left
+                    session.record,
+                    session.compiling,
+                    session.paused,
+                    session.seconds_left,
+                    session.waiting,
                 )
                 line = f"{bar(session.record.progress, width // 3)} {plain(status)}"
                 drawn = output.write_error(f"\r{line[: width - 1]}\x1b[K")

@@ -57,7 +57,12 @@ def _text(name: str, metavar: str, help: str, **more: object) -> typer.models.Op
 RUN_HELP = "An id, the start of one, a name, a path, or last."
 Algorithm = Annotated[
     str,
-    Argument(help="Its name, several with commas, or FILE.py:Class.", autocompletion=_algorithms),
+    Argument(
+        help="Its name, FILE.py or FILE.py:Class; several with commas.", autocompletion=_algorithms
+    ),
+]
+BuiltIn = Annotated[
+    str, Argument(help="An algorithm or an env.", autocompletion=lambda: _algorithms() + _envs())
 ]
 Pairs = Annotated[
     list[str] | None,

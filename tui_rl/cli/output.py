@@ -126,7 +126,7 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
     from tui_rl.views.charts.curves import chosen_colours
     from tui_rl.views.shown import shown_of, standings
     from tui_rl.views.tables import ranking
-    from tui_rl.views.tables.differences import differences
+    from tui_rl.views.tables.differences import code_diff, differences
     from tui_rl.views.tables.layout import fitted
     from tui_rl.views.tables.verdict import verdicts
     from tui_rl.views.terminal.panel import Panel, side_by_side
@@ -158,6 +158,8 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
     if len(records) > 1:
         columns, names = differences(shown)
         emit(fitted(columns, names, width) if names else Text("Their settings are the same."))
+        for line in code_diff(records):
+            emit(line)
 
 
 def print_list(store: "Store", entries: Sequence["Entry"], as_json: bool) -> None:

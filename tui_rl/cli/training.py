@@ -235,3 +235,25 @@ def algorithms(
     from tui_rl.cli.catalogue import print_algorithms
 
     print_algorithms(name, env)
+
+
+def new(
+    name: o.BuiltIn,
+    file: Annotated[Path, typer.Argument(metavar="FILE.py")],
+    json: o.Json = False,
+) -> None:
+    """Write an editable copy of a built-in algorithm or env. It runs as it is, and as fast.
+
+    \b
+    Example:
+      tui-rl new ppo my_ppo.py
+      tui-rl run my_ppo.py
+    """
+    from tui_rl.cli import output
+    from tui_rl.planning.copies import write_copy
+
+    copy = write_copy(name, file)
+    if json:
+        output.print_json({"path": str(copy.path), "reference": copy.reference, "kind": copy.kind})
+    else:
+        output.say(f"Wrote {file}. Try: {copy.command}")

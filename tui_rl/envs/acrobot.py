@@ -3,8 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl.envs import Box, Discrete, Environment
-from tui_rl.maths.angles import wrapped
+from tui_rl.envs import Box, Discrete, Environment, wrapped
 
 GRAVITY, SECONDS = 9.8, 0.2
 TOP_UPPER_SPIN, TOP_LOWER_SPIN = 4 * math.pi, 9 * math.pi

@@ -1,13 +1,14 @@
 """What an environment is."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 from tui_rl import limits
 from tui_rl.envs.spaces import Space
-from tui_rl.envs.task import Task
+from tui_rl.envs.task import RENDERED_NUMBERS, Task
 from tui_rl.jit import Compiled
 from tui_rl.maths.bellman import Transitions
 from tui_rl.maths.random import Random
@@ -23,6 +24,7 @@ class Environment(Compiled):
     id: ClassVar[str] = ""  # the name by which users, and tuned defaults, know it
     gymnasium_class: ClassVar[str] = ""  # the class of Gymnasium's that this one equals
     settings: ClassVar[tuple[Setting, ...]] = ()
+    reports: ClassVar[tuple[str, ...]] = ()  # attributes that are recorded after each episode
     takes_any_argument: ClassVar[bool] = False  # beyond its settings
     saves_private = True
 
@@ -31,7 +33,7 @@ class Environment(Compiled):
     action_space: Space
     time_limit: int = limits.ENDLESS_EPISODE_STEPS
     threshold: float | None = None
-    scene: dict[str, Any] = {"kind": "numbers"}  # noqa: RUF012 (replaced, never changed)
+    scene: dict[str, Any] = {"kind": "numbers"}
     pose: tuple[int, ...] | None = None
 
     rng: Random  # given to it after `__init__`
@@ -58,11 +60,30 @@ class Environment(Compiled):
         """Return the next observation, the reward, and whether the episode has terminated."""
         raise NotImplementedError
 
+    def render(self, observation: Any) -> str | None:
+        """A picture of an observation in text, for replays. It always runs as Python."""
+        return None
+
     def transitions(self) -> Transitions | None:
         """A finite env's model, if it has one. Exact values, and so RMS errors, come from it."""
         return None
 
 
 def task_of(env: Environment) -> Task:
-    spaces = (env.observation_space, env.action_space)
-    return Task(*spaces, env.time_limit, env.transitions(), env.threshold, env.scene, env.pose)
+    spaces = [getattr(env, f"{role}_space", None) for role in ("observation", "action")]
+    if not all(isinstance(space, Space) for space in spaces):
+        raise TypeError(
+            "its observation_space and action_space must be tui_rl.Box or tui_rl.Discrete"
+        )
+    task = Task(
+        *spaces,
+        env.time_limit,
+        env.transitions(),
+        env.threshold,
+        env.scene,
+        env.pose,
+        tuple(env.reports),
+    )  # type: ignore[arg-type]
+    if type(env).render is Environment.render or task.compact.observation_size > RENDERED_NUMBERS:
+        return task
+    return replace(task, scene={"kind": "text"}, pose=None)

@@ -1,11 +1,15 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from tui_rl.envs import Box, Discrete, Environment
 
 GRAVITY, PUSH, SECONDS = 9.8, 10.0, 0.02
 POLE_MASS, TOTAL_MASS, HALF_LENGTH = 0.1, 1.1, 0.5
 TRACK_END, FALLEN = 2.4, math.radians(12)
+BOUNDS = np.array([2 * TRACK_END, np.inf, 2 * FALLEN, np.inf])
+USUAL = np.array([TRACK_END, 3.0, FALLEN, 3.5])
 
 
 class CartPole(Environment):
@@ -15,8 +19,7 @@ class CartPole(Environment):
     """
 
     id, gymnasium_class = "CartPole-v1", "CartPoleEnv"
-    # The speeds have no hard bound, so these are the usual ones.
-    observation_space = Box([-TRACK_END, -3, -FALLEN, -3.5], [TRACK_END, 3, FALLEN, 3.5])
+    observation_space = Box(-BOUNDS, BOUNDS, usual=Box(-USUAL, USUAL))
     action_space = Discrete(2)
     time_limit, threshold = 500, 475.0
     scene, pose = {"kind": "cartpole"}, (0, 2)

@@ -1,9 +1,7 @@
 import math
 from typing import Any
 
-from tui_rl.arrays import Floats
-from tui_rl.envs import Box, Environment
-from tui_rl.maths.angles import wrapped
+from tui_rl.envs import Box, Environment, Floats, wrapped
 
 GRAVITY, SECONDS, TOP_SPIN, TOP_TORQUE = 10.0, 0.05, 8.0, 2.0
 

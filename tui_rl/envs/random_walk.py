@@ -2,9 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl.envs import Discrete, Environment
-from tui_rl.maths.bellman import Transitions
-from tui_rl.settings import Count
+from tui_rl.envs import Count, Discrete, Environment, Transitions
 
 
 class RandomWalk(Environment):

@@ -12,6 +12,7 @@ from tui_rl.jit import Compiled
 from tui_rl.maths.bellman import Transitions
 
 SHOWN_NUMBERS = 8  # how much of an observation a replay keeps, if the env has no picture
+RENDERED_NUMBERS = 1024  # and the most that `render` can draw from
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Task:
     threshold: float | None = None  # the mean reward at which the task counts as solved
     scene: dict[str, Any] = field(default_factory=lambda: {"kind": "numbers"})  # how to draw it
     pose: tuple[int, ...] | None = None  # the parts of an observation that its picture needs
+    reports: tuple[str, ...] = ()  # the env's own metrics
     numbered: bool = False  # whether a row holds only its state's number
     dtype: Any = np.float32  # of a row
 
@@ -73,7 +75,8 @@ class Task:
         """The columns that a replay keeps. With none, it keeps the number of a discrete state."""
         if self.numbered or isinstance(self.observation_space, Discrete):
             return ()
-        return self.pose or tuple(range(min(self.observation_size, SHOWN_NUMBERS)))
+        most = RENDERED_NUMBERS if self.scene.get("kind") == "text" else SHOWN_NUMBERS
+        return self.pose or tuple(range(min(self.observation_size, most)))
 
     @cached_property
     def tabular(self) -> "Task":
@@ -90,7 +93,7 @@ class Task:
 
 
 def _flat(space: Space) -> Box:
-    return Box(0, 1, (space.n,)) if isinstance(space, Discrete) else space
+    return Box(0, 1, (space.n,)) if isinstance(space, Discrete) else space.usual or space
 
 
 class Step(Compiled):

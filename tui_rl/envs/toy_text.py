@@ -2,47 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-
-from tui_rl.arrays import Floats
-from tui_rl.envs import Environment
-from tui_rl.envs.task import Task
-from tui_rl.jit import Compiled
-from tui_rl.maths.bellman import Transitions
-from tui_rl.settings import Switch
+from tui_rl.envs import Environment, Outcomes, Switch, Transitions
 
 SLIPPERY = Switch("is_slippery", True, "Whether a move can go sideways instead.")
-
-
-class Outcomes(Compiled):
-    """A table of transitions, ready to draw from."""
-
-    is_constant = True
-
-    def __init__(self, table: Transitions) -> None:
-        self.table = table
-        self.starts = np.flatnonzero(table.start)
-        self.start_edges = edges(table.start[self.starts])
-        self.edges = edges(table.chance)
-        self.next_state, self.reward, self.terminal = table.next_state, table.reward, table.terminal
-
-
-def edges(chances: Floats) -> Floats:
-    """Where each outcome's share of [0, 1) ends."""
-    totals = np.cumsum(chances, axis=-1)
-    return totals / np.maximum(totals[..., -1:], np.finfo(float).tiny)
 
 
 class ToyText(Environment):
     takes_any_argument = True  # of Gymnasium's own class, such as map_name
 
     def __init__(self, settings: Any) -> None:
-        from tui_rl.envs.gym.describe import describe
-
-        task: Task = describe(self.id, vars(settings))
-        if task.transitions is None:
-            raise NotImplementedError("with these arguments, it has no table")
-        self.outcomes, self.state = Outcomes(task.transitions), 0
+        self.outcomes, self.state = Outcomes(self.id, vars(settings)), 0
+        task = self.outcomes.task
         self.observation_space, self.action_space = task.observation_space, task.action_space
         self.time_limit, self.threshold, self.scene = task.time_limit, task.threshold, task.scene
 
@@ -60,8 +30,8 @@ class ToyText(Environment):
         self.state = table.next_state[state, action, k]
         return self.state, table.reward[state, action, k], table.terminal[state, action, k]
 
-    def transitions(self) -> Transitions:
-        return self.outcomes.table
+    def transitions(self) -> Transitions | None:
+        return self.outcomes.task.transitions
 
 
 class FrozenLake(ToyText):

@@ -2,7 +2,7 @@
 
 A `Compiled` object is an ordinary object that compiled code can use too. Its methods, and the
 functions that they call, are compiled when compiled code reaches them. `@kernel` marks one that
-is compiled even when Python calls it. `link` calls a method without being compiled together with it.
+is compiled even when Python calls it. `link` calls a method that is compiled apart from its caller.
 """
 
 from tui_rl.jit.kernels import flat, kernel, unchecked_kernel, vector_kernel

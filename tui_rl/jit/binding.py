@@ -3,23 +3,24 @@
 import ast
 import dis
 import inspect
+import linecache
 import os
+import random
 import re
 import textwrap
-from types import CellType, FunctionType, ModuleType
+import tokenize
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
 from numba.core.errors import TypingError
 
 from tui_rl.jit import dependencies
 from tui_rl.jit.kernels import Kernel
-from tui_rl.user_code import LIBRARIES
+from tui_rl.user_code import LIBRARIES, file_of
 
-# numba would compile these, but they would escape the checkpoint, or write over the screen.
-REFUSED = {
-    "print": "it prints: remove that, or record the value in `reports`",
-    "random": "it draws from a global generator: use self.rng",
-}
+GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
+AFTER = " after "  # between a method's name and the class that `super` passes over
 ADVICE = re.compile("«(.*?)»", re.S)
 
 
@@ -33,6 +34,7 @@ def explain(error: Exception) -> str:
     text = re.sub(r"\x1b\[\d*m", "", str(error))
     places = re.findall(r'File "([^"]+)", line (\d+)|at (\S+\.py) \((\d+)\)', text)
     files = [(os.path.abspath(a or c), b or d) for a, b, c, d in places]
+    files = [(file, line) for file, line in files if os.path.basename(file) != "<string>"]
     own = [(file, line) for file, line in files if not file.startswith(LIBRARIES)]
     where = f"{os.path.basename(own[0][0])}, line {own[0][1]}: " if own else ""
     if advice := ADVICE.search(text):
@@ -46,12 +48,13 @@ def explain(error: Exception) -> str:
 
 def bound(function: Any) -> FunctionType:
     """A copy in which every function that it calls is a kernel."""
-    _refuse_side_effects(function)
-    code, names = function.__code__, dependencies.globals_read(function)
+    code = function.__code__.replace(co_filename=file_of(function.__code__, function.__globals__))
+    names = dependencies.globals_read(function)
+    _refuse_side_effects(code, names)
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     names |= {name: cell.cell_contents for name, cell in cells.items()}
     if "super" in code.co_names:
-        code = _without_super(function, names)
+        code = _without_super(code, names.pop("__class__", None))
     names = {name: _compilable(value, function) for name, value in names.items()}
     closure = tuple(CellType(names[name]) for name in code.co_freevars)
     # numba names its symbols after the function, so two versions must not share a name.
@@ -77,43 +80,44 @@ def _compilable(value: Any, reader: FunctionType) -> Any:
     return stand_in
 
 
-def _refuse_side_effects(function: FunctionType) -> None:
-    for code in dependencies.code_objects(function.__code__):
-        previous = None
+def _refuse_side_effects(outer: CodeType, names: dict[str, Any]) -> None:
+    """numba would compile these, but they would escape the checkpoint, or write over the screen."""
+    for code in dependencies.code_objects(outer):
+        value = None
         for instruction in dis.get_instructions(code):
-            name = instruction.argval if isinstance(instruction.argval, str) else ""
-            value = function.__globals__.get(name) if "GLOBAL" in instruction.opname else None
-            owner = getattr(value, "__self__", value)
-            draws = "random" in str(getattr(owner, "__module__", getattr(owner, "__name__", "")))
-            draws &= dependencies.package_of(owner) in ("numpy", "random")
-            if draws or (name == "random" and dependencies.package_of(previous) == "numpy"):
-                advice = REFUSED["random"]
-            elif name == "print" and "GLOBAL" in instruction.opname:
-                advice = REFUSED["print"]
+            name, line = instruction.argval, instruction.positions and instruction.positions.lineno
+            if instruction.opname == "LOAD_GLOBAL":
+                value = names.get(name, print if name == "print" else None)
+            elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(
+                value, ModuleType
+            ):
+                value = getattr(value, name, None)
             else:
-                previous = value
-                continue
-            line = instruction.positions and instruction.positions.lineno
-            raise refusal(advice, code.co_filename, line)
+                value = None
+            if value is print:
+                advice = "it prints: remove that, or record the value in `reports`"
+                raise refusal(advice, code.co_filename, line)
+            if isinstance(getattr(value, "__self__", value), GENERATORS):
+                raise refusal(
+                    "it draws from a global generator: use self.rng", code.co_filename, line
+                )
 
 
-def _without_super(function: FunctionType, names: dict[str, Any]) -> Any:
-    """numba has no `super`, so `super().f(x)` becomes a call of the base class's `f(self, x)`."""
-    code, owner = function.__code__, names.pop("__class__", None)
+def _without_super(code: CodeType, owner: type | None) -> CodeType:
+    """numba has no `super`, so `super().f` becomes an attribute of `self` that `lowering` knows."""
     try:
-        lines, first = inspect.getsourcelines(function)
-        tree = ast.increment_lineno(ast.parse(textwrap.dedent("".join(lines))), first - 1)
-    except (OSError, SyntaxError):
-        raise refusal("its source is not at hand: call Base.method(self, …), not super()") from None
-    for node in ast.walk(tree):
+        lines = inspect.getblock(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :])
+        tree = ast.parse(textwrap.dedent("".join(lines)))
+    except (SyntaxError, tokenize.TokenError):
+        tree = ast.parse("")
+    for node in ast.walk(ast.increment_lineno(tree, code.co_firstlineno - 1)):
         match node:
-            case ast.Call(func=ast.Attribute(ast.Call(ast.Name("super")), method)) if owner:
-                inherited = (vars(b)[method] for b in owner.__mro__[1:] if method in vars(b))
-                names[f"super_{method}"] = next(inherited, None)
-                node.func = ast.Name(f"super_{method}", ast.Load())
-                node.args.insert(0, ast.Name(code.co_varnames[0], ast.Load()))
+            case ast.Attribute(ast.Call(ast.Name("super"), []), method) if owner:
+                node.value = ast.Name(code.co_varnames[0], ast.Load())
+                node.attr = f"{method}{AFTER}{dependencies.class_key(owner)}"
     module = compile(ast.fix_missing_locations(tree), code.co_filename, "exec")
     found = [c for c in dependencies.code_objects(module) if c.co_name == code.co_name]
     if not found or found[0].co_varnames != code.co_varnames:
-        raise refusal("its file has changed since it was imported: import it again")
+        advice = "its source is not at hand: call Base.method(self, …), not super()"
+        raise refusal(advice, code.co_filename, code.co_firstlineno)
     return found[0]

@@ -38,8 +38,25 @@ def _assignment(statement: Any, function: Any, typemap: Any) -> str | None:
         return f"`{name}` starts as a whole number: start it as 0.0 in __init__"
     if isinstance(field, types.Number | types.Boolean):
         return None
-    in_place = getattr(function.get_definition(statement.value), "op", "") == "inplace_binop"
+    change = _definition(function, statement.value)  # as in self.w += x
+    before = getattr(change, "op", "") == "inplace_binop" and _definition(function, change.lhs)
+    in_place = getattr(before, "op", "") == "getattr" and before.attr == name
+    in_place = in_place and _same_object(function, before.value, statement.target)
     return None if in_place else f"`{name}` is replaced: change it in place, as in {name}[:] = …"
+
+
+def _definition(function: Any, variable: Any) -> Any:
+    try:
+        return function.get_definition(variable)
+    except KeyError:  # it has several
+        return None
+
+
+def _same_object(function: Any, one: Any, other: Any) -> bool:
+    definition = _definition(function, one)
+    return one.name == other.name or (
+        definition is not None and definition is _definition(function, other)
+    )
 
 
 def _index(statement: Any, typemap: Any) -> str | None:

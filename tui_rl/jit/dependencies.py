@@ -67,6 +67,11 @@ def members_used(value: Any, function: FunctionType) -> dict[str, Any] | None:
     return {name: members[name] for name in names_used(function) if name in members}
 
 
+def class_key(kind: type) -> str:
+    """Tells a class from the others that an object inherits from, in any process."""
+    return f"{kind.__name__} {len(kind.__mro__)}"
+
+
 def methods_of(kind: type) -> list[FunctionType]:
     members = (member for owner in kind.__mro__[:-1] for member in vars(owner).values())
     functions = (getattr(m, "function", getattr(m, "__func__", m)) for m in members)
@@ -125,7 +130,9 @@ def _describe(value: Any, reader: FunctionType | None) -> Any:
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, hashlib.sha1(value.tobytes()).hexdigest()
     if isinstance(value, CodeType):
-        return value.co_code, value.co_names, _describe(value.co_consts, reader)
+        # The user's lines count too, as messages name them.
+        lines = () if value.co_filename.startswith(LIBRARIES) else tuple(value.co_lines())
+        return value.co_code, value.co_names, lines, _describe(value.co_consts, reader)
     if isinstance(value, Kernel):
         return value.checked, value.reorders, fingerprint(value.function)  # type: ignore[arg-type]
     if isinstance(value, staticmethod) or package_of(type(value)) == "numba":
@@ -136,7 +143,8 @@ def _describe(value: Any, reader: FunctionType | None) -> Any:
         return fingerprint(value) if may_compile(value) else value.__qualname__
     if reader and (members := members_used(value, reader)) is not None:
         own = [(k, v) for k, v in members.items() if not isinstance(v, ModuleType | type)]
-        return getattr(value, "_fields", None), _describe(tuple(own), reader)
+        key = class_key(value) if isinstance(value, type) else None
+        return key, getattr(value, "_fields", None), _describe(tuple(own), reader)
     return type(value).__name__
 
 

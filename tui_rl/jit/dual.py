@@ -22,6 +22,9 @@ class Dual:
     def __init__(self, value: Any, slope: Any) -> None:
         self.value, self.slope = np.float64(value), np.float64(slope)
 
+    def __float__(self) -> float:
+        raise TypeError("this would lose the gradient: use exp, log or clip from agents.parts")
+
 
 @built_in
 def as_dual(x: Any) -> Dual:

@@ -14,7 +14,8 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr, signat
 from numba.extending import NativeValue, box, intrinsic, models, overload, register_model, unbox
 from numba.np.arrayobj import populate_array
 
-from tui_rl.jit.binding import refusal
+from tui_rl.jit.binding import AFTER, refusal
+from tui_rl.jit.dependencies import class_key
 from tui_rl.jit.kernels import Kernel, as_kernel, flat
 from tui_rl.jit.objects import Compiled, Layout, is_shared, layout_of
 
@@ -54,7 +55,10 @@ class ObjectType(types.Type):
         return _named_type, (self.name,)
 
     def member(self, name: str) -> Any:
-        return next((vars(c)[name] for c in self.owner.__mro__ if name in vars(c)), None)
+        name, _, passed_over = name.partition(AFTER)
+        classes = self.owner.__mro__
+        first = [*map(class_key, classes)].index(passed_over) + 1 if passed_over else 0
+        return next((vars(c)[name] for c in classes[first:] if name in vars(c)), None)
 
 
 def _named_type(name: str) -> ObjectType:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from tui_rl.arrays import address_of
 from tui_rl.jit.dependencies import fingerprint
 from tui_rl.jit.kernels import as_kernel
 
@@ -27,7 +28,7 @@ class Layout(NamedTuple):
 
 
 class Compiled:
-    """Compiled code sees its numbers, contiguous arrays, links, other such objects and lists of them.
+    """Compiled code sees its numbers, contiguous arrays, links, such objects and lists of them.
 
     Once it has, a number keeps its type, and an array can only be changed in place.
     """
@@ -184,7 +185,7 @@ def share(instance: Compiled, layout: Layout) -> int:
                 numbers[name] = (views[kind], len(words), kind)
                 words.append(0)
             case ("array", *_):
-                words += [value.__array_interface__["data"][0], *value.shape]
+                words += [address_of(value), *value.shape]
             case ("object", inner):
                 words.append(share(value, inner))
             case ("list", inner):

@@ -9,7 +9,7 @@ from typing import Any
 from tui_rl import user_code
 from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
-from tui_rl.envs import Task, lookup
+from tui_rl.envs import Environment, Task, lookup
 from tui_rl.errors import InputError, unknown
 from tui_rl.experiment import OPTIONS, Grid, references
 from tui_rl.runs.labels import distinct, short_name
@@ -62,7 +62,7 @@ def algorithms_in(grid: Grid) -> list[str]:
 def declarations(algorithm: str, env: str, defaults: Mapping[str, Any] = {}) -> dict[str, Setting]:
     """An algorithm's settings and the env's, with the defaults tuned for that pair, or these."""
     agent = catalogue.find(algorithm)
-    _check_names(agent)
+    _check_names(agent, lookup.find(env))
     chosen = catalogue.tuned(agent, lookup.tuning_id(env)) | dict(defaults)
     return {
         setting.name: setting.at(setting.one(chosen.get(setting.name, setting.default)))
@@ -70,16 +70,16 @@ def declarations(algorithm: str, env: str, defaults: Mapping[str, Any] = {}) -> 
     }
 
 
-def _check_names(agent: type[Agent]) -> None:
+def _check_names(agent: type[Agent], env: type[Environment] | None) -> None:
     """A user's names must not stand for ours."""
-    taken = {"reward", "length", "reward_per_step", "live", "rng", *AXES, *vars(Agent)}
-    for name in (*agent.reports, *agent.step_reports):
-        if not isinstance(agent.reports, tuple | list) or not name.isidentifier():
-            raise InputError(f'{agent.__name__}.reports must be a tuple, such as ("loss",).')
-        if name in taken:
-            raise InputError(
-                f"{agent.__name__} reports {name!r}, a name that tui-rl uses. Rename it."
-            )
+    taken = {"reward", "length", "reward_per_step", "live", "rng", *AXES}
+    for owner, base in ((agent, Agent), (env or Environment, Environment)):
+        if isinstance(owner.reports, str):
+            raise InputError(f'{owner.__name__}.reports must be a tuple, such as ("loss",).')
+        for name in (*owner.reports, *getattr(owner, "step_reports", ())):
+            if name in taken or hasattr(base, name):
+                raise InputError(f"{owner.__name__} reports {name!r}, a name in use. Rename it.")
+        taken |= {*owner.reports}
     for name in agent.declared():
         if name in ("algorithm", "env", "live") or name.startswith("env."):
             raise InputError(

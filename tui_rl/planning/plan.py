@@ -253,7 +253,7 @@ def new_configuration(checked: Plan, options: Options, settings: dict[str, Any])
         seeds=list(seeds),
         budget=budget,
         timeline=timeline,
-        tables=layout.new_tables(agent, settings, budget, len(seeds), binned=bool(exact)),
+        tables=layout.new_tables(agent, task, settings, budget, len(seeds), binned=bool(exact)),
         binned_after=exact,
         threshold=task.threshold,
         scene=task.scene,

@@ -77,6 +77,7 @@ class Sample:
     frames: list[list[float | None]] = field(default_factory=list)  # the env's pose at each step
     values: list[float | None] = field(default_factory=list)  # each state's estimate afterwards
     actions: list[Whole] = field(default_factory=list)  # and its greedy action
+    pictures: list[str] = field(default_factory=list)  # an env's own, which frames then point to
 
 
 @dataclass(kw_only=True)

@@ -8,7 +8,8 @@ from tui_rl.jit.objects import attributes, is_shared
 from tui_rl.runs import migration
 from tui_rl.snapshot import Misfit
 from tui_rl.training.job import Job
-from tui_rl.training.trial import Trial, global_generators
+from tui_rl.training.seeding import global_generators
+from tui_rl.training.trial import Trial
 
 
 def _parts(trial: Trial) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.settings import Code
 
 EPISODES_IN_A_JOB = 2000  # small trials go together, or setting them up would outlast them
+RESTART = "A trial was trained again from its seed"
 MANY_TRIALS = 100  # past this, finished trials that have no policy keep no checkpoint
 # Which episodes a replay keeps: these, times each power of ten. They do not depend on the budget,
 # so an extended run has the same samples as a longer one.
@@ -49,6 +50,7 @@ class Job:
     # To play the checkpoint's policy without learning: how, and which.
     evaluate: Literal["greedy", "sampled"] | None = None
     best: bool = False
+    interpreted: bool = False  # run as Python, to find the line of an error
     classes: dict[str, Any] = field(default_factory=dict)  # that settings name, by reference
     sources: dict[str, str] = field(default_factory=dict)
 
@@ -162,4 +164,8 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
 
 
 def restart_note(reason: object) -> str:
-    return f"A trial was trained again from its seed: {reason}."
+    return f"{RESTART}: {reason}."
+
+
+def is_restart_note(note: str) -> bool:
+    return note.startswith(RESTART)

@@ -5,17 +5,18 @@ from typing import Any
 
 from tui_rl import limits
 from tui_rl.agents.base import Agent
+from tui_rl.envs import Task
 from tui_rl.experiment import Budget
 from tui_rl.runs.series import EPISODE_TABLE, STEP_TABLE, Table
 
 EXACT_ROWS = 1_000_000  # over all of a run's trials, once it has too many episodes to keep them all
 
 
-def recorded_columns(agent: type[Agent]) -> dict[str, list[str]]:
+def recorded_columns(agent: type[Agent], task: Task) -> dict[str, list[str]]:
     """As the loop writes them."""
     by_step = [f"train/{name}" for name in agent.step_reports]
     return {
-        EPISODE_TABLE: ["episode", "step", "length", "reward", *agent.reports],
+        EPISODE_TABLE: ["episode", "step", "length", "reward", *agent.reports, *task.reports],
         STEP_TABLE: ["episode", "step", "reward_per_step", *by_step],
     }
 
@@ -29,10 +30,15 @@ def binned_after(budget: Budget, trials: int) -> int | None:
 
 
 def new_tables(
-    agent: type[Agent], settings: Mapping[str, Any], budget: Budget, trials: int, binned: bool
+    agent: type[Agent],
+    task: Task,
+    settings: Mapping[str, Any],
+    budget: Budget,
+    trials: int,
+    binned: bool,
 ) -> dict[str, Table]:
     """A position is left out where it follows from the rest."""
-    episodes, steps = recorded_columns(agent).values()
+    episodes, steps = recorded_columns(agent, task).values()
     positions = ["step"] * (binned or agent.env_count(settings) > 1) + ["episode"] * binned
     tables = {EPISODE_TABLE: Table("episode", episodes[2:] + positions, trials)}
     if budget.unit == "steps" or agent.step_reports:

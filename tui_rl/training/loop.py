@@ -21,7 +21,7 @@ class Loop(Compiled):
     def __init__(
         self, trial: Trial, schedules: Schedules, episode_rows: Rows, step_rows: Rows
     ) -> None:
-        self.calls, self.step, self.tracker = trial.calls, trial.step, trial.tracker
+        self.calls, self.step, self.tracker = trial.linker.calls, trial.step, trial.tracker
         self.frames, self.schedules = trial.frames, schedules
         self.agent_rng, self.env_rng = trial.agent_rng, trial.env.rng
         self.episode_rows, self.step_rows = episode_rows, step_rows
@@ -116,20 +116,20 @@ class Loop(Compiled):
     def end_episode(self, env: int) -> None:
         step, tracker = self.step, self.tracker
         self.frames.last_env, self.frames.last_length = env, step.elapsed[env]
-        if tracker.close_episode(step, env, self.calls.reports(step)) and step.learning:
+        if tracker.close_episode(step, env, self.calls.reports(step, env)) and step.learning:
             self.calls.keep_best(step)
         if tracker.bin_is_full(self.binned_after):
-            tracker.write_bin(step, self.episode_rows, self.binned_after)
+            tracker.write_bin(self.episode_rows, self.binned_after)
         self.schedules.apply(step.count, tracker.episodes)
         self.calls.reset(step, env)
 
     def record_interval(self) -> None:
-        self.tracker.write_interval(self.step, self.step_rows, self.calls.reports(self.step))
+        self.tracker.write_interval(self.step, self.step_rows, self.calls.reports(self.step, 0))
 
     def finish(self) -> None:
         step, tracker = self.step, self.tracker
         if tracker.bin_size:
-            tracker.write_bin(step, self.episode_rows, self.binned_after)
+            tracker.write_bin(self.episode_rows, self.binned_after)
         if self.records_steps and step.count > tracker.interval_start:
             self.record_interval()
         outcome = self.outcomes[self.finished]

@@ -1,22 +1,29 @@
-"""What a replay keeps of an episode: the env's poses, and what the agent then made of each state."""
+"""What a replay keeps of an episode: the env's poses, and the agent's view of each state."""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from tui_rl.errors import as_text
 from tui_rl.runs.model import Sample
 from tui_rl.training.trial import Trial
 
 MOST_STATES = 4000
+PICTURE_SIZE = 4000  # characters; a sample ends early once its pictures fill ten times this
 
 
 def take_sample(trial: Trial, with_frames: bool) -> Sample:
     task, sample = trial.job.task, Sample(episode=trial.tracker.episodes)
-    if with_frames:
+    kind = task.scene.get("kind")
+    if with_frames and kind == "text":
+        sample.frames, sample.pictures = _rendered(trial)
+    elif with_frames:
         frames = trial.frames.latest()
-        sample.frames = _short(frames) if task.replayed else frames.astype(int).tolist()
-    if 0 < task.states <= MOST_STATES and task.scene.get("kind") != "numbers":
+        sample.frames = (
+            _short(frames) if task.replayed else np.nan_to_num(frames).astype(int).tolist()
+        )
+    if 0 < task.states <= MOST_STATES and kind not in ("numbers", "text"):
         numbers = np.arange(task.states, dtype=np.float32)[:, None]
         batches = (
             [numbers] if task.numbered else list(np.eye(task.states, dtype=np.float32)[:, None])
@@ -24,6 +31,17 @@ def take_sample(trial: Trial, with_frames: bool) -> Sample:
         sample.values = _short(_gathered(trial.agent.state_values, batches))
         sample.actions = _gathered(trial.agent.greedy_actions, batches).astype(int).tolist()
     return sample
+
+
+def _rendered(trial: Trial) -> tuple[list[list[float | None]], list[str]]:
+    """Each frame's place among the pictures, and those: a picture that comes again is kept once."""
+    env, pictures, frames = trial.env.envs[0], dict[str, int](), []
+    for pose in trial.frames.latest():
+        picture = as_text(str(env.render(trial.job.task.observation_space.element(pose))))
+        frames.append([float(pictures.setdefault(picture[:PICTURE_SIZE], len(pictures)))])
+        if sum(map(len, pictures)) > 10 * PICTURE_SIZE:
+            break
+    return frames, list(pictures)  # type: ignore[return-value]
 
 
 def _gathered(method: Any, batches: list[Any]) -> Any:

@@ -67,6 +67,7 @@ class Tracker(Compiled):
         self.recent, self.best = np.zeros(WINDOW), -math.inf
         # Since the last row of each table: the sums of length, reward and reports; of rewards.
         self.bin, self.bin_size, self.episode_rows = np.zeros(2 + reports), 0, 0
+        self.bin_step = 0  # at which its latest episode ended
         self.interval_reward, self.interval_start, self.step_rows = 0.0, 0, 0
         self._step_row, self._time_limit = np.zeros(1 + step_reports), task.time_limit
 
@@ -100,7 +101,7 @@ class Tracker(Compiled):
         self.bin[1] += reward
         for k in range(len(self.bin) - 2):
             self.bin[2 + k] += reports[k]
-        self.bin_size += 1
+        self.bin_size, self.bin_step = self.bin_size + 1, step.count
         self.recent[self.episodes % WINDOW] = reward
         self.episodes += 1
         step.elapsed[env], step.truncated[env], step.true_returns[env] = 0, False, math.nan
@@ -115,9 +116,9 @@ class Tracker(Compiled):
         return is_best
 
     @unchecked_kernel
-    def write_bin(self, step: Step, rows: Rows, binned_after: int) -> None:
+    def write_bin(self, rows: Rows, binned_after: int) -> None:
         """A bin that is not yet full keeps its row, to be written again if the trial goes on."""
-        rows.add(self.episode_rows, self.episodes, step.count, self.bin, self.bin_size)
+        rows.add(self.episode_rows, self.episodes, self.bin_step, self.bin, self.bin_size)
         if self.bin_is_full(binned_after):
             self.episode_rows += 1
             self.bin_size = 0

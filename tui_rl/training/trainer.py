@@ -1,6 +1,8 @@
 """Training a job, a slice of time at a go."""
 
+import math
 import time
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +11,13 @@ from tui_rl import user_code
 from tui_rl.arrays import Floats
 from tui_rl.errors import InputError, as_text
 from tui_rl.jit.compiler import NotCompilable
-from tui_rl.jit.dependencies import uses_other_framework
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, Sample, Update
 from tui_rl.runs.series import EPISODE_TABLE, STEP_TABLE
 from tui_rl.runs.storage.checkpoints import Checkpoint
 from tui_rl.snapshot import Misfit, NotSaveable
 from tui_rl.training import checkpoint
-from tui_rl.training.failures import describe_failure
+from tui_rl.training.calls import may_compile_wholly
+from tui_rl.training.failures import describe_failure, is_located
 from tui_rl.training.job import Job, next_sample, restart_note
 from tui_rl.training.layout import recorded_columns
 from tui_rl.training.loop import Loop
@@ -31,12 +33,8 @@ CLOCK_EVERY = 32  # steps; reading the clock costs as much as a step of the walk
 def compiled_trainer(job: Job) -> "Trainer | None":
     """A trainer that releases the GIL and cannot crash, so that a thread will do. Otherwise the
     job needs a process of its own."""
-    if job.env.uses_gymnasium or job.agent.calls_python(job.settings):
-        return None
-    if uses_other_framework(job.agent) or uses_other_framework(job.env.maker):
-        return None
     try:
-        return Trainer(job, compiled_only=True)
+        return Trainer(job, compiled_only=True) if may_compile_wholly(job) else None
     except NotCompilable:
         return None
 
@@ -53,7 +51,10 @@ class Trainer:
     def _build(self, job: Job) -> None:
         self.trial = trial = Trial(job, self._compiled_only)
         self._timeline = Timeline(job, trial.settings.live)
-        digits = [job.agent.report_digits.get(name, ALL_DIGITS) for name in job.agent.reports]
+        digits = [
+            job.agent.report_digits.get(name, ALL_DIGITS)
+            for name in (*job.agent.reports, *job.task.reports)
+        ]
         by_step = [job.agent.report_digits.get(name, ALL_DIGITS) for name in job.agent.step_reports]
         records_steps = STEP_TABLE in job.columns
         episode_rows, step_rows = (
@@ -73,9 +74,9 @@ class Trainer:
         self.job = self.trial.job = self._timeline.job = job
         self.seconds = np.zeros(len(job.seeds))
         self.failure: str | None = None
-        self.restored, self._notes = False, [*job.notes, *self.trial.notes]
+        self.restored, self._notes = False, [*job.notes, *self.trial.linker.notes]
         self._outcomes = np.zeros((len(job.seeds), 3), np.int64)  # episodes, steps, diverged
-        self._finished = 0
+        self._finished, self._latest_checkpoint = 0, job.checkpoint
         if job.checkpoint:
             self._restore()
         self._queue_seeds()
@@ -144,7 +145,7 @@ class Trainer:
             try:
                 self.loop.run(started + seconds - time.perf_counter())
             except Exception as error:  # the episodes before it are still to be reported
-                self.failure = as_text(describe_failure(error))
+                self.failure = as_text(self._explain(error))
             for name, found in rows.items():
                 found.append(self._rows[name].collect())
                 found[-1][:, 0] += self._first_queued
@@ -168,9 +169,34 @@ class Trainer:
             seconds=self.seconds[moved].tolist(),
             samples=samples,
             error=self.failure,
-            backend=self.trial.backend,
+            backend=self.trial.linker.backend,
             notes=notes,
         )
+
+    def _explain(self, error: Exception) -> str:
+        """Compiled code leaves no traceback. But training repeats exactly, so the last steps can be
+        taken again as Python, which does."""
+        if is_located(error) or self.job.interpreted or self.job.evaluate:
+            return describe_failure(error)
+        place = self._first_queued + self.loop.finished
+        alone = replace(self.job, trials=[0], seeds=[self.job.seeds[place]], sampling=None)
+        alone.checkpoint = self._latest_checkpoint if place == 0 else None
+        failed_at, envs = self.trial.step.count, len(self.trial.step.ended)
+        with suppress(Exception):
+            if failed_at > 2 * envs:
+                with closing(Trainer(alone, self._compiled_only)) as before:
+                    alone.checkpoint = before.run_to(failed_at - 2 * envs)
+            with closing(Trainer(replace(alone, interpreted=True), self._compiled_only)) as again:
+                again.run_to(failed_at + envs)
+                return again.failure or describe_failure(error)
+        return describe_failure(error)
+
+    def run_to(self, steps: int) -> bytes | None:
+        """Return the checkpoint there."""
+        self.job = replace(self.job, interpreted=True)  # its own errors need no second look
+        self.loop.last_step = min(self.loop.last_step, steps)
+        self.advance(math.inf)
+        return (found := self.checkpoint()) and found.content
 
     def _after_pause(self) -> list[Sample]:
         """Note how far the loop has got, and get it ready to go on. Return any sample that is due."""
@@ -200,7 +226,7 @@ class Trainer:
 
     def _as_table(self, name: str, found: list[Floats]) -> Floats:
         """With the columns that the run's table has, and its trials' numbers."""
-        recorded = recorded_columns(self.job.agent)[name]
+        recorded = recorded_columns(self.job.agent, self.job.task)[name]
         wanted = [0, 1, *(2 + recorded.index(column) for column in self.job.columns[name])]
         rows = np.concatenate(found)[:, wanted]
         rows[:, 0] = np.take(self.job.trials, rows[:, 0].astype(int))
@@ -216,6 +242,7 @@ class Trainer:
             )
         except NotSaveable:
             return None
+        self._latest_checkpoint = content if len(self.job.seeds) == 1 else None
         return Checkpoint(self.trial.step.count, content)
 
     def close(self) -> None:

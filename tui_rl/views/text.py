@@ -41,6 +41,11 @@ def _stand_in(character: str) -> str:
     return (letter if letter.isascii() else "?") * cell_len(character)
 
 
+def one_cell_each(text: str) -> str:
+    """For a grid of characters, which a wide one would push out of line."""
+    return "".join(character if cell_len(character) == 1 else "?" for character in text)
+
+
 def to_ascii(text: str) -> str:
     """The nearest ASCII of the same width."""
     return text if text.isascii() else "".join(c if c.isascii() else _stand_in(c) for c in text)

@@ -5,24 +5,15 @@ from typing import Any
 import numpy as np
 
 from tui_rl.agents.base import Agent, Settings
+from tui_rl.agents.common import epsilon_decay
 from tui_rl.agents.parts import epsilon_greedy
 from tui_rl.agents.parts.truth import Truth
-from tui_rl.agents.settings import epsilon_decay
 from tui_rl.arrays import Floats, Ints, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled
 from tui_rl.maths.tiles import Tiling
 from tui_rl.maths.traces import padded
 from tui_rl.maths.vectors import copy
-from tui_rl.settings import Count
-
-CONTINUOUS = ("finite", False)
-TILES = (
-    Count(
-        "tilings", 8, "Overlapping grids over continuous observations.", high=64, when=CONTINUOUS
-    ),
-    Count("tiles", 8, "Tiles along each side of a grid.", high=1000, when=CONTINUOUS),
-)
 
 
 class Features(Compiled):

@@ -1,14 +1,12 @@
-from tui_rl.agents.control.base import TILES, LinearController
+from tui_rl.agents import LinearController, Step, common
 from tui_rl.agents.parts import argmax, weight_limit
-from tui_rl.agents.settings import ALPHA, EXPLORATION, FIXED_GAMMA
-from tui_rl.envs import Step
 
 
 class QLearning(LinearController):
     """Q-learning: move Q(s, a) towards the reward and the best value in the next state (§6.5)."""
 
     name = "q-learning"
-    settings = (ALPHA.at(0.5), FIXED_GAMMA, *EXPLORATION, *TILES)
+    settings = (common.ALPHA.at(0.5), common.FIXED_GAMMA, *common.EXPLORATION, *common.TILES)
     default_env = "CliffWalking-v1"
 
     def target(self, step: Step) -> float:

@@ -1,9 +1,5 @@
-from tui_rl.agents.base import Settings
-from tui_rl.agents.control.base import TILES, LinearController
+from tui_rl.agents import Choice, LinearController, Settings, Step, Task, common
 from tui_rl.agents.parts import Traces, weight_limit
-from tui_rl.agents.settings import ALPHA, EXPLORATION, FIXED_GAMMA, LAMBDA
-from tui_rl.envs import Step, Task
-from tui_rl.settings import Choice
 
 
 class SarsaLambda(LinearController):
@@ -11,17 +7,17 @@ class SarsaLambda(LinearController):
 
     name = "sarsa-lambda"
     settings = (
-        ALPHA.at(0.3),
-        LAMBDA.at(0.9),
-        FIXED_GAMMA,
+        common.ALPHA.at(0.3),
+        common.LAMBDA.at(0.9),
+        common.FIXED_GAMMA,
         Choice(
             "trace",
             "true-online",
             "What a visit does to a trace: adds 1, sets it to 1, or follows the online λ-return.",
             options=("accumulating", "replacing", "true-online"),
         ),
-        *EXPLORATION,
-        *TILES,
+        *common.EXPLORATION,
+        *common.TILES,
     )
     default_env = "MountainCar-v0"
 

@@ -3,8 +3,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from tui_rl.agents.base import UNLIMITED, Settings
-from tui_rl.agents.deep.base import LOSSES, PolicyGradientAgent
+from tui_rl.agents import (
+    UNLIMITED,
+    Floats,
+    Number,
+    PolicyGradientAgent,
+    Settings,
+    Step,
+    Switch,
+    Task,
+    common,
+)
 from tui_rl.agents.parts import (
     Actor,
     Critic,
@@ -14,22 +23,8 @@ from tui_rl.agents.parts import (
     Trajectory,
     encoder_for,
     reward_scale,
+    rms_difference,
 )
-from tui_rl.agents.settings import (
-    ACTIVATION,
-    BACKEND,
-    ENTROPY,
-    GAMMA,
-    HIDDEN,
-    LR,
-    N_STEPS,
-    REWARD_SCALE,
-    TAU,
-)
-from tui_rl.arrays import Floats
-from tui_rl.envs import Step, Task
-from tui_rl.maths.vectors import rms_difference
-from tui_rl.settings import Number, Switch
 
 
 class A2C(PolicyGradientAgent):
@@ -37,12 +32,12 @@ class A2C(PolicyGradientAgent):
 
     name = "a2c"
     settings = (
-        LR,
-        GAMMA,
-        replace(N_STEPS, live=True),
-        HIDDEN.at("32x16"),
+        common.LR,
+        common.GAMMA,
+        replace(common.N_STEPS, live=True),
+        common.HIDDEN.at("32x16"),
         Switch("twin", False, "Train two critics, and trust the lower of their values."),
-        replace(TAU, live=False),  # at 1 there is no target network
+        replace(common.TAU, live=False),  # at 1 there is no target network
         Switch(
             "bootstrap",
             True,
@@ -57,12 +52,12 @@ class A2C(PolicyGradientAgent):
             words=(None,),
             live=True,
         ),
-        ENTROPY,
-        ACTIVATION,
-        REWARD_SCALE,
-        *BACKEND,
+        common.ENTROPY,
+        common.ACTIVATION,
+        common.REWARD_SCALE,
+        *common.BACKEND,
     )
-    reports = ("rms_error", *LOSSES)
+    reports = ("rms_error", *common.LOSSES)
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from tui_rl.agents.base import Agent
+from tui_rl.agents.common import LOSSES
 from tui_rl.agents.parts import Actor
 from tui_rl.agents.parts.encoder import Encoder
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import Step
-
-LOSSES = ("entropy", "policy_loss", "value_loss", "grad_norm")
 
 
 class DeepAgent(Agent):

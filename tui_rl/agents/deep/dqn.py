@@ -2,8 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl.agents.base import Settings
-from tui_rl.agents.deep.base import DeepAgent
+from tui_rl.agents import Count, DeepAgent, Floats, Ints, Settings, Step, Switch, Task, common
 from tui_rl.agents.parts import (
     Batch,
     Dual,
@@ -14,26 +13,6 @@ from tui_rl.agents.parts import (
     epsilon_greedy,
     reward_scale,
 )
-from tui_rl.agents.settings import (
-    ACTIVATION,
-    BACKEND,
-    BATCH_SIZE,
-    EXPLORATION,
-    GAMMA,
-    HIDDEN,
-    LR,
-    LR_DECAY,
-    MAX_GRAD_NORM,
-    NORMALISE,
-    REPLAY,
-    REWARD_SCALE,
-    TAU,
-    epsilon_decay,
-    lr_decay,
-)
-from tui_rl.arrays import Floats, Ints
-from tui_rl.envs import Step, Task
-from tui_rl.settings import Count, Switch
 
 
 class DQN(DeepAgent):
@@ -41,17 +20,17 @@ class DQN(DeepAgent):
 
     name = "dqn"
     settings = (
-        LR.at(0.001),
-        GAMMA,
-        HIDDEN,
+        common.LR.at(0.001),
+        common.GAMMA,
+        common.HIDDEN,
         Switch(
             "double",
             True,
             "Pick the next action with the trained network, and value it with the target network.",
             live=True,
         ),
-        BATCH_SIZE,
-        *REPLAY,
+        common.BATCH_SIZE,
+        *common.REPLAY,
         Count(
             "target_every",
             250,
@@ -60,16 +39,16 @@ class DQN(DeepAgent):
             search=(10, 2000),
             live=True,
         ),
-        TAU,
-        *EXPLORATION,
-        ACTIVATION,
-        MAX_GRAD_NORM.at(10.0),
-        NORMALISE,
-        *LR_DECAY,
-        REWARD_SCALE,
-        *BACKEND,
+        common.TAU,
+        *common.EXPLORATION,
+        common.ACTIVATION,
+        common.MAX_GRAD_NORM.at(10.0),
+        common.NORMALISE,
+        *common.LR_DECAY,
+        common.REWARD_SCALE,
+        *common.BACKEND,
     )
-    schedules = (lr_decay, epsilon_decay)
+    schedules = (common.lr_decay, common.epsilon_decay)
     reports, step_reports = ("value_loss", "grad_norm", "epsilon"), ("value_loss", "grad_norm")
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
@@ -96,7 +75,7 @@ class DQN(DeepAgent):
         chooser = self.q.values(next_inputs) if self.live.double else next_q
         for i in range(len(batch.targets)):
             next_value = 0.0 if batch.terminated[i] else next_q[i, argmax(chooser[i])]
-            batch.targets[i] = self.scale * batch.rewards[i] + self.live.gamma * next_value
+            batch.targets[i] = self.scale * batch.rewards[i] + batch.discounts[i] * next_value
 
     def act(self, step: Step) -> None:
         if step.learning and step.count < self.live.learning_starts:
@@ -113,7 +92,7 @@ class DQN(DeepAgent):
         if step.count > live.learning_starts and step.count % live.train_every == 0:
             self.scale = reward_scale(live.reward_scale, step)
             for _ in range(live.gradient_steps):
-                self.update(self.replay.sample(self.rng))
+                self.update(self.replay.sample(self.rng, self.live.gamma))
             step.diverged = self.q.diverged
         if step.count % live.target_every == 0:
             self.q.soft_update(live.tau)

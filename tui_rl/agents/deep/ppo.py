@@ -1,7 +1,6 @@
 import numpy as np
 
-from tui_rl.agents.base import Settings
-from tui_rl.agents.deep.base import LOSSES, PolicyGradientAgent
+from tui_rl.agents import Count, Floats, Number, PolicyGradientAgent, Settings, Step, Task, common
 from tui_rl.agents.parts import (
     Actor,
     Critic,
@@ -9,30 +8,15 @@ from tui_rl.agents.parts import (
     Minibatch,
     RolloutBuffer,
     clip,
+    copy,
     encoder_for,
     exp,
     generalised_advantages,
     reward_scale,
+    rms,
     standardise,
+    zeros,
 )
-from tui_rl.agents.settings import (
-    ACTIVATION,
-    BACKEND,
-    BATCH_SIZE,
-    ENTROPY,
-    GAMMA,
-    HIDDEN,
-    LR,
-    LR_DECAY,
-    MAX_GRAD_NORM,
-    NORMALISE,
-    REWARD_SCALE,
-    lr_decay,
-)
-from tui_rl.arrays import Floats, zeros
-from tui_rl.envs import Step, Task
-from tui_rl.maths.vectors import copy, rms
-from tui_rl.settings import Count, Number
 
 
 class PPO(PolicyGradientAgent):
@@ -40,8 +24,8 @@ class PPO(PolicyGradientAgent):
 
     name = "ppo"
     settings = (
-        LR.at(0.001),
-        GAMMA,
+        common.LR.at(0.001),
+        common.GAMMA,
         Count(
             "n_envs",
             8,
@@ -52,7 +36,7 @@ class PPO(PolicyGradientAgent):
         Count(
             "rollout", 128, "Steps taken in each env between updates.", high=1e6, search=(16, 1024)
         ),
-        BATCH_SIZE.at(128),
+        common.BATCH_SIZE.at(128),
         Count("epochs", 10, "Passes over each rollout.", high=1000, search=(1, 20), live=True),
         Number(
             "gae_lambda",
@@ -74,17 +58,17 @@ class PPO(PolicyGradientAgent):
             search=(0.05, 0.4),
             live=True,
         ),
-        HIDDEN,
-        ACTIVATION.at("tanh"),
-        ENTROPY,
-        MAX_GRAD_NORM.at(0.5),
-        NORMALISE.at(True),
-        REWARD_SCALE,
-        *LR_DECAY,
-        *BACKEND,
+        common.HIDDEN,
+        common.ACTIVATION.at("tanh"),
+        common.ENTROPY,
+        common.MAX_GRAD_NORM.at(0.5),
+        common.NORMALISE.at(True),
+        common.REWARD_SCALE,
+        *common.LR_DECAY,
+        *common.BACKEND,
     )
-    schedules = (lr_decay,)
-    reports, step_reports = ("rms_error", *LOSSES), LOSSES
+    schedules = (common.lr_decay,)
+    reports, step_reports = ("rms_error", *common.LOSSES), common.LOSSES
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

@@ -1,11 +1,7 @@
 import math
 
-from tui_rl.agents.base import Settings
-from tui_rl.agents.deep.base import PolicyGradientAgent
+from tui_rl.agents import PolicyGradientAgent, Settings, Step, Switch, Task, common
 from tui_rl.agents.parts import Actor, Dual, Episode, Returns, Trajectory, encoder_for, standardise
-from tui_rl.agents.settings import ACTIVATION, BACKEND, ENTROPY, GAMMA, HIDDEN, LR
-from tui_rl.envs import Step, Task
-from tui_rl.settings import Switch
 
 
 class Reinforce(PolicyGradientAgent):
@@ -13,18 +9,18 @@ class Reinforce(PolicyGradientAgent):
 
     name = "reinforce"
     settings = (
-        LR,
-        GAMMA,
-        HIDDEN.at("64x32"),
+        common.LR,
+        common.GAMMA,
+        common.HIDDEN.at("64x32"),
         Switch(
             "standardise",
             True,
             "Shift and scale each episode's returns to mean 0, deviation 1.",
             live=True,
         ),
-        ENTROPY,
-        ACTIVATION,
-        *BACKEND,
+        common.ENTROPY,
+        common.ACTIVATION,
+        *common.BACKEND,
     )
     reports = ("entropy", "policy_loss", "grad_norm")
 

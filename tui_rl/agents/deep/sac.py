@@ -3,9 +3,9 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl.agents.base import Settings
-from tui_rl.agents.deep.base import LOSSES, DeepAgent
+from tui_rl.agents import DeepAgent, Number, Settings, Step, Task, common
 from tui_rl.agents.parts import (
+    Adam,
     Batch,
     Critic,
     Dual,
@@ -13,22 +13,8 @@ from tui_rl.agents.parts import (
     SquashedActor,
     encoder_for,
     reward_scale,
+    zeros,
 )
-from tui_rl.agents.settings import (
-    ACTIVATION,
-    BACKEND,
-    BATCH_SIZE,
-    GAMMA,
-    HIDDEN,
-    LR,
-    REPLAY,
-    REWARD_SCALE,
-    TAU,
-)
-from tui_rl.arrays import zeros
-from tui_rl.envs import Step, Task
-from tui_rl.nets.adam import Adam
-from tui_rl.settings import Number
 
 
 class SAC(DeepAgent):
@@ -36,11 +22,11 @@ class SAC(DeepAgent):
 
     name = "sac"
     settings = (
-        LR.at(0.001),
-        GAMMA,
-        HIDDEN,
-        BATCH_SIZE.at(100),
-        TAU.at(0.005),
+        common.LR.at(0.001),
+        common.GAMMA,
+        common.HIDDEN,
+        common.BATCH_SIZE.at(100),
+        common.TAU.at(0.005),
         Number(
             "temperature",
             "auto",
@@ -51,12 +37,12 @@ class SAC(DeepAgent):
             words=("auto",),
             search=(0.01, 0.5),
         ),
-        *REPLAY,
-        ACTIVATION,
-        REWARD_SCALE,
-        *BACKEND,
+        *common.REPLAY,
+        common.ACTIVATION,
+        common.REWARD_SCALE,
+        *common.BACKEND,
     )
-    reports, step_reports = (*LOSSES, "entropy_weight"), LOSSES
+    reports, step_reports = (*common.LOSSES, "entropy_weight"), common.LOSSES
     default_env = "Pendulum-v1"
     default_episodes = 100
 
@@ -92,7 +78,7 @@ class SAC(DeepAgent):
             next_value = (
                 0.0 if batch.terminated[i] else next_q[i] - self.entropy_weight * log_probs[i]
             )
-            batch.targets[i] = self.scale * batch.rewards[i] + self.live.gamma * next_value
+            batch.targets[i] = self.scale * batch.rewards[i] + batch.discounts[i] * next_value
 
     def act(self, step: Step) -> None:
         if step.learning and step.count < self.live.learning_starts:
@@ -105,7 +91,7 @@ class SAC(DeepAgent):
         if step.count > self.live.learning_starts and step.count % self.live.train_every == 0:
             self.scale = reward_scale(self.live.reward_scale, step)
             for _ in range(self.live.gradient_steps):
-                self.update(self.replay.sample(self.rng))
+                self.update(self.replay.sample(self.rng, self.live.gamma))
             step.diverged = self.actor.diverged or self.critic.diverged
 
     def update(self, batch: Batch) -> None:

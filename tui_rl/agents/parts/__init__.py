@@ -5,22 +5,29 @@ from tui_rl.agents.parts.critic import Critic
 from tui_rl.agents.parts.encoder import encoder_for
 from tui_rl.agents.parts.episode import Episode, Returns
 from tui_rl.agents.parts.exploration import epsilon_greedy
+from tui_rl.agents.parts.lambda_sums import LambdaSums
 from tui_rl.agents.parts.q_network import QNetwork
 from tui_rl.agents.parts.replay import Batch, ReplayBuffer
 from tui_rl.agents.parts.rewards import reward_scale, weight_limit
 from tui_rl.agents.parts.rollout import Minibatch, RolloutBuffer
+from tui_rl.arrays import zeros
+from tui_rl.jit import Compiled
 from tui_rl.jit.dual import Dual, clip, exp, log
-from tui_rl.maths.returns import discounted_returns, generalised_advantages, n_step_returns
+from tui_rl.maths.returns import generalised_advantages
 from tui_rl.maths.traces import Traces
-from tui_rl.maths.vectors import argmax, standardise
+from tui_rl.maths.vectors import argmax, copy, rms, rms_difference, standardise
+from tui_rl.nets.adam import Adam
 from tui_rl.nets.network import Network
 
 __all__ = [
     "Actor",
+    "Adam",
     "Batch",
+    "Compiled",
     "Critic",
     "Dual",
     "Episode",
+    "LambdaSums",
     "Minibatch",
     "Network",
     "QNetwork",
@@ -32,14 +39,16 @@ __all__ = [
     "Trajectory",
     "argmax",
     "clip",
-    "discounted_returns",
+    "copy",
     "encoder_for",
     "epsilon_greedy",
     "exp",
     "generalised_advantages",
     "log",
-    "n_step_returns",
     "reward_scale",
+    "rms",
+    "rms_difference",
     "standardise",
     "weight_limit",
+    "zeros",
 ]

@@ -32,7 +32,7 @@ class Critic(Compiled):
         if targets:
             self.target_networks = [Network(settings, inputs, 1, rows, n) for n in self.networks]
         self.diverged = False
-        self._passes = 0
+        self._passes, self._has_modes = 0, bool(getattr(settings, "network", None))
         self._outputs = zeros(len(self.networks), rows)  # by twin
         self._values, self._target_values = (zeros(rows, dtype=np.float64) for _ in range(2))
         self._gradient, self._input_gradient = zeros(rows, 1), zeros(rows, inputs)
@@ -57,11 +57,14 @@ class Critic(Compiled):
 
     def forward(self, inputs: Floats) -> Prediction:
         """The values, to learn from."""
+        if self._has_modes:  # what they are reported as must not depend on dropout
+            self.value(inputs)
         self._passes += 1
         for twin in range(len(self.networks)):
             outputs = self.networks[twin].forward(inputs)
             keep_lower(outputs, 0, self._outputs[twin])
-            keep_lower(outputs, twin, self._values)
+            if not self._has_modes:
+                keep_lower(outputs, twin, self._values)
         return Prediction(inputs, self._values[: len(inputs)], self._passes)
 
     def minimise(
@@ -86,7 +89,7 @@ class Critic(Compiled):
         gradient, total = self._gradient[: len(slopes)], self._input_gradient[: len(slopes)]
         for twin in range(len(self.networks)):
             for row in range(len(slopes)):
-                lower_twin = 0 if self._outputs[0, row] == prediction.values[row] else 1
+                lower_twin = 0 if self._outputs[0, row] <= self._outputs[-1, row] else 1
                 gradient[row, 0] = slopes[row] if twin == lower_twin else 0.0
             add_up(self.networks[twin].input_gradient(gradient), twin, total)
         return total

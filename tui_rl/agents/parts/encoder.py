@@ -54,7 +54,7 @@ class Encoder(Compiled):
             yield self.encode(observations[first : first + len(self._floats)])
 
     def policy_parts(self) -> dict[str, Any]:
-        """Present even where it changes nothing, so that one reader serves every exported policy."""
+        """Present even where it changes nothing, so that one reader serves every policy."""
         normaliser = self.normaliser
         return {
             "observation_mean": normaliser.mean,

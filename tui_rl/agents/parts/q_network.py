@@ -37,7 +37,7 @@ class QNetwork(Compiled):
         lr: float,
         max_norm: float,
     ) -> tuple[float, float]:
-        """One step on the mean of loss(Q(s, a), target). Return that mean, and the gradient's norm."""
+        """One step on the mean of loss(Q(s, a), target). Return it, and the gradient's norm."""
         q, gradient = self.network.forward(inputs), self._gradient[: len(targets)]
         total, share = 0.0, 1.0 / len(targets)
         for row in range(len(targets)):

@@ -23,6 +23,7 @@ class Batch(Transitions):
     def __init__(self, task: Task, rows: int) -> None:
         super().__init__(task, rows)
         self.rows = zeros(rows, dtype=np.int64)  # where each one is in the buffer
+        self.discounts = zeros(rows, dtype=np.float64)  # of the next observation's value
         self.targets = zeros(rows, dtype=np.float64)  # for the agent to fill
 
 
@@ -45,20 +46,20 @@ class ReplayBuffer(Transitions):
             self.terminated[row], self.ended[row] = step.terminated[env], step.ended[env]
             self.added += 1
 
-    def sample(self, rng: Random) -> Batch:
+    def sample(self, rng: Random, gamma: float) -> Batch:
         """A batch, valid until the next call."""
-        self.fill(self._batch, rng)
+        self.fill(self._batch, rng, gamma)
         return self._batch
 
     @kernel
-    def fill(self, batch: Batch, rng: Random) -> None:
+    def fill(self, batch: Batch, rng: Random, gamma: float) -> None:
         for i in range(len(batch.rows)):
             batch.rows[i] = rng.below(min(self.added, len(self.rewards)))
         for i, row in enumerate(batch.rows):
             copy_row(self.observations, row, batch.observations, i)
             copy_row(self.actions, row, batch.actions, i)
             copy_row(self.next_observations, row, batch.next_observations, i)
-            batch.rewards[i] = self.rewards[row]
+            batch.rewards[i], batch.discounts[i] = self.rewards[row], gamma
             batch.terminated[i], batch.ended[i] = self.terminated[row], self.ended[row]
 
     def rows_in_use(self) -> int:

@@ -9,7 +9,7 @@ SMALLEST, LARGEST = 0.3, 30.0  # networks and step sizes suit rewards of about t
 
 
 def reward_scale(setting: float, step: Step) -> float:
-    """The setting or, for auto, a power of ten that makes the largest reward so far an ordinary one."""
+    """The setting or, for auto, a power of ten that makes the largest reward ordinary."""
     if math.isfinite(setting):
         return setting
     if step.largest_reward == 0.0 or SMALLEST <= step.largest_reward < LARGEST:

@@ -7,14 +7,11 @@ import numpy as np
 
 from tui_rl.agents.base import Agent, Settings
 from tui_rl.agents.parts.truth import Truth
-from tui_rl.agents.settings import FIXED_GAMMA
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.maths.bellman import exact_values
 from tui_rl.maths.traces import padded
 from tui_rl.runs.scores import ERROR_SCORES
-
-UNDISCOUNTED = FIXED_GAMMA.at(1.0)
 
 
 class Predictor(Agent):

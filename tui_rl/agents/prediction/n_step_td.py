@@ -1,15 +1,12 @@
-from tui_rl.agents.base import UNLIMITED, Settings
+from tui_rl.agents import UNLIMITED, Predictor, Settings, Step, Task, common
 from tui_rl.agents.parts import Episode, Returns, weight_limit
-from tui_rl.agents.prediction.base import UNDISCOUNTED, Predictor
-from tui_rl.agents.settings import ALPHA, N_STEPS
-from tui_rl.envs import Step, Task
 
 
 class NStepTD(Predictor):
     """n-step TD: a state moves towards its next n rewards and the value after them (§7.1)."""
 
     name = "n-step-td"
-    settings = (ALPHA, N_STEPS.at(4), UNDISCOUNTED)
+    settings = (common.ALPHA, common.N_STEPS.at(4), common.UNDISCOUNTED)
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

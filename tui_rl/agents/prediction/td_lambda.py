@@ -1,15 +1,12 @@
-from tui_rl.agents.base import Settings
+from tui_rl.agents import Predictor, Settings, Step, Task, common
 from tui_rl.agents.parts import Traces, weight_limit
-from tui_rl.agents.prediction.base import UNDISCOUNTED, Predictor
-from tui_rl.agents.settings import ALPHA, LAMBDA
-from tui_rl.envs import Step, Task
 
 
 class TDLambda(Predictor):
     """TD(λ): each TD error is shared among recent states by their traces (§12.2)."""
 
     name = "td-lambda"
-    settings = (ALPHA, LAMBDA, UNDISCOUNTED)
+    settings = (common.ALPHA, common.LAMBDA, common.UNDISCOUNTED)
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
@@ -18,10 +15,8 @@ class TDLambda(Predictor):
     def observe(self, step: Step) -> None:
         state = int(step.observations[0, 0])
         delta = step.rewards[0] + self.gamma * self.next_value(step) - self.w[state]
-        decay = (
-            0.0 if step.ended[0] else self.gamma * self.live.lambda_
-        )  # traces end with an episode
-
         self.z.add(state, 1.0)  # z ← z + ∇v̂(S)
-        # w ← w + αδz, then z ← γλz
+
+        # w ← w + αδz, then z ← γλz. Traces end with their episode.
+        decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_
         step.diverged = self.z.update(self.w, self.live.alpha * delta, decay, weight_limit(step))

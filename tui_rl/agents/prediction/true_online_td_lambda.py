@@ -1,15 +1,12 @@
-from tui_rl.agents.base import Settings
+from tui_rl.agents import Predictor, Settings, Step, Task, common
 from tui_rl.agents.parts import Traces, weight_limit
-from tui_rl.agents.prediction.base import UNDISCOUNTED, Predictor
-from tui_rl.agents.settings import ALPHA, LAMBDA
-from tui_rl.envs import Step, Task
 
 
 class TrueOnlineTDLambda(Predictor):
     """True online TD(λ): exactly the online λ-return, at the cost of TD(λ) (§12.5)."""
 
     name = "true-online-td-lambda"
-    settings = (ALPHA, LAMBDA, UNDISCOUNTED)
+    settings = (common.ALPHA, common.LAMBDA, common.UNDISCOUNTED)
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

@@ -105,7 +105,7 @@ def _describe(env: gymnasium.Env[Any, Any]) -> Task:
         if twin := _compiled_twin(inner):
             scene, pose = twin.scene, twin.pose
             if isinstance(observations, Box) and np.abs(observations.high).max() > 1e30:
-                observations = twin.observation_space  # its usual bounds, for tile coding
+                observations.usual = twin.observation_space.usual
     return Task(
         observations,
         spaces.action_space(env.action_space),

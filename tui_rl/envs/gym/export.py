@@ -12,7 +12,11 @@ from tui_rl.maths.random import Random
 
 
 class GymnasiumEnv(gymnasium.Env[Any, Any]):
-    def __init__(self, kind: type[Environment], **arguments: Any) -> None:
+    metadata = {"render_modes": ["ansi"], "render_fps": 5}
+
+    def __init__(
+        self, kind: type[Environment], render_mode: str | None = None, **arguments: Any
+    ) -> None:
         time_limit = arguments.pop("max_episode_steps", None)
         declared = {setting.name: setting for setting in kind.settings}
         checked = {k: declared[k].one(v) if k in declared else v for k, v in arguments.items()}
@@ -23,6 +27,7 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         self.observation_space = spaces.from_ours(env.observation_space)
         self.action_space = spaces.from_ours(env.action_space)
         self.tui_rl_scene = env.scene
+        self.render_mode, self._latest = render_mode, None
         self._elapsed, self._time_limit = 0, time_limit or env.time_limit
         if table := env.transitions():  # published as the toy-text envs do
             columns = np.stack([table.chance, table.next_state, table.reward, table.terminal], -1)
@@ -46,10 +51,12 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         observation, reward, terminated = self.env.step(action)
         self._elapsed += 1
         truncated = self._elapsed >= self._time_limit
-        return self._converted(observation), float(reward), bool(terminated), truncated, {}
+        info = {name: float(getattr(self.env, name)) for name in self.env.reports}
+        return self._converted(observation), float(reward), bool(terminated), truncated, info
+
+    def render(self) -> Any:
+        return self.env.render(self._latest) or "" if self.render_mode else None
 
     def _converted(self, observation: Any) -> Any:
-        space = self.env.observation_space
-        if isinstance(space, Discrete):
-            return int(observation)
-        return np.array(observation, space.dtype).reshape(space.shape)
+        self._latest = self.env.observation_space.element(observation)
+        return self._latest

@@ -7,7 +7,7 @@ import numpy as np
 
 from tui_rl.runs.lengths import Length, position_at
 from tui_rl.runs.model import Configuration, Sample
-from tui_rl.views.scenes import classic, states
+from tui_rl.views.scenes import classic, states, text
 from tui_rl.views.scenes.stage import BODY, Moment
 from tui_rl.views.terminal.picture import MUTED, Look, Picture
 from tui_rl.views.text import number
@@ -20,6 +20,7 @@ PAINTERS: dict[str, Callable[[Moment], Picture]] = {
     "walk": states.walk,
     "grid": states.grid,
     "taxi": states.taxi,
+    "text": text.own_picture,
 }
 
 

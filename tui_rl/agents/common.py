@@ -41,6 +41,7 @@ GAMMA = Number(
     live=True,
 )
 FIXED_GAMMA = replace(GAMMA, live=False)  # where errors are measured against exact values
+UNDISCOUNTED = FIXED_GAMMA.at(1.0)
 LR = Number(
     "lr",
     0.0025,
@@ -152,6 +153,14 @@ REPLAY = (
     ),
     Count("gradient_steps", 1, "Updates in each round.", high=10_000, search=(1, 8), live=True),
 )
+_CONTINUOUS = ("finite", False)
+TILES = (
+    Count(
+        "tilings", 8, "Overlapping grids over continuous observations.", high=64, when=_CONTINUOUS
+    ),
+    Count("tiles", 8, "Tiles along each side of a grid.", high=1000, when=_CONTINUOUS),
+)
+LOSSES = ("entropy", "policy_loss", "value_loss", "grad_norm")  # what an actor-critic reports
 
 
 def lr_decay(settings: Mapping[str, Any]) -> Schedule:

@@ -1,0 +1,132 @@
+"""Linking the loop to an agent and an env. The one place that decides what runs compiled."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tui_rl.agents.base import Agent
+from tui_rl.arrays import Floats, Ints, address_of
+from tui_rl.envs import Step
+from tui_rl.jit import Compiled, link, python_link, unchecked_kernel
+from tui_rl.jit.compiler import NotCompilable
+from tui_rl.jit.dependencies import assigns_globals, uses_other_framework
+from tui_rl.jit.intrinsics import copy_memory
+from tui_rl.jit.objects import layout_of, locate, share
+from tui_rl.training.job import Job
+
+AGENT_METHODS = ("start", "act", "observe", "update_reports", "keep_best")
+
+
+class Calls(Compiled):
+    """The agent's and the env's methods, as the loop calls them."""
+
+    start: Callable[[Step], None]
+    act: Callable[[Step], None]
+    observe: Callable[[Step], None]
+    update_reports: Callable[[Step], None]
+    keep_best: Callable[[Step], None]
+    reset: Callable[[Step, int], None]
+    step: Callable[[Step], None]
+
+    def __init__(self, links: dict[str, Any], addresses: Ints) -> None:
+        vars(self).update(links)
+        self.addresses = addresses  # of each report's number, by env
+        self.values = np.zeros(addresses.shape[1])
+        self.first_value = address_of(self.values)
+
+    @unchecked_kernel
+    def reports(self, step: Step, env: int) -> Floats:
+        """The agent's, the env's, then the agent's by step."""
+        if step.learning:
+            self.update_reports(step)
+        for k in range(len(self.values)):
+            copy_memory(self.first_value + 8 * k, self.addresses[env, k], 8)
+        return self.values
+
+
+def may_compile_wholly(job: Job) -> bool:
+    """False where that is plain without making the agent or the env."""
+    if job.env.uses_gymnasium or job.agent.calls_python(job.settings):
+        return False
+    return not (uses_other_framework(job.agent) or uses_other_framework(job.env.maker))
+
+
+class Linker:
+    """With `compiled_only`, whatever cannot be compiled raises NotCompilable."""
+
+    def __init__(self, job: Job, agent: Agent, env: Any, step: Step, compiled_only: bool) -> None:
+        self._job, self._compiled_only = job, compiled_only
+        self.notes: list[str] = []
+        self._links: dict[str, Any] = {}
+        self._copies: list[Floats] = []  # of the reports of what runs as Python
+
+        names, by_episode = [*job.agent.reports, *job.agent.step_reports], len(job.agent.reports)
+        methods = dict.fromkeys(AGENT_METHODS, (step,))
+        agent_compiles, own = self._link(
+            job.agent, agent, methods, [agent], names, "update_reports"
+        )
+        env_methods = {"reset": (step, 0), "step": (step,)}
+        env_compiles, envs = self._link(
+            job.env.maker, env, env_methods, env.envs, job.task.reports, "step"
+        )
+        own = own.repeat(len(envs), axis=0)
+        self.calls = Calls(self._links, np.hstack([own[:, :by_episode], envs, own[:, by_episode:]]))
+
+        self.backend = "torch" if job.agent.calls_python(job.settings) else "compiled"
+        self.backend = self.backend if agent_compiles else "python"
+        if not env_compiles:
+            self.backend += "+gymnasium" if job.env.uses_gymnasium else "+python"
+
+    def _link(
+        self,
+        kind: Any,
+        owner: Any,
+        methods: dict[str, Any],
+        reporters: list[Any],
+        reports: Sequence[str],
+        reported_after: str,
+    ) -> tuple[bool, Ints]:
+        """Return whether the methods are compiled, and where each reporter's reports will be."""
+        for reporter in reporters:
+            for name in reports:
+                setattr(reporter, name, float(getattr(reporter, name, np.nan)))
+        links = {name: link(getattr(owner, name), *examples) for name, examples in methods.items()}
+        if self._compile(kind, owner, links):
+            self._links |= links
+            found = (locate(reporter, [*reports]) for reporter in reporters)
+            return True, np.array([address_of(words) + 8 * places for words, places in found])
+
+        values, method = np.zeros((len(reporters), len(reports))), getattr(owner, reported_after)
+
+        def then_report(step: Step) -> None:
+            method(step)
+            values[:] = [[float(getattr(r, name)) for name in reports] for r in reporters]
+
+        for name, examples in methods.items():
+            function = then_report if name == reported_after and reports else getattr(owner, name)
+            self._links[name] = python_link(function, *examples)
+        self._copies.append(values)
+        return False, address_of(values) + 8 * np.arange(values.size).reshape(values.shape)
+
+    def _compile(self, kind: Any, owner: Any, links: dict[str, Any]) -> bool:
+        """All of an object's methods or none, as they share its attributes."""
+        if not isinstance(owner, Compiled) or self._job.interpreted:
+            return False
+        try:
+            if uses_other_framework(kind):
+                raise NotCompilable("It uses torch or JAX: a Network from tui_rl would compile")
+            if assigns_globals(kind):
+                raise NotCompilable("It assigns a global variable: keep that in self")
+            layout = layout_of(owner)
+            for name, made in links.items():
+                if getattr(made.function, "__self__", None) is not owner:
+                    raise NotCompilable(f"`{name}` must be a method: rename that attribute")
+                made.compile(layout)
+            share(owner, layout)
+        except NotCompilable as reason:
+            if self._compiled_only:
+                raise
+            self.notes.append(f"{kind.__name__} runs as Python, which is slower. {reason}.")
+            return False
+        return True
