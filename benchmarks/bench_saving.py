@@ -8,7 +8,7 @@ from unittest.mock import patch
 from measuring import command, heading, row, train
 
 import tui_rl
-from tui_rl.training.recorder import Recorder
+from tui_rl.execution.recorder import Recorder
 from tui_rl.training.trainer import Trainer
 
 

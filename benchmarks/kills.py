@@ -19,12 +19,12 @@ from typing import Any
 
 import safetensors.numpy
 
-from tui_rl.runs import document, store
-from tui_rl.runs.model import Record, Search
-from tui_rl.runs.weights import Weights
-from tui_rl.training import launch, session
-from tui_rl.training.plan import Experiment
-from tui_rl.training.workers import LocalWorker
+from tui_rl.execution import launch, session
+from tui_rl.execution.workers import LocalWorker
+from tui_rl.experiment import Experiment, Search
+from tui_rl.runs.model import Record
+from tui_rl.runs.storage import document, store
+from tui_rl.runs.storage.checkpoints import Checkpoints
 
 EXPERIMENTS = [
     Experiment(grids=[{"algorithm": "a2c", "n_steps": "10,mc"}], steps=60_000, seeds=2),
@@ -69,13 +69,13 @@ def the_run(folder: Path) -> Record | None:
 def outcome(record: Record | None) -> Any:
     """Every episode and replay sample and, for control, every trial's weights. No times."""
     assert record and record.path
-    flat = [document.flatten(config) | {"seconds": 0, "clocks": 0} for config in record.configs]
-    weights, agents = Weights(record.path, record.header.id), {}
-    for trial in weights.steps() if record.header.score_name == "final_reward" else ():
-        state = weights.read(*trial)
-        arrays = safetensors.numpy.load(state.content) if state else {}
-        agents[trial] = {k: v.tobytes() for k, v in arrays.items() if k.startswith("agent.")}
-    return record.header.status, json.loads(document.dumps(flat)), agents
+    stored = json.loads(b"".join(document.encode(record)))["configurations"]
+    configs = [config | dict.fromkeys(("seconds", "clocks", "notes")) for config in stored]
+    saved, weights = Checkpoints(record.path, record.header.id), {}
+    for trial in saved.steps() if record.header.score_name == "final_reward" else ():
+        checkpoint = saved.read(*trial)
+        weights[trial] = checkpoint and safetensors.numpy.load(checkpoint.content)["data"].tobytes()
+    return record.header.status, configs, weights
 
 
 def main(wanted: int, root: Path) -> int:

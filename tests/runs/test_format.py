@@ -15,8 +15,8 @@ import tui_rl
 from tui_rl.cli import output
 from tui_rl.errors import InputError
 from tui_rl.exchange.export import export
+from tui_rl.planning.trust import check_trainable
 from tui_rl.runs.storage import document, journal, store
-from tui_rl.training.trust import check_trainable
 
 SCHEMA = json.loads((DATA.parent.parent / "docs" / "run.schema.json").read_text())
 CONTENTS = {  # status, configurations, steps, the first configuration's score

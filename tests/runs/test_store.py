@@ -10,13 +10,12 @@ from support.saved import FROZEN, contents
 
 import tui_rl
 from tui_rl.errors import InputError
+from tui_rl.execution.workers import LocalWorker
+from tui_rl.planning.trust import NeedsTrust
 from tui_rl.runs.storage import document, store
 from tui_rl.runs.storage.checkpoints import SQLITE_MAGIC, Checkpoints
 from tui_rl.runs.storage.journal import JournalWriter
 from tui_rl.runs.storage.store import Store
-from tui_rl.training import launch
-from tui_rl.training.trust import NeedsTrust
-from tui_rl.training.workers import LocalWorker
 
 GOOD = (FROZEN / "grid.json").read_bytes()
 
@@ -114,9 +113,11 @@ def test_outside_code_is_not_imported_without_trust(place, shelf, folder, tmp_pa
 
 
 def test_a_search_space_cannot_smuggle_in_an_algorithm(shelf):
+    data = json.loads((shelf.folder / "search.json").read_text())
+    data["details"]["search"]["space"]["reinforce"]["algorithm"] = ["planted.py:Thing"]
+    (shelf.folder / "search.json").write_text(json.dumps(data))
     record = tui_rl.load("search").record
-    record.details.search.space["reinforce"]["algorithm"] = ["planted.py:Thing"]
-    assert launch.experiment_of(record).grids[0]["algorithm"] == ["reinforce"]
+    assert record.experiment.grids[0]["algorithm"] == ["reinforce"]
 
 
 def test_an_unwritable_folder_is_reported_before_training(tmp_path, monkeypatch):
@@ -153,7 +154,9 @@ def test_a_run_that_cannot_be_saved_is_rescued(mishap, folder, tmp_path, monkeyp
         monkeypatch.setattr(store, "save", refuse)
         monkeypatch.setattr(JournalWriter, "append", refuse)
         monkeypatch.setattr(
-            Checkpoints, "write", lambda w, s: (refuse if w.path.parent == folder else write)(w, s)
+            Checkpoints,
+            "write",
+            lambda w, s, **_: (refuse if w.path.parent == folder else write)(w, s),
         )
 
     when_training_begins(monkeypatch, fill if mishap == "full" else lambda _: shutil.rmtree(folder))

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -40,6 +41,10 @@ def exit_when_orphaned(parent: int) -> None:
 
 
 if __name__ == "__main__":
+    # systemd and Slurm signal every process at once, and the parent still wants a checkpoint.
+    # Unlike SIG_IGN, a handler is not passed on to programs that an env starts.
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
     threading.Thread(target=exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
     serve(Connection(int(sys.argv[1])))
     os._exit(0)

@@ -1,30 +1,32 @@
 """Training on a Dask cluster's workers.
 
-A trial travels as a series of legs: its state goes out, and comes back a little further on. The
-cluster keeps nothing in between, so it needs no shared disk, and Dask can repeat a lost leg.
+A trial travels as a series of legs: its checkpoint goes out, and comes back a little further on. So
+the cluster needs no shared disk, and Dask can repeat a lost leg. A trial that is slow to restore
+is also pinned to a worker's thread, where it stays alive between legs.
 """
 
 import logging
 import math
-import pickle
 import pkgutil
+import secrets
 import threading
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import cloudpickle
 
 from tui_rl.errors import InputError, TrialError, quoted
+from tui_rl.execution.legs import Leg, Request, mismatch, train_legs
 from tui_rl.execution.session import JOBS
-from tui_rl.execution.workers import LocalWorker, Worker
+from tui_rl.execution.workers import Worker
 from tui_rl.runs.model import STARTED, Update
 from tui_rl.runs.storage.checkpoints import Checkpoint
-from tui_rl.training.failures import describe_failure
 from tui_rl.training.job import Job
 from tui_rl.version import __version__
 
@@ -34,49 +36,7 @@ SHORTEST_TASK, LARGEST_BATCH = 0.1, 32  # quicker legs go together, or the trip 
 SPARE_SLOTS = 256  # for batches, and for workers that join later
 LOOK_EVERY = 1.0
 
-_this_thread = threading.local()  # on a Dask worker
-
-
-class Leg(NamedTuple):
-    update: Update
-    state: Checkpoint | None
-    lost_ground: bool  # the state that came could not be restored, or the new one not saved
-    seconds: float
-    seconds_saving: float
-
-
-class Request(NamedTuple):
-    packed_job: bytes
-    seconds: float
-
-
-def train_legs(version: str, batch: list[Request]) -> list[Leg | TrialError]:
-    """This runs on the cluster. Jobs stay packed until the versions are known to agree."""
-    if version != __version__:
-        raise TrialError(_mismatch("A worker", __version__, version))
-    if not hasattr(_this_thread, "worker"):
-        _this_thread.worker = LocalWorker()  # whose child process keeps crashes away from Dask
-    return [_train_leg(_this_thread.worker, job, seconds / len(batch)) for job, seconds in batch]
-
-
-def _train_leg(worker: Worker, packed_job: bytes, seconds: float) -> Leg | TrialError:
-    started = time.perf_counter()
-    try:
-        job = pickle.loads(packed_job)
-        worker.begin(job)
-        restarted = bool(job.checkpoint) and worker.checkpoint() is None
-        update = worker.advance(seconds)
-        trained = time.perf_counter()
-        state = worker.checkpoint()
-    except Exception as error:
-        return TrialError(describe_failure(error))
-    now = time.perf_counter()
-    return Leg(update, state, restarted or state is None, now - started, now - trained)
-
-
-def _mismatch(worker: str, theirs: object, ours: str) -> str:
-    has = f"tui-rl {theirs}" if isinstance(theirs, str) else "no tui-rl"
-    return f"{worker} has {has}, but this is tui-rl {ours}. Install the same version there."
+log = logging.getLogger(__name__)
 
 
 class Cluster:
@@ -98,20 +58,42 @@ class Cluster:
                 f"No Dask scheduler answers at {quoted(address)}: {error.__cause__ or error}",
                 "cluster",
             ) from None
-        self._door, self._left = threading.Lock(), threading.Event()
+        self._room = threading.Condition()
         self._training: set[Worker] = set()
+        self._pinned: dict[Worker, str] = {}  # to the address of a Dask worker
         self._task_ended = threading.Condition()
         self._waiting: dict[Future[Leg], Request] = {}
-        self._tasks, self._batch_size = 0, 1
-        self.threads = self._count_threads()
+        self._tasks, self.batch_size = 0, 1
+        self._looking, self._looked = threading.Lock(), time.monotonic()
+        self._threads: dict[str, int] = self._client.nthreads()  # by address
+
+    @property
+    def threads(self) -> int:
+        return sum(self._threads.values())
 
     @property
     def capacity(self) -> int:
-        """Trials enough for every task, and for the next batch to be waiting."""
-        return (TASKS_PER_THREAD + 1) * self.threads * self._batch_size
+        """Trials enough for every free thread's tasks, and for the next batch to be waiting."""
+        free = max(self.threads - len(self._pinned), 0)
+        return len(self._pinned) + (TASKS_PER_THREAD + 1) * free * self.batch_size
 
-    def _count_threads(self) -> int:
-        return sum(self._client.nthreads().values())
+    def _look(self) -> None:
+        """Notice workers that have come or gone, and a scheduler that has."""
+        self._check_connection()
+        with self._looking, suppress(OSError):  # if the scheduler has gone, the next look says so
+            if time.monotonic() - self._looked >= LOOK_EVERY:
+                had_workers = self.threads
+                self._threads, self._looked = self._client.nthreads(), time.monotonic()
+                if had_workers and not self.threads:
+                    message = (
+                        "The cluster at %s has no workers left. Training goes on when one joins."
+                    )
+                    log.warning(message, self.address)
+
+    def _wait_for(self, has_room: Callable[[], object]) -> None:
+        while not has_room():
+            self._room.wait(LOOK_EVERY)
+            self._look()
 
     def check_versions(self) -> None:
         # A function of the standard library, so that a worker without tui-rl can answer too.
@@ -119,63 +101,78 @@ class Cluster:
         found = self._client.run(pkgutil.resolve_name, name, on_error="return")
         for worker, version in found.items():
             if version != __version__ and not isinstance(version, OSError):  # or it has just left
-                raise InputError(_mismatch(f"Worker {worker}", version, __version__), "cluster")
+                raise InputError(mismatch(f"Worker {worker}", version, __version__), "cluster")
 
     def admit(self, worker: Worker) -> None:
-        with self._door:
-            while len(self._training) >= self.capacity:
-                self._check_connection()
-                if not self._left.wait(LOOK_EVERY):
-                    with suppress(OSError):  # if the scheduler has gone, the next turn says so
-                        self.threads = self._count_threads()
-                self._left.clear()
+        with self._room:
+            self._wait_for(lambda: len(self._training) < self.capacity)
             self._training.add(worker)
 
-    def release(self, worker: Worker) -> None:
-        self._training.discard(worker)
-        self._left.set()
+    def pin(self, worker: Worker, preferred: str | None) -> str:
+        """Reserve a thread for a trial, at the preferred address if one is free. Return where."""
 
-    def train(self, job: Job, seconds: float) -> Leg:
+        def free() -> Counter[str]:
+            return Counter(self._threads) - Counter(self._pinned.values())
+
+        with self._room:
+            self._pinned.pop(worker, None)
+            self._wait_for(free)
+            found = free()
+            self._pinned[worker] = preferred if preferred in found else found.most_common(1)[0][0]
+            self._training.add(worker)
+            return self._pinned[worker]
+
+    def release(self, worker: Worker) -> None:
+        with self._room:
+            self._training.discard(worker)
+            was_pinned = self._pinned.pop(worker, None)
+            self._room.notify(
+                SPARE_SLOTS if was_pinned else 1 + self.capacity - len(self._training)
+            )
+
+    def train(self, request: Request, address: str | None) -> Leg:
         """Whichever thread finds room for a task sends its own leg, and others that are waiting."""
         mine: Future[Leg] = Future()
-        request, batch = Request(cloudpickle.dumps(job), seconds), {}
+        batch = {}
         with self._task_ended:
-            self._waiting[mine] = request
+            if address:
+                batch[mine] = request
+            else:
+                self._waiting[mine] = request
             while mine in self._waiting and self._tasks >= TASKS_PER_THREAD * (self.threads or 1):
                 self._task_ended.wait()
             if mine in self._waiting:
                 batch[mine] = self._waiting.pop(mine)
-                for other in list(self._waiting)[: self._batch_size - 1]:
+                for other in list(self._waiting)[: self.batch_size - 1]:
                     batch[other] = self._waiting.pop(other)
-                self._tasks += 1
+            self._tasks += bool(batch)
         if batch:
-            self._deliver(batch)
+            self._deliver(batch, address)
         return mine.result()
 
-    def _deliver(self, batch: dict[Future[Leg], Request]) -> None:
+    def _deliver(self, batch: dict[Future[Leg], Request], address: str | None) -> None:
         outcomes: Sequence[Leg | Exception]
         try:
-            outcomes = self._submit(list(batch.values()))
+            outcomes = self._submit(list(batch.values()), address)
         except Exception as error:
             outcomes = [error] * len(batch)
-        for (future, request), outcome in zip(batch.items(), outcomes, strict=True):
+        for future, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, Exception):
                 future.set_exception(outcome)
-                continue
-            if request.seconds:  # a leg that was given no time says nothing of its trial's size
-                self._batch_size = min(math.ceil(SHORTEST_TASK / outcome.seconds), LARGEST_BATCH)
-            future.set_result(outcome)
+            else:
+                future.set_result(outcome)
         with self._task_ended:
             self._tasks -= 1
             self._task_ended.notify_all()
 
-    def _submit(self, batch: list[Request]) -> list[Leg | TrialError]:
+    def _submit(self, batch: list[Request], address: str | None) -> list[Leg | TrialError]:
+        where = {"workers": [address], "allow_other_workers": True} if address else {}
         try:
-            task = self._client.submit(train_legs, __version__, batch, pure=False)
+            task = self._client.submit(train_legs, __version__, batch, pure=False, **where)
             while True:  # Dask never answers for a task that was sent as the scheduler died
+                self._look()
                 with suppress(TimeoutError):
                     return task.result(LOOK_EVERY)
-                self._check_connection()
         except TrialError:
             raise
         except Exception:  # Dask's own errors rarely name the cause
@@ -199,36 +196,52 @@ class ClusterWorker:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
+    @property
+    def is_waiting(self) -> bool:
+        return not self._cluster.threads
+
     def begin(self, job: Job) -> None:
-        self._cluster.admit(self)
-        self._job, self._stretch = job, 1.0
-        self._state: Checkpoint | None = None
+        self._job, self._id, self._legs = job, secrets.token_hex(8), 0
+        self._stretch, self._seconds = 1.0, 0.0
+        self._checkpoint: Checkpoint | None = None
+        self._address: str | None = None
+        needs_process = job.env.uses_gymnasium or job.agent.calls_python(job.settings)
+        self._is_pinned = needs_process and self._cluster.batch_size == 1
+        if not self._is_pinned:
+            self._cluster.admit(self)
 
     def advance(self, seconds: float) -> Update:
+        job, cluster = self._job, self._cluster
         try:
-            leg = self._cluster.train(self._job, seconds * self._stretch)
+            address = cluster.pin(self, self._address) if self._is_pinned else None
+            sent, packed = time.monotonic(), cloudpickle.dumps(job)
+            request = Request(packed, seconds * self._stretch, self._id, self._legs)
+            leg = cluster.train(request, address)
         except Exception:
-            self._cluster.release(self)
+            cluster.release(self)
             raise
-        job, self._state = self._job, leg.state
+        self._legs, self._checkpoint, self._address = self._legs + 1, leg.checkpoint, leg.kept_at
+        if seconds:  # a leg that was given no time says nothing of its trial's size
+            self._seconds += leg.seconds_training + leg.seconds_saving
+            cluster.batch_size = min(math.ceil(SHORTEST_TASK / self._seconds), LARGEST_BATCH)
+            self._is_pinned |= bool(leg.kept_at)
         if leg.update.statuses[-1] != STARTED:
-            self._cluster.release(self)
-        elif leg.state:
-            current = job.trials.index(leg.update.trials[-1])
-            self._job = replace(
-                job,
-                trials=job.trials[current:],
-                seeds=job.seeds[current:],
-                checkpoint=leg.state.content,
-                notes=[],
-            )
+            cluster.release(self)
+        elif leg.checkpoint:
+            left = slice(job.trials.index(leg.update.trials[-1]), None)
+            trials, seeds, content = job.trials[left], job.seeds[left], leg.checkpoint.content
+            self._job = replace(job, trials=trials, seeds=seeds, checkpoint=content, notes=[])
+
+        # A leg lasts 20 times its overhead. A pinned trial's thread also idles during the trip.
+        trip = time.monotonic() - sent - leg.seconds_training if address else 0.0
+        overhead = max(leg.seconds_saving, min(trip, 0.2 * self.slice_seconds))
         # A leg that has to cover old ground again only gets further by being longer.
-        growth = 4 if leg.lost_ground and seconds else 1
-        self._stretch = max(growth * self._stretch, 20 * leg.seconds_saving / self.slice_seconds)
+        growth = 4 if leg.restarted and seconds else 1
+        self._stretch = max(growth * self._stretch, 20 * overhead / self.slice_seconds)
         return leg.update
 
     def checkpoint(self) -> Checkpoint | None:
-        return self._state
+        return self._checkpoint
 
     def close(self) -> None:
         self._cluster.close()
@@ -245,7 +258,7 @@ def cluster_workers(address: str, jobs: Any = None) -> Callable[[], list[Worker]
     finally:
         probe.close()
     if not probe.threads:
-        logging.getLogger(__name__).warning(
+        log.warning(
             "The cluster at %s has no workers yet. Training starts when one joins.", address
         )
 

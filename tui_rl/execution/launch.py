@@ -1,4 +1,4 @@
-"""The ways to start training: afresh, from where a run stopped, or in a process that outlives this one."""
+"""The ways to start training: afresh, from where a run stopped, or in a lasting process."""
 
 import subprocess
 from collections.abc import Callable, Sequence

@@ -1,30 +1,28 @@
 """Keeping a run on disk while it trains."""
 
 import os
-import shutil
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from platformdirs import user_data_path
 
+from tui_rl.errors import InputError, as_text
 from tui_rl.runs.model import Record, Update
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
 from tui_rl.runs.storage.files import STOP, beside
+from tui_rl.runs.storage.header import refresh_header
 from tui_rl.runs.storage.journal import JournalWriter
-
-States = dict[tuple[int, int], Checkpoint]
 
 
 class Recorder:
-    """Workers hand over updates and states. One other thread writes them, so none waits on a disk.
-
-    What cannot be written stays in memory, and is offered again.
-    """
+    """Workers hand over updates and checkpoints. One other thread writes them, so that none waits
+    on a disk. What cannot be written stays in memory, and is offered again."""
 
     def __init__(self, record: Record, journal: JournalWriter) -> None:
         assert record.path
@@ -35,8 +33,8 @@ class Recorder:
         self._stop_file = beside(record.path, STOP)
         self._lock = threading.Lock()
         self._updates: list[Update] = []
-        self._states: States = {}
-        self._open = True
+        self._unwritten: dict[tuple[int, int], Checkpoint] = {}  # by configuration and seed
+        self._open, self._displaced = True, False
         self._configs_on_disk = len(record.configs)
         self._stop_file.unlink(missing_ok=True)
         self.checkpoints.set_aside_if_damaged()
@@ -47,38 +45,43 @@ class Recorder:
             record.header.status = status
         store.save(record)
 
-    def add(self, update: Update, seed: int = 0, state: Checkpoint | None = None) -> None:
+    def add(self, update: Update, seed: int = 0, checkpoint: Checkpoint | None = None) -> None:
         with self._lock:
             if self._open:
                 self.record.configs[update.config].apply(update)
                 self._updates.append(update)
-                if state:
-                    self._states[update.config, seed] = state
+                if checkpoint:
+                    self._unwritten[update.config, seed] = checkpoint
 
     def stop_was_requested(self) -> bool:
-        return os.path.exists(self._stop_file)
+        return self._displaced or os.path.exists(self._stop_file)
+
+    def _check_lease(self) -> None:
+        self._displaced = self._displaced or self.journal.lease.is_lost
+        if self._displaced:
+            raise OSError("another process has resumed it there")
 
     def flush(self) -> None:
         with self._lock:
-            updates, states = self._updates[:], dict(self._states)
+            updates, checkpoints = self._updates[:], dict(self._unwritten)
         with suppress(OSError):
+            self._check_lease()
             new = range(self._configs_on_disk, len(self.record.configs))
-            if updates or new:  # first, so that a saved state is never ahead of the saved episodes
+            if updates or new:  # first, so that a checkpoint is never ahead of the results
                 self.journal.append(updates, self.record, new)
                 self._configs_on_disk = new.stop
                 del self._updates[: len(updates)]
-            self._write_states(states)
-
-    def _write_states(self, states: States) -> None:
-        if states:
-            self.checkpoints.write(states)
-        with self._lock:
-            self._states = {k: v for k, v in self._states.items() if states.get(k) is not v}
+            if checkpoints:
+                self.checkpoints.write(checkpoints, patience=0.1)
+            with self._lock:
+                waiting = self._unwritten.items()
+                self._unwritten = {k: v for k, v in waiting if checkpoints.get(k) is not v}
 
     def save(self) -> None:
         """Rewrite the JSON for a new status."""
         self.flush()
         with self._lock, suppress(OSError):
+            self._check_lease()
             store.save(self.record)
 
     def close(self) -> None:
@@ -88,42 +91,63 @@ class Recorder:
 
     def finish(self) -> None:
         """Fold everything into the JSON. If that fails, find the run another home."""
-        assert self.record.path
+        header = self.record.header
+        self._outcome = header.status, header.error
         _note_versions(self.record)
-        if self._states:  # before the JSON says that it is over, after which nobody looks for them
-            self.flush()
         try:
+            if self._unwritten:  # before the JSON says that the run is over
+                self.flush()
+            self._check_lease()
+            if self._unwritten:
+                self.checkpoints.write(self._unwritten)
+                self._unwritten = {}
             store.save(self.record)
-            self._write_states(self._states)
             self.saved = True
         except OSError as error:
-            self._seek_refuge(
-                f"Could not save in {self.record.path.parent}: {error.strerror or error}."
-            )
-        with suppress(OSError):
-            self._stop_file.unlink()
-        self.journal.close(remove=not self.problem)
+            self._rescue(error)
+        finally:
+            if not self._displaced:
+                with suppress(OSError):
+                    self._stop_file.unlink()
+            self.journal.close(remove=self.saved and not self.problem)
 
-    def _seek_refuge(self, problem: str) -> None:
-        self.problem = problem
+    def _rescue(self, error: OSError) -> None:
+        """Save it elsewhere, and leave word of that in the run's own file if it will take any."""
+        record, home = self.record, self.record.path
+        assert home
+        problem = f"Could not save in {home.parent}: {error.strerror or error}."
         for folder in _refuges():
             with suppress(OSError):
                 self.save_in(folder)
-                self.problem += f" The run is in {self.record.path} instead."
-                return
+                problem += f" The run is in {record.path} instead."
+                break
+        self.problem = problem
+        failed = replace(record.header, status="failed", error=as_text(problem))
+        if not self.saved:
+            record.header.status, record.header.error = failed.status, failed.error
+        with suppress(OSError):
+            self._check_lease()
+            store.save(replace(record, header=failed, path=home))
 
     def save_in(self, folder: Path) -> None:
+        """The whole of a run that has ended."""
         assert self.record.path
         folder.mkdir(parents=True, exist_ok=True)
         path = folder.absolute() / self.record.path.name
-        store.write(self.record, path)
-        weights = Checkpoints(path, self.record.header.id)
-        if self.checkpoints.steps():  # reading also undoes a write that failed half way
-            with suppress(shutil.SameFileError):
-                shutil.copyfile(self.checkpoints.path, weights.path)
-        if self._states:
-            weights.write(self._states)
-        self.record.path, self.checkpoints, self.saved = path, weights, True
+        checkpoints = Checkpoints(path, self.record.header.id)
+        status, error = self._outcome
+        try:
+            if path != self.record.path:
+                checkpoints.copy_from(self.checkpoints)
+        except InputError as unreadable:
+            error = f"Its earlier weights are still in {self.checkpoints.path}. {unreadable}"
+        if self._unwritten:
+            checkpoints.write(self._unwritten)
+        header = replace(self.record.header, status=status, error=error and as_text(error))
+        refresh_header(rescued := replace(self.record, header=header))
+        store.write(rescued, path)
+        vars(self.record.header).update(vars(header))
+        self.record.path, self.checkpoints, self.saved = path, checkpoints, True
 
 
 def _refuges() -> Iterator[Path]:

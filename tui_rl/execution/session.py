@@ -4,17 +4,19 @@ That thread is not a daemon and never touches the screen, so a closed or stalled
 keep a run from finishing and being saved.
 """
 
+import math
 import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from tui_rl import limits
 from tui_rl.errors import as_text
 from tui_rl.execution.recorder import Recorder
-from tui_rl.execution.workers import LocalWorker, Worker
+from tui_rl.execution.workers import LocalWorker, Terminated, Worker
 from tui_rl.jit.dependencies import forget_fingerprints
 from tui_rl.runs.model import (
     DIVERGED,
@@ -26,16 +28,19 @@ from tui_rl.runs.model import (
     Status,
     Update,
 )
+from tui_rl.runs.storage.checkpoints import Checkpoint
 from tui_rl.runs.storage.journal import JournalWriter
 from tui_rl.runs.storage.store import unwritable
 from tui_rl.settings import Count
 from tui_rl.training.failures import describe_failure
-from tui_rl.training.job import Trials, make_job, remaining, sources_of
+from tui_rl.training.job import Job, Trials, is_restart_note, make_job, remaining, sources_of
 
 JOBS = Count("jobs", None, "How many trials train at once.", high=limits.JOBS)
 TICK = 0.1  # how soon a request to stop is noticed
 FLUSH_EVERY, CHECKPOINT_EVERY = 0.5, 3.0
 PATIENCE = 1.0  # after a stop, for workers that are compiling or stuck in an env
+LONGEST_WAIT = 120.0  # and for those that are slow, or are saving
+UNSAVEABLE = "Its weights could not be saved: the agent holds something like an open file."
 
 
 def usable_cores() -> int:
@@ -94,15 +99,20 @@ class Session:
         try:
             journal = journal or JournalWriter(record.path)
             self.recorder = Recorder(record, journal)
-        except OSError as error:
+        except BaseException as error:
             if journal:
                 journal.close(remove=journal.is_empty)
-            raise unwritable(record.path.parent, error) from None
+            if isinstance(error, OSError):
+                raise unwritable(record.path.parent, error) from None
+            raise
 
         self.ended: threading.Event = threading.Event()  # and saved
         self.paused = False
         self._stopping = threading.Event()
+        self.restarts: set[str] = set()  # why trials had to be trained again from their seeds
         self._make_workers = workers
+        self._workers: list[Worker] = []
+        self._expected: dict[Worker, float] = {}  # by when each should answer
         self._sources = sources_of(record)
         forget_fingerprints()
         self._watch = Stopwatch(header.train_seconds)
@@ -123,6 +133,11 @@ class Session:
         return under_way and not self._watch.running
 
     @property
+    def waiting(self) -> bool:
+        """For a cluster that has no workers."""
+        return any(worker.is_waiting for worker in self._workers[:1])
+
+    @property
     def seconds_left(self) -> float | None:
         progress = self.record.progress
         spent = self._watch.seconds - self._seconds_at_start
@@ -135,7 +150,7 @@ class Session:
         return self._stopping.is_set()
 
     def _run(self) -> None:
-        header, workers = self.record.header, []
+        header = self.record.header
         try:
             for earlier in self._after:
                 while not earlier.ended.wait(TICK) and not self._should_stop():
@@ -145,10 +160,10 @@ class Session:
                 self.recorder.save()
             self._after = []
             if not self._should_stop():
-                workers = self._make_workers()
+                self._workers = self._make_workers()
                 with self._sources.in_use():
                     for configs in self._rounds():
-                        self._train(configs, workers)
+                        self._train(configs)
                         if self._should_stop():
                             break
         except Exception as error:
@@ -159,6 +174,7 @@ class Session:
             header.status = self._outcome()
             self.recorder.finish()
         finally:
+            workers, self._workers = self._workers, []
             for worker in workers:
                 with suppress(Exception):
                     worker.close()
@@ -174,25 +190,26 @@ class Session:
             self.recorder.flush()
             yield configs
 
-    def _train(self, configs: list[Configuration], workers: list[Worker]) -> None:
+    def _train(self, configs: list[Configuration]) -> None:
         waiting = deque(remaining(self.record, configs, self.recorder.checkpoints.steps()))
         threads = [
             threading.Thread(target=self._work, args=(worker, waiting), daemon=True)
-            for worker in workers[: len(waiting)]
+            for worker in self._workers[: len(waiting)]
         ]
         for thread in threads:
             thread.start()
-        flushed, give_up = time.monotonic(), None
+        flushed, stopped, give_up = time.monotonic(), math.inf, math.inf
         for thread in threads:
-            while thread.is_alive() and (give_up is None or time.monotonic() < give_up):
+            while thread.is_alive() and time.monotonic() < give_up:
                 thread.join(TICK)
                 self.record.header.train_seconds = self._watch.seconds
-                if give_up is None and self._should_stop():
-                    give_up = time.monotonic() + PATIENCE
                 if thread.is_alive() and time.monotonic() - flushed >= FLUSH_EVERY:
                     self.recorder.flush()
                     self._check_size()
                     flushed = time.monotonic()
+                if self._should_stop():
+                    stopped = min(stopped, time.monotonic())
+                    give_up = max([stopped, *self._expected.copy().values()]) + PATIENCE
 
     def _check_size(self) -> None:
         """With a budget of steps, nobody knows beforehand how many episodes there will be."""
@@ -205,50 +222,77 @@ class Session:
         with self._sources.in_use(), self._watch.counting():
             while not self._stopping.is_set():
                 try:
-                    which = waiting.popleft()
+                    batch = waiting.popleft()
                 except IndexError:
                     return
                 try:
-                    self._train_job(worker, which)
+                    self._train_job(worker, batch)
                 except Exception as error:
-                    self._fail(which, describe_failure(error))
+                    # The signal that stops the run may also end a worker, and reach it sooner.
+                    if not self._stopping.wait(PATIENCE if isinstance(error, Terminated) else 0):
+                        self._fail(batch, describe_failure(error))
+                finally:
+                    self._expected.pop(worker, None)
 
-    def _train_job(self, worker: Worker, which: Trials) -> None:
-        config = self.record.configs[which.config]
+    def _train_job(self, worker: Worker, batch: Trials) -> None:
+        config = self.record.configs[batch.config]
         kind = (id(worker), config.algorithm, config.env)
-        warm = kind in self._warm  # the first which of each kind compiles, which is not training
+        warm = kind in self._warm  # the first job of each kind compiles, which is not training
         with self._watch.counting(0 if warm else -1):
-            job = make_job(self.record, which, self.recorder.checkpoints)
+            job = make_job(self.record, batch, self.recorder.checkpoints)
             worker.begin(job)
             update = worker.advance(worker.slice_seconds if warm else 0.0)
         self._warm.add(kind)
 
-        checkpointed = time.monotonic()
+        longest, checkpoint_due = worker.slice_seconds, time.monotonic() + CHECKPOINT_EVERY
         while True:
-            done = update.trials[-1] == which.trials[-1] and update.statuses[-1] != STARTED
-            leaving = done or self._stopping.is_set()
-            needless = done and not job.keeps_checkpoint
-            due = leaving or self.paused or time.monotonic() - checkpointed > CHECKPOINT_EVERY
-            state = None
-            if due and not needless:
-                state, checkpointed = worker.checkpoint(), time.monotonic()
-            self.recorder.add(update, config.seeds[update.trials[-1]], state)
-            if leaving:
+            stopping, started = self._stopping.is_set(), time.monotonic()
+            done = update.trials[-1] == job.trials[-1] and update.statuses[-1] != STARTED
+            due = done or stopping or self.paused or started > checkpoint_due
+            checkpoint = None
+            if due and update.statuses[-1] != FAILED and (job.keeps_checkpoint or not done):
+                checkpoint = self._checkpoint(worker, job, update, is_last=done or stopping)
+                checkpoint_due = started + max(CHECKPOINT_EVERY, 20 * (time.monotonic() - started))
+            if stopping and update.error:  # perhaps its simulator got the signal too
+                statuses = [STARTED if status == FAILED else status for status in update.statuses]
+                update = replace(update, statuses=statuses, error=None)
+            self.restarts.update(filter(is_restart_note, update.notes))
+            self.recorder.add(update, config.seeds[update.trials[-1]], checkpoint)
+            if done or stopping:
                 return
             if self.paused:
                 with self._watch.counting(-1):
                     while self.paused and not self._stopping.wait(TICK / 2):
                         pass
+            started = time.monotonic()
+            self._expected[worker] = started + min(2 * longest, LONGEST_WAIT)
             update = worker.advance(0.0 if self._stopping.is_set() else worker.slice_seconds)
+            longest = max(longest, time.monotonic() - started)
 
-    def _fail(self, which: Trials, message: str) -> None:
-        config = self.record.configs[which.config]
+    def _checkpoint(
+        self, worker: Worker, job: Job, update: Update, is_last: bool
+    ) -> Checkpoint | None:
+        """If a trial's last one cannot be taken, the run says so."""
+        self._expected[worker] = time.monotonic() + LONGEST_WAIT
+        try:
+            checkpoint = worker.checkpoint()
+        except Exception as error:
+            if is_last:
+                cause = as_text(describe_failure(error))
+                self.record.header.error = f"A trial's last weights could not be saved: {cause}"
+            return None
+        if not checkpoint and job.keeps_checkpoint and update.steps[-1]:
+            update.notes.append(UNSAVEABLE)
+        return checkpoint
+
+    def _fail(self, batch: Trials, message: str) -> None:
+        config = self.record.configs[batch.config]
         trials = [
-            trial for trial in which.trials if config.statuses[trial] not in (FINISHED, DIVERGED)
+            trial for trial in batch.trials if config.statuses[trial] not in (FINISHED, DIVERGED)
         ]
         self.recorder.add(
             Update(
-                config=which.config,
+                config=batch.config,
                 trials=trials,
                 statuses=[FAILED] * len(trials),
                 episodes=[0] * len(trials),

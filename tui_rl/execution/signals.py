@@ -18,6 +18,35 @@ LOOK_EVERY = 0.25
 STALL_LIMIT = 20.0  # with nothing left to train, how long to wait for a terminal that does not read
 
 
+def wait_in_script(session: "Session") -> None:
+    """Wait for a run to be saved. A signal or an exception that would end the script is put off
+    until then. The script's own handlers stay in charge."""
+    received: list[int] = []
+
+    def put_off(number: int, frame: object) -> None:
+        received.append(number)
+        if number == signal.SIGTERM:
+            session.stop()
+
+    fatal = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
+    if threading.current_thread() is not threading.main_thread():
+        fatal = []
+    try:
+        for number in fatal:
+            signal.signal(number, put_off)
+        while not session.ended.wait(LOOK_EVERY):  # a signal may have woken another thread
+            pass
+    except BaseException:
+        session.stop()
+        session.ended.wait()
+        raise
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[-1])
+
+
 class Guard:
     """Make one on the main thread, and add each session to `sessions`."""
 

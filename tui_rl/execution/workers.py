@@ -18,11 +18,17 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 MOST_SPARES = 256
 
 
+class Terminated(TrialError):
+    """A worker's process got SIGTERM before it was ready to ignore it."""
+
+
 class Worker(Protocol):
     """Runs one job at a time."""
 
     slice_seconds: float
 
+    @property
+    def is_waiting(self) -> bool: ...
     def begin(self, job: Job) -> None: ...
     def advance(self, seconds: float) -> Update: ...
     def checkpoint(self) -> Checkpoint | None: ...
@@ -34,6 +40,7 @@ class LocalWorker:
     go to a child process, which is kept for the next one."""
 
     slice_seconds = 0.05
+    is_waiting = False  # for a machine to train on
 
     def __init__(self) -> None:
         self._child: ChildProcess | None = None
@@ -58,6 +65,10 @@ class LocalWorker:
             self._child = ChildProcess()
         self._child.call("begin", job)
         self._trainer = self._child
+
+    @property
+    def uses_process(self) -> bool:
+        return isinstance(self._trainer, ChildProcess)
 
     def advance(self, seconds: float) -> Update:
         return self._trainer.advance(seconds)
@@ -107,7 +118,8 @@ class ChildProcess:
         except (EOFError, OSError):
             status = self._process.wait()
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            raise TrialError(f"its process ended ({cause})") from None
+            kind = Terminated if status == -signal.SIGTERM else TrialError
+            raise kind(f"its process ended ({cause})") from None
         self._busy = False
         if failure:
             raise TrialError(failure)

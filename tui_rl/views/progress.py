@@ -10,9 +10,15 @@ def bar(share: float, width: int) -> str:
 
 
 def pace(
-    record: Record, compiling: bool = False, paused: bool = False, seconds_left: float | None = None
+    record: Record,
+    compiling: bool = False,
+    paused: bool = False,
+    seconds_left: float | None = None,
+    waiting: bool = False,
 ) -> str:
     header = record.header
+    if waiting:
+        return "waiting for the cluster to have workers…"
     if compiling:
         return "compiling kernels, or starting workers…"
     parts: list[str] = ["paused" if paused and header.status == "running" else header.status]

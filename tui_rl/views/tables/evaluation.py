@@ -55,7 +55,9 @@ def evaluation_table(
         f"{seeds:,} of " * (seeds < total)
         + f"{plural(total, 'seed')} × {plural(episodes, 'fresh episode')}"
     )
-    title = f"{labels(record.configs)[config]}: {'best' if best else 'last'} policy, {played}"
+    all_saved = record.header.status in ("finished", "stopped") and not record.header.error
+    which = "best" if best else "last" if all_saved else "latest saved"
+    title = f"{labels(record.configs)[config]}: {which} policy, {played}"
     return Group(
         Text(plain(title), "bold"), fitted(columns, list(rows), 76), *[Text(caveat)] * bool(caveat)
     )

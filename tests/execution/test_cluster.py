@@ -14,9 +14,9 @@ from support.manual import assert_same_episodes
 
 import tui_rl
 from tui_rl import api
-from tui_rl.runs.store import Store
-from tui_rl.training import cluster, launch
-from tui_rl.training.plan import Experiment
+from tui_rl.execution import cluster, launch
+from tui_rl.experiment import Budget, Experiment
+from tui_rl.runs.storage.store import Store
 
 OLD_VERSION = "import tui_rl.version; tui_rl.version.__version__ = '0.0.1'"
 CARTPOLE = {"episodes": 300, "seeds": 4}
@@ -121,7 +121,8 @@ def test_stop_and_resume(dask):
     assert stopped.status == "stopped"
 
     # A smaller total than was asked for, so that the test ends.
-    stopped.record.header.episodes = episodes = stopped.record.longest + 50
+    stopped.record.experiment.episodes = episodes = stopped.record.longest + 50
+    stopped.configs[0].budget = Budget("episodes", episodes)
     api.store.save(stopped.record)
     resumed = tui_rl.resume(stopped, cluster=dask.address)
     local = tui_rl.run("a2c", episodes=episodes, seeds=2)
@@ -156,6 +157,54 @@ def test_own_agents_finish_whatever_they_hold_and_a_crash_fails_one_trial(dask, 
     assert_same_episodes(remote, tui_rl.run(agent, holds=holds, episodes=10, jobs=1))
     with pytest.warns(UserWarning, match="1 of 2 trials failed: its process ended"):
         tui_rl.run(agent, holds=["bomb", "dict"], episodes=1, cluster=dask.address)
+
+
+COUNTED = """
+import pathlib, time, gymnasium
+
+class Counted(gymnasium.Env):
+    "One long episode, and a mark in a file for each step that is ever taken."
+
+    observation_space, action_space = gymnasium.spaces.Discrete(2), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, marks):
+        self.marks = open(marks, "ab", buffering=0)
+
+    def reset(self, seed=None, options=None):
+        self.steps = 0
+        return 0, {}
+
+    def step(self, action):
+        time.sleep(0.001)
+        self.marks.write(b".")
+        self.steps += 1
+        return self.steps % 2, float(action), self.steps == 300, False, {}
+"""
+
+
+def test_an_episode_under_way_is_not_replayed_for_each_leg(dask, tmp_path, monkeypatch):
+    (tmp_path / "counted.py").write_text(COUNTED)
+    monkeypatch.setattr(cluster, "SHORTEST_TASK", 1e-9)  # these legs are short, but not the trials
+    legs, submit = [], cluster.Cluster._submit
+    monkeypatch.setattr(cluster.Cluster, "_submit", lambda *a: legs.append(a) or submit(*a))
+
+    def run(marks, **options):
+        env, arguments = f"{tmp_path}/counted.py:Counted", {"marks": str(tmp_path / marks)}
+        return tui_rl.run("q-learning", env=env, env_args=arguments, episodes=1, seeds=3, **options)
+
+    assert_same_episodes(run("remote", cluster=dask.address), run("local", jobs=1))
+    assert len(legs) > 12
+    assert (tmp_path / "remote").stat().st_size <= 1.2 * (tmp_path / "local").stat().st_size
+
+
+def test_a_run_says_that_its_workers_have_left_and_goes_on_with_new_ones(dask, caplog):
+    session = dask.start(**CARTPOLE)
+    wait_until(lambda: session.record.longest > 5)
+    dask.have_workers(0)
+    wait_until(lambda: "has no workers left" in caplog.text)
+    assert session.waiting
+    dask.have_workers(1)
+    assert_same_episodes(outcome(session), tui_rl.run("a2c", **CARTPOLE))
 
 
 def test_killing_a_worker_loses_no_trial(dask):

@@ -14,10 +14,11 @@ from support.terminals import PATIENCE, TUI_RL, Terminal, eventually
 
 import tui_rl
 from tui_rl.errors import InputError
-from tui_rl.runs import store
-from tui_rl.runs.weights import Weights
-from tui_rl.training import launch
-from tui_rl.training.plan import Experiment
+from tui_rl.execution import launch
+from tui_rl.experiment import Experiment
+from tui_rl.planning.repeats import first_difference
+from tui_rl.runs.storage import store
+from tui_rl.runs.storage.checkpoints import Checkpoints
 
 ENDLESS = ("run", "a2c", "--episodes", "1e7", "--jobs", "1")
 GATED_ENV = """
@@ -80,7 +81,7 @@ def in_training():
 
 
 def saved_steps(run):
-    return Weights(run.path, run.id).steps().get((0, 0))
+    return Checkpoints(run.path, run.id).steps().get((0, 0))
 
 
 def assert_stopped_with_everything(folder):
@@ -102,7 +103,7 @@ def test_a_hang_up_stops_nothing(gated, tmp_path):
 
 def test_a_stall_stops_nothing_and_the_process_still_exits(gated, tmp_path):
     impatient = (
-        "from tui_rl.training import signals; signals.STALL_LIMIT = 0.5; import tui_rl.__main__"
+        "from tui_rl.execution import signals; signals.STALL_LIMIT = 0.5; import tui_rl.__main__"
     )
     with Terminal(sys.executable, "-c", impatient, *gated) as terminal:
         terminal.stall()
@@ -163,7 +164,7 @@ def test_a_killed_run_opens_as_interrupted_and_resumes(spawn):
         session.stop()
         session.ended.wait()
     twin = tui_rl.run("a2c", episodes=episodes)
-    assert launch.first_difference(twin.record, store.load(killed.path)) is None
+    assert first_difference(twin.record, store.load(killed.path)) is None
 
 
 def test_other_processes_see_attach_to_and_stop_a_run(spawn, folder):
@@ -251,3 +252,59 @@ def test_work_left_running_is_finished_in_turn_by_another_process():
     launch.leave_running(paths, ["--jobs", "1"])
     eventually(lambda: store.read_header(paths[1]).status == "finished")
     assert [store.load(path).longest for path in paths] == [9, 9]
+
+
+def test_sigterm_to_the_workers_too_stops_and_saves(gated, spawn, tmp_path, folder):
+    process = spawn(*gated, "--episodes", "1e7", "--json")
+    (tmp_path / "open").touch()
+    eventually((tmp_path / "waiting").exists)
+    os.kill(int((tmp_path / "waiting").read_text()), signal.SIGTERM)
+    process.terminate()
+    status, facts = result(process)
+    assert (status, facts["status"], facts["error"]) == (143, "stopped", None)
+    assert_stopped_with_everything(folder)
+
+
+def test_sigterm_saves_before_it_ends_a_python_script(spawn, folder):
+    script = "import tui_rl; tui_rl.run('a2c', episodes=10**7); print('went on')"
+    process = spawn("-c", script, command=[sys.executable])
+    in_training()
+    process.terminate()
+    assert process.communicate(timeout=PATIENCE)[0] == ""
+    assert process.returncode == -signal.SIGTERM
+    assert_stopped_with_everything(folder)
+
+
+def test_a_hang_up_lets_a_python_scripts_run_finish(gated, tmp_path):
+    script = "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)\n"
+    script += f"import tui_rl; tui_rl.run('q-learning', env={gated[3]!r}, episodes=200)"
+    with Terminal(sys.executable, "-c", script) as terminal:
+        eventually((tmp_path / "waiting").exists)
+        terminal.hang_up()
+        (tmp_path / "open").touch()
+        assert terminal.wait() == -signal.SIGHUP
+    assert (tui_rl.load("last").status, tui_rl.load("last").env_steps) == ("finished", 200)
+
+
+ELSEWHERE = """
+import fcntl, socket
+fcntl.flock, socket.gethostname = lambda *_: None, lambda: "node7"
+import tui_rl.__main__
+"""
+
+
+def test_a_run_on_a_host_whose_locks_do_not_show_is_listed_watched_and_stopped(spawn, folder):
+    trainer = spawn("-c", ELSEWHERE, *ENDLESS, "--json", command=[sys.executable])
+    run = in_training()
+    watcher = spawn("attach", "--json")
+    _, (listed,) = result(spawn("list", "--json"))
+    assert listed["status"] == "running"
+    with pytest.raises(InputError, match="being trained on 'node7'"):
+        tui_rl.resume(run)
+    with pytest.raises(InputError, match="Stop that run"):
+        store.Store().delete(run.path)
+    assert watcher.poll() is None
+    for process in (spawn("stop", "last", "--json"), watcher, trainer):
+        status, facts = result(process)
+        assert (status, facts["status"]) == (0, "stopped")
+    assert_stopped_with_everything(folder)

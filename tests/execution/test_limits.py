@@ -10,7 +10,7 @@ import tui_rl
 from tui_rl import limits
 from tui_rl.errors import InputError
 
-FROZEN = Path(__file__).parent / "data" / "v1"
+FROZEN = Path(__file__).parents[1] / "data" / "v1"
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ FROZEN = Path(__file__).parent / "data" / "v1"
         ({"gamma": "0..1/1000", "tau": "0.1..1/1000"}, "1,000,000 configurations"),
         ({"seeds": 1e9}, "1 to 1,000,000"),
         ({"seeds": 1e6, "gamma": [0, 1]}, "2,000,000 trials"),
-        ({"seeds": 100, "episodes": 1e6}, "100,000,000 episodes"),
+        ({"seeds": 1e6, "episodes": 1e12}, "even with episodes binned"),
         ({"steps": 1e13}, "steps must be"),
         ({"seed": 2**32}, "seed must be"),
         ({"jobs": 1e6}, "jobs must be"),
@@ -29,7 +29,7 @@ FROZEN = Path(__file__).parent / "data" / "v1"
         ({"hidden": "4096x4096x4096"}, "the limit is 20,000,000"),
         ({"name": "n" * 201}, "up to 200 characters"),
         ({"name": 5}, "must be text"),
-        ({"env": 5}, "an id or a class"),
+        ({"env": 5}, "a name or a class"),
         ({"env_args": {"max_episode_steps": 1e12}}, "max_episode_steps must be"),
     ],
 )
@@ -40,13 +40,13 @@ def test_a_request_is_refused_and_nothing_is_saved(asked, cause, folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "size", "read"),
-    [("a.json", limits.RUN_FILE_BYTES, tui_rl.load), ("a.toml", 2**23, tui_rl.study)],
+    ("name", "size", "read", "cause"),
+    [("a.json", 2**33, tui_rl.load, "zero bytes"), ("a.toml", 2**23, tui_rl.study, "8 MiB")],
 )
-def test_a_huge_file_is_refused(name, size, read, tmp_path):
+def test_a_huge_file_is_refused(name, size, read, cause, tmp_path):
     with (tmp_path / name).open("wb") as sparse:
         sparse.truncate(size + 1)
-    with pytest.raises(InputError, match=r"\d [GM]iB"):
+    with pytest.raises(InputError, match=cause):
         read(tmp_path / name)
 
 
@@ -74,11 +74,11 @@ def test_a_saved_run_meets_the_same_limits_before_it_trains(claim, tmp_path):
 
 
 def test_an_extension_meets_the_limits(tmp_path):
-    with pytest.raises(InputError, match="at most 50,000,000"):
-        tui_rl.resume(shutil.copy(FROZEN / "grid.json", tmp_path), episodes=10**7)
+    with pytest.raises(InputError, match="episodes must be"):
+        tui_rl.resume(shutil.copy(FROZEN / "grid.json", tmp_path), episodes=10**13)
 
 
-def test_a_budget_of_steps_stops_at_the_limit_of_episodes(monkeypatch):
-    monkeypatch.setattr(limits, "EPISODES", 100)
-    with pytest.warns(UserWarning, match="limit of 100 episodes"):
+def test_a_budget_of_steps_stops_at_the_limit_of_rows(monkeypatch):
+    monkeypatch.setattr(limits, "ROWS", 100)
+    with pytest.warns(UserWarning, match="limit of 100 rows"):
         assert tui_rl.run("td-lambda", steps=1e12).status == "stopped"
