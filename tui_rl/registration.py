@@ -31,5 +31,10 @@ class _OnImport:
         spec: Any = find_spec(name)
         sys.meta_path.insert(0, self)  # somebody may only be looking, and import it later
         run = spec.loader.exec_module
-        spec.loader.exec_module = lambda module: (run(module), _register())
+
+        def run_then_register(module: Any) -> None:
+            run(module)
+            _register()
+
+        spec.loader.exec_module = run_then_register
         return spec

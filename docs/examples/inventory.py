@@ -1,4 +1,4 @@
-"""tui-rl run q-learning --env inventory.py env.order_cost=0,4 --seeds 10"""
+"""tui-rl run q-learning --env inventory.py env.capacity=4,10 --seeds 10"""
 
 import tui_rl
 

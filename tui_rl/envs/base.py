@@ -70,20 +70,14 @@ class Environment(Compiled):
 
 
 def task_of(env: Environment) -> Task:
-    spaces = [getattr(env, f"{role}_space", None) for role in ("observation", "action")]
-    if not all(isinstance(space, Space) for space in spaces):
-        raise TypeError(
-            "its observation_space and action_space must be tui_rl.Box or tui_rl.Discrete"
-        )
+    if not all(
+        isinstance(getattr(env, f"{x}_space", None), Space) for x in ("observation", "action")
+    ):
+        raise TypeError("its two spaces must each be a tui_rl.Box or a tui_rl.Discrete")
+    spaces, reports = (env.observation_space, env.action_space), tuple(env.reports)
     task = Task(
-        *spaces,
-        env.time_limit,
-        env.transitions(),
-        env.threshold,
-        env.scene,
-        env.pose,
-        tuple(env.reports),
-    )  # type: ignore[arg-type]
+        *spaces, env.time_limit, env.transitions(), env.threshold, env.scene, env.pose, reports
+    )
     if type(env).render is Environment.render or task.compact.observation_size > RENDERED_NUMBERS:
         return task
     return replace(task, scene={"kind": "text"}, pose=None)

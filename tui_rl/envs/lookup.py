@@ -98,7 +98,7 @@ def recipe(name: str, arguments: dict[str, Any]) -> EnvRecipe:
 
 
 @lru_cache(maxsize=256)
-def _compiled(kind: type[Environment], arguments_json: str) -> EnvRecipe | None:
+def _compiled(kind: Any, arguments_json: str) -> EnvRecipe | None:
     arguments = json.loads(arguments_json)
     known = {TIME_LIMIT.name, *(setting.name for setting in kind.settings)}
     if arguments.keys() - known and not kind.takes_any_argument:

@@ -38,11 +38,22 @@ def _assignment(statement: Any, function: Any, typemap: Any) -> str | None:
         return f"`{name}` starts as a whole number: start it as 0.0 in __init__"
     if isinstance(field, types.Number | types.Boolean):
         return None
-    change = _definition(function, statement.value)  # as in self.w += x
-    before = getattr(change, "op", "") == "inplace_binop" and _definition(function, change.lhs)
-    in_place = getattr(before, "op", "") == "getattr" and before.attr == name
-    in_place = in_place and _same_object(function, before.value, statement.target)
-    return None if in_place else f"`{name}` is replaced: change it in place, as in {name}[:] = …"
+    if _is_augmented(function, statement):
+        return None
+    return f"`{name}` is replaced: change it in place, as in {name}[:] = …"
+
+
+def _is_augmented(function: Any, statement: Any) -> bool:
+    """As in self.w += x, which assigns the very array that was there."""
+    change = _definition(function, statement.value)
+    if getattr(change, "op", "") != "inplace_binop":
+        return False
+    before = _definition(function, change.lhs)
+    if getattr(before, "op", "") != "getattr" or before.attr != statement.attr:
+        return False
+    owner = _definition(function, before.value)
+    is_same = owner is not None and owner is _definition(function, statement.target)
+    return is_same or before.value.name == statement.target.name
 
 
 def _definition(function: Any, variable: Any) -> Any:
@@ -50,13 +61,6 @@ def _definition(function: Any, variable: Any) -> Any:
         return function.get_definition(variable)
     except KeyError:  # it has several
         return None
-
-
-def _same_object(function: Any, one: Any, other: Any) -> bool:
-    definition = _definition(function, one)
-    return one.name == other.name or (
-        definition is not None and definition is _definition(function, other)
-    )
 
 
 def _index(statement: Any, typemap: Any) -> str | None:

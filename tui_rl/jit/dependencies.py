@@ -97,26 +97,22 @@ def fingerprint(thing: FunctionType | type) -> str:
     if thing in _under_way.things:
         return "recursive"
     _under_way.things += (thing,)
+    reader = None if isinstance(thing, type) else thing
     try:
-        if isinstance(thing, type):
-            members = (pair for owner in thing.__mro__[:-1] for pair in vars(owner).items())
-            read, reader = tuple(pair for pair in members if not pair[0].startswith("__")), None
-        else:
-            code, cells = thing.__code__, tuple(c.cell_contents for c in thing.__closure__ or ())
-            read = (
-                code,
-                code.co_argcount,
-                thing.__defaults__,
-                cells,
-                *globals_read(thing).values(),
-            )
-            reader = thing
-        found = hashlib.sha1(repr(_describe(read, reader)).encode()).hexdigest()[:20]
+        found = hashlib.sha1(repr(_describe(_read_by(thing), reader)).encode()).hexdigest()[:20]
     finally:
         _under_way.things = _under_way.things[:-1]
     in_library = reader and reader.__code__.co_filename.startswith(LIBRARIES)
     (_of_libraries if in_library else _of_others)[thing] = found
     return found
+
+
+def _read_by(thing: FunctionType | type) -> tuple[Any, ...]:
+    if isinstance(thing, type):
+        members = (pair for owner in thing.__mro__[:-1] for pair in vars(owner).items())
+        return tuple(pair for pair in members if not pair[0].startswith("__"))
+    code, cells = thing.__code__, tuple(cell.cell_contents for cell in thing.__closure__ or ())
+    return code, code.co_argcount, thing.__defaults__, cells, *globals_read(thing).values()
 
 
 def _describe(value: Any, reader: FunctionType | None) -> Any:

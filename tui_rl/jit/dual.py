@@ -5,7 +5,7 @@ They take + − × ÷ and powers, comparisons, `abs`, `min` and `max`, and the f
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,15 @@ class Dual:
 
     def __init__(self, value: Any, slope: Any) -> None:
         self.value, self.slope = np.float64(value), np.float64(slope)
+
+    if TYPE_CHECKING:  # the rules below supply these
+
+        def __add__(self, other: Any) -> "Dual": ...
+        def __neg__(self) -> "Dual": ...
+        def __le__(self, other: Any) -> bool: ...
+
+        __sub__ = __mul__ = __truediv__ = __pow__ = __radd__ = __rsub__ = __rmul__ = __add__
+        __abs__ = __neg__
 
     def __float__(self) -> float:
         raise TypeError("this would lose the gradient: use exp, log or clip from agents.parts")

@@ -46,6 +46,7 @@ class Network(Compiled):
         activation = getattr(settings, "activation", "relu")
         source_model = source.model if source else None
         self.model: Any
+        connect: Any
         if getattr(settings, "backend", "compiled") == "torch":
             from tui_rl.nets.torch_model import TorchModel
 

@@ -1,7 +1,6 @@
 """Checking an experiment, and making the untrained run that it asks for."""
 
 import math
-import platform
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,14 +9,21 @@ from tui_rl.agents import catalogue
 from tui_rl.envs import Task, lookup
 from tui_rl.errors import InputError, unknown
 from tui_rl.experiment import Budget, Change, Chart, Experiment, Grid
-from tui_rl.planning.grid import Options, algorithms_in, check_pairing, read_grid, task_for
+from tui_rl.planning.grid import (
+    Options,
+    algorithms_in,
+    check_pairing,
+    first_values,
+    read_grid,
+    task_for,
+)
+from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Configuration, Details, Header, Record
 from tui_rl.runs.scores import Score
 from tui_rl.settings import Choice, Code, Device, Number, Span, show
 from tui_rl.training import layout
 from tui_rl.training.timeline import schedules_of
-from tui_rl.version import __version__
 
 
 @dataclass(frozen=True)
@@ -282,12 +288,14 @@ def new_record(checked: Plan) -> Record:
             named = (found.values[k] for k, s in found.declared.items() if isinstance(s, Code))
             for name in filter(None, (name for names in named for name in names)):
                 user_code.resolve(name)
+        arguments = ((o.env, lookup.arguments_in(first_values(o.values))) for o in checked.options)
+        recipes = [lookup.recipe(*pair) for pair in arguments]
     declared = {name: s for found in checked.options for name, s in found.declared.items()}
     details = Details(
         scores=checked.scores,
         log_settings=[name for name, s in declared.items() if isinstance(s, Number) and s.log],
         sources=dict(sources.texts),
         folder=sources.folder if sources.texts else None,
-        versions={"tui-rl": __version__, "python": platform.python_version()},
     )
+    note_provenance(details, recipes)
     return Record(Header(name=experiment.name or ""), experiment, details, configs)

@@ -1,23 +1,23 @@
 """Planning from a saved run: going on with it, repeating it, and confirming its winners."""
 
-import platform
 from dataclasses import replace
 
 import numpy as np
 
 from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
+from tui_rl.envs import lookup
 from tui_rl.errors import InputError
 from tui_rl.experiment import Budget, Change, Chart, Experiment
 from tui_rl.planning.grid import task_for
 from tui_rl.planning.plan import check_rows
+from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs import stats
 from tui_rl.runs.model import FAILED, FINISHED, STARTED, UNDER_WAY, Configuration, Header, Record
 from tui_rl.runs.series import EPISODE_TABLE, Table
 from tui_rl.training import layout
 from tui_rl.training.job import keeps_checkpoints, next_sample, sampling, sources_of
 from tui_rl.training.timeline import schedules_of
-from tui_rl.version import __version__
 
 FINALISTS, FRESH_SEEDS = 3, 10
 
@@ -143,8 +143,7 @@ def _edits(record: Record, config: Configuration) -> list[str]:
 
 
 def _untrained(record: Record, experiment: Experiment, configs: list[Configuration]) -> Record:
-    versions = {"tui-rl": __version__, "python": platform.python_version()}
-    details = replace(record.details, versions=versions, sources=dict(record.details.sources))
+    details = replace(record.details, sources=dict(record.details.sources))
     repeat = Record(Header(name=experiment.name or ""), experiment, details)
     with sources_of(record).in_use():
         for config in configs:
@@ -152,6 +151,8 @@ def _untrained(record: Record, experiment: Experiment, configs: list[Configurati
             _lay_out(fresh, len(configs) * experiment.seeds)
             fresh.notes = _edits(record, fresh)
             repeat.configs.append(fresh)
+        envs = [lookup.recipe(c.env, lookup.arguments_in(c.settings)) for c in configs]
+    note_provenance(details, envs)
     return repeat
 
 

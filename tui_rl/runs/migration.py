@@ -336,7 +336,7 @@ def _convert_checkpoint(old: dict[str, Any], task: Any) -> bytes:
         }
     facts = {"seconds": seconds, "generators": generators}
     text = json.dumps({"exact": exact, "values": values, "facts": facts}).encode()
-    arrays = {"outline": text, "data": data}
+    arrays = {"outline": text, "data": bytes(data)}
     return safetensors.numpy.save({k: np.frombuffer(v, np.uint8) for k, v in arrays.items()})
 
 

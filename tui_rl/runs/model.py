@@ -66,6 +66,7 @@ class Details:
     imported_from: str | None = None  # the kind of log, if another tool trained it
     sources: dict[str, str] = field(default_factory=dict)  # the user's code, by its file's path
     folder: str | None = None  # where it was launched, if it names a module that is found there
+    commit: str | None = None  # of the git repository that holds that code
     versions: dict[str, str] = field(default_factory=dict)
 
 
@@ -188,10 +189,9 @@ class Configuration:
         """An env that does not repeat itself may end a trial sooner the second time."""
         self.episodes[trial], self.steps[trial] = episodes, steps
         for name, table in self.tables.items():
-            beyond = table.positions(table.axis, trial) > (  # type: ignore[operator]
-                episodes if name == EPISODE_TABLE else steps
-            )
-            table.rows[trial] = beyond.argmax() if beyond.any() else len(beyond)
+            positions = np.asarray(table.positions(table.axis, trial))
+            end = episodes if name == EPISODE_TABLE else steps
+            table.rows[trial] = np.searchsorted(positions, end, side="right")
 
     def _mark_time(self, trial: int, steps: int, seconds: float) -> None:
         marks = self.clocks.setdefault(trial, [])

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tui_rl import limits, user_code
 from tui_rl.errors import InputError, first_complaint, unknown
-from tui_rl.experiment import OPTIONS, Change, Chart, Experiment, Grid, Search
+from tui_rl.experiment import OPTIONS, Change, Chart, Experiment, Grid, Search, read_change
 from tui_rl.planning.plan import plan
 from tui_rl.runs.storage.files import open_for_reading
 from tui_rl.settings import show
@@ -81,7 +81,11 @@ def _experiment(data: dict[str, Any], path: Path) -> Experiment:
             data[key] = _validated(kind, key, data[key])
     chart = data.get("chart", Chart())
     chart.y_range = chart.y_range and (min(chart.y_range), max(chart.y_range))
-    return Experiment(grids=[*map(_grid, grids)], timeline=timeline, **{"name": path.stem} | data)
+    return Experiment(
+        grids=[*map(_grid, grids)],
+        timeline=[*map(read_change, timeline)],
+        **{"name": path.stem} | data,
+    )
 
 
 def _validated(kind: Any, key: str, value: Any) -> Any:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tui_rl import snapshot
 from tui_rl.agents.base import Agent
 from tui_rl.jit.objects import attributes, is_shared
@@ -73,7 +75,7 @@ def _use_best(agent: Agent) -> None:
             elif name.startswith("best_"):
                 current = vars(part).get(name.removeprefix("best_"))
                 in_place = is_shared(part) or not part.saves_private
-                if in_place and hasattr(current, "shape"):
+                if in_place and isinstance(current, np.ndarray):
                     current[...] = value
                 else:
                     setattr(part, name.removeprefix("best_"), value)

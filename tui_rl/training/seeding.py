@@ -22,7 +22,7 @@ def seeded_globals(seed: int, restore: bool) -> Iterator[Callable[[], bool]]:
     """Yields a test of whether they have been drawn from. `restore` is for the user's process."""
 
     def position() -> object:
-        return random.getstate(), np.random.get_state()[2]
+        return random.getstate(), np.random.get_state(legacy=False)["state"]["pos"]
 
     before = random.getstate(), np.random.get_state()
     random.seed(seed)

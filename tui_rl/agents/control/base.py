@@ -22,9 +22,8 @@ class Features(Compiled):
     is_constant = True
 
     def __init__(self, settings: Settings, task: Task) -> None:
-        self.tilings, tiles = (
-            (1, task.states) if task.states else (settings.tilings, settings.tiles)
-        )
+        self.tilings: int = 1 if task.states else settings.tilings
+        tiles = task.states or settings.tiles
         self.tiling = Tiling(task.observation_low, task.observation_high, self.tilings, tiles)
         self.actions, self.size = task.actions, self.tiling.size * task.actions
         self.is_table = task.numbered

@@ -48,4 +48,4 @@ class Predictor(Agent):
 
     @classmethod
     def true_values(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:
-        return task.transitions and exact_values(task.transitions, settings["gamma"])
+        return exact_values(task.transitions, settings["gamma"]) if task.transitions else None

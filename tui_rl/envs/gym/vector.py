@@ -204,4 +204,5 @@ def _true_return(env: Any, info: Any) -> float:
     with suppress(TypeError, LookupError):
         return _number(info["episode"]["r"], "return")
     counters = (w for w in wrappers_of(env) if hasattr(w, "episode_returns"))  # if it was cut off
-    return next((c.episode_returns for c in counters if np.isscalar(c.episode_returns)), np.nan)
+    returns = (counter.episode_returns for counter in counters)
+    return next((float(found) for found in returns if np.ndim(found) == 0), np.nan)

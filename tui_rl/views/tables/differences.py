@@ -1,7 +1,12 @@
 """What differs between runs: a row for each setting, and a column for each run."""
 
+import difflib
+import os
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
+
+from rich.text import Text
 
 from tui_rl.runs.labels import distinct, short_name, values_taken
 from tui_rl.runs.model import Record
@@ -11,6 +16,7 @@ from tui_rl.views.tables.layout import Column
 from tui_rl.views.text import plain
 
 MOST_VALUES = 12
+DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
 def _texts(record: Record) -> dict[str, str]:
@@ -19,6 +25,8 @@ def _texts(record: Record) -> dict[str, str]:
     taken: dict[str, list[Any]] = {
         name: distinct(own[name] for own in facts if name in own) for name in names
     }
+    if record.details.commit:
+        taken["commit"] = [record.details.commit[:10]]
     return {
         name: plain(", ".join(short_name(show(value)) for value in values[:MOST_VALUES]))
         for name, values in (taken | values_taken(record.configs)).items()
@@ -35,3 +43,18 @@ def differences(shown: Sequence[Shown]) -> tuple[list[Column[str]], list[str]]:
 
     columns = [column(record.header.name, texts) for record, texts in runs.items()]
     return [Column("setting", plain, importance=10, left=True), *columns], differing
+
+
+def code_diff(records: Sequence[Record]) -> list[Text]:
+    """The user's own code, from each run to the next newer one, as the lines of a unified diff."""
+    lines: list[str] = []
+    for pair in pairwise(sorted(records, key=lambda record: record.header.created)):
+        old, new = ({os.path.basename(k): v for k, v in r.details.sources.items()} for r in pair)
+        same = [name for name in old if name in new]
+        # A file that only one of them has is most likely a variant of the other's.
+        others = ([name for name in own if name not in same] for own in (old, new))
+        for before, after in [*zip(same, same, strict=True), *zip(*others, strict=False)]:
+            titles = f"{pair[0].header.id} {before}", f"{pair[1].header.id} {after}"
+            texts = old[before].splitlines(), new[after].splitlines()
+            lines += difflib.unified_diff(*texts, *titles, lineterm="", n=2)
+    return [Text(plain(line.expandtabs()), DIFF_STYLES.get(line[0], "")) for line in lines]
