@@ -286,6 +286,7 @@ async def test_outside_code_in_a_run_is_asked_about_before_it_is_loaded(tmp_path
         },
         {"algorithm": "td-lambda", "score": "pooled_rms", "alpha": "0.2~0", "solved_window": 7},
         {"algorithm": "q-learning", "env": "FrozenLake-v1,CliffWalking-v1", "episodes": 3},
+        {"algorithm": "q-learning", "env": "FrozenLake-v1,Taxi-v4,MountainCar-v0"},
     ],
 )
 def test_a_run_loads_back_into_the_form_whole(settings):
@@ -547,3 +548,13 @@ def test_the_form_takes_the_defaults_that_a_run_had():
     record, state = walk().record, FormState()
     record.experiment.defaults["RandomWalk-v0"]["td-lambda"]["alpha"] = 0.03
     assert state.load(record) and state.edited == {"alpha": "0.03"}
+
+
+async def test_charts_that_do_not_all_fit_follow_the_selection():
+    envs = "FrozenLake-v1,FrozenLake8x8-v1,CliffWalking-v1,CartPole-v1,Taxi-v4"
+    path = tui_rl.run("q-learning", env=envs, episodes=2).path
+    async with opened((80, 16), attach=path) as user:
+        await user.sees("│FrozenLake-v1")
+        await user.press(*["down"] * 4)
+        await user.sees("Taxi-v4")
+        assert "Taxi-v4" in user.screen.splitlines()[2] and "│FrozenLake-v1" not in user.screen

@@ -108,7 +108,8 @@ class TuiRlApp(App[bool]):
 
     @property
     def dashboard(self) -> Dashboard | None:
-        screen = self.screen if self.screen_stack else None  # the stack empties as the app closes
+        """The one on the screen, even behind a dialog."""
+        screen = next((s for s in self.screen_stack[::-1] if not s.is_modal), None)
         return screen.dashboard if isinstance(screen, TrainScreen | ViewerScreen) else None
 
     def on_ready(self) -> None:

@@ -175,7 +175,7 @@ class Form(Vertical):
             assert isinstance(control, Value)
             text, more = control.setting.help, f"Takes {control.setting.allowed}."
             if isinstance(control.setting, Number) and self.current not in OF_THE_RUN:
-                more = "FROM~TO is a schedule. " * control.setting.live + more
+                more = "For a schedule: FROM~TO. " * control.setting.live + more
                 more += " For a grid: a,b,c or low..high/count."
         explanation.help = Text.assemble(
             plain(text), " ", (plain(more), explanation.look.style(MUTED))

@@ -169,7 +169,9 @@ class FormState:
         fits = False
         with suppress(InputError):
             plans = (plan(loaded.experiment()), plan(wanted, sources_of(record)))
-            ours, theirs = ([(o.algorithm, o.env, o.values) for o in p.options] for p in plans)
+            ours, theirs = (
+                [(o.algorithm, o.env, o.values, p.budgets) for o in p.options] for p in plans
+            )
             fits = len(ours) == len(theirs) and all(options in theirs for options in ours)
         if not (fits or selected) and record.configs:
             self.load(record, record.configs[0])
@@ -186,6 +188,8 @@ class FormState:
         pinned = [experiment.defaults.get(e, {}).get(a, {}) for a in algorithms for e in state.envs]
         taken = {k: distinct(own[k] for own in pinned if k in own) for own in pinned for k in own}
         values = {name: found for name, found in taken.items() if len(found) == 1}
+        if len({(own.get("episodes"), own.get("steps")) for own in pinned} - {(None, None)}) > 1:
+            values |= {"episodes": [], "steps": []}  # each env has its own budget
         for grid in experiment.grids:
             values |= grid
         values |= {k: [v] for k in PASSED_ON if k != "name" and (v := getattr(experiment, k))}

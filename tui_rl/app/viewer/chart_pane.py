@@ -10,7 +10,7 @@ from tui_rl.app.widgets.lines import Lines
 from tui_rl.views.charts import Charts
 from tui_rl.views.terminal.panel import Panel, side_by_side
 
-MOST_ACROSS = 4
+MOST_ACROSS, LEAST_HEIGHT = 4, 6
 
 
 class ChartPane(Lines):
@@ -19,11 +19,14 @@ class ChartPane(Lines):
         self.charts: Charts = []
         self.message: list[Text] = []  # shown while there are no charts
         self.cursor: float | None = None
-        self._keyed = keyed
+        self._keyed, self._needed = keyed, 0
         self._panels: tuple[object, list[Panel]] = (None, [])
 
-    def show(self, charts: Charts, subtitle: str = "", brief: bool = False) -> None:
-        self.charts, self._panels = charts, (None, [])
+    def show(
+        self, charts: Charts, subtitle: str = "", brief: bool = False, needed: int = 0
+    ) -> None:
+        """If they do not all fit, it shows the page with the `needed` one."""
+        self.charts, self._needed, self._panels = charts, needed, (None, [])
         # What the panels' titles share goes on the frame, and the rest above each panel.
         parts = [chart.title.split(" · ") for chart in charts]
         shared = [part for part in parts[0] if all(part in own for own in parts)] if parts else []
@@ -51,8 +54,11 @@ class ChartPane(Lines):
         rows = math.ceil(len(self.charts) / MOST_ACROSS)
         across, titled = math.ceil(len(self.charts) / rows), len(self.charts) > 1
         if self._panels[0] != (key := (width, height, self.look)):
+            rows = min(rows, max(height // LEAST_HEIGHT, 1))
+            needed = min(self._needed, len(self.charts) - 1)
+            page = self.charts[needed - needed % (rows * across) :][: rows * across]
             size = ((width + 1) // across - 1, height // rows)
-            panels = [Panel(chart, *size, self.look, titled, self._keyed) for chart in self.charts]
+            panels = [Panel(chart, *size, self.look, titled, self._keyed) for chart in page]
             self._panels = (key, panels)
         drawn = [panel.lines(self.app.console, self.cursor) for panel in self._panels[1]]
         return [

@@ -28,6 +28,7 @@ class Contents:
     rows: Sequence[Row] = ()
     columns: Sequence[Column[Row]] = ()
     notes: Sequence[Text] = ()
+    panel: int = 0  # the place, among the main charts, of the selected configuration's
 
 
 def contents_of(
@@ -37,14 +38,16 @@ def contents_of(
     leader = next((row.entry for row in rows if not row.entry.faint), None)
     selected = chosen if chosen in shown else leader
     colours = chosen_colours(shown, view, selected) if view.chart == "curves" else {}
+    panels = [panel.members for panel in panels_of(shown, view.panels)]
+    place = next((i for i, members in enumerate(panels) if selected in members), 0)
     current = [one for one in shown if not one.faint]
     errors = dict.fromkeys(one.record.header.error for one in current)
     judged = [] if live or current != shown else verdicts(rows)
     return Contents(
         shown,
         selected,
-        charts(shown, view, selected) if shown else (),
-        _side_charts(shown, view, selected, sides) if selected else (),
+        charts(shown, view, selected),
+        _side_charts(panels[place], view, selected, sides) if selected else (),
         rows,
         ranking.columns(rows, view, look, colours, live or view.upto is not None, tabulate=True),
         [
@@ -52,6 +55,7 @@ def contents_of(
             *(Text(plain(note), "italic") for note in _training_notes(current)),
             *(Text(verdict, look.style(MUTED)) for verdict in judged),
         ],
+        place,
     )
 
 
@@ -73,9 +77,7 @@ def _side_charts(shown: list[Shown], view: View, selected: Shown, count: int) ->
     """The metrics that the main chart leaves out, the most telling first."""
     main = view.metric if view.chart == "curves" else None
     names = [name for name in metrics_of(shown) if name != main and is_measured(selected, name)]
-    panels = (panel.members for panel in panels_of(shown, view.panels))
-    members = next((members for members in panels if selected in members), [selected])
     bare = replace(view, chart="curves", panels=None, log=False, spread="none")
     windows = {name: max(view.window, WINDOW if name == "reward" else 1) for name in names[:count]}
     views = [replace(bare, metric=name, window=window) for name, window in windows.items()]
-    return [charts(members, own, selected)[0] for own in views]
+    return [charts(shown, own, selected)[0] for own in views]

@@ -188,17 +188,17 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
     def _draw(self, contents: Contents) -> None:
         if contents.shown is not self.shown:  # another run has come meanwhile
             return
-        self._arrange(len(self.shown))
+        most_lines = self.size.height // 2 if self.enlarged else max(self.size.height // 7, 4)
+        self.notes.show(contents.notes, self.size.width - 2, most_lines)
+        self._arrange(len(self.shown), len(contents.main))
         rows = self.table.in_order(contents.columns, contents.rows)
         selected = self.chosen if self.chosen in self.shown else contents.selected
         self.table.shows_cursor = len(rows) > 1 and self.has_focus
         cursor = next((place for place, row in enumerate(rows) if row.entry is selected), 0)
         self.table.show(contents.columns, rows, cursor)
-        most_lines = self.size.height // 2 if self.enlarged else max(self.size.height // 7, 4)
-        self.notes.show(contents.notes, self.size.width - 2, most_lines)
         if self.main.display and self.sources:
             question = self.records[0].experiment.question if len(self.sources) == 1 else ""
-            self.main.show(contents.main, plain(question))
+            self.main.show(contents.main, plain(question), needed=contents.panel)
         if self._row.display and self.side.display:
             self.side.show(contents.side, brief=self.size.width < 80)
         if len(self.sources) > 1:
@@ -206,10 +206,11 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         sample = sample_to_show(selected.config, self.view.upto) if selected else None
         self.agent.show(selected.config if selected else None, sample)
 
-    def _arrange(self, rows: int) -> None:
+    def _arrange(self, rows: int, charts: int) -> None:
         height, only, runs = self.size.height, self.enlarged, len(self.sources)
         has_scene = any(one.config.scene for one in self.shown)
-        roomy = height >= (19 if self.view.chart == "curves" and not self.view.panels else 36)
+        one_curve_chart = self.view.chart == "curves" and charts == 1
+        roomy = height - len(self.notes.lines) >= (19 if one_curve_chart else 34)
         self.main.display = only in (None, "main")
         self._row.display = only in ("agent", "differences") or (not only and roomy and runs > 0)
         self.side.display = not only and (runs == 1 or self.size.width >= 120)
