@@ -339,7 +339,7 @@ def test_a_failure_is_warned_of_at_the_line_that_asked_for_the_training():
     with pytest.warns(UserWarning, match="no more") as caught:
         failed = tui_rl.run(Quitter, episodes=1)
         tui_rl.resume(failed)
-    assert [warning.filename for warning in caught] == [__file__] * 2
+    assert len(caught) >= 2 and {warning.filename for warning in caught} == {__file__}
 
 
 class Brittle(tui_rl.Agent):

@@ -208,10 +208,10 @@ def test_a_run_extended_along_a_schedule_equals_its_rerun_and_its_study(
 def test_a_kill_before_the_last_weights_were_saved_loses_no_policy(monkeypatch, tmp_path):
     write = Checkpoints.write
 
-    def copy_then_write(file, *arguments):
+    def copy_then_write(file, *arguments, **options):
         unleased = shutil.ignore_patterns("*.lease")  # which names this living process
         shutil.copytree(file.path.parent, tmp_path / "killed", ignore=unleased, dirs_exist_ok=True)
-        write(file, *arguments)
+        write(file, *arguments, **options)
 
     with monkeypatch.context() as patch:
         patch.setattr(Checkpoints, "write", copy_then_write)
