@@ -7,6 +7,7 @@ than usual, so that many kills land in a write. Resumed runs are killed too.
 """
 
 import json
+import math
 import os
 import random
 import signal
@@ -17,6 +18,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 
 from tui_rl.execution import launch, session
@@ -66,6 +68,23 @@ def the_run(folder: Path) -> Record | None:
     return next((store.load(path) for path in folder.glob("*.json")), None)
 
 
+def agent_in(checkpoint: bytes) -> Any:
+    """The agent's outline, with each array's bytes in place of its type, shape and position."""
+    parts = safetensors.numpy.load(checkpoint)
+
+    def filled(node: Any) -> Any:
+        match node:
+            case [str(dtype), list(shape), int(start)] if dtype[0] in "<|":
+                return np.frombuffer(parts["data"], dtype, math.prod(shape), start).tobytes()
+            case dict():
+                return {name: filled(value) for name, value in node.items()}
+            case list():
+                return list(map(filled, node))
+        return node
+
+    return filled(json.loads(parts["outline"].tobytes())["values"]["agent"])
+
+
 def outcome(record: Record | None) -> Any:
     """Every episode and replay sample and, for control, every trial's weights. No times."""
     assert record and record.path
@@ -74,7 +93,7 @@ def outcome(record: Record | None) -> Any:
     saved, weights = Checkpoints(record.path, record.header.id), {}
     for trial in saved.steps() if record.header.score_name == "final_reward" else ():
         checkpoint = saved.read(*trial)
-        weights[trial] = checkpoint and safetensors.numpy.load(checkpoint.content)["data"].tobytes()
+        weights[trial] = checkpoint and agent_in(checkpoint.content)
     return record.header.status, configs, weights
 
 

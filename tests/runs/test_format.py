@@ -49,7 +49,8 @@ def test_a_version_1_interrupted_run_plays_and_resumes():
 
 @pytest.mark.parametrize("name", ["finished", "grid", "search"])
 def test_a_version_1_run_extends(name):
-    run = tui_rl.resume(name, episodes=25)
+    with pytest.warns(UserWarning, match="no checkpoint"):
+        run = tui_rl.resume(name, episodes=25)
     assert {count for config in run.configs for count in config.episodes} == {25}
 
 

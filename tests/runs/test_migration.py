@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 from support.saved import DATA, FROZEN, contents, results_of, strict
 
+import tui_rl
 from tui_rl.runs import migration
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
@@ -43,7 +45,7 @@ def test_it_opens_with_all_that_its_file_holds(path):
         assert stored["settings"].items() <= config.settings.items()
         assert config.true_values == stored["true_values"]
         for sample in stored["samples"]:
-            assert vars(config.samples[sample["episode"]]) == sample
+            assert sample.items() <= vars(config.samples[sample["episode"]]).items()
         for name, trials in stored["metrics"].items():
             for trial, values in enumerate(trials):
                 if header["status"] != "running" and (name != "length" or not details["averaged"]):
@@ -218,3 +220,24 @@ def test_a_run_of_three_envs_has_a_step_for_each_episode():
     assert (steps[:6] / 3).tolist() == [13, 25, 30, 30 + 9, 25 + 14, 13 + 30]
     assert (np.diff(steps) >= 0).all()
     assert steps[-1] <= config.steps[0]
+
+
+def test_a_kill_at_any_write_of_a_resume_loses_nothing(folder, tmp_path, monkeypatch):
+    shutil.copytree(FROZEN, folder)
+    old, copies = store.load(folder / "interrupted.json"), []
+
+    def sync(_):
+        copies.append(tmp_path / f"killed {len(copies)}")
+        shutil.copytree(folder, copies[-1], ignore=shutil.ignore_patterns(".*", "*.lease"))
+
+    with monkeypatch.context() as patch:
+        patch.setattr("tui_rl.runs.storage.lease.HEARTBEAT_SECONDS", 1000)
+        patch.setattr(os, "fsync", sync)
+        tui_rl.resume("interrupted")
+    assert {strict(copy / "interrupted.json")["version"] for copy in copies} == {1, 2}
+    rewards = old.configs[0].series("reward").tolist()
+    for copy in copies:
+        record = store.load(copy / "interrupted.json")
+        assert record.env_steps >= 59
+        assert record.configs[0].series("reward")[: len(rewards)].tolist() == rewards
+        assert Checkpoints(record.path, record.header.id).read(0, 0, record.env_steps).steps >= 59

@@ -17,6 +17,7 @@ from tui_rl.runs.storage.checkpoints import SQLITE_MAGIC, Checkpoints
 from tui_rl.runs.storage.journal import JournalWriter
 from tui_rl.runs.storage.store import Store
 
+pytestmark = pytest.mark.filterwarnings("ignore:A trial was trained again")
 GOOD = (FROZEN / "grid.json").read_bytes()
 
 

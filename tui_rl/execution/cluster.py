@@ -118,9 +118,10 @@ class Cluster:
             self._pinned.pop(worker, None)
             self._wait_for(free)
             found = free()
-            self._pinned[worker] = preferred if preferred in found else found.most_common(1)[0][0]
+            address = preferred if preferred and preferred in found else found.most_common(1)[0][0]
+            self._pinned[worker] = address
             self._training.add(worker)
-            return self._pinned[worker]
+            return address
 
     def release(self, worker: Worker) -> None:
         with self._room:
