@@ -558,3 +558,23 @@ async def test_charts_that_do_not_all_fit_follow_the_selection():
         await user.press(*["down"] * 4)
         await user.sees("Taxi-v4")
         assert "Taxi-v4" in user.screen.splitlines()[2] and "│FrozenLake-v1" not in user.screen
+
+
+async def test_loading_a_run_that_lacks_the_current_field():
+    walk(alpha=0.37)
+    async with opened() as user:
+        await user.go_to("bootstrap")
+        await user.press("f3", "l")
+        await user.sees("td-lambda ▾", "0.37")
+        assert user.app.focused.id in ("algorithm", "env")
+
+
+async def test_breaking_an_agents_file_while_the_form_shows_it(tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text("from tui_rl.agents.catalogue import find\nclass Mine(find('td-lambda')): ...")
+    async with opened(code=[file]) as user:
+        await user.fill(algorithm="Mine")
+        file.write_text("class Mine(:")
+        await user.press("down", "up", "up", "x", "down", "down", "down", "5", "]", "ctrl+n")
+        await user.press("ctrl+r")
+        await user.sees("SyntaxError")

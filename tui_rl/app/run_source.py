@@ -38,5 +38,11 @@ class RunSource:
 
     def pace(self) -> str:
         if session := self.session:
-            return pace(self.record, session.compiling, session.paused, session.seconds_left)
+            return pace(
+                self.record,
+                session.compiling,
+                session.paused,
+                session.seconds_left,
+                session.waiting,
+            )
         return pace(self.record)

@@ -121,6 +121,7 @@ class Form(Vertical):
         async with self.batch():
             await self.query_one(VerticalScroll).remove_children(list(self._fields.values())[2:])
             self._fields = kept | fresh
+            self.current = self.current if self.current in self._fields else "algorithm"
             await self.query_one(VerticalScroll).mount_all(fresh.values())
             self.sync()
         self.post_message(AlgorithmOrEnvChosen())
@@ -183,14 +184,10 @@ class Form(Vertical):
         explanation.redraw()
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        control = event.input
-        if (
-            isinstance(control, Value)
-            and control.has_focus
-            and control.setting.name in self._fields
-        ):
-            self.state.edit(control.setting.name, control.value)
-            self.sync(typing_in=control)
+        if isinstance(control := event.input, Value) and control.has_focus:
+            with showing_errors(self):  # the user's agent may have been edited, and be broken now
+                self.state.edit(control.setting.name, control.value)
+                self.sync(typing_in=control)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         """Enter steps through a field's few choices, and anywhere else it runs."""
@@ -202,10 +199,15 @@ class Form(Vertical):
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(field := event.widget.parent, Field) and field.name in self._fields:
             self.current = field.name
-            self._explain()
+            with showing_errors(self):
+                self._explain()
+
+    def reset(self) -> None:
+        self.state.edited.clear()
+        with showing_errors(self):
+            self.sync()
 
     def focus_current(self) -> None:
-        self.current = self.current if self.current in self._fields else "algorithm"
         self._fields[self.current].control.focus()
 
     def action_move(self, step: int) -> None:
@@ -216,10 +218,9 @@ class Form(Vertical):
     def nudge(self, direction: int) -> bool:
         """Return whether the current field moved."""
         before = dict(self.state.edited)
-        if self.current not in ("algorithm", "env"):
-            with showing_errors(self):
-                self.state.nudge(self.current, direction)
-        self.sync()
+        with showing_errors(self):
+            self.state.nudge(self.current, direction)
+            self.sync()
         return self.state.edited != before
 
     @task()
@@ -228,7 +229,11 @@ class Form(Vertical):
         picker = self._algorithm_picker() if is_algorithm else self._env_picker()
         if answer := await self.app.push_screen_wait(picker):
             (self.state.choose_algorithm if is_algorithm else self.state.choose_env)(answer)
-            self.call_later(self.rebuild)
+            self._rebuild_before_next_key()
+
+    @task(holds_keys=True)
+    async def _rebuild_before_next_key(self) -> None:
+        await self.rebuild()
 
     def _own_classes(self, *bases: type) -> list[str]:
         return [name for file in self._code for name in user_code.classes_in(str(file), bases)]

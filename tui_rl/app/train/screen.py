@@ -87,8 +87,7 @@ class TrainScreen(Screen[None]):
             self.dashboard.focus()
 
     def action_reset(self) -> None:
-        self.form.state.edited.clear()
-        self.form.sync()
+        self.form.reset()
 
 
 def _identity(record: Record) -> str:
