@@ -91,9 +91,9 @@ def test_the_threshold_is_drawn():
 
 @given(st.floats(-1e9, 1e9), st.floats(1e-3, 1e9), st.integers(2, 12))
 def test_ticks_are_round(low, span, most):
-    (bottom, top), ticks = height_axis(low, low + span, most)
-    assert bottom <= low and top >= low + span
-    for found in (ticks, round_ticks(low, low + span, most)):
+    bottom, rise, ticks = height_axis(low, low + span, 3 * most)
+    assert bottom - rise / 2 <= low and bottom + rise * (3 * most - 0.5) >= low + span
+    for found in (list(ticks.values()), round_ticks(low, low + span, most)):
         if len(found) > 1 and span > abs(low) * 1e-6:
             step = found[1] - found[0]
             assert round(step / 10 ** math.floor(math.log10(step * 1.001)), 2) in (1, 2, 2.5, 5)
@@ -117,6 +117,7 @@ def test_ticks_are_round(low, span, most):
         log=st.booleans(),
         spread=st.sampled_from(["band", "seeds"]),
         zoom=st.sampled_from([(0.0, 1.0), (0.4, 0.4000001), (0.5, 1.0)]),
+        y_zoom=st.sampled_from([(0.0, 1.0), (0.9, 0.900001), (-7.0, 3.0), (-math.inf, math.inf)]),
         upto=st.sampled_from([None, Length("episode", 1), Length("episode", 7), Length("step", 3)]),
     ),
     st.integers(0, 120),

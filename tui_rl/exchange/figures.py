@@ -11,12 +11,14 @@ from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import Record
 from tui_rl.views.charts import charts
 from tui_rl.views.charts.curves import X_LABELS
+from tui_rl.views.charts.heights import overflows
 from tui_rl.views.charts.panels import MOST_PANELS
 from tui_rl.views.charts.plot import HeatMap, Plot
 from tui_rl.views.shown import shown_of
-from tui_rl.views.text import number, plain
+from tui_rl.views.text import compact, number, plain
 from tui_rl.views.view import View
 
+MOST_NAMED = 6  # changes of settings: more are only marked
 STYLE: Any = {
     "text.parse_math": False,  # a name with $ signs is text
     "axes.spines.top": False,
@@ -68,8 +70,7 @@ def _plot(axes: Any, plot: Plot) -> None:
                 trace.x, y, np.clip(trace.high, *outside), color=colour, alpha=0.16, linewidth=0
             )
             continue
-        behind = trace.faint or trace.kind == "raw"
-        style = {"linewidth": 0.6, "alpha": 0.3} if behind else {"linewidth": 1.5}
+        style = {"linewidth": 0.6, "alpha": 0.3} if trace.is_dim else {"linewidth": 1.5}
         shape = "o" if trace.kind == "points" else ".-" if len(y) <= 30 else "-"
         (line,) = axes.plot(trace.x, y, shape, color=colour, markersize=4, **style)
         if trace.label:
@@ -77,6 +78,8 @@ def _plot(axes: Any, plot: Plot) -> None:
             labels.append(f"{trace.label} {trace.remark}".replace("✕", "×").rstrip())
             if trace.trouble_at is not None:
                 axes.plot(trace.trouble_at, high, "x", color=colour, markersize=8, clip_on=False)
+    _mark_overflows(axes, plot, low - margin, high + margin)
+    _mark_changes(axes, plot)
     if plot.threshold is not None and low <= plot.threshold <= high:
         handles.append(axes.axhline(plot.threshold, color="grey", linestyle=":", linewidth=1))
         labels.append("solved")
@@ -97,6 +100,35 @@ def _plot(axes: Any, plot: Plot) -> None:
             ncols=columns,
             fontsize=8,
         )
+
+
+def _mark_overflows(axes: Any, plot: Plot, low: float, high: float) -> None:
+    found = overflows(plot, low, high)
+    for above, edge, marker in ((True, high, "^"), (False, low, "v")):
+        own = [one for one in found if one.above == above]
+        for one in own:
+            style = {"color": f"C{one.trace.colour}", "alpha": 0.3 if one.trace.is_dim else 1}
+            axes.plot(one.x, [edge] * len(one.x), marker, markersize=5, clip_on=False, **style)
+        far = max(own, key=lambda one: one.distance, default=None)
+        if far and np.isfinite(far.furthest) and not plot.y_fixed:
+            place = (far.x[np.abs(far.x - far.furthest_at).argmin()], edge)
+            _note(axes, f"to {compact(far.furthest)}", place, below=above)
+
+
+def _mark_changes(axes: Any, plot: Plot) -> None:
+    named: dict[tuple[float, str], float] = {}
+    for trace in (trace for trace in plot.traces if trace.changes):
+        x, y = trace.change_points()
+        axes.plot(x, y, "D", color=f"C{trace.colour}", markersize=5, markeredgecolor="black")
+        named |= dict(zip(trace.changes.items(), y, strict=True))
+    for (at, text), height in named.items() if len(named) <= MOST_NAMED else ():
+        _note(axes, text, (at, height), below=True)
+
+
+def _note(axes: Any, text: str, place: tuple[float, float], below: bool) -> None:
+    offset = (6, -12 if below else 7)
+    box = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 1}
+    axes.annotate(text, place, offset, textcoords="offset points", fontsize=8, bbox=box)
 
 
 def _heat_map(figure: Figure, axes: Any, heat: HeatMap) -> None:

@@ -22,6 +22,8 @@ class View:
     log: bool = False
     spread: str = "band"  # how seeds show behind their mean
     zoom: tuple[float, float] = (0.0, 1.0)  # the visible share of the x axis
+    y_zoom: tuple[float, float] = (0.0, 1.0)  # in shares of the y range that a chart opens on
+    y_bounds: tuple[float, float] | None = None  # that range, if the user gave one
     score: Score = FINAL_REWARD
     against: str | None = None  # the setting on a sweep's x axis
     lines: str | None = None

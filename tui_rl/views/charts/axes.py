@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tui_rl.arrays import Floats
+from tui_rl.views.charts.heights import Range, share_of, value_at, within, without_outliers
 from tui_rl.views.charts.plot import Plot, Trace
 
 BINS = 1000  # finer than any terminal or figure shows
@@ -37,9 +38,12 @@ def thinned(trace: Trace, low: float, high: float, bins: int) -> Trace:
     return replace(trace, x=x, y=y, high=None if trace.high is None else top, whole=trace)
 
 
-def _extent(parts: list[Floats], log: bool) -> tuple[float, float]:
-    values = np.concatenate([np.zeros(0), *parts])
-    values = values[(np.abs(values) <= LARGEST) & ((values >= 1 / LARGEST) | (not log))]
+def _drawable(values: Floats, log: bool) -> Floats:
+    return values[(np.abs(values) <= LARGEST) & ((values >= 1 / LARGEST) | (not log))]
+
+
+def _extent(parts: list[Floats], log: bool) -> Range:
+    values = _drawable(np.concatenate([np.zeros(0), *parts]), log)
     return widened(values.min(), values.max(), log) if len(values) else widened(1.0, 1.0, log)
 
 
@@ -52,7 +56,7 @@ def widened(low: float, high: float, log: bool) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def framed(plots: list[Plot], zoom: tuple[float, float] = (0.0, 1.0)) -> list[Plot]:
+def framed(plots: list[Plot], zoom: Range = (0.0, 1.0), y_zoom: Range = (0.0, 1.0)) -> list[Plot]:
     """The same plots, thinned, with both ranges set. Panels of one env share their y axis."""
     result = []
     by_env: dict[str, list[Floats]] = {}
@@ -62,7 +66,7 @@ def framed(plots: list[Plot], zoom: tuple[float, float] = (0.0, 1.0)) -> list[Pl
         if plot.x_names:
             x_range = (-0.25, len(plot.x_names) - 0.75)
         low, high = widened(*x_range, plot.x_log)
-        ends = [low * (high / low) ** z if plot.x_log else low + z * (high - low) for z in zoom]
+        ends = [value_at(share, (low, high), plot.x_log) for share in zoom]
         low, high = widened(ends[0], ends[1], plot.x_log)
         shown = [thinned(trace, low, high, BINS) for trace in plot.traces]
         result.append(replace(plot, traces=shown, x_range=(low, high)))
@@ -73,12 +77,37 @@ def framed(plots: list[Plot], zoom: tuple[float, float] = (0.0, 1.0)) -> list[Pl
                 inside &= trace.x < trace.trouble_at
             if trace.kind != "band":
                 heights.append(trace.y[inside])
-        if plot.threshold is not None and zoom == (0.0, 1.0) and low <= 0:
-            heights.append(np.array([plot.threshold]))
     for plot in result:
-        plot.y_fixed = plot.y_range is not None
-        if plot.y_range:
-            plot.y_range = widened(*plot.y_range, plot.y_log)
-        else:
-            plot.y_range = _extent(by_env[plot.env], plot.y_log)
+        whole = zoom == (0.0, 1.0) and plot.x_range is not None and plot.x_range[0] <= 0
+        thresholds = [p.threshold for p in result if p.env == plot.env and p.threshold is not None]
+        _set_heights(plot, by_env[plot.env], np.array(thresholds * whole), y_zoom)
     return result
+
+
+def _set_heights(plot: Plot, heights: list[Floats], thresholds: Floats, zoom: Range) -> None:
+    log, parts = plot.y_log, [y for own in heights if len(y := _drawable(own, plot.y_log))]
+    opening = whole = _extent([*parts, thresholds], log)
+    if plot.y_range:
+        low, high = plot.y_range
+        opening = widened(whole[0] if log and low <= 0 else low, high, log)
+    elif parts and not log:
+        unbounded = any(np.isinf(own).any() for own in heights)
+        opening = _extent([np.array(without_outliers(parts, plot, unbounded)), thresholds], log)
+    low, high = (share_of(end, opening, log) for end in whole)
+    plot.y_limits = min(low, 0.0), max(high, 1.0)
+    plot.y_focus = share_of(_result(plot, opening), opening, log)
+    plot.y_fixed, plot.y_range = bool(plot.y_range), opening
+    if zoom != (0.0, 1.0):
+        ends = [
+            value_at(s, opening, log) for s in within(zoom[0], zoom[1] - zoom[0], plot.y_limits)
+        ]
+        plot.y_range = widened(ends[0], ends[1], log)
+
+
+def _result(plot: Plot, opening: Range) -> float:
+    """A sweep's best score, or the best of where the curves end."""
+    parts = [_drawable(trace.y, plot.y_log) for trace in plot.traces if not trace.is_dim]
+    values = np.concatenate([[], *(y if plot.is_sweep else y[-1:] for y in parts)])
+    if not len(values):
+        return value_at(0.5, opening, plot.y_log)
+    return float(values.max() if plot.best == "high" else values.min())

@@ -9,6 +9,7 @@ from tui_rl.runs.lengths import can_tell, common_axis, count_ended, counted_tria
 from tui_rl.runs.model import DIVERGED, FAILED, UNDER_WAY, WINDOW
 from tui_rl.runs.series import Axis, Table
 from tui_rl.views.charts.axes import framed
+from tui_rl.views.charts.changes import changes_of
 from tui_rl.views.charts.means import MeanCurve, Placed, mean_curve
 from tui_rl.views.charts.panels import Group, panels_of
 from tui_rl.views.charts.plot import Plot, Trace
@@ -52,6 +53,7 @@ def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool)
     x = curve.x[visible]
     end = float(x[-1]) if len(x) else 0.0
     line = Trace(x, curve.mean[visible], colour, faint=one.faint)
+    line.changes = changes_of(placed, trials, end)
     if trouble := _trouble(one, curve, view):
         line.remark, line.trouble_at = f"✕ {trouble}", end
     elif 0 < len(trials) < seeds:
@@ -117,7 +119,9 @@ def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown |
         X_LABELS["time" if timed else axis],
         metric_title(view.metric),
         x_range=(0.0, max((_x_extent(*pair) for pair in placed.items()), default=0.0) or 1.0),
+        y_range=view.y_bounds,
         y_log=view.log,
+        best="high" if "reward" in view.metric else None,
         env=panel.env,
     )
     thresholds = {one.config.threshold for one in placed} - {None}
@@ -144,4 +148,4 @@ def curve_plots(shown: Sequence[Shown], view: View, selected: Shown | None = Non
     ranges = [max(p.x_range or (0, 1) for p in plots if p.env == plot.env) for plot in plots]
     for plot, (_, end) in zip(plots, ranges, strict=True):
         plot.x_range = (view.zoom[0] * end, view.zoom[1] * end)
-    return framed(plots)
+    return framed(plots, y_zoom=view.y_zoom)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from tui_rl.arrays import Floats
 from tui_rl.runs.labels import Label
 
@@ -21,6 +23,22 @@ class Trace:
     remark: str = ""  # for the legend: what it stands on, or why it ends
     trouble_at: float | None = None  # where a seed diverged, failed or got stuck
     whole: "Trace | None" = None  # what this was thinned from, for a cursor to read exactly
+    changes: dict[float, str] = field(default_factory=dict)  # the settings that changed, by x
+
+    @property
+    def is_dim(self) -> bool:
+        return self.faint or self.kind in ("raw", "band")
+
+    @property
+    def is_detail(self) -> bool:
+        """Whether it only backs up another trace: as a band, raw values or a single seed."""
+        return self.is_dim and self.label is None
+
+    def change_points(self) -> tuple[Floats, Floats]:
+        """Where its changes lie on it."""
+        whole, x = self.whole or self, np.array(list(self.changes))
+        known = np.isfinite(whole.y)
+        return x, np.interp(x, whole.x[known], whole.y[known]) if known.any() else x * np.nan
 
 
 @dataclass
@@ -32,6 +50,11 @@ class Plot:
     x_range: tuple[float, float] | None = None
     y_range: tuple[float, float] | None = None
     y_fixed: bool = False  # whether that range was chosen, rather than taken from the data
+    # As shares of the range that it opens on: how far its data goes, and the height of its result.
+    y_limits: tuple[float, float] = (0.0, 1.0)
+    y_focus: float = 0.5
+    best: Literal["low", "high"] | None = None  # the end of the y axis that is never cut off
+    is_sweep: bool = False
     x_log: bool = False
     y_log: bool = False
     x_names: list[str] | None = None  # if x counts categories

@@ -69,7 +69,7 @@ def _basis(rows: Sequence[Row]) -> str:
 
 def _y_range(shown: Sequence[Shown], view: View) -> tuple[float, float] | None:
     fits = shown[0].record.details.scores[0].series == view.score.series and not view.log
-    return view.y_range if fits else None
+    return view.y_bounds or (view.y_range if fits else None)
 
 
 def _is_search(shown: Sequence[Shown]) -> bool:
@@ -82,7 +82,7 @@ def sweep_plots(shown: Sequence[Shown], view: View, selected: Shown | None = Non
         return framed([Plot("Sweep", note="Give a setting several values, such as 1e-4..1e-2/5")])
     rows = {row.entry: row for row in standings(shown, view)}
     plots = [_sweep(panel, rows, view, against) for panel in _panels(shown, view, against)]
-    return framed(plots, view.zoom)
+    return framed(plots, view.zoom, view.y_zoom)
 
 
 def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Plot:
@@ -101,6 +101,8 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
         y_range=_y_range(members, view),
         x_log=numeric and values[0] > 0 and against in members[0].record.details.log_settings,
         y_log=view.log,
+        best="low" if view.score.lower_is_better else "high",
+        is_sweep=True,
         x_names=None if numeric else [value_name(value) for value in values],
         env=panel.env,
     )

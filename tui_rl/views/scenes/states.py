@@ -40,26 +40,31 @@ def walk(moment: Moment) -> Picture:
             picture.write(0, drawing.left + 12, key[11:], 22, under=True)
         if moment.pose:
             state = int(moment.pose[0])
-            column = drawing.column_of(state)
-            estimate = min(max(moment.sample.values[state] or 0.0, -1.0), 1.0)
-            picture.write(
-                round((1 - estimate) / 2 * (drawing.rows - 1)),
-                column,
-                "@",
-                LIMB,
-            )
+            row = drawing.row_of(moment.sample.values[state] or 0.0)
+            picture.write(row, drawing.column_of(state), "@", LIMB)
     return picture
+
+
+def _cell_size(rows: int, columns: int, width: int, height: int) -> tuple[int, int]:
+    """A cell's lines and characters, so that the grid fills the pane without being very wide."""
+    tall = max(height // rows, 1)
+    return tall, max(min(width // columns, max(3 * tall, 8)), 1)
+
+
+def _value_text(value: float, room: int) -> str:
+    texts = (f"{value:.{decimals}f}" for decimals in (2, 1, 0))
+    return next((text for text in texts if len(text) <= min(room, 5)), "")
 
 
 def grid(moment: Moment) -> Picture:
     rows, sample = [str(row) for row in moment.config.scene["map"]], moment.sample
     picture, columns = Picture(moment.width, moment.height), len(rows[0])
-    size = max(min(moment.width // columns, 8), 1)
+    tall, wide = _cell_size(len(rows), columns, moment.width, moment.height)
     here = int(moment.pose[0]) if moment.pose else None
     first = max(min((here or 0) // columns - moment.height // 2, len(rows) - moment.height), 0)
     top, left = (
-        max((moment.height - len(rows)) // 2, 0),
-        max((moment.width - size * columns) // 2, 0),
+        max((moment.height - tall * len(rows)) // 2, 0),
+        max((moment.width - wide * columns) // 2, 0),
     )
     known = [
         v
@@ -67,25 +72,29 @@ def grid(moment: Moment) -> Picture:
         if v is not None and rows[state // columns][state % columns] not in "HG"
     ]
     low, high = min(known, default=0.0), max(known, default=0.0)
+    middle = (tall - 1) // 2
     for row in range(first, min(len(rows), first + moment.height)):
         for column, ground in enumerate(rows[row][: moment.width]):
-            state, ink = row * columns + column, PLAIN
-            if ground in "HG":
-                text, ink = ("G", GOOD) if ground == "G" else ("░" * max(size - 1, 1), MUTED)
+            state, ink, texts = row * columns + column, PLAIN, [""] * tall
+            if ground == "H":
+                texts, ink = ["░" * max(wide - 1, 1)] * tall, MUTED
+            elif ground == "G":
+                texts[middle], ink = "G", GOOD
             else:
-                text = (
-                    ARROWS[moment.config.scene["moves"][sample.actions[state]]]
-                    if sample.actions
-                    else "·"
-                )
+                moves = moment.config.scene["moves"]
+                texts[middle] = ARROWS[moves[sample.actions[state]]] if sample.actions else "·"
                 if sample.values and (value := sample.values[state]) is not None:
-                    if size >= 6:
-                        text += f"{value:.2f}"[:4].rstrip(".") if abs(value) < 1000 else ""
+                    if tall > 1:
+                        texts[middle + 1] = _value_text(value, wide - 1) * (wide >= 4)
+                    elif wide >= 6:
+                        texts[middle] += _value_text(value, 4)
                     if moment.look.has_shades and high > low:
                         ink = HEAT + round((value - low) / (high - low) * (HEAT_LEVELS - 1))
+            y, x = top + (row - first) * tall, left + column * wide
+            for line, text in enumerate(texts):
+                picture.write(y + line, x, text.center(wide), ink)
             if state == here:
-                text, ink = "@", ALERT
-            picture.write(top + row - first, left + column * size, text.center(size), ink)
+                picture.write(y + middle, x, "@".center(wide), ALERT)
     return picture
 
 
@@ -93,16 +102,20 @@ def taxi(moment: Moment) -> Picture:
     place, trip = divmod(int(moment.pose[0]), 20)
     passenger, destination = divmod(trip, 4)
     picture = Picture(moment.width, moment.height)
-    top, left = max((moment.height - 6) // 2, 0), max((moment.width - 20) // 2, 0)
+    tall, wide = _cell_size(5, 5, moment.width, moment.height - 1)
+    wide = max(wide, 4)
+    top, left = max((moment.height - 5 * tall - 1) // 2, 0), max((moment.width - 5 * wide) // 2, 0)
     stands = {cell: name for name, cell in TAXI_STANDS.items()}
     for cell in np.ndindex(5, 5):
         state = (cell[0] * 5 + cell[1]) * 20 + trip  # the policy for this same trip
         arrow = "↓↑→←PD"[moment.sample.actions[state]] if moment.sample.actions else "·"
-        row, column = top + cell[0], left + 4 * cell[1]
-        picture.write(row, column, stands.get(cell, " "), GOOD)
+        y, x = top + tall * cell[0], left + wide * cell[1]
+        row, column = y + (tall - 1) // 2, x + wide // 2 - 1
+        picture.write(row, column - 1, stands.get(cell, " "), GOOD)
         is_here = cell == divmod(place, 5)
-        picture.write(row, column + 1, "@" if is_here else arrow, ALERT if is_here else PLAIN)
-        picture.write(row, column + 3, "│" * (cell in TAXI_WALLS), MUTED)
+        picture.write(row, column, "@" if is_here else arrow, ALERT if is_here else PLAIN)
+        for line in range(tall * (cell in TAXI_WALLS)):
+            picture.write(y + line, x + wide - 1, "│", MUTED)
     names = [*TAXI_STANDS, "aboard"]
-    picture.centre(top + 5, f"{names[passenger]} → {names[destination]}")
+    picture.centre(top + 5 * tall, f"{names[passenger]} → {names[destination]}")
     return picture

@@ -1,5 +1,7 @@
 """A chart's legend, which also reads out the values under a cursor."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from rich.text import Text
 
@@ -9,31 +11,89 @@ from tui_rl.views.terminal.picture import FAINT, MUTED, Look
 from tui_rl.views.text import number
 
 
-def legend(plot: Plot, look: Look, at: float | None = None, brief: bool = False) -> list[Text]:
-    """An entry for each line; with a cursor, its value there.
+def legend(
+    plot: Plot,
+    look: Look,
+    width: int,
+    wanted: int,
+    most: int,
+    at: float | None = None,
+    heading: str = "",
+) -> list[Text]:
+    """An entry for each line; with a cursor `at` some x, its value there.
 
-    A shared setting is named once. If `brief`, so are several, and only those that differ.
+    It takes more lines than `wanted` before it shortens a label, and does that to keep to `most`.
     """
+    tried = []
+    for form in _forms(plot, look, width, at, heading):
+        if form is None:
+            wanted = most
+        else:
+            tried.append(form)
+        if fitting := [lines for lines in tried if len(lines) <= min(wanted, most)]:
+            return min(fitting, key=len) or [Text()]
+    return tried[-1][:most]
+
+
+def _forms(
+    plot: Plot, look: Look, width: int, at: float | None, heading: str
+) -> Iterator[list[Text] | None]:
+    """Ever shorter ones. None comes before the first that loses something."""
     lines = [
         trace
         for trace in plot.traces
         if trace.label or (at is not None and trace.kind == "line" and not trace.faint)
     ]
     names = [trace.label or Label() for trace in lines]
-    labels, settings, entries = [str(name) for name in names], as_columns(names), []
-    if brief:
-        settings = {name: values for name, values in settings.items() if len(set(values)) > 1}
-    if settings and (brief or (len(lines) > 3 and len(settings) == 1)):
-        entries.append(Text("/".join(settings)))
-        labels = ["/".join(values) for values in zip(*settings.values(), strict=True)]
-    for trace, label in zip(lines, labels, strict=True):
-        if at is not None:
-            label += f"{': ' * bool(label)}{_reading(trace, at)}"
-        elif trace.remark:
-            label += f" {trace.remark}"
-        key = (look.key(trace.colour), look.style(trace.colour + FAINT * trace.faint))
-        entries.append(Text.assemble(key, " ", (label, look.style(MUTED) if trace.faint else "")))
-    return entries + [Text(plot.note, look.style(MUTED))] * bool(plot.note and plot.traces)
+    readings = [trace.remark if at is None else _reading(trace, at) for trace in lines]
+    first = [Text(heading, "bold")] * bool(heading) + _changes(plot, look, at)
+    note = [Text(plot.note, look.style(MUTED))] * bool(plot.note and plot.traces)
+
+    def entries(labels: list[str], space: str = " ") -> list[Text]:
+        found = []
+        for trace, label, reading in zip(lines, labels, readings, strict=True):
+            text = (" " if at is None else ":" + space).join(filter(None, (label, reading)))
+            key = (look.key(trace.colour), look.style(trace.colour + FAINT * trace.faint))
+            found.append(
+                Text.assemble(key, space, (text, look.style(MUTED) if trace.faint else ""))
+            )
+        return found
+
+    # A setting that they share is named once. Then so are several, and only those that differ.
+    labels, settings, title = [str(name) for name in names], as_columns(names), []
+    differing = {name: values for name, values in settings.items() if len(set(values)) > 1}
+    if not (len(lines) > 3 and len(settings) == len(differing) == 1):
+        hint = [Text(f"{look.change} change", look.style(MUTED))]
+        changed = at is None and any(trace.changes for trace in lines)
+        yield from _packed([*first, *entries(labels), *note, *hint * changed], width)
+    if differing:
+        title = [Text("/".join(differing))]
+        labels = ["/".join(values) for values in zip(*differing.values(), strict=True)]
+    yield from _packed([*first, *title, *entries(labels), *note], width)
+    space = " " * (look.key(0) != "●")  # a + or an x would read as part of the label
+    yield from _packed([*first, *title, *entries(labels, space), *note], width, " ")
+    yield None
+    if at is None:
+        yield from _packed(entries(labels, space), width, " ")
+        longest = min(max(map(len, labels), default=0), width)
+        for size in (size for size in (48, 32, 24, 16, 12, 9, 7, 5) if size < longest):
+            yield from _packed(entries([_shortened(x, size) for x in labels], space), width, " ")
+        readings = [""] * len(lines)
+    yield from _packed([*first, *entries([""] * len(lines), space)], width, " ", cut=True)
+
+
+def _shortened(label: str, size: int) -> str:
+    """Labels often differ only at their ends, so it is the middle that goes."""
+    return label if len(label) <= size else f"{label[: (size - 1) // 2]}…{label[-(size // 2) :]}"
+
+
+def _changes(plot: Plot, look: Look, at: float | None) -> list[Text]:
+    """What changed at the cursor: in its curve's colour, unless several share the change."""
+    found: dict[str, int] = {}
+    for trace in plot.traces:
+        if at is not None and (change := trace.changes.get(at)):
+            found[change] = MUTED if change in found else trace.colour
+    return [Text.assemble((look.change, look.style(ink)), " ", text) for text, ink in found.items()]
 
 
 def nearest(trace: Trace, at: float) -> int:
@@ -49,19 +109,15 @@ def _reading(trace: Trace, at: float) -> str:
     return "no score" if np.isinf(value) else number(value)
 
 
-def packed(entries: list[Text], width: int, most_lines: int) -> list[Text]:
-    """Legend entries in as few lines as they fit; the last says how many were left out."""
-    lines: list[Text] = []
-    for place, entry in enumerate(entries):
-        if lines and lines[-1].cell_len + 2 + entry.cell_len <= width:
-            lines[-1] = Text.assemble(lines[-1], "  ", entry)
-        elif len(lines) < most_lines:
-            lines.append(entry.copy())
-        elif lines:
-            more = f" +{len(entries) - place}"
-            lines[-1].truncate(width - len(more), overflow="ellipsis")
-            lines[-1].append(more)
-            break
-    for line in lines:
-        line.truncate(width, overflow="ellipsis")
-    return lines
+def _packed(
+    entries: list[Text], width: int, gap: str = "  ", cut: bool = False
+) -> Iterator[list[Text]]:
+    """The entries in as few lines as they fit. Nothing, if one is too wide and may not be cut."""
+    if cut or all(entry.cell_len <= width for entry in entries):
+        lines: list[Text] = []
+        for entry in entries:
+            if lines and lines[-1].cell_len + len(gap) + entry.cell_len <= width:
+                lines[-1] = Text.assemble(lines[-1], gap, entry)
+            else:
+                lines.append(entry.copy())
+        yield lines

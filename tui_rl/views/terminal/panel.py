@@ -1,12 +1,13 @@
 """A chart with its title and legend, as lines of text for either front end."""
 
+import numpy as np
 from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 
 from tui_rl.views.charts.plot import HeatMap, Plot
 from tui_rl.views.terminal import heat, plots
-from tui_rl.views.terminal.legend import legend, nearest, packed
+from tui_rl.views.terminal.legend import legend, nearest
 from tui_rl.views.terminal.picture import MUTED, Look
 from tui_rl.views.text import number
 
@@ -27,45 +28,46 @@ class Panel:
     ) -> None:
         self.chart, self.width, self.look, self.titled = chart, width, look, titled
         height -= titled
-        self.legend_height, self.brief = 0, False
+        self.legend: list[Text] = []
         if isinstance(chart, HeatMap):
             self.drawing = plots.Drawing(heat.draw(chart, width, height, look))
             return
-        if keyed and height > 4:
-            most, whole = max(height // 5, 1), legend(chart, look)
-            self.brief = len(packed(whole, width, most + 1)) > most or any(
-                entry.cell_len > width for entry in whole
-            )
-            entries = legend(chart, look, brief=True) if self.brief else whole
-            self.legend_height = max(len(packed(entries, width, most)), 1)
-        self.drawing = plots.draw(chart, width, height - self.legend_height, look)
+        if keyed and height > plots.SMALLEST[1]:
+            most = min(max(height // 3, 2), height - plots.SMALLEST[1])
+            self.legend = legend(chart, look, width, max(height // 5, 1), most)
+        self.drawing = plots.draw(chart, width, height - len(self.legend), look)
 
     def lines(self, console: Console, cursor: float | None = None) -> Lines:
         """`cursor` is a share of the x axis."""
-        picture, footer = self.drawing.picture, []
-        if isinstance(self.chart, Plot) and self.legend_height:
-            entries = legend(self.chart, self.look, brief=self.brief)
-            if cursor is not None and self.drawing.x:
-                at = self._snapped(self.chart, self.drawing.x.value(cursor))
-                picture = self.drawing.with_cursor(at)
-                place = self.chart.x_names[round(at)] if self.chart.x_names else number(at)
-                entries = [
-                    Text(f"{self.chart.x_label} {place}", "bold"),
-                    *legend(self.chart, self.look, at, self.brief),
-                ]
-            footer = packed(entries, self.width, self.legend_height)
-            footer += [Text()] * (self.legend_height - len(footer))
+        picture, footer = self.drawing.picture, [line.copy() for line in self.legend]
+        if isinstance(self.chart, Plot) and footer and self.drawing.x:
             room = self.width - footer[-1].cell_len - len(self.chart.x_label)
-            if room >= 2 and cursor is None and self.drawing.x:
-                footer[-1] = Text.assemble(
-                    footer[-1], " " * room, (self.chart.x_label, self.look.style(MUTED))
-                )
+            if cursor is not None:
+                at = self._snapped(self.chart, self.drawing.x.value(cursor))
+                picture, footer = self.drawing.with_cursor(at), self._readout(self.chart, at)
+            elif room >= 2:
+                label = (self.chart.x_label, self.look.style(MUTED))
+                footer[-1] = Text.assemble(footer[-1], " " * room, label)
+        covered = len(footer) - len(self.legend)
+        drawn = list(picture.lines(self.look))[: picture.height - covered]
         title = [Text(self.chart.title, "bold")] * self.titled
-        return [*self._fit(title, console), *picture.lines(self.look), *self._fit(footer, console)]
+        return [*self._fit(title, console), *drawn, *self._fit(footer, console)]
 
-    @staticmethod
-    def _snapped(plot: Plot, at: float) -> float:
-        """The nearest x that has a value, so that what is read out was measured."""
+    def _readout(self, plot: Plot, at: float) -> list[Text]:
+        """In place of the legend and, if it needs the room, of the x axis."""
+        place = plot.x_names[round(at)] if plot.x_names else number(at)
+        wanted, axis = len(self.legend), self.drawing.picture.height - self.drawing.rows
+        heading = f"{plot.x_label} {place}"
+        lines = legend(plot, self.look, self.width, wanted, wanted + axis, at, heading)
+        return lines + [Text() for _ in range(wanted - len(lines))]
+
+    def _snapped(self, plot: Plot, at: float) -> float:
+        """A change of settings under the cursor, or else the nearest x that was measured."""
+        changes = np.array([x for trace in plot.traces for x in trace.changes])
+        if len(changes) and (scale := self.drawing.x):
+            distances = np.abs(scale.place(changes) - scale.place(at))
+            if distances.min() <= 0.6 * self.look.dots[0]:
+                return float(changes[distances.argmin()])
         lines = [
             trace.whole or trace
             for trace in plot.traces

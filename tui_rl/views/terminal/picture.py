@@ -57,6 +57,11 @@ class Look:
         """Whether lines would all look alike: braille, and in one colour."""
         return not (self.has_colour or self.ascii)
 
+    @property
+    def change(self) -> str:
+        """What marks a change of settings on a curve."""
+        return "!" if self.ascii else "◆"
+
     def key(self, colour: int) -> str:
         """What stands for a trace in a legend."""
         return "●" if self.has_colour and not self.ascii else symbol_of(colour)

@@ -1,26 +1,22 @@
-"""Drawing a `Plot` with plotext.
-
-plotext raises on infinities and is slow on many points or far ones. So everything is first
-brought into its dots: clipped, at most two points to a column, with our own limits and ticks.
-"""
+"""Drawing a `Plot` in character cells: its axes, its traces, and the marks on them."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tui_rl.arrays import Floats
-from tui_rl.views.charts.plot import Plot
-from tui_rl.views.terminal.areas import Area, paint
-from tui_rl.views.terminal.canvas import Canvas
-from tui_rl.views.terminal.picture import ALERT, BAND, FAINT, GOOD, MUTED, Look, Picture
-from tui_rl.views.terminal.ticks import height_axis, round_ticks, tick_labels
-from tui_rl.views.text import to_ascii
+from tui_rl.views.charts.heights import Overflow, overflows, value_at
+from tui_rl.views.charts.plot import Plot, Trace
+from tui_rl.views.terminal.areas import Area, by_column, paint
+from tui_rl.views.terminal.picture import ALERT, BAND, FAINT, GOOD, MUTED, Look, Picture, symbol_of
+from tui_rl.views.terminal.ticks import SLACK, height_axis, round_ticks, tick_labels
+from tui_rl.views.text import compact, to_ascii
 
 SMALLEST = (16, 4)
-JAGGED = 6  # dots: a line whose columns are taller than this, on average, is painted as an area
+JAGGED = 6  # dots: a line whose columns are taller than this, on average, goes behind the others
+DASH, STRIPE = (2, 4), (1000, 6)  # the rows and columns of a turn: for lines, and for jagged ones
 
 
 @dataclass(frozen=True)
@@ -41,63 +37,35 @@ class Scale:
         return np.clip(share, -3, 4) * (self.dots - 1)  # far enough out to leave steeply
 
     def value(self, share: float) -> float:
-        if self.log:
-            return float(self.low * (self.high / self.low) ** share)
-        return self.low + share * (self.high - self.low)
+        return value_at(share, (self.low, self.high), self.log)
 
-
-def _by_column(
-    x: Floats, low: Floats, high: Floats, columns: int, joined: bool
-) -> tuple[Floats, Floats]:
-    """The least and the most in each column of dots; NaN where there is nothing."""
-    least, most = np.full(columns, np.nan), np.full(columns, np.nan)
-    if joined and len(x) > 1:
-        with np.errstate(all="ignore"):
-            least, most = (np.interp(np.arange(columns), x, y, np.nan, np.nan) for y in (low, high))
-    places = np.rint(np.nan_to_num(x, nan=-1)).astype(int)
-    inside = (places >= 0) & (places < columns)
-    np.fmin.at(least, places[inside], low[inside])
-    np.fmax.at(most, places[inside], high[inside])
-    return least, most
-
-
-def _strokes(least: Floats, most: Floats, dots: int) -> Iterator[tuple[Floats, Floats]]:
-    """Unbroken paths through the columns, each going up or down its column as the line does."""
-    least, most = np.rint(np.clip(least, -1, dots)), np.rint(np.clip(most, -1, dots))
-    hidden = (most < 0) | (least >= dots)
-    beside_shown = np.convolve(~hidden & ~np.isnan(least), [1, 1, 1], "same") > 0
-    columns = np.flatnonzero(~np.isnan(least) & beside_shown)
-    for run in np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1):
-        if len(run):
-            falls = np.diff(least[run] + most[run], prepend=np.inf) < 0
-            y = np.where(
-                falls[:, None],
-                np.column_stack([most, least])[run],
-                np.column_stack([least, most])[run],
-            )
-            fresh = np.column_stack([np.ones(len(run), bool), y[:, 0] != y[:, 1]])
-            yield run.repeat(2)[fresh.ravel()].astype(float), y[fresh]
+    def cells(self, values: Any, count: int) -> Any:
+        """Which of `count` cells each value is in, or is nearest to."""
+        dots = np.clip(np.rint(self.place(values)), 0, self.dots - 1)
+        return dots.astype(int) * count // self.dots
 
 
 @dataclass
 class Drawing:
     picture: Picture
     x: Scale | None = None
+    y: Scale | None = None
     left: int = 0
     rows: int = 0
 
-    def column_of(self, at: float) -> int:
+    def column_of(self, at: Any) -> Any:
         assert self.x
-        dot = min(max(round(float(self.x.place(at))), 0), self.x.dots - 1)
-        return self.left + dot * (self.picture.width - self.left) // self.x.dots
+        return self.left + self.x.cells(at, self.picture.width - self.left)
+
+    def row_of(self, height: Any) -> Any:
+        assert self.y
+        return self.rows - 1 - self.y.cells(height, self.rows)
 
     def with_cursor(self, at: float) -> Picture:
         picture, column = self.picture.copy(), self.column_of(at)
         for row in range(self.rows):
-            if (
-                picture.characters[row][column] in " ┄"
-                or FAINT <= picture.inks[row][column] < 2 * FAINT
-            ):
+            character, ink = picture.characters[row][column], picture.inks[row][column]
+            if character in " ┄" or (FAINT <= ink < 2 * FAINT and character not in "◆!▲▼"):
                 picture.write(row, column, "│")
         return picture
 
@@ -116,92 +84,143 @@ def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
         picture = Picture(width, height)
         picture.centre(height // 2, "log scale: no value is above 0")
         return Drawing(picture)
+    drawing = _axes(plot, width, height, look)
+    _draw_traces(drawing, plot, look)
+    _mark_overflows(drawing, plot)
+    _annotate(drawing, plot, look)
+    return drawing
+
+
+def _axes(plot: Plot, width: int, height: int, look: Look) -> Drawing:
     assert plot.x_range and plot.y_range
+    rows = height - (2 if height >= 8 else 1)  # a small chart gives up its x axis line
+    bottom, rise, ticks = height_axis(*plot.y_range, rows, plot.y_log)
+    labels = dict(zip(ticks, tick_labels(list(ticks.values())), strict=True))
+    left = min(max(map(len, labels.values())), width // 3) + 1
+    slack = 0 if look.ascii else SLACK
+    low, high = (bottom + rise * row for row in (-slack, rows - 1 + slack))
+    low, high = (10**low, 10**high) if plot.y_log else (low, high)
+    x = Scale(*plot.x_range, (width - left) * look.dots[0], plot.x_log)
+    y = Scale(low, high, rows * look.dots[1], plot.y_log)
 
-    bottom = 2 if height >= 8 else 1  # a small chart gives up its x axis line
-    ticks = max(min((height - bottom) // 2, 6), 2)
-    y_range, y_ticks = plot.y_range, round_ticks(*plot.y_range, ticks, plot.y_log)
-    if not (plot.y_log or plot.y_fixed):
-        y_range, y_ticks = height_axis(*y_range, ticks)
-    y_labels = [label[: width // 3] for label in tick_labels(y_ticks)] or [""]
-    canvas = Canvas(width, height, look, max(map(len, y_labels)) + 1, bottom)
-    x, y = (
-        Scale(*plot.x_range, canvas.x_dots, plot.x_log),
-        Scale(*y_range, canvas.y_dots, plot.y_log),
-    )
-    rows = np.rint(y.place(y_ticks)) // canvas.down
-    canvas.figure.yticks((rows * (y.dots - 1) / (canvas.rows - 1)).tolist() or [0], y_labels)
-    _set_x_ticks(plot, canvas, x)
-
-    areas = []
-    for trace in sorted(plot.traces, key=lambda trace: not trace.faint):
-        if trace.kind == "points":
-            continue
-        low = y.place(trace.y)
-        high = low if trace.high is None else y.place(trace.high)
-        least, most = _by_column(x.place(trace.x), low, high, x.dots, trace.kind != "raw")
-        tone = {"raw": FAINT, "band": BAND, "line": FAINT * trace.faint}[trace.kind]
-        if trace.kind == "line" and np.nansum(most - least) <= JAGGED * x.dots:
-            for path in _strokes(least, most, y.dots):
-                canvas.stroke(*path, trace.colour + tone)
-        else:
-            areas.append(Area(least, most, trace.colour + tone, trace.kind))
-    picture = canvas.picture()
-    for area in sorted(areas, key=lambda area: area.ink >= FAINT):
-        paint(picture, area, canvas.left, canvas.rows, look.dots)
-    _annotate(picture, plot, canvas, x, y)
-    return Drawing(picture, x, canvas.left, canvas.rows)
+    picture = Picture(width, height)
+    for row in range(rows):
+        text = labels[row][: left - 1] + "┤" if row in labels else "│"
+        picture.write(rows - 1 - row, 0, text.rjust(left), MUTED)
+    x_ticks = _x_ticks(plot, x, width - left)
+    if height - rows > 1:
+        line = "".join("┬" if column in x_ticks else "─" for column in range(width - left))
+        picture.write(rows, left - 1, "└" + line, MUTED)
+    for column, label in x_ticks.items():
+        start = min(left + column - len(label) // 2, width - len(label))
+        picture.write(height - 1, max(start, 0), label, MUTED)
+    return Drawing(picture, x, y, left, rows)
 
 
-def _set_x_ticks(plot: Plot, canvas: Canvas, x: Scale) -> None:
-    for most in range(canvas.columns // 9, canvas.columns // 9 + 4):
+def _x_ticks(plot: Plot, x: Scale, width: int) -> dict[int, str]:
+    """Labels by column. If they would touch, every second is kept, or every third, and so on."""
+    for most in range(width // 9, width // 9 + 4):
         if len(ticks := round_ticks(x.low, x.high, most, x.log)) > 1:  # one tick gives no scale
             break
     if plot.x_label in ("episode", "sweep"):
         ticks = [tick for tick in ticks if tick % 1 == 0]
     labels = tick_labels(ticks)
     if plot.x_names:
-        ticks, labels = (
-            list(range(len(plot.x_names))),
-            [to_ascii(name)[:12] for name in plot.x_names],
-        )
-    kept, free_from = {}, -canvas.left
-    for column, label in zip(np.rint(x.place(ticks)) // canvas.across, labels, strict=True):
-        start = min(column - len(label) // 2, canvas.columns - len(label))
-        if 0 <= column < canvas.columns and start >= free_from:
-            kept[column * (x.dots - 1) / (canvas.columns - 1)], free_from = (
-                label,
-                start + len(label) + 2,
-            )
-    canvas.figure.xticks(list(kept) or [0], list(kept.values()) or [" "])
+        ticks = [place for place in range(len(plot.x_names)) if x.low <= place <= x.high]
+        labels = [to_ascii(plot.x_names[int(place)])[:12] for place in ticks]
+    columns, sizes = x.cells(ticks, width), np.array([len(label) for label in labels])
+    starts = np.minimum(columns - sizes // 2, width - sizes)
+    for every in range(1, len(ticks) + 1):
+        if (starts[::every][1:] >= (starts + sizes + 2)[::every][:-1]).all():
+            return dict(zip(columns[::every].tolist(), labels[::every], strict=True))
+    return {}
 
 
-def _annotate(picture: Picture, plot: Plot, canvas: Canvas, x: Scale, y: Scale) -> None:
-    """Points, the solved threshold, divergence and, without colour, each line's symbol."""
+def _ink(trace: Trace) -> int:
+    return trace.colour + (BAND if trace.kind == "band" else FAINT * trace.is_dim)
 
-    def mark(at: float, height: float, text: str, ink: int) -> None:
-        if 0 <= round(at) < x.dots and 0 <= round(height) < y.dots:
-            picture.write(*canvas.cell(at, height), text, ink)
 
-    if plot.threshold is not None and 0 <= (level := float(y.place(plot.threshold))) < y.dots - 0.5:
-        row = canvas.cell(0, level)[0]
-        if (gap := "".join(picture.characters[row]).find(" " * 7, canvas.left)) >= 0:
-            picture.write(row, gap, "solved", GOOD)
-        picture.write(row, canvas.left, "┄" * canvas.columns, MUTED, under=True)
-    lines = [trace for trace in plot.traces if trace.label or trace.kind == "points"]
-    for place, trace in enumerate(lines):
-        shown = np.flatnonzero(
-            (trace.y >= y.low) & (trace.y <= y.high) & (trace.x >= x.low) & (trace.x <= x.high)
-        )
+def _draw_traces(drawing: Drawing, plot: Plot, look: Look) -> None:
+    """Lines share their cells. Single seeds, raw values and bands get what is left."""
+    x, y = drawing.x, drawing.y
+    assert x and y
+    lines: list[Area] = []
+    jagged: list[Area] = []
+    behind: list[Area] = []
+    for trace in plot.traces:
         if trace.kind != "points":
-            stamped = len(lines) > 1 and canvas.look.needs_symbols and len(shown)
-            shares = (np.arange(3) + (place + 0.5) / len(lines)) / 3
-            shown = shown[(shares * len(shown)).astype(int)] if stamped else shown[:0]
-        for at, height in set(
-            zip(x.place(trace.x[shown]).round(), y.place(trace.y[shown]).round(), strict=True)
-        ):
-            mark(at, height, canvas.look.key(trace.colour), trace.colour)
-        if trace.trouble_at is not None:
-            mark(float(x.place(trace.trouble_at)), y.dots - 1, "✕", ALERT)
-        for i in np.flatnonzero(np.isinf(trace.y)) if trace.kind == "points" else ():
-            mark(float(x.place(trace.x[i])), (y.dots - 1) * (trace.y[i] > 0), "✕", ALERT)
+            low = y.place(trace.y)
+            high = low if trace.high is None else y.place(trace.high)
+            least, most = by_column(x.place(trace.x), low, high, x.dots, trace.kind != "raw")
+            is_jagged = np.nansum(most - least) > JAGGED * x.dots
+            layer = behind if trace.is_detail else jagged if is_jagged else lines
+            symbol = "." if trace.is_detail else symbol_of(trace.colour)
+            layer.append(Area(least, most, _ink(trace), symbol, trace.kind))
+    named = look.needs_symbols and len(lines) + len(jagged) > 1
+    place = (drawing.left, drawing.rows, look)
+    paint(drawing.picture, lines, *place, DASH, named)
+    paint(drawing.picture, jagged, *place, STRIPE, named)
+    paint(drawing.picture, sorted(behind, key=lambda area: area.fill != "line"), *place)
+
+
+def _mark_overflows(drawing: Drawing, plot: Plot) -> None:
+    """Arrows where traces leave the chart, and how far the furthest goes."""
+    assert drawing.y
+    picture, (low, high) = drawing.picture, (drawing.y.value(share) for share in _edges(drawing.y))
+    found = overflows(plot, low, high)
+    for row, arrow, above in ((0, "▲", True), (drawing.rows - 1, "▼", False)):
+        own, taken = [one for one in found if one.above == above], set[int]()
+        for one in sorted(own, key=lambda one: one.trace.is_dim):
+            for column in np.unique(drawing.column_of(one.x)).tolist():
+                if one.trace.is_detail:
+                    picture.write(row, column, arrow, _ink(one.trace), under=True)
+                    continue
+                free = set(range(drawing.left, picture.width)) - taken
+                column = min(free, key=lambda other: abs(other - column), default=column)
+                picture.write(row, column, arrow, _ink(one.trace))
+                taken.add(column)
+        if own and not plot.y_fixed:
+            _write_furthest(drawing, row, max(own, key=lambda one: one.distance))
+
+
+def _edges(y: Scale) -> tuple[float, float]:
+    """The shares of an axis beyond which a value no longer rounds to one of its dots."""
+    return -0.5 / (y.dots - 1), 1 + 0.5 / (y.dots - 1)
+
+
+def _write_furthest(drawing: Drawing, row: int, overflow: Overflow) -> None:
+    text, start = f"to {compact(overflow.furthest)}", drawing.column_of(overflow.furthest_at)
+    line, blank = "".join(drawing.picture.characters[row]), " " * (len(text) + 1)
+    gap = line.find(blank, start, start + 3 * len(blank))
+    gap = gap if gap >= 0 else line.rfind(blank, max(start - 3 * len(blank), drawing.left), start)
+    if gap >= 0 and math.isfinite(overflow.furthest):
+        drawing.picture.write(row, gap + 1, text, MUTED)
+
+
+def _annotate(drawing: Drawing, plot: Plot, look: Look) -> None:
+    """The solved threshold, points, changes of settings, and divergence."""
+    picture, x, y = drawing.picture, drawing.x, drawing.y
+    assert x and y
+    low, high = (y.value(share) for share in _edges(y))
+
+    def mark(at: Floats, heights: Floats, text: str, ink: int) -> None:
+        shown = (at >= x.low) & (at <= x.high) & ~np.isnan(heights)
+        if shown.any():
+            rows, columns = drawing.row_of(heights[shown]), drawing.column_of(at[shown])
+            for row, column in set(zip(rows.tolist(), columns.tolist(), strict=True)):
+                picture.write(row, column, text, ink)
+
+    if plot.threshold is not None and low < plot.threshold < high:
+        row = drawing.row_of(plot.threshold)
+        if (gap := "".join(picture.characters[row]).find(" " * 7, drawing.left)) >= 0:
+            picture.write(row, gap, "solved", GOOD)
+        picture.write(row, drawing.left, "┄" * (picture.width - drawing.left), MUTED, under=True)
+    for trace in sorted(plot.traces, key=lambda trace: not trace.faint):
+        if trace.kind == "points":
+            inside, broken = (trace.y > low) & (trace.y < high), np.isinf(trace.y)
+            mark(trace.x[inside], trace.y[inside], look.key(trace.colour), trace.colour)
+            mark(trace.x[broken], trace.y[broken], "✕", ALERT)
+        if trace.changes:
+            mark(*trace.change_points(), look.change, _ink(trace))
+        if trace.label and trace.trouble_at is not None:
+            mark(np.array([trace.trouble_at]), np.array([high]), "✕", ALERT)

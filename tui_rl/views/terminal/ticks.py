@@ -4,6 +4,8 @@ import math
 
 from tui_rl.views.text import compact
 
+SLACK = 0.375  # from the middle of a row to its outermost dots, in rows
+
 
 def round_step(span: float, most: int) -> float:
     """The smallest of 1, 2, 2.5 or 5 times a power of ten that cuts `span` into `most` or fewer."""
@@ -21,33 +23,42 @@ def round_ticks(low: float, high: float, most: int, log: bool = False) -> list[f
             if len(ticks) <= most + 1:
                 break
         return ticks[:: math.ceil(len(ticks) / (most + 1)) or 1]
-    return _multiples(round_step(high - low, most), low, high)
-
-
-def height_axis(low: float, high: float, most: int) -> tuple[tuple[float, float], list[float]]:
-    """A range and its ticks: widened to end on ticks where that wastes little room."""
-
-    def widened(step: float) -> tuple[float, float]:
-        below, above = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
-        return min(below, low), max(above, high)
-
-    span = high - low
-    steps = [round_step(span, count) for count in range(most, max(most // 2, 2) - 1, -1)]
-    for step in steps:
-        below, above = widened(step)
-        if above - below <= 1.2 * span:
-            return (below, above), _multiples(step, below, above)
-    below, above = widened(steps[0])
-    low, high = (
-        below if low - below <= span / 5 else low,
-        above if above - high <= span / 5 else high,
-    )
-    return (low, high), _multiples(steps[0], low, high)
-
-
-def _multiples(step: float, low: float, high: float) -> list[float]:
+    step = round_step(high - low, most)
     first, last = math.ceil(low / step - 1e-6), math.floor(high / step + 1e-6)
     return [float(f"{k * step:.12g}") for k in range(first, last + 1)]
+
+
+def height_axis(
+    low: float, high: float, rows: int, log: bool = False
+) -> tuple[float, float, dict[int, float]]:
+    """The value in the middle of the bottom row, the rise from row to row, and each row's tick.
+
+    A label can only stand on a row, so the range is widened until a step is a whole number of
+    rows. On a log scale, the first two are powers of ten.
+    """
+    if log:
+        low, high = math.log10(low), math.log10(high)
+
+    def layout(step: float, apart: int) -> tuple[float, float, float, dict[int, float]]:
+        rise = step / apart
+        first, last = math.floor(low / rise + SLACK), math.ceil(high / rise - SLACK)
+        spare = rows - 1 - (last - first)
+        # Spare rows go to both ends, but not across 0.
+        below = max(spare // 2, spare + last) if high <= 0 else spare // 2
+        first -= min(below, first) if low >= 0 else below
+        ticks = {r: (first + r) // apart * step for r in range(-first % apart, rows, apart)}
+        merit = (high - low) / (rise * rows) - 0.04 * abs(len(ticks) - min(rows / 3 + 1, 6))
+        merit -= 0.3 * (apart == 1) + 0.2 * (log and step < 1) + 9 * (spare < 0)
+        merit -= 0.12 * (len(ticks) < 3) + (len(ticks) < 2)
+        return merit, first * rise, rise, ticks
+
+    steps = {round_step(high - low, count) for count in (1, 2, 3, 4, 5, 6, 8, 10)}
+    fitting = [(step, int(step * (rows - 1 + 2 * SLACK) / (high - low))) for step in sorted(steps)]
+    layouts = [layout(step, n) for step, most in fitting for n in range(max(most - 4, 1), most + 1)]
+    _, bottom, rise, ticks = max(layouts, key=lambda found: found[0])
+    # On a log scale, a label has the digits that tell its row from the next.
+    digits = max(2 - math.floor(math.log10(rise * 5)), 2) if log else 12
+    return bottom, rise, {r: float(f"{10**t if log else t:.{digits}g}") for r, t in ticks.items()}
 
 
 def tick_labels(ticks: list[float]) -> list[str]:
