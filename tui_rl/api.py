@@ -12,6 +12,7 @@ from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.report import overview, summary_rows
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.store import Store
+from tui_rl.settings import Switch
 
 if TYPE_CHECKING:
     from tui_rl.execution.evaluation import Evaluation
@@ -28,6 +29,7 @@ class Run:
         self.record, self.path = record, record.path
         header = record.header
         self.id, self.name = header.id, header.name
+        self.notes, self.starred = header.notes, header.starred
         self.status, self.env = header.status, header.env
         self.env_steps, self.train_seconds = header.env_steps, header.train_seconds
 
@@ -86,6 +88,22 @@ class Run:
         from tui_rl.execution.evaluation import evaluate
 
         return evaluate(self.record, episodes, config, best, trust)
+
+    def edit(
+        self, *, name: str | None = None, notes: str | None = None, starred: bool | None = None
+    ) -> "Run":
+        """Change those that are given, in the run's file too. It may still be training."""
+        texts = {"name": name, "notes": notes}
+        changes: dict[str, Any] = {k: checked_text(k, v) for k, v in texts.items() if v is not None}
+        if name is not None and not name.strip():
+            raise InputError("The name cannot be empty.", "name")
+        if starred is not None:
+            changes["starred"] = Switch("starred", False, "").one(starred)
+        if changes:
+            store.edit(self.path, **changes)
+            vars(self.record.header).update(changes)
+            vars(self).update(changes)
+        return self
 
     def export(self, to: Place, **options: Any) -> Path:
         from tui_rl.exchange.export import export

@@ -38,6 +38,7 @@ for command in (
     training.confirm,
     saved.list_,
     saved.show,
+    saved.edit,
     saved.replay,
     saved.attach,
     saved.stop,

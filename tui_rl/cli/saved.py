@@ -10,6 +10,10 @@ from tui_rl.cli import options as o
 from tui_rl.errors import InputError
 
 STOP_WAIT = 30.0
+Heights = Annotated[
+    str | None,
+    typer.Option(metavar="LOW..HIGH|all", help="The y range. Default: all but the outliers."),
+]
 
 
 def list_(
@@ -37,6 +41,7 @@ def show(
     chart: o.Chart = None,
     metric: o.Metric = None,
     x: o.Axis = None,
+    y: Heights = None,
     window: o.Window = None,
     log: o.Log = False,
     score: o.Score = None,
@@ -63,6 +68,7 @@ def show(
         chart=chart,
         metric=metric,
         x=x,
+        y=y,
         window=window,
         log=log,
         score=score,
@@ -70,6 +76,34 @@ def show(
         lines=lines,
     )
     output.print_runs(records, json, view)
+
+
+def edit(
+    run: o.RunName,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="A new name.")] = None,
+    notes: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="New notes. Empty text clears them.")
+    ] = None,
+    star: Annotated[
+        bool | None, typer.Option("--star/--no-star", help="Star it, or take its star away.")
+    ] = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Set a run's name, notes or star. With no option, print them.
+
+    \b
+    Example:
+      tui-rl edit last --name baseline --notes 'Before tuning' --star
+    """
+    from tui_rl.api import load
+    from tui_rl.cli import output
+
+    edited = load(run, dir=dir).edit(name=name, notes=notes, starred=star)
+    output.print_outcome([edited.record], json)
+    for line in edited.notes.splitlines() * (not json):
+        output.say(line, "italic")
 
 
 def replay(
@@ -178,6 +212,7 @@ def export(
     chart: o.Chart = None,
     metric: o.Metric = None,
     x: o.Axis = None,
+    y: Heights = None,
     window: o.Window = None,
     log: o.Log = False,
     score: o.Score = None,
@@ -215,6 +250,7 @@ def export(
         chart=chart,
         metric=metric,
         x=x,
+        y=y,
         window=window,
         log=log,
         score=score,

@@ -88,7 +88,7 @@ def columns(look: Look, name: Callable[[Entry], str | Text] = name_of) -> list[C
 
 def headline(header: Header) -> str:
     parts = [
-        header.name,
+        "★ " * header.starred + header.name,
         short_name(header.env),
         f"{plural(header.configurations, 'config')} × {plural(header.seeds, 'seed')}",
     ]
