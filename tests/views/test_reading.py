@@ -137,6 +137,13 @@ def test_a_late_spike_in_an_error_is_cut_off_and_marked_where_it_is():
     assert abs(top.index("▲") - drawing.column_of(201)) <= 1
 
 
+def test_a_raw_value_off_the_chart_is_marked_too():
+    rewards = np.linspace(-100, -20, 300)
+    rewards[200] = -400
+    drawing = draw(plot_of(run_of(rewards), View(y_bounds=(-100, -20))), 80, 16, COLOUR)
+    assert drawing.picture.characters[drawing.rows - 1][drawing.column_of(201)] == "▼"
+
+
 def test_a_sweep_opens_on_its_better_scores():
     plot = plot_of(run_of([-1.0], [-2.0], [-3.0], [-1e9]), View(chart="sweep"))
     assert plot.y_range == (-3, -1) and "▼" in text_of(plot, 80, 14)[-4]

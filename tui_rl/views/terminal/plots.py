@@ -10,7 +10,17 @@ from tui_rl.arrays import Floats
 from tui_rl.views.charts.heights import Overflow, overflows, value_at
 from tui_rl.views.charts.plot import Plot, Trace
 from tui_rl.views.terminal.areas import Area, by_column, paint
-from tui_rl.views.terminal.picture import ALERT, BAND, FAINT, GOOD, MUTED, Look, Picture, symbol_of
+from tui_rl.views.terminal.picture import (
+    ALERT,
+    BAND,
+    FAINT,
+    GOOD,
+    HEAT,
+    MUTED,
+    Look,
+    Picture,
+    symbol_of,
+)
 from tui_rl.views.terminal.ticks import SLACK, height_axis, round_ticks, tick_labels
 from tui_rl.views.text import compact, to_ascii
 
@@ -61,11 +71,15 @@ class Drawing:
         assert self.y
         return self.rows - 1 - self.y.cells(height, self.rows)
 
+    def is_background(self, row: int, column: int) -> bool:
+        """Whether a cell holds nothing that a mark may not cover."""
+        character, ink = self.picture.characters[row][column], self.picture.inks[row][column]
+        return character in " ┄" or (FAINT <= ink < HEAT and character not in "◆!▲▼")
+
     def with_cursor(self, at: float) -> Picture:
         picture, column = self.picture.copy(), self.column_of(at)
         for row in range(self.rows):
-            character, ink = picture.characters[row][column], picture.inks[row][column]
-            if character in " ┄" or (FAINT <= ink < 2 * FAINT and character not in "◆!▲▼"):
+            if self.is_background(row, column):
                 picture.write(row, column, "│")
         return picture
 
@@ -173,7 +187,8 @@ def _mark_overflows(drawing: Drawing, plot: Plot) -> None:
         for one in sorted(own, key=lambda one: one.trace.is_dim):
             for column in np.unique(drawing.column_of(one.x)).tolist():
                 if one.trace.is_detail:
-                    picture.write(row, column, arrow, _ink(one.trace), under=True)
+                    is_free = drawing.is_background(row, column)
+                    picture.write(row, column, arrow * is_free, _ink(one.trace))
                     continue
                 free = set(range(drawing.left, picture.width)) - taken
                 column = min(free, key=lambda other: abs(other - column), default=column)
@@ -189,12 +204,14 @@ def _edges(y: Scale) -> tuple[float, float]:
 
 
 def _write_furthest(drawing: Drawing, row: int, overflow: Overflow) -> None:
-    text, start = f"to {compact(overflow.furthest)}", drawing.column_of(overflow.furthest_at)
-    line, blank = "".join(drawing.picture.characters[row]), " " * (len(text) + 1)
-    gap = line.find(blank, start, start + 3 * len(blank))
-    gap = gap if gap >= 0 else line.rfind(blank, max(start - 3 * len(blank), drawing.left), start)
-    if gap >= 0 and math.isfinite(overflow.furthest):
-        drawing.picture.write(row, gap + 1, text, MUTED)
+    """In the nearest room to where it lies."""
+    text, at = f" to {compact(overflow.furthest)} ", drawing.column_of(overflow.furthest_at)
+    free = [drawing.is_background(row, column) for column in range(drawing.picture.width)]
+    starts = range(drawing.left, len(free) - len(text) + 1)
+    room = [start for start in starts if all(free[start : start + len(text)])]
+    if room and math.isfinite(overflow.furthest):
+        start = min(room, key=lambda start: abs(start + len(text) / 2 - at - 1))
+        drawing.picture.write(row, start, text, MUTED)
 
 
 def _annotate(drawing: Drawing, plot: Plot, look: Look) -> None:
