@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
+from support.app import opened
 from support.records import configuration, record
 
 import tui_rl
@@ -179,6 +180,24 @@ def test_y_zooms_around_the_result_and_pans_as_far_as_the_data_goes():
     widest = after(RAW, 30, zoom=-1)
     assert plot_of(run, widest).y_range == pytest.approx((-25_000, -20))
     assert plot_of(run, after(widest, 1, zoom=1)).y_range == pytest.approx((-12_510, -20))
+
+
+async def test_the_keys_zoom_and_pan_in_y():
+    async with opened(replay=store.EXAMPLES / "example1.json") as user:
+        await user.sees("q-learning")
+        await user.press("end")
+        await user.sees("to -23.5k")
+
+        async def range_after(keys):
+            await user.press(*keys)
+            return user.dashboard.main.charts[0].y_range
+
+        low, high = await range_after("")
+        closer = await range_after("uu")
+        assert np.ptp(closer) == pytest.approx((high - low) / 4)
+        assert (await range_after("J"))[0] == pytest.approx(closer[0] - np.ptp(closer) / 4)
+        assert (await range_after("U" * 9))[0] < -23_000 and "▼" not in user.screen
+        assert await range_after("z") == (low, high)
 
 
 def test_the_y_range_can_be_asked_for():

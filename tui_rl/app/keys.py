@@ -79,7 +79,9 @@ CHART_KEYS = [
     *pair(
         "shift+left,H", "shift+right,L", "pan", "H L", "Pan", "Pan a zoomed chart (also shift+←→)"
     ),
-    key("z", "unzoom", "Whole", "Show the whole chart, with no cursor"),
+    *pair("U", "u", "zoom_y", "U u", "Zoom y", "Zoom out and in on the y axis"),
+    *pair("shift+down,J", "shift+up,K", "pan_y", "J K", "Pan y", "Pan down and up (also shift+↓↑)"),
+    key("z", "unzoom", "Whole", "Show the chart as it opened, with no cursor"),
     key("f", "enlarge('main')", "Full", "Full-screen chart", show=True),
     key("v", "cycle('chart')", "View", "Next view: curves, sweep, heat map", show=True),
     key("m", "metric", "Metric", "Pick the metric", show=True),

@@ -27,6 +27,7 @@ from tui_rl.app.widgets.terminal_style import terminal_style
 from tui_rl.runs.lengths import Length, position_at, positions, whole_length
 from tui_rl.runs.model import Record
 from tui_rl.runs.series import EPISODE_TABLE
+from tui_rl.views.charts.heights import y_moved
 from tui_rl.views.scenes import sample_to_show
 from tui_rl.views.shown import Row, Shown, metrics_of, shown_of
 from tui_rl.views.tables.differences import differences
@@ -260,10 +261,16 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
     def action_pan(self, direction: int) -> None:
         self.update(view_changes.panned(self.view, direction))
 
+    def action_zoom_y(self, direction: int) -> None:
+        self.update(y_moved(self.view, self.main.charts, zoom=direction))
+
+    def action_pan_y(self, direction: int) -> None:
+        self.update(y_moved(self.view, self.main.charts, pan=direction))
+
     def action_unzoom(self) -> None:
         self.main.cursor = None
         self.main.redraw()
-        self.update(replace(self.view, zoom=view_changes.WHOLE))
+        self.update(replace(self.view, zoom=view_changes.WHOLE, y_zoom=view_changes.WHOLE))
 
     def action_cycle(self, option: str) -> None:
         self.update(view_changes.cycled(self.view, option, self.shown))
@@ -272,14 +279,14 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.update(view_changes.smoothed(self.view, direction))
 
     def action_log(self) -> None:
-        self.update(replace(self.view, log=not self.view.log))
+        self.update(replace(self.view, log=not self.view.log, y_zoom=view_changes.WHOLE))
 
     @task()
     async def action_metric(self) -> None:
         names = {name: metric_title(name) for name in metrics_of(self.shown)}
         name = await self.app.push_screen_wait(Picker("Metric", names, self.view.metric))
         if name and name in metrics_of(self.shown):
-            self.update(replace(self.view, metric=name, chart="curves"))
+            self.update(replace(self.view, metric=name, chart="curves", y_zoom=view_changes.WHOLE))
 
     def action_enlarge(self, pane: str | None) -> None:
         self.enlarged = None if pane == self.enlarged else pane

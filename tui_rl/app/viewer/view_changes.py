@@ -54,5 +54,5 @@ def cycled(view: View, option: str, shown: Sequence[Shown]) -> View:
     if option in ("against", "lines") and view.chart == "curves":
         changes["chart"] = "sweep"
     if option not in ("spread", "score"):
-        changes["zoom"] = WHOLE
+        changes["zoom"] = changes["y_zoom"] = WHOLE
     return replace(view, **changes)
