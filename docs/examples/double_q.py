@@ -11,7 +11,7 @@ class DoubleQLearning(tui_rl.Agent):
 
     settings = (
         tui_rl.Number("alpha", 0.5, "Step size.", low=0, high=1, live=True),
-        tui_rl.Number("gamma", 0.99, "Discount.", low=0, high=1, step=0.01, live=True),
+        tui_rl.Number("gamma", 1.0, "Discount.", low=0, high=1, step=0.01, live=True),
         tui_rl.Number("epsilon", 0.1, "Chance of a random action.", low=0, high=1, live=True),
     )
     default_env, default_episodes, tabular = "CliffWalking-v1", 500, True

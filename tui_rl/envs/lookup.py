@@ -90,7 +90,7 @@ def arguments_in(settings: Mapping[str, Any]) -> dict[str, Any]:
 def recipe(name: str, arguments: dict[str, Any]) -> EnvRecipe:
     """A compiled env where one does exactly this job, and otherwise Gymnasium's."""
     kind = find(name)
-    if kind and (found := _compiled(kind, json.dumps(arguments, sort_keys=True))):
+    if kind and (found := _compiled(kind, json.dumps(arguments, sort_keys=True))):  # type: ignore[arg-type]
         return found
     from tui_rl.envs.gym import describe
 
@@ -98,7 +98,7 @@ def recipe(name: str, arguments: dict[str, Any]) -> EnvRecipe:
 
 
 @lru_cache(maxsize=256)
-def _compiled(kind: Any, arguments_json: str) -> EnvRecipe | None:
+def _compiled(kind: type[Environment], arguments_json: str) -> EnvRecipe | None:
     arguments = json.loads(arguments_json)
     known = {TIME_LIMIT.name, *(setting.name for setting in kind.settings)}
     if arguments.keys() - known and not kind.takes_any_argument:

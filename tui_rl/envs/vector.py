@@ -26,7 +26,10 @@ class VectorEnv(Compiled):
 
     def step(self, step: Step) -> None:
         for i in range(len(self.envs)):
-            observation, reward, terminated = self.envs[i].step(self.action(step, i))
+            outcome = self.envs[i].step(self.action(step, i))
+            if outcome is None or len(outcome) != 3:
+                raise TrialError("The env's step must return (observation, reward, terminated).")
+            observation, reward, terminated = outcome
             self.write(flat(observation), step.next_observations, i)
             step.rewards[i], step.terminated[i] = reward, terminated
 

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numba
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError, NumbaWarning
 
@@ -11,6 +12,7 @@ from tui_rl.jit import checks, dual_lowering, lowering  # noqa: F401 (they exten
 from tui_rl.jit.binding import bound, explain
 from tui_rl.jit.cache import DiskCache
 from tui_rl.jit.dependencies import fingerprint
+from tui_rl.jit.inlining import InlinedCompiler
 from tui_rl.jit.kernels import Kernel
 
 # Not fastmath=True: that would also remove the NaN checks that detect divergence.
@@ -38,6 +40,7 @@ def _dispatcher(kernel: Kernel, is_entry: bool) -> Any:
             no_cpython_wrapper=not is_entry,
             forceinline=not is_entry,  # a call passes every array as a dozen separate words
             nogil=is_entry,
+            pipeline_class=Compiler if is_entry else InlinedCompiler,
         )
         if is_entry:
             dispatcher._cache = DiskCache(key)
