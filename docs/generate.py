@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from tui_rl import agents, envs
+from tui_rl.agents import catalogue as agents
 from tui_rl.app.help import SECTIONS
+from tui_rl.discovery import summary
+from tui_rl.envs import catalogue as envs
+from tui_rl.planning.grid import declarations, task_for
+from tui_rl.planning.plan import default_budget
 from tui_rl.settings import Number, Setting, show
-from tui_rl.training.grid import declarations
-from tui_rl.training.plan import default_budget
 
 DOCS = Path(__file__).parent
 MARK = "<!-- Below here, docs/generate.py writes the page. -->\n"
@@ -24,30 +26,40 @@ def keys() -> str:
     )
 
 
-def setting_row(setting: Setting) -> tuple[str, ...]:
-    scale = ", log scale" if isinstance(setting, Number) and setting.log else ""
-    return f"`{setting.name}`", show(setting.default), setting.allowed + scale, setting.help
+def settings_table(settings: Iterable[Setting]) -> str:
+    def row(setting: Setting) -> tuple[str, ...]:
+        scale = ", log scale" if isinstance(setting, Number) and setting.log else ""
+        live = "yes" if setting.live else ""
+        return (
+            f"`{setting.name}`",
+            show(setting.default),
+            setting.allowed + scale,
+            live,
+            setting.help,
+        )
+
+    return table(("Setting", "Default", "Takes", "Live", "Meaning"), map(row, settings))
+
+
+def suited_to(env: str) -> list[str]:
+    return [
+        name
+        for name, agent in agents.built_in().items()
+        if not agent.objection(task_for(agent, env, {}))
+    ]
 
 
 def algorithms() -> str:
-    suited = (
-        (
-            f"`{env}`",
-            about,
-            ", ".join(
-                n for n, a in agents.BUILT_IN.items() if not a.objection(envs.describe(env, {}))
-            ),
-        )
-        for env, about in envs.ABOUT.items()
+    rows = (
+        (f"`{name}`", summary(env), ", ".join(suited_to(name)))
+        for name, env in envs.built_in().items()
     )
-    text = "\n## Compiled environments\n\n" + table(("Env", "Task", "Algorithms"), suited)
-    for name, agent in agents.BUILT_IN.items():
-        episodes, steps = default_budget(name, agent.default_env)
-        budget = f"{episodes:,} episodes" if episodes else f"{steps:,} steps"
-        text += f"\n## `{name}`\n\n{agents.summary(agent)}\n"
-        text += f"By default: `{agent.default_env}`, {budget}.\n\n"
-        settings = declarations(name, agent.default_env).values()
-        text += table(("Setting", "Default", "Takes", "Meaning"), map(setting_row, settings))
+    text = "\n## Compiled environments\n\n" + table(("Env", "Task", "Algorithms"), rows)
+    for name, agent in agents.built_in().items():
+        env = agent.default_env
+        text += f"\n## `{name}`\n\n{summary(agent)}\n"
+        text += f"By default: `{env}`, {default_budget(name, env)}.\n\n"
+        text += settings_table(declarations(name, env).values())
     return text
 
 

@@ -3,7 +3,7 @@
 import tempfile
 
 import tui_rl
-from tui_rl.runs.store import EXAMPLES
+from tui_rl.runs.storage.store import EXAMPLES
 
 RUNS = {
     "q-learning finds the cliff's edge": {"algorithm": "q-learning", "episodes": 300},

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support.terminals import TUI_RL
 
+import tui_rl
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -43,6 +45,10 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
     exec(example, names)
     assert len(names["table"]) == 2 * 4 * 500 and names["action"] in (0, 1)
     assert names["longer"].record.longest == 600
+    slowed, steady = (
+        run.configs[0].series("rms_error") for run in (names["slowed"], tui_rl.run("td-lambda"))
+    )
+    assert (slowed[:20] == steady[:20]).all() and slowed[20] != steady[20]
 
 
 def test_generated_pages_are_current():
