@@ -8,6 +8,7 @@ import os
 import sys
 import sysconfig
 import threading
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from contextvars import ContextVar
@@ -75,6 +76,7 @@ class Sources:
     def __init__(self, saved: Mapping[str, str] = {}, folder: str | None = None) -> None:
         self.texts = dict(saved)  # by path
         self.folder = folder or os.getcwd()  # where modules are looked for, as by `python -m`
+        self.looked_for: dict[str, str | None] = {}  # even in vain, or by an import that failed
         self._modules: dict[str, ModuleType] = {}
         self._used: dict[str, str] = {}
 
@@ -100,7 +102,9 @@ class Sources:
         return module
 
     def _text(self, path: str) -> str | None:
-        return self.texts[path] if path in self.texts else _read(path)
+        self.looked_for[path] = None  # if it cannot be read
+        text = self.looked_for[path] = self.texts[path] if path in self.texts else read(path)
+        return text
 
     def _import(self, source: str) -> tuple[ModuleType, dict[str, str]]:
         """Afresh, with its helpers, and never from Python's bytecode, which misses quick edits."""
@@ -177,10 +181,10 @@ def _is_installed(name: str) -> bool:
 
 def changed(texts: Mapping[str, str]) -> list[str]:
     """The files that no longer hold these texts."""
-    return [path for path, text in texts.items() if _read(path) != text]
+    return [path for path, text in texts.items() if read(path) != text]
 
 
-def _read(path: str) -> str | None:
+def read(path: str) -> str | None:
     return decode_source(Path(path).read_bytes()) if os.path.isfile(path) else None
 
 
@@ -203,7 +207,17 @@ def load(source: str) -> ModuleType:
         path = str(Path(source).expanduser().resolve()) if source.endswith(".py") else source
         return (_sources.get() or Sources()).load(path)
     except (Exception, SystemExit) as error:
-        raise InputError(f"Could not load {source}: {type(error).__name__}: {error}") from error
+        raise InputError(f"Could not load {_place_and_cause(source, error)}") from error
+
+
+def _place_and_cause(source: str, error: BaseException) -> str:
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    message = str(error)
+    if isinstance(error, SyntaxError) and error.filename:
+        places, message = [(error.filename, error.lineno)], error.msg
+    own = [(os.path.basename(file), n) for file, n in places if not file.startswith(LIBRARIES)]
+    place = "{}, line {}".format(*own[-1]) if own else source
+    return f"{place}: {type(error).__name__}: {message}"
 
 
 def resolve(text: str) -> Any:

@@ -40,6 +40,8 @@ def tuned(agent: type[Agent], env_id: str) -> dict[str, Any]:
     table = _tuned().get(vars(original)["name"], {})
     theirs = {s.name: s for s in built_in()[vars(original)["name"]].settings}
     changed = {s.name for s in agent.declared().values() if s != theirs.get(s.name)}
+    if agent.default_episodes != built_in()[vars(original)["name"]].default_episodes:
+        changed |= {"episodes", "steps"}
     values = table.get("any", {}) | table.get(env_id, {})
     return {name: value for name, value in values.items() if name not in changed}
 

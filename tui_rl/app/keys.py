@@ -62,6 +62,13 @@ TRAIN_KEYS = [
     ),
     key("escape", "cross", "Form/chart", "Go between the form and the charts", show=True),
     key("ctrl+n", "reset", "Defaults", "Reset the form to its defaults", show=True),
+    key(
+        "ctrl+g",
+        "copy_code",
+        "Own copy",
+        "Write a copy of the algorithm (on the env field, of the env); saving it trains again",
+        show=True,
+    ),
 ]
 CHART_KEYS = [
     *pair(
@@ -102,6 +109,7 @@ CHART_KEYS = [
         "Differences",
         "Full-screen table of what differs between runs",
     ),
+    key("D", "enlarge('code')", "Code", "Full-screen diff of your code, between runs or pokes"),
 ]
 REPLAY_KEYS = [
     key("space", "play", "Play", "Play or pause the replay; pause or continue training", show=True),

@@ -212,7 +212,7 @@ class TuiRlApp(App[bool]):
 
     def on_train(self, message: messages.Train) -> None:
         with showing_errors(self):
-            experiment = self.preferences.form.experiment()
+            experiment = self.train_screen.form.experiment()
             if message.poke:
                 self._show_when_started(self.queue.poke(experiment), poked=True)
             else:

@@ -22,8 +22,8 @@ HOLDS_KEYS = "holds keys"  # the group of workers that the next key waits for
 QUICK = 0.02  # seconds of computing that no user notices
 
 
-def tell(node: DOMNode, message: str) -> None:
-    node.app.notify(plain(message), markup=False, timeout=4)
+def tell(node: DOMNode, message: str, seconds: float = 4) -> None:
+    node.app.notify(plain(message), markup=False, timeout=seconds)
 
 
 def show_error(node: DOMNode, error: Exception) -> None:

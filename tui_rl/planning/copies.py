@@ -2,7 +2,9 @@
 
 import ast
 import inspect
+import itertools
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -43,6 +45,13 @@ def write_copy(name: str, file: str | os.PathLike[str]) -> Copy:
     task = lookup.recipe(name, {}).task
     suited = next(key for key, agent in agents.built_in().items() if not agent.objection(task))
     return Copy(path, reference, "env", f"tui-rl run {suited} --env {typed}")
+
+
+def unused_file(name: str) -> str:
+    """A name for a copy in the current folder, such as my_td_lambda.py."""
+    stem = "my_" + re.sub(r"-v\d+$", "", name).lower().replace("-", "_")
+    files = (f"{stem}{f'_{n}' * (n > 1)}.py" for n in itertools.count(1))
+    return next(file for file in files if not os.path.lexists(file))
 
 
 def _source(original: type, built_in: list[type]) -> str:

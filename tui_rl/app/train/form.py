@@ -1,7 +1,9 @@
 """The experiment form, generated from the settings' declarations."""
 
+import os
+import threading
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -20,17 +22,20 @@ from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
 from tui_rl.app.keys import FIELD_KEYS
 from tui_rl.app.messages import AlgorithmOrEnvChosen, Train
-from tui_rl.app.tasks import Refresher, showing_errors, task
+from tui_rl.app.tasks import Refresher, in_thread, showing_errors, task, tell
 from tui_rl.app.train.form_state import OF_THE_RUN, FormState
+from tui_rl.app.train.watched_code import WatchedCode
 from tui_rl.app.widgets.dialogs import Picker, TextInput
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.discovery import summary
 from tui_rl.envs import Environment
 from tui_rl.envs.catalogue import built_in as built_in_envs
 from tui_rl.errors import InputError
+from tui_rl.experiment import Experiment
+from tui_rl.planning.copies import unused_file, write_copy
 from tui_rl.planning.plan import plan
 from tui_rl.runs.labels import short_name
-from tui_rl.settings import Choice, Number, Setting, Word, show
+from tui_rl.settings import Choice, Code, Number, Setting, Word, show
 from tui_rl.views.terminal.picture import ALERT, GOOD, MUTED
 from tui_rl.views.text import plain, plural
 
@@ -91,6 +96,9 @@ class Explanation(Lines):
 class Form(Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [*FIELD_KEYS]
 
+    class CodeSaved(Message):
+        pass
+
     def __init__(self, state: FormState, code: Sequence[Path]) -> None:
         super().__init__()
         self.state, self._code = state, code
@@ -99,6 +107,9 @@ class Form(Vertical):
         self.current = "algorithm"  # the field that was focused last
         self.border_title = "Experiment"
         self._fields: dict[str, Field] = {}
+        self.code = WatchedCode()  # the form goes on working while a file is broken
+        self.code.reload(state.applicable)
+        self._watch_ended = threading.Event()
 
     def compose(self) -> ComposeResult:
         self._fields = {name: Field(name, Chooser(id=name)) for name in ("algorithm", "env")}
@@ -108,29 +119,82 @@ class Form(Vertical):
 
     def _setting_fields(self) -> dict[str, Field]:
         return {
-            name: Field(name, Value(s, self.state.text(s)))
-            for name, s in self.state.fields().items()
+            name: Field(name, Value(s, self.state.text(s))) for name, s in self._settings().items()
         }
+
+    def _settings(self) -> dict[str, Setting]:
+        with self.code.sources.in_use():
+            return self.state.fields()
+
+    def experiment(self) -> Experiment:
+        with self.code.sources.in_use():
+            return self.state.experiment()
 
     def on_mount(self) -> None:
         self.sync()
+        self._watch_code()
+
+    def on_unmount(self) -> None:
+        self._watch_ended.set()
+
+    def watch_settings_code(self, texts: dict[str, str]) -> None:
+        """A file that a setting names, such as a network, is first read by a run, not as typed."""
+        if texts.keys() - self.code.texts and any(".py:" in t for t in self.state.edited.values()):
+            self.code.texts = texts | self.code.texts
+            self._watch_code()
+
+    def _watch_code(self) -> None:
+        self._watch_ended.set()
+        self._watch_ended = threading.Event()
+        if self.code.texts:
+            self._follow_saves(self.code, self._watch_ended)
+
+    @task()
+    async def _follow_saves(self, code: WatchedCode, ended: threading.Event) -> None:
+        await in_thread(code.wait_for_save, ended)
+        state, reloaded = deepcopy(self.state), copy(code)
+        if not ended.is_set():
+            await in_thread(reloaded.reload, partial(_use, state))
+        if ended.is_set():  # the form names something else now
+            return
+        self.code = reloaded
+        self._watch_code()
+        if not reloaded.problem:
+            with reloaded.sources.in_use():
+                self.state.follow_renamed_classes()
+        self.post_message(self.CodeSaved())
+        if list(self._settings()) == list(self._fields)[2:]:
+            self.sync()
+        else:
+            await self._replace_fields()
 
     async def rebuild(self) -> None:
         """For another algorithm or env."""
-        kept, fresh = dict(list(self._fields.items())[:2]), self._setting_fields()
+        self.code.reload(self.state.applicable)
+        self._watch_code()
+        await self._replace_fields()
+        self.post_message(AlgorithmOrEnvChosen())
+
+    async def _replace_fields(self) -> None:
         async with self.batch():
+            kept, fresh = dict(list(self._fields.items())[:2]), self._setting_fields()
+            current, had_focus = self.current, self.screen.focused in self.query("Value, Chooser")
+            if had_focus:  # or it would wander through the fields as they are removed
+                self.screen.set_focus(None)
             await self.query_one(VerticalScroll).remove_children(list(self._fields.values())[2:])
             self._fields = kept | fresh
-            self.current = self.current if self.current in self._fields else "algorithm"
+            self.current = current if current in self._fields else "algorithm"
             await self.query_one(VerticalScroll).mount_all(fresh.values())
             self.sync()
-        self.post_message(AlgorithmOrEnvChosen())
+            if had_focus:
+                self.focus_current()
 
     def sync(self, typing_in: Value | None = None) -> None:
         """Show the state, check it, and explain the current field."""
         state = self.state
-        self.checker.request(partial(_check, deepcopy(state)))
-        applicable = state.applicable()
+        self.checker.request(partial(_check, deepcopy(state), self.code))
+        with self.code.sources.in_use():
+            applicable = state.applicable()
         for name, field in self._fields.items():
             control = field.control
             if isinstance(control, Chooser):
@@ -140,6 +204,7 @@ class Form(Vertical):
                 if str(control.content) != (text := f"{plain(chosen)} ▾"):
                     control.update(Text(text), layout=False)
             elif setting := applicable.get(name):
+                control.setting = setting  # a save may have changed it
                 control.placeholder = show(setting.default) or (
                     "" if isinstance(setting, Word) else "–"
                 )
@@ -165,7 +230,8 @@ class Form(Vertical):
         explanation, state = self._explanation, self.state
         more = ""
         if self.current == "algorithm":
-            text = " ".join(summary(catalogue.find(name)) for name in state.algorithms)
+            with self.code.sources.in_use():
+                text = " ".join(summary(catalogue.find(name)) for name in state.algorithms)
         elif self.current == "env":
             text, more = (
                 " ".join(map(_about_env, state.envs)),
@@ -178,14 +244,19 @@ class Form(Vertical):
             if isinstance(control.setting, Number) and self.current not in OF_THE_RUN:
                 more = "For a schedule: FROM~TO. " * control.setting.live + more
                 more += " For a grid: a,b,c or low..high/count."
+        if self.current in ("algorithm", "env") and self.code.texts:
+            text = f"Saving {self._files()} trains again. {text}"
         explanation.help = Text.assemble(
             plain(text), " ", (plain(more), explanation.look.style(MUTED))
         )
         explanation.redraw()
 
+    def _files(self) -> str:
+        return " or ".join(map(os.path.basename, self.code.sources.texts))
+
     def on_input_changed(self, event: Input.Changed) -> None:
         if isinstance(control := event.input, Value) and control.has_focus:
-            with showing_errors(self):  # the user's agent may have been edited, and be broken now
+            with showing_errors(self), self.code.sources.in_use():
                 self.state.edit(control.setting.name, control.value)
                 self.sync(typing_in=control)
 
@@ -218,7 +289,7 @@ class Form(Vertical):
     def nudge(self, direction: int) -> bool:
         """Return whether the current field moved."""
         before = dict(self.state.edited)
-        with showing_errors(self):
+        with showing_errors(self), self.code.sources.in_use():
             self.state.nudge(self.current, direction)
             self.sync()
         return self.state.edited != before
@@ -226,10 +297,31 @@ class Form(Vertical):
     @task()
     async def on_chooser_opened(self, message: Chooser.Opened) -> None:
         is_algorithm = message.field == "algorithm"
-        picker = self._algorithm_picker() if is_algorithm else self._env_picker()
+        with self._latest_sources().in_use():
+            picker = self._algorithm_picker() if is_algorithm else self._env_picker()
         if answer := await self.app.push_screen_wait(picker):
-            (self.state.choose_algorithm if is_algorithm else self.state.choose_env)(answer)
+            with self._latest_sources().in_use():
+                (self.state.choose_algorithm if is_algorithm else self.state.choose_env)(answer)
             self._rebuild_before_next_key()
+
+    def _latest_sources(self) -> user_code.Sources:
+        return self.code.sources if self.code.problem else user_code.Sources()
+
+    @task(holds_keys=True)
+    async def copy_code(self) -> None:
+        """Write an editable copy of the algorithm, or of the env, and use that instead."""
+        is_env = self.current == "env" or self.current.startswith(("env.", "env "))
+        names = self.state.envs if is_env else self.state.algorithms
+        built_in = built_in_envs() if is_env else catalogue.built_in()
+        if not (name := next((name for name in names if name in built_in), None)):
+            hint = f" Saving {self._files()} trains again." * bool(self.code.texts)
+            return tell(self, f"{short_name(names[0])} is not built in, so it has no copy.{hint}")
+        if "," in os.getcwd():
+            raise InputError("The form cannot name a file whose path has a comma. Start elsewhere.")
+        written = write_copy(name, unused_file(name))
+        self.state.substitute(name, written.reference)
+        await self.rebuild()
+        tell(self, f"Edit {written.path}. Saving it trains again.", seconds=10)
 
     @task(holds_keys=True)
     async def _rebuild_before_next_key(self) -> None:
@@ -258,10 +350,21 @@ class Form(Vertical):
         return Picker("Environment", options, self.state.env, hint)
 
 
-def _check(state: FormState) -> str | InputError:
+def _use(state: FormState) -> None:
+    state.follow_renamed_classes()
+    for setting in state.applicable().values():
+        if isinstance(setting, Code) and state.text(setting):
+            for name in filter(None, setting.read(state.text(setting))):
+                user_code.resolve(name)
+
+
+def _check(state: FormState, code: WatchedCode) -> str | InputError:
     """The size of the run, or what is wrong with it."""
+    if code.problem:
+        return code.problem
     try:
-        checked = plan(state.experiment())
+        with code.sources.in_use():
+            checked = plan(state.experiment(), code.sources)
     except InputError as error:
         return error
     count, seeds = checked.configurations, len(checked.seeds)

@@ -7,7 +7,9 @@ from itertools import product
 from typing import Any
 
 from tui_rl import experiment as options
+from tui_rl import user_code
 from tui_rl.agents import catalogue
+from tui_rl.agents.base import Agent
 from tui_rl.envs import lookup
 from tui_rl.errors import InputError, quoted
 from tui_rl.experiment import Experiment, Search, references
@@ -149,6 +151,25 @@ class FormState:
         if envs != self.envs:
             self.edited.pop("env args", None)
         self.env = ",".join(envs)
+
+    def substitute(self, old: str, new: str) -> None:
+        """Put a copy of an algorithm or env in its place, and keep the settings."""
+        edited = dict(self.edited)
+        self.algorithm, self.env = (
+            ",".join(new if name == old else name for name in names)
+            for names in (self.algorithms, self.envs)
+        )
+        self.edits[self.algorithm] = edited
+
+    def follow_renamed_classes(self) -> None:
+        """Where a class is gone from its file, take the only one there that fits."""
+        for name in (*self.algorithms, *self.envs):
+            file, _, kind = name.rpartition(":")
+            if file.endswith(".py") and not hasattr(user_code.load(file), kind):
+                if name in self.envs:
+                    self.substitute(name, lookup.in_full(file))
+                else:
+                    self.substitute(name, user_code.with_class(file, Agent, "algorithm"))
 
     def suits(self, env: str) -> bool:
         try:

@@ -15,7 +15,7 @@ from textual.widget import Widget
 from tui_rl.app.keys import TRAIN_KEYS
 from tui_rl.app.messages import Train
 from tui_rl.app.run_source import RunSource
-from tui_rl.app.tasks import tell
+from tui_rl.app.tasks import show_error, tell
 from tui_rl.app.train.form import Form
 from tui_rl.app.train.form_state import FormState
 from tui_rl.app.viewer.dashboard import Dashboard
@@ -43,6 +43,7 @@ class TrainScreen(Screen[None]):
     def __init__(self, state: FormState, code: Sequence[Path]) -> None:
         super().__init__()
         self.form, self.dashboard = Form(state, code), Dashboard()
+        self._has_new_code = False
 
     def compose(self) -> ComposeResult:
         self.dashboard.main.message = [Text("Welcome to tui-rl", "bold"), Text()]
@@ -56,6 +57,21 @@ class TrainScreen(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self.dashboard.update()
+        self._train_saved_code()
+
+    def on_form_code_saved(self) -> None:
+        self._has_new_code = True
+        self._train_saved_code()
+
+    def _train_saved_code(self) -> None:
+        """Only in view: an app that is showing something else starts no runs by itself."""
+        if self._has_new_code and self.is_current:
+            self._has_new_code = False
+            if not (problem := self.form.code.problem):
+                self.app.clear_notifications()
+                self.post_message(Train(poke=True))
+            elif self.dashboard.enlarged:  # the form, which says so too, is hidden
+                show_error(self, problem)
 
     def show(self, source: RunSource, poked: bool = False) -> None:
         """A poke keeps the last few different runs behind it, if they are small and complete."""
@@ -66,6 +82,8 @@ class TrainScreen(Screen[None]):
                 earlier.setdefault(_identity(record), record)
         self.dashboard.show([source], list(earlier.values())[1 : 1 + MOST_EARLIER_POKES])
         self.refresh_bindings()
+        if source.session:
+            self.form.watch_settings_code(source.record.details.sources)
 
     async def open_form(self) -> None:
         self.dashboard.action_enlarge(None)
@@ -89,8 +107,12 @@ class TrainScreen(Screen[None]):
     def action_reset(self) -> None:
         self.form.reset()
 
+    def action_copy_code(self) -> None:
+        self.form.copy_code()
+
 
 def _identity(record: Record) -> str:
     header = record.header
     configs = [(config.algorithm, config.settings) for config in record.configs]
-    return repr((configs, header.episodes, header.steps, header.seeds, header.first_seed))
+    size = (header.episodes, header.steps, header.seeds, header.first_seed)
+    return repr((configs, size, record.details.sources))

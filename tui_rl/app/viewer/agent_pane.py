@@ -11,7 +11,8 @@ from tui_rl.runs.model import Configuration, Sample
 from tui_rl.views import scenes
 from tui_rl.views.terminal.picture import MUTED, Picture
 
-STEPS_A_SECOND = {"walk": 20, "grid": 6, "taxi": 5, "acrobot": 10, "pendulum": 20}  # others: 50
+# Other scenes play at 50.
+STEPS_A_SECOND = {"walk": 20, "grid": 6, "taxi": 5, "text": 4, "acrobot": 10, "pendulum": 20}
 TITLES = {"walk": "Values", "numbers": "Observation"}
 SMOOTH, COARSE = 1 / 15, 1 / 5  # seconds a frame; coarse while the charts are redrawing too
 

@@ -18,6 +18,7 @@ from tui_rl.app.tasks import Refresher, task
 from tui_rl.app.viewer import view_changes
 from tui_rl.app.viewer.agent_pane import AgentPane
 from tui_rl.app.viewer.chart_pane import ChartPane
+from tui_rl.app.viewer.code_pane import CodePane
 from tui_rl.app.viewer.contents import Contents, contents_of
 from tui_rl.app.viewer.playhead import Playhead
 from tui_rl.app.viewer.progress import Notes, Progress
@@ -30,7 +31,7 @@ from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.views.charts.heights import y_moved
 from tui_rl.views.scenes import sample_to_show
 from tui_rl.views.shown import Row, Shown, metrics_of, shown_of
-from tui_rl.views.tables.differences import differences
+from tui_rl.views.tables.differences import code_diff, differences
 from tui_rl.views.text import metric_title, plain
 from tui_rl.views.view import View, opening_view
 
@@ -63,9 +64,10 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.agent, self.notes, self.progress = AgentPane(), Notes(), Progress()
         self.table: TableView[Row] = TableView(id="ranking")
         self.differences: TableView[str] = TableView(id="differences")
+        self.code = CodePane()
         self.refresher: Refresher[Contents] = Refresher(self, self._draw)
         self._poller: Refresher[object] = Refresher(self, self._advance)
-        self._row = Horizontal(self.side, self.agent, self.differences, id="row")
+        self._row = Horizontal(self.side, self.agent, self.differences, self.code, id="row")
         self._timer: tuple[float, Timer] | None = None
         self._drawn: Any = None
         self._listed: Any = None
@@ -99,6 +101,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         if sources and not earlier_pokes:
             self.view, self.main.cursor = opening_view(self.records), None
         self._revisions = None
+        self.code.show(code_diff([*self.records, *self.earlier_pokes[:1]]))
         self.agent.rest()
         self.update()
 
@@ -191,6 +194,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             return
         most_lines = self.size.height // 2 if self.enlarged else max(self.size.height // 7, 4)
         self.notes.show(contents.notes, self.size.width - 2, most_lines)
+        if len(self.sources) > 1:
+            self.differences.show(*differences(self.shown), self.differences.cursor)
         self._arrange(len(self.shown), len(contents.main))
         rows = self.table.in_order(contents.columns, contents.rows)
         selected = self.chosen if self.chosen in self.shown else contents.selected
@@ -202,8 +207,6 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             self.main.show(contents.main, plain(question), needed=contents.panel)
         if self._row.display and self.side.display:
             self.side.show(contents.side, brief=self.size.width < 80)
-        if len(self.sources) > 1:
-            self.differences.show(*differences(self.shown), self.differences.cursor)
         sample = sample_to_show(selected.config, self.view.upto) if selected else None
         self.agent.show(selected.config if selected else None, sample)
 
@@ -213,10 +216,15 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         one_curve_chart = self.view.chart == "curves" and charts == 1
         roomy = height - len(self.notes.lines) >= (19 if one_curve_chart else 34)
         self.main.display = only in (None, "main")
-        self._row.display = only in ("agent", "differences") or (not only and roomy and runs > 0)
-        self.side.display = not only and (runs == 1 or self.size.width >= 120)
+        in_row = only in ("agent", "differences", "code")
+        self._row.display = in_row or (not only and roomy and runs > 0)
+        self.code.display = only == "code" or (not only and runs > 1 and bool(self.code.diff))
+        has_room = self.size.width >= 120 and not self.code.display
+        self.side.display = not only and (runs == 1 or has_room)
         self.agent.display = only == "agent" or (not only and runs == 1 and has_scene)
-        self.differences.display = only == "differences" or (not only and runs > 1)
+        only_code_differs = self.code.display and not self.differences.rows
+        compares = not only and runs > 1 and not only_code_differs
+        self.differences.display = only == "differences" or compares
         self.table.display = self.notes.display = only in (None, "ranking") and runs > 0
         self.progress.display = runs > 0
         self._row.styles.height = "1fr" if only else max(7, round(height * 0.3))
@@ -246,6 +254,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if parameters == ("differences",):
             return len(self.sources) > 1
+        if parameters == ("code",):
+            return bool(self.code.diff) or self.enlarged == "code"
         if parameters == ("confirm",):
             return len(self.sources) == 1 and len(self.records[0].configs) > 1
         return bool(self.shown)
@@ -294,7 +304,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.update()
 
     def action_select(self, direction: int) -> None:
-        (self.differences if self.enlarged == "differences" else self.table).action_move(direction)
+        table = self.differences if self.enlarged == "differences" else self.table
+        (self.code if self.enlarged == "code" else table).action_move(direction)
 
     def action_sort(self) -> None:
         self.table.sort_by_next()
