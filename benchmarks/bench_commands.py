@@ -5,8 +5,8 @@ import tempfile
 
 from measuring import command, cores, heading, row
 
-from tui_rl import agents
-from tui_rl.runs.store import Store
+from tui_rl.agents import catalogue
+from tui_rl.runs.storage.store import Store
 
 
 def main() -> None:
@@ -30,7 +30,7 @@ def main() -> None:
             row(f"`tui-rl {words}`", f"{statistics.median(took):.2f}", f"{max(peaks):.0f}", size)
 
         heading("With an empty kernel cache", "Seconds", "Peak MB")
-        for name in agents.BUILT_IN:
+        for name in catalogue.built_in():
             words = ["run", name, *["--episodes=1"] * (name != "a2c")]
             with tempfile.TemporaryDirectory() as empty:
                 took, peak = command(*words, TUI_RL_CACHE=empty)

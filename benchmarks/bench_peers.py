@@ -10,7 +10,7 @@ import numpy as np
 from measuring import cores, heading, rate, row, seconds, speed, train
 from workloads import WORKLOADS, Workload
 
-from tui_rl import agents
+from tui_rl.agents import catalogue
 from tui_rl.arrays import zeros
 from tui_rl.nets.matmul import Products
 
@@ -37,7 +37,7 @@ def settings_of(work: Workload) -> dict[str, object]:
     """The declared defaults, so that tuning for an env cannot change the work."""
     declared = {
         setting.name: setting.default
-        for setting in agents.find(work.algorithm).settings
+        for setting in catalogue.find(work.algorithm).settings
         if not setting.when
     }
     return declared | work.ours | {"env": work.env, "steps": work.steps}

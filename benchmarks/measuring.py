@@ -1,8 +1,9 @@
-"""What the benchmarks share."""
+"""What the benchmarks share. Importing it sends their runs to a temporary folder."""
 
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,16 @@ from contextlib import contextmanager
 import tui_rl
 
 COMMAND = [sys.executable, "-m", "tui_rl"]
+SCRATCH = tempfile.TemporaryDirectory()  # removed at exit
+
+
+def start_afresh() -> None:
+    """No saved runs and no remembered form, and the user's own are left alone."""
+    folder = tempfile.mkdtemp(dir=SCRATCH.name)
+    os.environ |= {"TUI_RL_DIR": f"{folder}/runs", "XDG_STATE_HOME": f"{folder}/state"}
+
+
+start_afresh()
 
 
 def row(*cells: object) -> None:

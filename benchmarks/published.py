@@ -60,7 +60,7 @@ def main(folder: str) -> bool:
         settings = (
             {"algorithm": "a2c", "n_steps": n_steps} if n_steps else {"algorithm": "reinforce"}
         )
-        run = tui_rl.run(**settings, episodes=5000, seeds=100, dir=folder)
+        run = tui_rl.run(**settings, episodes=5000, seeds=100, solved_window=20, dir=folder)
         ratios.append(
             compare(f"a2c n_steps={n_steps}" if n_steps else "reinforce", run, 0, published)
         )

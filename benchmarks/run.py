@@ -6,7 +6,6 @@ Use a quiet machine, and compare ratios within one run. docs/performance.md expl
 import argparse
 import importlib
 import os
-import tempfile
 
 PARTS = ("peers", "walk", "commands", "app", "wide", "saving")
 
@@ -19,8 +18,9 @@ if __name__ == "__main__":
     for forced in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # let BLAS pick its fastest kernels
         os.environ.pop(forced, None)
     os.environ["REJAX_PYTHON"] = options.rejax or ""
+    from measuring import start_afresh  # only now: it loads BLAS, which reads those variables
+
     for part in options.parts or PARTS:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ |= {"TUI_RL_DIR": f"{folder}/runs", "XDG_STATE_HOME": f"{folder}/state"}
-            print(f"\n## {part}", flush=True)
-            importlib.import_module(f"bench_{part}").main()
+        start_afresh()
+        print(f"\n## {part}", flush=True)
+        importlib.import_module(f"bench_{part}").main()
