@@ -6,7 +6,13 @@ import tui_rl
 from tui_rl.runs.storage.store import EXAMPLES
 
 RUNS = {
-    "q-learning finds the cliff's edge": {"algorithm": "q-learning", "episodes": 300},
+    "q-learning finds the cliff's edge": {
+        "algorithm": "q-learning",
+        "epsilon": 1,
+        "epsilon_end": 0.05,
+        "exploration_steps": 10_000,
+        "episodes": 300,
+    },
     "TD(λ) by α and λ": {
         "algorithm": "td-lambda",
         "alpha": "0..0.6/7",
