@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 from distributed import Client
-from support.manual import assert_same_episodes
+from support.manual import RELEASED, assert_same_episodes, write_examples
 
 import tui_rl
 from tui_rl import api
@@ -100,6 +100,14 @@ def test_results_equal_a_local_runs(dask, algorithm, options):
     assert_same_episodes(remote, local)
     assert [c.samples for c in remote.configs] == [c.samples for c in local.configs]
     assert remote.env_steps == local.env_steps
+
+
+def test_the_released_manuals_agent_and_env_travel(dask, tmp_path):
+    write_examples(tmp_path, RELEASED / "own-code.md")
+    agent, env = f"{tmp_path}/my_agent.py:ExpectedSarsa", f"{tmp_path}/my_env.py:Corridor"
+    local = tui_rl.run(agent, env=env, episodes=30, seeds=2, jobs=2)
+    remote = tui_rl.run(agent, env=env, episodes=30, seeds=2, cluster=dask.address)
+    assert_same_episodes(remote, local)
 
 
 def test_small_trials_travel_together(dask, monkeypatch):

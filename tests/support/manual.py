@@ -1,17 +1,34 @@
-"""The examples in docs/own-code.md, and a way to compare runs."""
+"""The examples in the manual, and a way to compare runs."""
 
 import re
 from pathlib import Path
 
 import numpy as np
 
-PAGE = (Path(__file__).parents[2] / "docs" / "own-code.md").read_text("utf-8")
-FILES = dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", PAGE, re.S))
-COMMANDS = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.S)).splitlines()
+ROOT = Path(__file__).parents[2]
+RELEASED = ROOT / "tests/data/v1-manual"  # the code blocks of the first release's pages
+OWN_CODE = ROOT / "docs/own-code.md"
 
 
-def write_examples(folder):
-    for name, source in FILES.items():
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)
+
+
+def files_in(page):
+    """The Python blocks whose first line names a file."""
+    return dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", page.read_text("utf-8"), re.S))
+
+
+def commands_in(page):
+    lines = "".join(blocks(page, "sh")).splitlines()
+    return [line for line in lines if line.startswith("tui-rl ")]
+
+
+FILES, COMMANDS = files_in(OWN_CODE), commands_in(OWN_CODE)
+
+
+def write_examples(folder, page=OWN_CODE):
+    for name, source in files_in(page).items():
         (folder / name).write_text(source, "utf-8")
 
 
