@@ -154,6 +154,20 @@ def test_the_score_is_the_return_before_a_wrapper_scaled_it():
     assert not (run.evaluate(2, trust=True).greedy % 1).any()
 
 
+class Uncounted(gymnasium.Wrapper):
+    def __init__(self):
+        super().__init__(wrappers.NormalizeReward(gymnasium.make("CartPole-v1")))
+
+
+def test_a_normalised_return_is_not_the_score_even_if_no_wrapper_counts_the_true_one():
+    options = {"env": Uncounted, "env_args": {"max_episode_steps": 25}}
+    run = tui_rl.resume(tui_rl.run("ppo", steps=700, **options), steps=2000)
+    lengths = run.configs[0].series("length")
+    assert lengths.min() < lengths.max() == 25 and not restarts(run.record)
+    np.testing.assert_array_equal(run.configs[0].series("reward"), lengths)
+    assert not (run.evaluate(2).greedy % 1).any()
+
+
 def test_a_wrappers_statistics_travel_with_the_checkpoint_and_the_policy(tmp_path):
     options = {"env": own_env("ScaledObservation"), "normalise": False, "n_envs": 2, "rollout": 64}
     run = tui_rl.resume(tui_rl.run("ppo", steps=700, **options), steps=1500, trust=True)

@@ -52,9 +52,20 @@ def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     seeded = seeding.np_random
     seeding.np_random = lambda seed=None: seeded(seed or 0)
     try:
-        return gymnasium.make(spec, **(arguments | {"disable_env_checker": True}))
+        env = gymnasium.make(spec, **(arguments | {"disable_env_checker": True}))
     finally:
         seeding.np_random = seeded
+    _count_returns(env)
+    return env
+
+
+def _count_returns(env: Any) -> None:
+    """A normalised return is no score, since its scale moves as the agent learns."""
+    layers = list(wrappers_of(env))
+    scalers = [w for w in layers if isinstance(w, gymnasium.wrappers.NormalizeReward)]
+    if scalers and not any(hasattr(w, "episode_returns") for w in layers):
+        inner = scalers[-1].env
+        scalers[-1].env = gymnasium.wrappers.RecordEpisodeStatistics(inner, stats_key="unscaled")
 
 
 def wrappers_of(env: Any) -> Iterator[Any]:
