@@ -97,6 +97,7 @@ async def test_saving_a_file_or_its_helper_trains_again_with_the_earlier_curves_
         third = await user.trained()
         assert [reward(run) for run in (first, second, third)] == [1.25, 0.75, 1.75]
         assert [one.record for one in user.dashboard.shown if one.faint] == [second, first]
+        await user.sees("code=now", "code=-1", "code=-2")
         await user.press("escape", "D")
         await user.sees("-WAGE = 1.0", "+WAGE = 2.0")
 
@@ -197,6 +198,17 @@ async def test_an_env_of_ones_own_has_fields_metrics_and_a_picture():
         await user.press("g")
         await user.sees("in stock")
         assert agent_pane.STEPS_A_SECOND[run.configs[0].scene["kind"]] <= 5
+        edit("inventory.py", '("lost_sales",)', "()")
+        await user.trained()
+        assert user.dashboard.view.metric == "reward"
+
+
+async def test_the_app_says_when_a_cluster_has_no_workers(monkeypatch):
+    monkeypatch.setattr("tui_rl.execution.session.Session.waiting", True)
+    async with opened() as user:
+        await user.fill(algorithm="td-lambda", episodes="4e7")
+        await user.press("ctrl+r")
+        await user.sees("waiting for")
 
 
 async def test_the_app_says_when_code_runs_as_python():

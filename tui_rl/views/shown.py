@@ -37,6 +37,15 @@ def run_facts(config: Configuration) -> dict[str, int]:
     return facts | ({config.budget.unit: config.budget.size} if config.budget else {})
 
 
+def _with_code_versions(names: Sequence[Label], codes: list[dict[str, str]]) -> list[Label]:
+    """Pokes come newest first, so `code=-1` is the version before the present one."""
+    versions = [code for place, code in enumerate(codes) if code and code not in codes[:place]]
+    return [
+        name.adding("code", str(-versions.index(code) or "now")) if code and versions[1:] else name
+        for name, code in zip(names, codes, strict=True)
+    ]
+
+
 def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[Shown]:
     """Labelled by what differs. Where that does not tell runs apart, by their names."""
     everything = [*records, *behind]
@@ -49,6 +58,8 @@ def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[S
                 name if value is None else name.adding(fact, str(value))
                 for name, value in zip(names, values, strict=True)
             ]
+    if behind and _ambiguous(names):
+        names = _with_code_versions(names, [record.details.sources for record, _ in pairs])
     ambiguous = len(everything) > 1 and _ambiguous(names)
     namesakes = len({record.header.name for record in everything}) < len(everything)
     found = []

@@ -178,7 +178,7 @@ class Form(Vertical):
     async def _replace_fields(self) -> None:
         async with self.batch():
             kept, fresh = dict(list(self._fields.items())[:2]), self._setting_fields()
-            current, had_focus = self.current, self.screen.focused in self.query("Value, Chooser")
+            current, had_focus = self.current, isinstance(self.screen.focused, Value | Chooser)
             if had_focus:  # or it would wander through the fields as they are removed
                 self.screen.set_focus(None)
             await self.query_one(VerticalScroll).remove_children(list(self._fields.values())[2:])

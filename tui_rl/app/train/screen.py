@@ -27,6 +27,7 @@ WELCOME = {
     "Ctrl-R": "train what the form shows",
     "↑ ↓": "pick a field; Enter opens a list",
     "[ ]": "nudge a value and train again",
+    "Ctrl-G": "copy the algorithm, to edit it",
     "Esc": "go to the charts and back",
     "F3": "replay an example or a saved run",
     "F4": "run a published study",

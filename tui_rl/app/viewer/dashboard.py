@@ -95,10 +95,12 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         return [source for source in self.sources if source.session and source.is_live]
 
     def show(self, sources: Sequence[RunSource], earlier_pokes: Sequence[Record] = ()) -> None:
-        """With earlier pokes, the view stays as the user left it."""
+        """With earlier pokes, the view stays as the user left it, unless its metric is gone."""
         self.sources, self.earlier_pokes, self.chosen = list(sources), list(earlier_pokes), None
         self.playhead = Playhead(speed=self.playhead.speed)
-        if sources and not earlier_pokes:
+        configs = [config for record in self.records for config in record.configs]
+        has_metric = not configs or any(self.view.metric in config.metrics for config in configs)
+        if sources and not (earlier_pokes and has_metric):
             self.view, self.main.cursor = opening_view(self.records), None
         self._revisions = None
         self.code.show(code_diff([*self.records, *self.earlier_pokes[:1]]))
