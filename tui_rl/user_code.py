@@ -207,17 +207,18 @@ def load(source: str) -> ModuleType:
         path = str(Path(source).expanduser().resolve()) if source.endswith(".py") else source
         return (_sources.get() or Sources()).load(path)
     except (Exception, SystemExit) as error:
-        raise InputError(f"Could not load {_place_and_cause(source, error)}") from error
+        raise InputError(f"Could not load {os.path.basename(source)}: {_located(error)}") from error
 
 
-def _place_and_cause(source: str, error: BaseException) -> str:
+def _located(error: BaseException) -> str:
+    """The place comes before the message, which a narrow pane may cut short."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     message = str(error)
     if isinstance(error, SyntaxError) and error.filename:
         places, message = [(error.filename, error.lineno)], error.msg
     own = [(os.path.basename(file), n) for file, n in places if not file.startswith(LIBRARIES)]
-    place = "{}, line {}".format(*own[-1]) if own else source
-    return f"{place}: {type(error).__name__}: {message}"
+    place = " in {}, line {}".format(*own[-1]) if own else ""
+    return f"{type(error).__name__}{place}: {message}"
 
 
 def resolve(text: str) -> Any:

@@ -118,10 +118,10 @@ async def test_an_error_is_shown_with_its_line_and_the_last_good_curve_stays():
     async with opened(code=[Path("payer.py")]) as user:
         first = await pay_once(user)
         Path("pay.py").write_text("\nWAGE = (\n")
-        await user.until(lambda: "pay.py, line 2: SyntaxError" in flat(user))
+        await user.until(lambda: "SyntaxError in pay.py, line 2" in flat(user))
         await user.fill(seeds="2")
         Path("pay.py").write_text("\n\nfrom rates import WAGE\n")
-        await user.until(lambda: "pay.py, line 3: ModuleNotFoundError" in flat(user))
+        await user.until(lambda: "ModuleNotFoundError in pay.py, line 3" in flat(user))
         assert user.dashboard.records == [first] and not user.app._notifications
         Path("rates.py").write_text("WAGE = 2.0\n")
         mended = await user.trained()
