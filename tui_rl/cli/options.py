@@ -123,7 +123,7 @@ Axis = Annotated[str | None, _text("--x", "AXIS", "episodes, steps or time.")]
 Window = Annotated[str | None, _text("--window", "N", "Episodes in the moving average.")]
 Log = Annotated[bool, Option("--log", help="Use a log scale for y.")]
 Score = Annotated[
-    str | None, _text("--score", "NAME", "final_reward, mean_reward, mean_rms or pooled_rms.")
+    str | None, _text("--score", "NAME", "final_reward, mean_reward, mean_rms, pooled_rms …")
 ]
 Against = Annotated[str | None, _text("--against", "SETTING", "Plot the score against this.")]
 Lines = Annotated[str | None, _text("--lines", "SETTING", "Draw a line for each of its values.")]
@@ -138,9 +138,8 @@ def read_pairs(words: list[str] | None) -> dict[str, str]:
         if not (name and sign):
             raise InputError(f"Write a setting as NAME=VALUE, with no spaces, not {quoted(word)}.")
         if name in (*OPTIONS, "jobs", "trials", "sampler") and name not in ("question", "timeline"):
-            raise InputError(
-                f"{name} is an option, not a setting: write --{name.replace('_', '-')} {quoted(value)}."
-            )
+            option = f"--{name.replace('_', '-')} {quoted(value)}"
+            raise InputError(f"{name} is an option, not a setting: write {option}.")
         if name in pairs or name == "algorithm":
             raise InputError(f"{name} is given twice. For a grid, write one list with commas.")
         pairs[name] = value
