@@ -47,12 +47,13 @@ def job_for(algorithm, env, *, episodes=None, steps=None, seeds=(0,), sampling=N
     declared = agent.declared()
     values = {name: setting.default for name, setting in declared.items()}
     values |= {name.removesuffix("_"): value for name, value in changes.items()}
+    recipe = lookup.recipe(env, {}) if isinstance(env, str) else env
     return Job(
         agent=agent,
         settings={name: declared[name].one(value) for name, value in values.items()},
-        env=lookup.recipe(env, {}) if isinstance(env, str) else env,
+        env=recipe,
         budget=Budget.read(episodes, steps),
-        columns={"episodes": recorded_columns(agent)["episodes"]},
+        columns={"episodes": recorded_columns(agent, recipe.task)["episodes"]},
         trials=list(range(len(seeds))),
         seeds=list(seeds),
         sampling=sampling,

@@ -23,6 +23,9 @@ class VectorEnv(Compiled):
 
     def reset(self, step: Step, i: int) -> None:
         self.write(flat(self.envs[i].reset()), step.observations, i)
+        for j in range(step.observations.shape[1]):
+            if not math.isfinite(step.observations[i, j]):
+                raise TrialError("The env's reset returned an observation that is NaN or infinite.")
 
     def step(self, step: Step) -> None:
         for i in range(len(self.envs)):

@@ -1,4 +1,4 @@
-"""What the training loop needs from outside numba: a clock, raw memory, and calls into Python."""
+"""What compiled code needs from outside numba: a clock, raw memory, and calls into Python."""
 
 import time
 from typing import Any
@@ -37,6 +37,21 @@ def copy_memory(typing_context: Any, target: Any, source: Any, size: Any) -> Any
     return types.none(types.int64, types.int64, types.int64), generate
 
 
+def uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """An array whose references nothing counts, so something else must keep it alive."""
+    if not isinstance(kind, types.Array):
+        return value
+    array = context.make_array(kind)(context, builder, value)
+    array.meminfo, array.parent = array.meminfo.type(None), array.parent.type(None)
+    return array._getvalue()
+
+
+@intrinsic
+def borrowed(typing_context: Any, array: Any) -> Any:
+    """For an argument, which its caller keeps alive. Each count would cost a call."""
+    return array(array), lambda context, builder, _, args: uncounted(context, builder, array, *args)
+
+
 @intrinsic
 def _call_python(typing_context: Any, callback: Any, arguments: Any) -> Any:
     result = callback.fields.get("returns", (0, types.none))[1]
@@ -49,12 +64,16 @@ def _call_python(typing_context: Any, callback: Any, arguments: Any) -> Any:
         packed = python.from_native_value(arguments, args[1], environment)
         function = python.object_getattr_string(owner, "function")
         returned = python.call(function, packed)
+        with builder.if_then(cgutils.is_not_null(builder, returned)):
+            if isinstance(result, types.Array):  # a link's result is valid until its next call
+                python.object_setattr_string(owner, "latest", returned)
         for reference in (owner, packed, function):
             python.decref(reference)
         with cgutils.if_unlikely(builder, cgutils.is_null(builder, returned)):
             python.gil_release(gil)
             context.call_conv.return_exc(builder)
         value = python.to_native_value(result, returned).value
+        context.nrt.decref(builder, result, value)
         python.decref(returned)
         python.gil_release(gil)
         return value

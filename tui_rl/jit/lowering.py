@@ -16,6 +16,7 @@ from numba.np.arrayobj import populate_array
 
 from tui_rl.jit.binding import AFTER, refusal
 from tui_rl.jit.dependencies import class_key
+from tui_rl.jit.intrinsics import uncounted
 from tui_rl.jit.kernels import Kernel, as_kernel, flat
 from tui_rl.jit.objects import Compiled, Layout, is_shared, layout_of
 
@@ -240,7 +241,7 @@ def _call_link(context: Any, builder: Any, call: Any, args: Any) -> Any:
     )
     with cgutils.if_unlikely(builder, status.is_error):
         context.call_conv.return_status_propagate(builder, status)
-    return result
+    return uncounted(context, builder, call.return_type, result)
 
 
 @intrinsic

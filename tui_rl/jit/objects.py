@@ -129,7 +129,8 @@ class PythonLink(Link):
 def link(method: Method, *examples: Any, returns: Any = None) -> Method:
     """A `Compiled` object's method, to keep in an attribute and call with values like `examples`.
 
-    The caller is then compiled once, whichever object's method it is given.
+    The caller is then compiled once, whichever object's method it is given. An array that the
+    method returns must be a view of one that its object keeps.
     """
     return cast(Method, Link(method, examples, returns))
 

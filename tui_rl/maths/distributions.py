@@ -32,8 +32,10 @@ class Categorical(Compiled):
     @unchecked_kernel
     def exponentiate(self, outputs: Floats, row: int) -> np.float32:
         """Fill a row with logits whose largest is 0, and their exponentials. Return their sum."""
-        require(0 <= row < min(len(outputs), len(self._probs)))
-        top, total = outputs[row, argmax(outputs[row])], np.float32(0.0)
+        require(0 <= row < min(len(outputs), len(self._probs)) and outputs.shape[1] > 0)
+        top, total = outputs[row, 0], np.float32(0.0)
+        for a in range(1, outputs.shape[1]):
+            top = max(top, outputs[row, a])
         for a in range(min(outputs.shape[1], self._probs.shape[1])):
             self._logits[row, a] = logit = max(outputs[row, a] - top, LOWEST_LOGIT)
             self._probs[row, a] = weight = np.exp(logit)

@@ -38,7 +38,7 @@ class Traces(Compiled):
     @kernel
     def set(self, feature: int, trace: float) -> None:
         if len(self.active) and self.z[feature] == 0.0:
-            self.active[self.count] = feature % len(self.z)
+            self.active[self.count] = feature if feature >= 0 else feature + len(self.z)
             self.count += 1
         self.z[feature] = trace if trace != 0.0 else FADED  # 0 means "not active"
 

@@ -33,10 +33,10 @@ def copy_row(source: Floats, source_row: int, target: Floats, target_row: int) -
 
 @unchecked_kernel
 def argmax(values: Floats) -> int:
-    best = 0
+    require(len(values) > 0)
+    best, top = 0, values[0]
     for i in range(1, len(values)):
-        if values[i] > values[best]:
-            best = i
+        best, top = i if values[i] > top else best, max(top, values[i])
     return best
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled, kernel, link, unchecked_kernel, vector_kernel
+from tui_rl.jit.intrinsics import borrowed
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import copy
 from tui_rl.nets.adam import Adam
@@ -100,7 +101,7 @@ class Mlp(Compiled):
         rows, head, finish = len(inputs), self._head, PLAIN if self._tanh else RELU
         if rows > len(head.outputs) or inputs.shape[1] != self._layers[0].inputs:
             raise ValueError("the inputs do not fit this network")
-        x = inputs
+        x = borrowed(inputs)
         for layer in self._layers:
             y = layer.outputs
             if rows == 1:
@@ -120,7 +121,7 @@ class Mlp(Compiled):
         rows, gate = len(gradient), PLAIN if self._tanh else GATED
         if rows > len(self._head.outputs) or gradient.shape[1] != self._head.units:
             raise ValueError("the gradient does not fit this network")
-        above, weights = gradient, self._head.weights
+        above, weights = borrowed(gradient), self._head.weights
         for depth in range(len(self._layers) - 1, -1, -1):
             layer = self._layers[depth]
             self._multiply(above[:rows], weights, layer.deltas, self._no_bias, layer.outputs, gate)
@@ -137,13 +138,13 @@ class Mlp(Compiled):
         if len(inputs) < len(gradient) or inputs.shape[1] != self._layers[0].inputs:
             raise ValueError("the inputs do not fit this network")
         self.propagate(gradient)
-        x, head, rows, no_bias = inputs, self._head, len(gradient), self._no_bias
+        x, head, rows, no_bias = borrowed(inputs), self._head, len(gradient), self._no_bias
         for layer in self._layers:
             deltas = layer.deltas[:rows]
             self._multiply(x.T[: layer.inputs], deltas, layer.weight_gradient, no_bias, x, PLAIN)
             self._multiply(self._ones, deltas, layer.bias_gradient, no_bias, x, PLAIN)
             x = layer.outputs
-        self._multiply(gradient.T, x[:rows], head.weight_gradient, no_bias, x, PLAIN)
+        self._multiply(borrowed(gradient).T, x[:rows], head.weight_gradient, no_bias, x, PLAIN)
         for unit in range(head.units):
             total = np.float32(0.0)
             for row in range(rows):

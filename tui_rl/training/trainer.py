@@ -110,6 +110,7 @@ class Trainer:
         seeds = seeds if len(loop.new_state) and not self.job.timeline else seeds[:1]
         loop.seeds[: len(seeds)], loop.seed_count, loop.finished = seeds, len(seeds), 0
         loop.keeps_frames, self._first_queued = self.job.sampling is not None, self._finished
+        self._follow_timeline()
         self._plan_pauses()
 
     @property
@@ -117,14 +118,17 @@ class Trainer:
         """The episodes and steps of the trial under way."""
         return (self.trial.tracker.episodes, self.trial.step.count) if self.loop.begun else (0, 0)
 
+    def _follow_timeline(self) -> None:
+        episodes, steps = self._position
+        self.loop.pause_step, self._change_at = self._timeline.move_to(steps, episodes)
+
     def _plan_pauses(self) -> None:
-        """For the timeline's next change, and the next episode to sample."""
-        job, (episodes, steps) = self.job, self._position
-        self.loop.pause_step, pause_episode = self._timeline.move_to(steps, episodes)
+        """For the episode of the timeline's next change, and the next one to sample."""
+        job, (episodes, _) = self.job, self._position
         self._sample_at = (
             NEVER if job.sampling is None else next_sample(episodes, job.sampling) or NEVER
         )
-        self.loop.pause_episode = min(pause_episode, self._sample_at)
+        self.loop.pause_episode = min(self._change_at, self._sample_at)
 
     @property
     def done(self) -> bool:
@@ -218,6 +222,8 @@ class Trainer:
                 self._build(replace(job, seeds=job.seeds[self._finished :]))
             self._queue_seeds()
         elif episodes >= loop.pause_episode or steps >= loop.pause_step:
+            if episodes >= self._change_at or steps >= loop.pause_step:
+                self._follow_timeline()
             self._plan_pauses()
         return samples
 

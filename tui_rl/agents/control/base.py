@@ -10,10 +10,10 @@ from tui_rl.agents.parts import epsilon_greedy
 from tui_rl.agents.parts.truth import Truth
 from tui_rl.arrays import Floats, Ints, zeros
 from tui_rl.envs import Step, Task
-from tui_rl.jit import Compiled
+from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.maths.tiles import Tiling
 from tui_rl.maths.traces import padded
-from tui_rl.maths.vectors import copy
+from tui_rl.maths.vectors import copy, require
 
 
 class Features(Compiled):
@@ -30,26 +30,31 @@ class Features(Compiled):
         self._tiles, self._active = (zeros(self.tilings, dtype=np.int64) for _ in range(2))
         self._values = np.zeros(task.actions)
 
+    @unchecked_kernel
     def tiles(self, observation: Floats) -> Ints:
         if self.is_table:
+            require(len(observation) == 1 and 0 <= observation[0] < self.tiling.size)
             self._tiles[0] = observation[0]
         else:
             self.tiling.locate(observation, self._tiles)
         return self._tiles
 
+    @unchecked_kernel
     def active(self, observation: Floats, action: int) -> Ints:
         """Where x(s, a) is 1."""
         for i, tile in enumerate(self.tiles(observation)):
             self._active[i] = tile * self.actions + action
         return self._active
 
+    @unchecked_kernel
     def values(self, w: Floats, observation: Floats) -> Floats:
         """wᵀx(s, a) for each action."""
+        require(len(w) >= self.size)
         tiles = self.tiles(observation)
         for action in range(self.actions):
             total = 0.0
             for tile in tiles:
-                total += w[tile * self.actions + action]
+                total += w[np.uint64(tile * self.actions + action)]
             self._values[action] = total
         return self._values
 

@@ -5,7 +5,7 @@ import numpy as np
 from tui_rl.agents.parts.episode import Episode
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Task
-from tui_rl.jit import Compiled, vector_kernel
+from tui_rl.jit import Compiled, unchecked_kernel, vector_kernel
 from tui_rl.maths.returns import discounted_returns
 from tui_rl.maths.vectors import NEGLIGIBLE, require
 
@@ -26,8 +26,10 @@ class LambdaSums(Compiled):
         self._shares = zeros(task.states, dtype=np.float64)  # and its u_k·w[S_k]
         self._now = -1
 
+    @unchecked_kernel
     def prepare(self, episode: Episode, w: Floats, decay: float) -> None:
         steps, upcoming, power = episode.length, self._upcoming, 1.0
+        require(0 <= steps < min(len(self._powers), len(episode.observations)))
         discounted_returns(episode.rewards[:steps], decay, 0.0, self._rewards)
         for k in range(steps + 1):
             self._powers[k] = power
@@ -37,6 +39,7 @@ class LambdaSums(Compiled):
         self._visits[steps], self._now = 0.0, -1
         for k in range(steps - 1, -1, -1):
             state = int(episode.observations[k, 0])
+            require(0 <= state < min(len(upcoming), len(w)))
             self._revisit[k] = again = upcoming[state]
             self._visits[k] = 1.0 + self._powers[again - k] * self._visits[again]
             upcoming[state], self._shares[state] = k, self._visits[k] * w[state]

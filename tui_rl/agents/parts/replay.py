@@ -4,7 +4,7 @@ import numpy as np
 
 from tui_rl.arrays import zeros
 from tui_rl.envs import Step, Task
-from tui_rl.jit import Compiled, kernel
+from tui_rl.jit import Compiled, kernel, unchecked_kernel
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import copy_row
 
@@ -51,7 +51,7 @@ class ReplayBuffer(Transitions):
         self.fill(self._batch, rng, gamma)
         return self._batch
 
-    @kernel
+    @unchecked_kernel  # copy_row checks both rows
     def fill(self, batch: Batch, rng: Random, gamma: float) -> None:
         for i in range(len(batch.rows)):
             batch.rows[i] = rng.below(min(self.added, len(self.rewards)))
