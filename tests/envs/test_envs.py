@@ -250,7 +250,8 @@ def test_the_random_walk_passes_gymnasiums_checker(states):
     check_env(gymnasium.make("RandomWalk-v0", states=states).unwrapped)
 
 
-@pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized")  # Pendulum's ±2
+# Gymnasium's own Pendulum has actions of ±2, and its CartPole has unbounded speeds.
+@pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized", "ignore:.*infinity")
 @pytest.mark.parametrize("name", catalogue.built_in())
 def test_every_env_passes_gymnasiums_checker_once_exported(name):
     check_env(catalogue.built_in()[name].to_gymnasium(), skip_render_check=True)

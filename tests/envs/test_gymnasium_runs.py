@@ -263,9 +263,11 @@ GOOD = np.zeros(4, np.float32)
         ((GOOD, np.nan, False, False, {}), "a reward that is NaN"),
         ((GOOD, "1", False, False, {}), "'1' as its reward"),
         ((GOOD, GOOD, False, False, {}), "as its reward"),
-        ((GOOD, 1.0, None, False, {}), "None as its terminated"),
+        ((GOOD, 1.0, None, False, {}), "None as terminated, which must be True or False"),
         ((GOOD, False, 2.5, False, {}), "2.5 as terminated"),
-        ((GOOD, 1.0, False, {}, False), "{} as its truncated"),
+        ((GOOD, 1.0, False, {}, False), "{} as truncated"),
+        ((GOOD, False, 1.0, False, {}), "1.0 as terminated"),
+        ((GOOD + 500, 1.0, False, False, {}), "but its observation_space is Box"),
         ((GOOD, 1.0, False, False, {}, {}), "step must return"),
         (None, "step must return"),
     ],
@@ -278,6 +280,20 @@ def test_whatever_else_a_step_wrongly_returns_is_named(result, message, argument
 
     with pytest.raises(TrialError, match=f"The env.*{message}"):
         rows_of(Experiment.of("a2c", arguments, env=Broken, steps=20))
+
+
+@pytest.mark.parametrize("value", [0.5, 300])
+def test_an_observation_that_is_no_byte_does_not_fit_a_space_of_bytes(value):
+    class Broken(CartPoleEnv):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = gymnasium.spaces.Box(0, 255, (4,), np.uint8)
+
+        def reset(self, *, seed=None, options=None):
+            return np.full(4, value), {}
+
+    with pytest.raises(TrialError, match=r"observation_space is Box\(0, 255"):
+        rows_of(Experiment.of("a2c", {}, env=Broken, steps=20))
 
 
 def test_a_first_observation_that_is_nan_is_blamed_on_the_env():

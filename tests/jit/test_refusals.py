@@ -12,6 +12,7 @@ from tui_rl.jit.compiler import NotCompilable
 from tui_rl.jit.objects import is_shared
 
 GENERATOR = np.random.default_rng(0)
+VISITS = np.zeros(2)
 
 
 def noisy_helper(x):
@@ -88,6 +89,24 @@ class Learner(Compiled):
     def uses_a_dict(self):
         self.memory[self.count] = 1.0  # uses_a_dict
 
+    def takes_a_negative_power(self):
+        self.total = 2**-self.count  # takes_a_negative_power
+
+    def takes_an_inverse(self):
+        self.total = self.count**-1  # takes_an_inverse
+
+    def misspells_a_name(self):
+        self.total = totl  # noqa: F821 # misspells_a_name
+
+    def adds_floats_to_whole_numbers(self):
+        self.chosen += 0.5  # adds_floats_to_whole_numbers
+
+    def changes_a_global_array(self):
+        VISITS[0] += 1  # changes_a_global_array
+
+    def stores_a_mixed_tuple(self):
+        self.w[:] = (self.count, self.total, self.ready)  # stores_a_mixed_tuple
+
     def calls_a_faulty_method(self):
         self.count += 1
         self.set_count()
@@ -115,6 +134,12 @@ ADVICE = {
     "adds_by_an_array": "an array is used as an index",
     "compares_text": "`mode`, a str: compare it in __init__",
     "uses_a_dict": "`memory`, a dict",
+    "takes_a_negative_power": "write 2.0 ** n",
+    "takes_an_inverse": "write 2.0 ** n",
+    "misspells_a_name": "`totl` is not defined",
+    "adds_floats_to_whole_numbers": "make it floats",
+    "changes_a_global_array": "keep it in self",
+    "stores_a_mixed_tuple": "one at a time",
     "calls_a_faulty_method": "`count` starts as a whole number",
 }
 

@@ -14,8 +14,7 @@ import pytest
 from support.saved import DATA, FROZEN, contents, results_of, strict
 
 import tui_rl
-from tui_rl.runs import migration
-from tui_rl.runs.storage import store
+from tui_rl.runs.storage import migration, store
 from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
 
 SCHEMA = json.loads((DATA.parent.parent / "docs" / "run.schema.json").read_text())

@@ -33,6 +33,8 @@ class VectorEnv(Compiled):
             if outcome is None or len(outcome) != 3:
                 raise TrialError("The env's step must return (observation, reward, terminated).")
             observation, reward, terminated = outcome
+            if reward is None:
+                raise TrialError("The env's step returned None as its reward.")
             self.write(flat(observation), step.next_observations, i)
             step.rewards[i], step.terminated[i] = reward, terminated
 

@@ -23,6 +23,14 @@ GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 AFTER = " after "  # between a method's name and the class that `super` passes over
 ADVICE = re.compile("«(.*?)»", re.S)
 
+REMEDIES = {  # by what numba says
+    "n(no|')t unify": "a value changes its type: give it one type on every path",
+    r"setitem\(readonly|Cannot modify readonly": "a global array is changed: keep it in self",
+    r"setitem\(array.*, Tuple\(": "a tuple has mixed types: store its items one at a time",
+    r"iadd|isub|imul|itruediv": "this changes an array's type: make it floats in __init__",
+    "": "this cannot be compiled: write it as plain loops over numbers and arrays",
+}
+
 
 def refusal(advice: str, file: str = "", line: int | None = None) -> TypingError:
     """The marks let `explain` find the advice, however numba wraps the error."""
@@ -41,9 +49,9 @@ def explain(error: Exception) -> str:
         return where + advice[1]
     if name := re.search(r"Untyped global name '(\w+)'|Unknown attribute '(\w+)'", text):
         return f"{where}compiled code cannot use `{name[1] or name[2]}`: use numbers and arrays"
-    if "Cannot unify" in text or "Can't unify" in text:
-        return f"{where}a value changes its type: give it one type on every path"
-    return f"{where}this cannot be compiled: write it as plain loops over numbers and arrays"
+    if name := re.search(r"NameError: name '(\w+)'", text):
+        return f"{where}`{name[1]}` is not defined"
+    return where + next(advice for sign, advice in REMEDIES.items() if re.search(sign, text))
 
 
 def bound(function: Any) -> FunctionType:

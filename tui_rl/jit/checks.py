@@ -1,5 +1,6 @@
 """Refusing what numba would compile, but not as Python runs it."""
 
+import operator
 from typing import Any
 
 from numba.core import ir, types
@@ -14,9 +15,8 @@ class _Checks(Rewrite):
     def match(self, function: Any, block: Any, typemap: Any, calltypes: Any) -> bool:
         if function.func_id.modname == binding.__name__:  # leave other numba code alone
             for statement in block.body:
-                if advice := _assignment(statement, function, typemap) or _index(
-                    statement, typemap
-                ):
+                found = (check(statement, function, typemap) for check in CHECKS)
+                if advice := next(filter(None, found), None):
                     raise binding.refusal(advice, statement.loc.filename, statement.loc.line)
         return False
 
@@ -63,7 +63,7 @@ def _definition(function: Any, variable: Any) -> Any:
         return None
 
 
-def _index(statement: Any, typemap: Any) -> str | None:
+def _index(statement: Any, function: Any, typemap: Any) -> str | None:
     """numba checks an index that is a number, but not an array of them."""
     access = statement if isinstance(statement, ir.SetItem) else getattr(statement, "value", None)
     if not (isinstance(access, ir.SetItem) or getattr(access, "op", "") == "getitem"):
@@ -72,3 +72,19 @@ def _index(statement: Any, typemap: Any) -> str | None:
     parts = index if isinstance(index, types.BaseTuple) else [index]
     listed = any(isinstance(part, types.Array | types.List) for part in parts)
     return "an array is used as an index: write a loop" if listed else None
+
+
+def _power(statement: Any, function: Any, typemap: Any) -> str | None:
+    """numba makes 2 ** -1 a whole number, 0."""
+    power: Any = getattr(statement, "value", None)
+    is_binary = getattr(power, "op", "") in ("binop", "inplace_binop")
+    if not is_binary or power.fn not in (operator.pow, operator.ipow):
+        return None
+    if not all(isinstance(typemap[x.name], types.Integer) for x in (power.lhs, power.rhs)):
+        return None
+    if isinstance(power.static_rhs, int) and power.static_rhs >= 0:
+        return None
+    return "a whole number's power may be negative: write 2.0 ** n, not 2 ** n"
+
+
+CHECKS = (_assignment, _index, _power)

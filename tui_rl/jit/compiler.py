@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 import numba
-from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError, NumbaWarning
 
@@ -14,6 +13,7 @@ from tui_rl.jit.cache import DiskCache
 from tui_rl.jit.dependencies import fingerprint
 from tui_rl.jit.inlining import InlinedCompiler
 from tui_rl.jit.kernels import Kernel
+from tui_rl.jit.semantics import FaithfulCompiler
 
 # Not fastmath=True: that would also remove the NaN checks that detect divergence.
 REORDERING = {"reassoc", "contract", "nsz"}
@@ -40,7 +40,7 @@ def _dispatcher(kernel: Kernel, is_entry: bool) -> Any:
             no_cpython_wrapper=not is_entry,
             forceinline=not is_entry,  # a call passes every array as a dozen separate words
             nogil=is_entry,
-            pipeline_class=Compiler if is_entry else InlinedCompiler,
+            pipeline_class=FaithfulCompiler if is_entry else InlinedCompiler,
         )
         if is_entry:
             dispatcher._cache = DiskCache(key)

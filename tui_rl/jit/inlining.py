@@ -7,7 +7,8 @@ caller. Here it stays as LLVM's instructions until the outermost caller is compi
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+
+from tui_rl.jit.semantics import FaithfulCompiler
 
 
 class _WithoutEngine:
@@ -35,7 +36,7 @@ class _InlinedLibrary(JITCodeLibrary):
         return 0
 
 
-class InlinedCompiler(Compiler):
+class InlinedCompiler(FaithfulCompiler):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         codegen = _WithoutEngine(self.state.targetctx.codegen())

@@ -7,7 +7,7 @@ import numpy as np
 from tui_rl import snapshot
 from tui_rl.agents.base import Agent
 from tui_rl.jit.objects import attributes, is_shared
-from tui_rl.runs import migration
+from tui_rl.runs.storage import migration
 from tui_rl.snapshot import Misfit
 from tui_rl.training.job import Job
 from tui_rl.training.seeding import global_generators

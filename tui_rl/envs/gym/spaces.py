@@ -1,6 +1,7 @@
 """Gymnasium's spaces as ours, and their elements as rows of numbers."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +14,8 @@ from tui_rl import limits
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import spaces as ours
 from tui_rl.errors import InputError, TrialError, quoted
+
+BOUNDS_CHECKED = 64  # the first observations, as checkers do: it costs as much as a step
 
 
 def leaves(space: Space[Any]) -> list[Space[Any]]:
@@ -135,10 +138,15 @@ def from_ours(space: ours.Space) -> Space[Any]:
 def observation_encoder(space: Space[Any], numbered: bool) -> Callable[[Any], Any]:
     """From an observation to its row. One that cannot be of the space is the env's fault."""
     if isinstance(space, spaces.Box) and not numbered:
-        shape = space.shape
+        shape, seen = space.shape, itertools.count()
+        whole = space.dtype if space.dtype.kind in "iub" else None
 
         def encode(observation: Any) -> Any:
             if (array := np.asarray(observation)).shape != shape or array.dtype.kind not in "fiub":
+                raise ValueError
+            if whole is not None and array.dtype != whole and (array != array.astype(whole)).any():
+                raise ValueError
+            if next(seen) < BOUNDS_CHECKED and _is_far_outside(array, space):
                 raise ValueError
             return array.ravel()
 
@@ -162,6 +170,13 @@ def observation_encoder(space: Space[Any], numbered: bool) -> Callable[[Any], An
             ) from None
 
     return checked
+
+
+def _is_far_outside(array: Any, box: spaces.Box) -> bool:
+    """Many real envs stray a little past their bounds, but not by ten times their range."""
+    low, high = box.low.astype(float), box.high.astype(float)
+    slack = 10 * np.where(high > low, high - low, np.inf)
+    return bool(((array < low - slack) | (array > high + slack)).any())
 
 
 def _membership(space: Space[Any]) -> Callable[[Any], bool]:

@@ -194,7 +194,10 @@ def _number(value: Any, role: str) -> float:
 
 
 def _flag(value: Any, role: str) -> bool:
-    if isinstance(value, bool | np.bool_) or _number(value, role) in (0, 1):
+    """A float is refused, as it is most likely the reward in the wrong place."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if (array := np.asarray(value)).size == 1 and array.dtype.kind in "biu" and value in (0, 1):
         return bool(value)
     raise TrialError(f"The env returned {quoted(value)} as {role}, which must be True or False.")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from tui_rl.errors import InputError
-from tui_rl.runs import migration
+from tui_rl.runs.storage import migration
 from tui_rl.runs.storage.files import ROLLBACK, WEIGHTS, Unreadable, beside, open_for_reading
 from tui_rl.runs.storage.lease import live_holder
 

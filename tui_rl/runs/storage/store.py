@@ -11,9 +11,8 @@ from typing import Any, BinaryIO
 
 from tui_rl.errors import InputError, quoted
 from tui_rl.experiment import checked_text
-from tui_rl.runs import migration
 from tui_rl.runs.model import UNDER_WAY, Header, Record
-from tui_rl.runs.storage import document, journal, lease, streaming
+from tui_rl.runs.storage import document, journal, lease, migration, streaming
 from tui_rl.runs.storage.files import (
     JOURNAL,
     STOP,
