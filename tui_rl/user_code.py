@@ -1,5 +1,6 @@
 """Finding the user's own classes from references such as `my_agent.py:MyAgent`."""
 
+import ast
 import ctypes
 import hashlib
 import importlib
@@ -10,7 +11,7 @@ import sysconfig
 import threading
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
@@ -20,6 +21,7 @@ from types import CodeType, ModuleType
 from typing import Any, TextIO
 
 from tui_rl.errors import InputError, quoted, unknown
+from tui_rl.imports import imported_by, with_imports_hoisted
 
 LIBRARIES = (
     *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
@@ -74,11 +76,12 @@ class Sources:
     saved with the run, so that an edit cannot change a run midway."""
 
     def __init__(self, saved: Mapping[str, str] = {}, folder: str | None = None) -> None:
-        self.texts = dict(saved)  # by path
+        self.texts, self.is_new = dict(saved), not saved  # by path
         self.folder = folder or os.getcwd()  # where modules are looked for, as by `python -m`
         self.looked_for: dict[str, str | None] = {}  # even in vain, or by an import that failed
         self._modules: dict[str, ModuleType] = {}
         self._used: dict[str, str] = {}
+        self._running: list[str] = []  # the files that are in the middle of loading
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -100,6 +103,23 @@ class Sources:
             self.texts |= texts
             self._modules[source] = module
         return module
+
+    def keep(self, kind: Any) -> None:
+        """The files of a class that the user has imported, for other processes to find it in."""
+        file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+        if kind.__module__ == "__main__" or file.startswith(LIBRARIES) or not file.endswith(".py"):
+            return
+        root = Path(file).absolute().parents[kind.__module__.count(".") + ("__init__" in file)]
+        self.folder = self.folder if self.texts else str(root)
+        waiting = [kind.__module__]
+        while waiting:
+            start = root.joinpath(*(name := waiting.pop()).split("."))
+            for path in (f"{start}.py", str(start / "__init__.py")):
+                if path not in self.texts and (text := read(path)) is not None:
+                    self.texts[path] = text
+                    package = name if path.endswith("__init__.py") else name.rpartition(".")[0]
+                    with suppress(SyntaxError, ImportError):  # it was edited since
+                        waiting += filter(None, [package, *imported_by(ast.parse(text), package)])
 
     def _text(self, path: str) -> str | None:
         self.looked_for[path] = None  # if it cannot be read
@@ -148,6 +168,16 @@ class Sources:
                     return None if path is None and _is_installed(name) else self._spec(name, file)
         return None
 
+    def _is_neighbour(self, name: str) -> bool:
+        """Whether it is a single file of the user's, and safe to import early."""
+        spec = self.find_spec(name, None)
+        return bool(spec) and not spec.submodule_search_locations and not self._imports_back(spec)
+
+    def _imports_back(self, spec: ModuleSpec) -> bool:
+        """Importing inside a function is the usual cure for a circle, so that one must stay."""
+        names = imported_by(ast.parse(self._text(str(spec.origin)) or "", str(spec.origin)), "")
+        return any(os.path.join(self._first_folder, f"{n}.py") in self._running for n in names)
+
     def _spec(self, name: str, file: str) -> ModuleSpec:
         inside = [os.path.dirname(file)] if file.endswith("__init__.py") else None
         spec = spec_from_file_location(name, file, loader=self, submodule_search_locations=inside)  # type: ignore[arg-type]
@@ -164,9 +194,12 @@ class Sources:
         if (text := self._text(path)) is None:
             raise FileNotFoundError(f"No such file: {path}")
         self._used[path] = text
+        self._running.append(path)
         _imported.add(module.__name__)
         show_in_tracebacks({path: text})
-        exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+        tree = with_imports_hoisted(ast.parse(text, path), self._is_neighbour)
+        exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
+        self._running.remove(path)
         cloudpickle.register_pickle_by_value(module)  # workers on other machines lack the file
 
 
@@ -182,6 +215,12 @@ def _is_installed(name: str) -> bool:
 def changed(texts: Mapping[str, str]) -> list[str]:
     """The files that no longer hold these texts."""
     return [path for path, text in texts.items() if read(path) != text]
+
+
+def imported_elsewhere(paths: Sequence[str]) -> list[str]:
+    """The files that this process has imported by itself, so that a saved text cannot stand in."""
+    modules = (module for name, module in list(sys.modules.items()) if name not in _imported)
+    return sorted({*paths} & {getattr(m, "__dict__", {}).get("__file__") for m in modules})
 
 
 def read(path: str) -> str | None:
@@ -224,6 +263,8 @@ def _located(error: BaseException) -> str:
 def resolve(text: str) -> Any:
     """The class that `text` names. This runs the code that defines it."""
     if text in _given:
+        if (sources := _sources.get()) and sources.is_new:
+            sources.keep(_given[text])
         return _given[text]
     source, _, name = text.rpartition(":")
     if not source or text.endswith(".py"):

@@ -69,6 +69,7 @@ def test_csv_has_a_row_for_each_episode(record):
 
 def test_frame_is_what_pandas_reads_from_the_csv(record):
     expected = pandas.read_csv(io.StringIO(exported(record)))
+    assert expected.pop("about").notna().all()  # or dropna would leave one row
     pandas.testing.assert_frame_equal(table.frame([record]), expected, check_dtype=False)
     assert table.frame([record]).lr.dtype == float
 
@@ -77,7 +78,7 @@ def test_a_run_with_no_episodes_gives_only_the_header(tmp_path):
     for empty in (make_record(), make_record(make_config("a2c", {}, {0: []}))):
         columns = ["run", "algorithm", "env", "config", "seed", "episode", "length", "reward"]
         assert cells(exported(empty)) == [[*columns, "rms_error", "status", "about"]]
-        assert table.frame([empty]).shape == (0, 11)
+        assert table.frame([empty]).shape == (0, 10)
         with pytest.raises(InputError, match="the run ended no episode"):
             imported(tmp_path, exported(empty))
 

@@ -19,6 +19,10 @@ def noisy_helper(x):
     return x + np.random.normal()  # draws_in_a_helper
 
 
+def endless(x):
+    return endless(x + 1) + 1 if x >= 0 else 0.0  # recurses
+
+
 class Learner(Compiled):
     """Each method has one fault, on the line that ends with its name."""
 
@@ -107,6 +111,18 @@ class Learner(Compiled):
     def stores_a_mixed_tuple(self):
         self.w[:] = (self.count, self.total, self.ready)  # stores_a_mixed_tuple
 
+    def recurses(self):
+        self.total = endless(self.total)
+
+    def recurses_in_a_method(self):
+        self.recurses_in_a_method()  # recurses_in_a_method
+
+    def names_an_output(self):
+        np.add(self.chosen, 1.0, self.w)  # names_an_output
+
+    def reads_flat(self):
+        self.total = self.w.flat[1000]  # reads_flat
+
     def calls_a_faulty_method(self):
         self.count += 1
         self.set_count()
@@ -132,14 +148,18 @@ ADVICE = {
     "reads_by_an_array": "an array is used as an index",
     "writes_by_an_array": "an array is used as an index",
     "adds_by_an_array": "an array is used as an index",
-    "compares_text": "`mode`, a str: compare it in __init__",
-    "uses_a_dict": "`memory`, a dict",
+    "compares_text": "`mode` (str): compare it in __init__",
+    "uses_a_dict": "`memory` (dict)",
     "takes_a_negative_power": "write 2.0 ** n",
     "takes_an_inverse": "write 2.0 ** n",
     "misspells_a_name": "`totl` is not defined",
-    "adds_floats_to_whole_numbers": "make it floats",
+    "adds_floats_to_whole_numbers": "cannot be compiled",
     "changes_a_global_array": "keep it in self",
     "stores_a_mixed_tuple": "one at a time",
+    "recurses": "calls itself",
+    "recurses_in_a_method": "calls itself",
+    "names_an_output": "write out[:] =",
+    "reads_flat": "write ravel()",
     "calls_a_faulty_method": "`count` starts as a whole number",
 }
 

@@ -49,3 +49,16 @@ def test_a_variable_with_no_value_is_an_error_and_not_zero(function):
     assert [kernel(function)(n) for n in (0, 1)] == [function(n) for n in (0, 1)]
     with pytest.raises(UnboundLocalError):
         kernel(function)(2)
+
+
+def adds(a, b):
+    a += b
+
+
+def test_arrays_of_different_shapes_are_not_added():
+    a = np.zeros((2, 3))
+    kernel(adds)(a, np.ones(3))
+    kernel(adds)(a, np.ones(1))
+    assert (a == 2).all()
+    with pytest.raises(ValueError, match="shapes"):
+        kernel(adds)(a, np.ones(4))

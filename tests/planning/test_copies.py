@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -146,3 +147,82 @@ def test_a_nan_from_reset_is_blamed_on_the_env():
     )
     with pytest.warns(UserWarning, match="reset returned an observation that is NaN"):
         assert tui_rl.run("a2c", env="broken.py", episodes=1).status == "failed"
+
+
+def subclass(base, body):
+    header = f"import numpy as np, tui_rl\n\nclass Mine(tui_rl.{base}):\n    "
+    Path("mine.py").write_text(header + body.replace("\n", "\n        "))
+    return "mine.py"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("def step(self, action):\nreturn 0, False, -1.0", "then True or False"),
+        ("def step(self, action):\nreturn 0.5, 0.0, False", "one whole number"),
+        ("def reset(self):\nreturn 0, {}", "no info beside it"),
+        ("def reset(self):\nreturn self.rng.below(0)", r"1 or more \(mine.py, line 5"),
+    ],
+)
+def test_a_broken_env_is_named_with_no_advice_on_its_speed(body, message):
+    with pytest.warns(UserWarning, match=message):
+        run = tui_rl.run("q-learning", env=subclass("FrozenLake", body), episodes=1)
+    assert (run.status, run.configs[0].notes) == ("failed", [])
+
+
+def test_a_loss_with_no_gradient_fails():
+    file = subclass("Reinforce", "def actor_loss(self, log_prob, e, t):\nreturn -log_prob.value")
+    with pytest.warns(UserWarning, match="plain number"):
+        assert tui_rl.run(file, episodes=1).status == "failed"
+
+
+def test_numpys_exp_and_log_keep_the_gradient():
+    body = "def actor_loss(self, x, e, t):\nreturn e.advantages[t] * -np.log(np.exp(x))"
+    run = tui_rl.run(subclass("Reinforce", body), episodes=3)
+    assert_compiled(run)
+    expected = tui_rl.run("reinforce", episodes=3).configs[0].series("grad_norm")
+    np.testing.assert_allclose(run.configs[0].series("grad_norm"), expected, rtol=0.02)
+
+
+def test_a_misspelt_override_is_pointed_out():
+    run = tui_rl.run(subclass("QLearning", "def targt(self, step):\nreturn 0.0"), episodes=1)
+    assert run.configs[0].notes == ["Mine.targt is never called. Did you mean target?"]
+
+
+def test_a_run_gives_its_code_back():
+    run = tui_rl.run(subclass("QLearning", "pass"), episodes=1)
+    source = Path("mine.py").read_bytes()
+    Path("mine.py").unlink()
+    assert ZipFile(run.export("code.zip")).read("mine.py") == source
+
+
+@pytest.mark.parametrize(
+    ("base", "body", "message"),
+    [
+        ("QLearning", "def act(self, step):\nreturn 2", "act must set step.actions"),
+        ("Reinforce", "def start(self, step):\npass", "call initialise"),
+        ("QLearning", "def target(self, step):\nreturn self.live.gamma", "live=True"),
+    ],
+)
+def test_an_agent_that_could_never_learn_fails(base, body, message):
+    with pytest.warns(UserWarning, match=message):
+        assert tui_rl.run(subclass(base, body), episodes=1).status == "failed"
+
+
+@pytest.mark.parametrize(("limit", "episodes"), [("None", 0), ("1e2", 3)])
+def test_an_env_may_have_no_time_limit(limit, episodes):
+    run = tui_rl.run("q-learning", env=subclass("MountainCar", f"time_limit = {limit}"), steps=300)
+    assert (run.status, run.configs[0].episodes.tolist()) == ("finished", [episodes])
+
+
+def test_an_endless_loop_fails_its_trial():
+    file = subclass(
+        "QLearning", "def act(self, step):\nwhile step.count >= 0:\n    self.rng.bits()"
+    )
+    with pytest.warns(UserWarning, match="while loop in `act`, near line [56], never ends"):
+        assert tui_rl.run(file, episodes=1).status == "failed"
+
+
+def test_a_tabular_agent_is_refused_continuous_states():
+    with pytest.raises(tui_rl.InputError, match="finite number of states"):
+        tui_rl.run(subclass("Agent", "tabular = True"), env="CartPole-v1")

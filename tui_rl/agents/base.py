@@ -25,7 +25,7 @@ class Live(Compiled):
         if name.startswith("_") or name in self._numbers:
             return super().__getattr__(name)
         raise AttributeError(
-            f"no live setting {name!r}. They have no values until __init__ is over"
+            f"no live setting {name!r}: declare it with live=True, and read it after __init__"
         )
 
     @contextmanager
@@ -134,6 +134,8 @@ class Agent(Compiled):
     @classmethod
     def objection(cls, task: Task) -> str | None:
         """Why this algorithm cannot learn this task, if it cannot."""
+        if cls.tabular and not task.states:
+            return "is tabular, so it needs a finite number of states"
         return "needs a choice of actions" if task.actions == 1 else None
 
     @classmethod

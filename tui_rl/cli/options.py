@@ -117,7 +117,7 @@ Config = Annotated[
     int | None, _text("--config", "N", "Which configuration, from 0. Default: the best.")
 ]
 
-Chart = Annotated[str | None, _text("--chart", "KIND", "curves, sweep or heat.")]
+Chart = Annotated[str | None, _text("--chart", "KIND", "Such as curves, sweep or heat.")]
 Metric = Annotated[str | None, _text("--metric", "NAME", "reward, rms_error, length, entropy …")]
 Axis = Annotated[str | None, _text("--x", "AXIS", "episodes, steps or time.")]
 Window = Annotated[str | None, _text("--window", "N", "Episodes in the moving average.")]

@@ -206,7 +206,7 @@ def export(
         Path,
         typer.Option(
             metavar="FILE",
-            help=".csv .series.csv .png .svg .pdf .toml .pt .json, or a folder for TensorBoard.",
+            help=".csv .series.csv .png .svg .pdf .toml .pt .json .zip, or a TensorBoard folder.",
         ),
     ],
     chart: o.Chart = None,

@@ -1,8 +1,10 @@
 """What an environment is."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
+from numbers import Real
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
@@ -31,7 +33,7 @@ class Environment(Compiled):
     # These may also be set by `__init__`. `Task` explains them.
     observation_space: Space
     action_space: Space
-    time_limit: int = limits.ENDLESS_EPISODE_STEPS
+    time_limit: int | None = None
     threshold: float | None = None
     scene: dict[str, Any] = {"kind": "numbers"}
     pose: tuple[int, ...] | None = None
@@ -75,9 +77,10 @@ def task_of(env: Environment) -> Task:
     ):
         raise TypeError("its two spaces must each be a tui_rl.Box or a tui_rl.Discrete")
     spaces, reports = (env.observation_space, env.action_space), tuple(env.reports)
-    task = Task(
-        *spaces, env.time_limit, env.transitions(), env.threshold, env.scene, env.pose, reports
-    )
+    limit = limits.ENDLESS_EPISODE_STEPS if env.time_limit is None else env.time_limit
+    if not (isinstance(limit, Real) and 1 <= float(limit) < math.inf):
+        raise TypeError("its time_limit must be a number of steps, or None")
+    task = Task(*spaces, int(limit), env.transitions(), env.threshold, env.scene, env.pose, reports)
     if type(env).render is Environment.render or task.compact.observation_size > RENDERED_NUMBERS:
         return task
     return replace(task, scene={"kind": "text"}, pose=None)

@@ -33,8 +33,10 @@ class VectorEnv(Compiled):
             if outcome is None or len(outcome) != 3:
                 raise TrialError("The env's step must return (observation, reward, terminated).")
             observation, reward, terminated = outcome
-            if reward is None:
-                raise TrialError("The env's step returned None as its reward.")
+            if reward is None or isinstance(terminated, float):
+                raise TrialError(
+                    "The env's step must return a number as reward, then True or False."
+                )
             self.write(flat(observation), step.next_observations, i)
             step.rewards[i], step.terminated[i] = reward, terminated
 
@@ -43,9 +45,15 @@ class VectorEnv(Compiled):
             raise TrialError("The agent chose an action that the env does not have.")
         return int(step.actions[i, 0])
 
+    def is_state(self, number: Any) -> bool:
+        return 0 <= number < self._states and number == int(number)
+
     def write(self, observation: Any, rows: Floats, i: int) -> None:
-        if self._states and not (len(observation) == 1 and 0 <= observation[0] < self._states):
-            raise TrialError("The env returned a state that is outside its observation_space.")
+        if self._states and not (len(observation) == 1 and self.is_state(observation[0])):
+            raise TrialError(
+                "The env returned a state that is outside its observation_space. "
+                "It must be one whole number from 0 to n − 1, with no info beside it."
+            )
         if self._one_hot:
             for j in range(rows.shape[1]):
                 rows[i, j] = j == observation[0]

@@ -1,5 +1,6 @@
 """Writing runs in the format that a file's name asks for."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,7 +11,7 @@ from tui_rl.runs.storage import document
 from tui_rl.runs.storage.files import replacing
 
 FIGURES = (".png", ".svg", ".pdf")
-FOR_ONE_RUN = (".toml", ".pt", ".json")
+FOR_ONE_RUN = (".toml", ".pt", ".json", ".zip")
 TENSORBOARD = ("", ".tensorboard", ".tb", ".tfevents")  # these name a folder
 
 
@@ -21,7 +22,8 @@ def export(records: Sequence[Record], path: Path, **options: Any) -> Path:
     if suffix not in (".csv", *FIGURES, *FOR_ONE_RUN, *TENSORBOARD):
         raise InputError(
             f"Cannot export to {quoted(path.name)}. Use .csv, .series.csv, .png, .svg, .pdf, "
-            ".toml (a study), .pt (a policy), .json (a copy), or a folder for TensorBoard."
+            ".toml (a study), .pt (a policy), .json (a copy), .zip (its code), "
+            "or a folder for TensorBoard."
         )
     if suffix in FOR_ONE_RUN and len(records) > 1:
         raise InputError(f"A {suffix} file holds one run, not {len(records)}.")
@@ -56,6 +58,8 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
         draw(records, view).savefig(file, format=suffix[1:])
     elif suffix == ".json":
         file.writelines(document.encode(record))
+    elif suffix == ".zip":
+        _write_code(record.details.sources, file)
     elif suffix == ".toml":
         from tui_rl.studies.files import dumps
 
@@ -66,3 +70,15 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
         from tui_rl.exchange.policy import write
 
         write(record, file, **policy)
+
+
+def _write_code(sources: dict[str, str], file: BinaryIO) -> None:
+    from zipfile import ZipFile
+
+    if not sources:
+        raise InputError("This run keeps no code: it used only built-in and installed classes.")
+    paths = {os.path.abspath(path): text for path, text in sources.items()}
+    root = os.path.commonpath([os.path.dirname(path) for path in paths])
+    with ZipFile(file, "w") as archive:
+        for path, text in paths.items():
+            archive.writestr(os.path.relpath(path, root), text)

@@ -27,6 +27,7 @@ STANDARD_METRICS = ("length", "reward", "rms_error")
 AVERAGED = "averaged"  # a column only if some run's rows are means over episodes
 TIDY = ("seed", "series", "axis", "x", "step", "value")
 ROWS_AT_ONCE = 10_000
+NO_ABOUT = "0"  # not a blank, or dropping incomplete rows would drop nearly all
 CELL_LENGTH = 30_000  # a spreadsheet cuts what is much longer
 
 # Where two things would share a column, one of them takes a prefix.
@@ -133,7 +134,7 @@ def _episode_blocks(record: Record, settings: dict, columns: dict[str, str]) -> 
         status_changes = np.cumsum(counts)[np.flatnonzero(np.diff(config.statuses))]
         for trials, rows in _batches(counts, [*status_changes, *range(len(abouts) + 1)]):
             ending = {"status": TRIAL_STATUSES[config.statuses[trials[0]]]}
-            about = {"about": abouts.pop(0)} if abouts else {}
+            about = {"about": abouts.pop(0) if abouts else NO_ABOUT}
             numbers = {head: _values(table, name, trials, rows) for name, head in columns.items()}
             yield Block(repeated | ending | about, numbers | {"seed": seeds[trials]})
 
@@ -179,6 +180,7 @@ def frame(records: Sequence[Record], tidy: bool = False) -> "pandas.DataFrame":
     import pandas
 
     headings, numeric, blocks = _export(records, tidy)
+    headings = [name for name in headings if name != "about"]  # it is only for importing a file
     repeated, parts = [], []
     for block in blocks:
         # Numbers and switches stay what they are. None becomes "none": NaN means "does not apply".

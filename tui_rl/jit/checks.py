@@ -3,6 +3,7 @@
 import operator
 from typing import Any
 
+import numpy as np
 from numba.core import ir, types
 from numba.core.rewrites import Rewrite, register_rewrite
 
@@ -87,4 +88,22 @@ def _power(statement: Any, function: Any, typemap: Any) -> str | None:
     return "a whole number's power may be negative: write 2.0 ** n, not 2 ** n"
 
 
-CHECKS = (_assignment, _index, _power)
+def _unguarded(statement: Any, function: Any, typemap: Any) -> str | None:
+    """Nothing checks the depth of the stack, or an index into `flat`."""
+    made = typemap[statement.target.name] if isinstance(statement, ir.Assign) else None
+    if isinstance(made, types.RecursiveCall):
+        return "a function calls itself: write a loop"
+    return "`flat` is used: write ravel()" if isinstance(made, types.NumpyFlatType) else None
+
+
+def _output(statement: Any, function: Any, typemap: Any) -> str | None:
+    """Nor the size of a ufunc's `out`."""
+    call: Any = getattr(statement, "value", None)
+    if getattr(call, "op", "") != "call":
+        return None
+    callee = getattr(typemap[call.func.name], "typing_key", None)
+    has_output = isinstance(callee, np.ufunc) and len(call.args) + len(call.kws) > callee.nin
+    return "it gives NumPy an output array: write out[:] = …" if has_output else None
+
+
+CHECKS = (_assignment, _index, _power, _unguarded, _output)

@@ -9,6 +9,7 @@ import hashlib
 import sys
 import threading
 from collections.abc import Iterator
+from difflib import get_close_matches
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -78,9 +79,21 @@ def methods_of(kind: type) -> list[FunctionType]:
     return [function for function in functions if isinstance(function, FunctionType)]
 
 
-def assigns_globals(kind: type) -> bool:
+def assigned_global(kind: type) -> str | None:
     codes = (code for method in methods_of(kind) for code in code_objects(method.__code__))
-    return any(dis.opmap["STORE_GLOBAL"] in code.co_code[::2] for code in codes)
+    storing = (code for code in codes if dis.opmap["STORE_GLOBAL"] in code.co_code[::2])
+    steps = (step for code in storing for step in dis.get_instructions(code))
+    return next((step.argval for step in steps if step.opname == "STORE_GLOBAL"), None)
+
+
+def misspelt_overrides(kind: type) -> dict[str, str]:
+    """The user's methods that nothing calls, each with the inherited one that it nearly spells."""
+    methods = methods_of(kind)
+    ours = {m.__name__ for m in methods if m.__code__.co_filename.startswith(LIBRARIES)}
+    own = {m.__name__ for m in methods} - ours
+    unused = own and own - {name for method in methods for name in names_used(method)}
+    close = {name: get_close_matches(name, ours, 1, cutoff=0.8) for name in sorted(unused)}
+    return {name: found[0] for name, found in close.items() if found and name[0] != "_"}
 
 
 def uses_other_framework(kind: type) -> bool:

@@ -17,7 +17,6 @@ class Dual:
     """`Dual(x, 1.0)` is the variable. A function of it has its derivative in `slope`."""
 
     __slots__ = ("slope", "value")
-    __array_ufunc__ = None  # so that a NumPy number on the left defers to this class
 
     def __init__(self, value: Any, slope: Any) -> None:
         self.value, self.slope = np.float64(value), np.float64(slope)
@@ -31,6 +30,12 @@ class Dual:
         __sub__ = __mul__ = __truediv__ = __pow__ = __radd__ = __rsub__ = __rmul__ = __add__
         __abs__ = __neg__
 
+    def __array_ufunc__(self, function: Any, method: str, *operands: Any) -> Any:
+        """For `np.exp` and `np.log`, and arithmetic with a NumPy number on the left."""
+        if function not in UFUNCS:
+            return float(self)
+        return UFUNCS[function](*map(as_dual, operands))
+
     def __float__(self) -> float:
         raise TypeError("this would lose the gradient: use exp, log or clip from agents.parts")
 
@@ -39,6 +44,12 @@ class Dual:
 def as_dual(x: Any) -> Dual:
     """A plain number is a constant."""
     return x if isinstance(x, Dual) else Dual(x, 0.0)
+
+
+@built_in
+def as_loss(x: Any) -> Dual:
+    """As `as_dual`. Compiled, it also refuses a loss that is a plain number on every path."""
+    return as_dual(x)
 
 
 def exp(x: Any) -> Any:
@@ -84,6 +95,19 @@ BINARY: dict[Any, Callable[[Dual, Dual], Any]] = {
 UNARY: dict[Any, Callable[[Dual], Dual]] = {
     operator.neg: lambda a: Dual(-a.value, -a.slope),
     abs: lambda a: Dual(abs(a.value), -a.slope if a.value < 0.0 else a.slope),
+}
+UFUNCS: dict[Any, Callable[..., Any]] = {
+    np.exp: exp,
+    np.log: log,
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.power: operator.pow,
+    np.less: operator.lt,
+    np.less_equal: operator.le,
+    np.greater: operator.gt,
+    np.greater_equal: operator.ge,
 }
 
 for _operator, _rule in BINARY.items():

@@ -4,12 +4,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin, lower_cast
 from numba.core.typeconv import Conversion
 from numba.extending import make_attribute_wrapper, models, register_model, type_callable
 
-from tui_rl.jit.dual import BINARY, UNARY, Dual, as_dual
+from tui_rl.errors import TrialError
+from tui_rl.jit.dual import BINARY, UNARY, Dual, as_dual, as_loss, exp, log
 
 NUMBER = (types.Number, types.Boolean)
 COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
@@ -59,6 +61,16 @@ lower_builtin(Dual, types.Any, types.Any)(
 )
 type_callable(as_dual)(lambda context: lambda x: DUAL(DUAL))
 lower_builtin(as_dual, DualType)(lambda context, builder, call, args: args[0])
+type_callable(as_loss)(lambda context: lambda x: DUAL(x))
+lower_builtin(as_loss, DualType)(lambda context, builder, call, args: args[0])
+
+
+@lower_builtin(as_loss, types.Number)
+def _without_gradient(context: Any, builder: Any, call: Any, args: Any) -> Any:
+    with builder.if_then(cgutils.true_bit):
+        message = "The loss is a plain number, so nothing can learn from it. Leave out `.value`."
+        context.call_conv.return_user_exc(builder, TrialError, (message,))
+    return context.get_constant_null(DUAL)
 
 
 def _register(function: Any, rule: Callable[..., Any], count: int, result: Any) -> None:
@@ -79,7 +91,7 @@ def _register(function: Any, rule: Callable[..., Any], count: int, result: Any) 
 
 for _function, _rule in (BINARY | {k: BINARY[v] for k, v in IN_PLACE.items()}).items():
     _register(_function, _rule, 2, types.boolean if _function in COMPARISONS else DUAL)
-for _function, _unary in UNARY.items():
+for _function, _unary in (UNARY | {np.exp: exp, np.log: log}).items():
     _register(_function, _unary, 1, DUAL)
 _register(min, lambda a, b: b if b.value < a.value else a, 2, DUAL)
 _register(max, lambda a, b: b if b.value > a.value else a, 2, DUAL)

@@ -29,6 +29,7 @@ INSTEAD = {
     "Random": "draw from self.rng",
     "str": "compare it in __init__, and keep True or False",
     "NoneType": "start it as a number or an array",
+    "tuple": "keep an array, or each number by itself",
     "ndarray": "keep a contiguous array of numbers",
 }
 
@@ -166,7 +167,7 @@ class _Attributes(AttributeTemplate):
             return instance.fields[name][1]
         if kind := instance.unusable.get(name):
             advice = INSTEAD.get(kind, "keep numbers and arrays")
-            raise refusal(f"compiled code cannot use `{name}`, a {kind}: {advice}")
+            raise refusal(f"compiled code cannot use `{name}` ({kind}): {advice}")
         member = instance.member(name)
         if isinstance(member, Kernel | FunctionType):
             return MethodType(instance, name)

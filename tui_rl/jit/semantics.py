@@ -1,4 +1,4 @@
-"""Making compiled code do as Python does, in two places where numba would silently differ."""
+"""Making compiled code do as Python does, where numba would silently differ or never stop."""
 
 from typing import Any
 
@@ -9,6 +9,10 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.ir_utils import build_definitions
 from numba.core.untyped_passes import IRProcessing
 from numba.extending import intrinsic, register_jitable
+
+from tui_rl.errors import TrialError
+
+MOST_ROUNDS = 10**8  # of one while loop
 
 
 @intrinsic
@@ -21,8 +25,19 @@ def _require_assigned(typing_context: Any, assigned: Any) -> Any:
     return types.none(types.boolean), generate
 
 
+@intrinsic(prefer_literal=True)
+def _next_round(typing_context: Any, rounds: Any, message: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        done = args[0]
+        with cgutils.if_unlikely(builder, builder.icmp_signed(">", done, done.type(MOST_ROUNDS))):
+            context.call_conv.return_user_exc(builder, TrialError, (message.literal_value,))
+        return builder.add(done, done.type(1))
+
+    return types.int64(types.int64, message), generate
+
+
 @register_jitable
-def _extent(array: Any) -> tuple[int, int]:
+def _extent(array: Any) -> tuple[Any, Any]:
     """The addresses between which it lies."""
     low = high = np.int64(array.ctypes.data)
     for axis in range(array.ndim):
@@ -32,6 +47,9 @@ def _extent(array: Any) -> tuple[int, int]:
 
 
 def _copy_if_overlapping(target: Any, operand: Any) -> Any:
+    for axis in range(1, operand.ndim + 1):
+        if operand.shape[-axis] != 1 and operand.shape[-axis] != target.shape[-axis]:
+            raise ValueError("the shapes of two arrays do not match")
     (low, high), (start, end) = _extent(target), _extent(operand)
     return operand.copy() if start <= high and low <= end else operand
 
@@ -88,9 +106,30 @@ def _perhaps_unassigned(function: Any) -> set[str]:
     return found
 
 
+def _bound_while_loops(function: Any) -> None:
+    """Nothing could interrupt an endless one."""
+    for loop in function.variable_lifetime.cfg.loops().values():
+        header = function.blocks[loop.header]
+        if any(header.find_exprs("iternext")):
+            continue
+        loc, rounds = header.loc, header.scope.redefine("while_rounds", header.loc)
+        for label in loop.entries:
+            function.blocks[label].insert_before_terminator(
+                ir.Assign(ir.Const(0, loc), rounds, loc)
+            )
+        text = (
+            f"A while loop in `{function.func_id.code.co_name}`, near line {loc.line}, never ends."
+        )
+        statements, message = header.body, header.scope.make_temp(loc)
+        header.body = [ir.Assign(ir.Const(text, loc), message, loc)]
+        header.append(ir.Assign(_call(_next_round, [rounds, message], header, loc), rounds, loc))
+        header.body += statements
+
+
 @register_pass(mutates_CFG=False, analysis_only=False)
 class _AsPython(FunctionPass):
-    """numba reads an unassigned variable as 0, and lets `a[1:] += a[:-1]` see its own changes."""
+    """numba reads an unassigned variable as 0. In `a += b`, it checks neither that b has a's shape
+    nor that b is not a view of a."""
 
     _name = "as_python"
 
@@ -117,6 +156,7 @@ class _AsPython(FunctionPass):
                 block.append(statement)
                 if isinstance(statement, ir.Assign) and statement.target.name in flags:
                     block.append(ir.Assign(ir.Const(True, loc), flags[statement.target.name], loc))
+        _bound_while_loops(function)
         function._definitions = build_definitions(function.blocks)
         return True
 

@@ -41,6 +41,8 @@ class Random(Compiled):
     @kernel
     def below(self, count: int) -> int:
         """A whole number from 0 to `count` − 1."""
+        if count < 1:
+            raise ValueError("rng.below needs a count of 1 or more")
         return int(self.uniform() * count)
 
     @kernel

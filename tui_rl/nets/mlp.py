@@ -100,7 +100,7 @@ class Mlp(Compiled):
     def forward(self, inputs: Floats) -> Floats:
         rows, head, finish = len(inputs), self._head, PLAIN if self._tanh else RELU
         if rows > len(head.outputs) or inputs.shape[1] != self._layers[0].inputs:
-            raise ValueError("the inputs do not fit this network")
+            raise ValueError("the inputs do not fit this network's `rows` and `inputs`")
         x = borrowed(inputs)
         for layer in self._layers:
             y = layer.outputs
@@ -137,6 +137,8 @@ class Mlp(Compiled):
     def backward(self, inputs: Floats, gradient: Floats, lr: float, max_norm: float) -> float:
         if len(inputs) < len(gradient) or inputs.shape[1] != self._layers[0].inputs:
             raise ValueError("the inputs do not fit this network")
+        if self.optimiser.updates == 0 and self._head.weights[0, 0] == 0.0:
+            raise ValueError("this network has no weights: call initialise(self.rng) in start")
         self.propagate(gradient)
         x, head, rows, no_bias = borrowed(inputs), self._head, len(gradient), self._no_bias
         for layer in self._layers:

@@ -136,7 +136,7 @@ def _lay_out(config: Configuration, trials: int) -> None:
 
 def _edits(record: Record, config: Configuration) -> list[str]:
     notes = (
-        f"{path} has changed. This run goes on with the code that it began with."
+        f"{path} has changed or gone. This run goes on with the code that it began with."
         for path in user_code.changed(record.details.sources)
     )
     return [note for note in notes if note not in config.notes]

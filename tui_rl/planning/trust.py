@@ -14,13 +14,16 @@ from tui_rl.runs.model import Configuration, Record
 from tui_rl.training.job import sources_of
 
 
-def outside_code(record: Record) -> list[str]:
-    """What training this run would import, beyond tui-rl and Gymnasium."""
+def _code_named(record: Record) -> set[str]:
     experiment = record.experiment
     values: list[Any] = [experiment.env, experiment.grids, [*experiment.defaults.values()]]
     values += [[config.algorithm, config.env, config.settings] for config in record.configs]
-    found = {name for name in _texts(values) if user_code.names_code(name)}
-    found = {name for name in found if not user_code.was_given(name)}
+    return {name for name in _texts(values) if user_code.names_code(name)}
+
+
+def outside_code(record: Record) -> list[str]:
+    """What training this run would import, beyond tui-rl and Gymnasium."""
+    found = {name for name in _code_named(record) if not user_code.was_given(name)}
     changed = [f"the saved copy of {path}" for path in user_code.changed(record.details.sources)]
     return sorted(found) + changed * bool(found)
 
@@ -51,10 +54,17 @@ def check_trainable(record: Record, trust: bool) -> None:
     """A saved run is only data until it has passed the same checks as a typed one."""
     if record.details.imported_from:
         raise InputError("Another tool trained this run, so tui-rl has no agent for it.")
-    if not (names := outside_code(record)):
+    if not _code_named(record):
         record.details.sources, record.details.folder = {}, None
-    elif not trust:
+    if (names := outside_code(record)) and not trust:
         raise NeedsTrust(names)
+    by_module = any(".py:" not in name for name in _code_named(record))
+    edited = user_code.changed(record.details.sources) if by_module else []
+    if stale := user_code.imported_elsewhere(edited):
+        raise InputError(
+            f"{stale[0]} has changed since this run, and you have imported it. "
+            "Go on from the command line, which uses the run's saved copy."
+        )
     experiment, sources = record.experiment, sources_of(record)
     checked = plan(experiment, sources)
     check_size(max(len(record.configs), checked.configurations), experiment.seeds)

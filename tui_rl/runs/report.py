@@ -35,6 +35,9 @@ def notes(record: Record, config: Configuration) -> list[str]:
     endless = EPISODE_TABLE in config.tables and config.steps.any() and not config.episodes.any()
     if not endless or record.header.status in UNDER_WAY or config.statuses.max() >= DIVERGED:
         return config.notes
+    if config.statuses.max() < FINISHED:
+        stopped = "It was stopped before an episode ended. If it hung, look for an endless loop."
+        return [*config.notes, stopped]
     advice = (
         f"No episode ended in {config.steps.max():,} steps, so there is no episode's reward to "
         "score. Train for more steps, or give the env a time limit with env.max_episode_steps=N."

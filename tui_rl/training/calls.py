@@ -1,6 +1,7 @@
 """Linking the loop to an agent and an env. The one place that decides what runs compiled."""
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,16 @@ import numpy as np
 from tui_rl.agents.base import Agent
 from tui_rl.arrays import Floats, Ints, address_of
 from tui_rl.envs import Step
+from tui_rl.errors import TrialError
 from tui_rl.jit import Compiled, link, python_link, unchecked_kernel
 from tui_rl.jit.compiler import NotCompilable
-from tui_rl.jit.dependencies import assigns_globals, uses_other_framework
+from tui_rl.jit.dependencies import assigned_global, misspelt_overrides, uses_other_framework
 from tui_rl.jit.intrinsics import copy_memory
 from tui_rl.jit.objects import layout_of, locate, share
 from tui_rl.training.job import Job
 
 AGENT_METHODS = ("start", "act", "observe", "update_reports", "keep_best")
+AS_PYTHON = "runs as Python, which is slower."
 
 
 class Calls(Compiled):
@@ -43,6 +46,14 @@ class Calls(Compiled):
         for k in range(len(self.values)):
             copy_memory(self.first_value + 8 * k, self.addresses[env, k], 8)
         return self.values
+
+
+def _must_fill_actions(act: Callable[[Step], Any]) -> Callable[[Step], None]:
+    def checked(step: Step) -> None:
+        if isinstance(returned := act(step), Integral) and returned != step.actions[0, 0]:
+            raise TrialError("act must set step.actions[0, 0], and not return the action.")
+
+    return checked
 
 
 def may_compile_wholly(job: Job) -> bool:
@@ -105,6 +116,7 @@ class Linker:
 
         for name, examples in methods.items():
             function = then_report if name == reported_after and reports else getattr(owner, name)
+            function = _must_fill_actions(function) if name == "act" else function
             self._links[name] = python_link(function, *examples)
         self._copies.append(values)
         return False, address_of(values) + 8 * np.arange(values.size).reshape(values.shape)
@@ -113,11 +125,13 @@ class Linker:
         """All of an object's methods or none, as they share its attributes."""
         if not isinstance(owner, Compiled) or self._job.interpreted:
             return False
+        for name, meant in misspelt_overrides(kind).items():
+            self.notes.append(f"{kind.__name__}.{name} is never called. Did you mean {meant}?")
         try:
             if uses_other_framework(kind):
                 raise NotCompilable("It uses torch or JAX: a Network from tui_rl would compile")
-            if assigns_globals(kind):
-                raise NotCompilable("It assigns a global variable: keep that in self")
+            if variable := assigned_global(kind):
+                raise NotCompilable(f"It assigns the global `{variable}`: keep that in self")
             layout = layout_of(owner)
             for name, made in links.items():
                 if getattr(made.function, "__self__", None) is not owner:
@@ -127,6 +141,6 @@ class Linker:
         except NotCompilable as reason:
             if self._compiled_only:
                 raise
-            self.notes.append(f"{kind.__name__} runs as Python, which is slower. {reason}.")
+            self.notes.append(f"{kind.__name__} {AS_PYTHON} {reason}.")
             return False
         return True

@@ -24,6 +24,8 @@ def describe_failure(error: BaseException) -> str:
     message = f"{type(error).__name__}: {str(error)[:1000]}"
     # The user's own line says more than the library's line that it led to.
     last = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+    if "positional argument" in message:  # it names the method, and the last line is its caller
+        last = []
     if not (frames := _user_frames(error) or last):
         return message
     return f"{message} ({os.path.basename(frames[-1][0])}, line {frames[-1][1]})"

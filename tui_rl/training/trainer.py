@@ -16,7 +16,7 @@ from tui_rl.runs.series import EPISODE_TABLE, STEP_TABLE
 from tui_rl.runs.storage.checkpoints import Checkpoint
 from tui_rl.snapshot import Misfit, NotSaveable
 from tui_rl.training import checkpoint
-from tui_rl.training.calls import may_compile_wholly
+from tui_rl.training.calls import AS_PYTHON, may_compile_wholly
 from tui_rl.training.failures import describe_failure, is_located
 from tui_rl.training.job import Job, next_sample, restart_note
 from tui_rl.training.layout import recorded_columns
@@ -162,7 +162,9 @@ class Trainer:
         moved = slice(first, None if self.failure else self._finished + 1)
         statuses = np.where(self._outcomes[:, 2], DIVERGED, FINISHED)
         statuses[self._finished :] = FAILED if self.failure else STARTED
-        notes, self._notes = self._notes, []
+        # Code that fails at once needs mending, not advice on its speed.
+        notes = [note for note in self._notes if not (self.failure and AS_PYTHON in note)]
+        self._notes = []
         return Update(
             config=self.job.config,
             rows={name: self._as_table(name, found) for name, found in rows.items()},
@@ -203,7 +205,7 @@ class Trainer:
         return (found := self.checkpoint()) and found.content
 
     def _after_pause(self) -> list[Sample]:
-        """Note how far the loop has got, and get it ready to go on. Return any sample that is due."""
+        """Note how far the loop has got, and ready it to go on. Return any sample that is due."""
         job, loop, first = self.job, self.loop, self._first_queued
         self._finished = first + loop.finished
         self._outcomes[first : self._finished] = loop.outcomes[: loop.finished]

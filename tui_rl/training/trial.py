@@ -46,7 +46,7 @@ class Trial:
             self._copy_new_state()
 
     def _copy_new_state(self) -> None:
-        """For the loop to start another seed from: each part's address, its copy's, and its size."""
+        """For the loop to start another seed from: each part's address, its copy's, its size."""
         seen: set[int] = set()
         roots = (self.agent, self.env, self.step, self.tracker)
         parts = [part for root in roots for part in snapshot.parts_of(root, seen)]

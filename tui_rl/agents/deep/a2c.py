@@ -72,6 +72,7 @@ class A2C(PolicyGradientAgent):
         self.critic.initialise(self.rng)
 
     def actor_loss(self, log_prob: Dual, episode: Trajectory, t: int) -> Dual:
+        """−log π(A_t|S_t)·(G_{t:t+n} − V(S_t)) (Sutton and Barto, §13.5)."""
         return -log_prob * episode.advantages[t]
 
     def critic_loss(self, value: Dual, target: float) -> Dual:
@@ -92,8 +93,9 @@ class A2C(PolicyGradientAgent):
 
         # The critic moves towards the n-step returns.
         prediction = self.critic.forward(inputs)
-        monte_carlo = self.targets(rewards, prediction.values, UNLIMITED, step)
-        self.rms_error = rms_difference(prediction.values, monte_carlo)
+        self.rms_error = rms_difference(
+            prediction.values, self.targets(rewards, prediction.values, UNLIMITED, step)
+        )
         values = self.critic.target_value(inputs) if self.tau < 1 else prediction.values
         targets = self.targets(rewards, values, live.n_steps, step)
         self.value_loss = self.critic.minimise(

@@ -13,7 +13,6 @@ from tui_rl.agents.parts import (
     exp,
     generalised_advantages,
     reward_scale,
-    rms,
     standardise,
     zeros,
 )
@@ -86,7 +85,7 @@ class PPO(PolicyGradientAgent):
         self.critic.initialise(self.rng)
 
     def actor_loss(self, log_prob: Dual, batch: Minibatch, i: int) -> Dual:
-        """The clipped objective (Schulman et al., 2017, equation 7)."""
+        """The clipped objective (Schulman et al., 2017, eq. 7). `minimise` adds the entropy."""
         ratio, advantage = exp(log_prob - batch.log_probs[i]), batch.advantages[i]
         clipped = clip(ratio, 1.0 - self.live.clip, 1.0 + self.live.clip)
         return -min(ratio * advantage, clipped * advantage)
@@ -113,21 +112,16 @@ class PPO(PolicyGradientAgent):
     def compute_advantages(self) -> None:
         """Generalised advantage estimation, and the returns that the critic is to learn."""
         rollout, gamma = self.rollout, self.live.gamma
-        values, next_values = rollout.values(self.critic, self.encoder)
+        values, next_values = rollout.values(self.critic, self.encoder)  # a terminal V(s′) is 0
         for i in range(len(values)):
             reward = np.float32(self.scale * rollout.rewards[i])
             rollout.td_errors[i] = reward + gamma * next_values[i] - values[i]
 
-        self.rms_error = rms(self.advantages(gamma))  # with λ = 1, an advantage is G − V
-        advantages = self.advantages(gamma * self.live.gae_lambda)
+        decay, advantages = gamma * self.live.gae_lambda, rollout.advantages
+        generalised_advantages(rollout.td_errors, rollout.ended, self.envs, decay, advantages)
         for i in range(len(values)):
             rollout.returns[i] = values[i] + advantages[i]
-
-    def advantages(self, decay: float) -> Floats:
-        rollout = self.rollout
-        return generalised_advantages(
-            rollout.td_errors, rollout.ended, self.envs, decay, rollout.advantages
-        )
+        self.rms_error = rollout.rms_error(gamma)
 
     def update(self, batch: Minibatch) -> None:
         lr, max_norm = self.live.lr, self.live.max_grad_norm

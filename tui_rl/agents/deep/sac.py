@@ -55,6 +55,7 @@ class SAC(DeepAgent):
         self.replay = ReplayBuffer(task, settings.buffer_size, rows)
         self.scale, self.target_entropy = 1.0, -float(task.action_size)
 
+        # α, the temperature, is reported as entropy_weight. Its logarithm is what is learnt.
         self.tunes_alpha = settings.temperature == "auto"
         self.log_alpha, self.log_alpha_gradient, self.alpha_optimiser = zeros(1), zeros(1), Adam(1)
         self.log_alpha[0] = 0.0 if self.tunes_alpha else math.log(settings.temperature)
@@ -64,14 +65,14 @@ class SAC(DeepAgent):
         self.critic.initialise(self.rng)
 
     def actor_loss(self, log_prob: Dual, q: Dual) -> Dual:
-        """α·log π(a|s) − Q(s, a) (Haarnoja et al., 2018, equation 7). α is the entropy weight."""
+        """α·log π(a|s) − min(Q₁, Q₂)(s, a) (Haarnoja et al., 2018, equation 7)."""
         return self.entropy_weight * log_prob - q
 
     def critic_loss(self, q: Dual, target: float) -> Dual:
         return (q - target) * (q - target)
 
     def compute_targets(self, batch: Batch) -> None:
-        """r + γ·(Q_target(s′, a′) − α·log π(a′|s′)), where a′ is drawn from π."""
+        """r + γ·(min of the twins' Q_target(s′, a′) − α·log π(a′|s′)), with a′ drawn from π."""
         pairs, log_probs = self.actor.sample(self.encoder.encode(batch.next_observations), self.rng)
         next_q = self.critic.target_value(pairs)
         for i in range(len(batch.targets)):

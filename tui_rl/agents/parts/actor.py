@@ -9,7 +9,7 @@ from tui_rl.agents.parts.critic import Critic
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled, kernel
-from tui_rl.jit.dual import Dual, as_dual
+from tui_rl.jit.dual import Dual, as_loss
 from tui_rl.maths.distributions import Categorical, Gaussian, SquashedGaussian
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import copy_row, total
@@ -57,7 +57,7 @@ class Actor(Compiled):
             self.network.forward(batch.inputs), batch.actions
         )
         for i in range(rows):
-            found = as_dual(loss(Dual(log_probs[i], 1.0), batch, i))
+            found = as_loss(loss(Dual(log_probs[i], 1.0), batch, i))
             slopes[i] = share * found.slope
             summed += found.value
         gradient = self.policy.backward(batch.actions, slopes, share * entropy_weight)
@@ -134,8 +134,8 @@ class SquashedActor(Compiled):
         actions, log_probs = self.policy.rsample(self.network.forward(inputs), rng, False)
         q = critic.forward(self.join(inputs, actions))
         for i in range(rows):  # one partial derivative at a time
-            by_log_prob = as_dual(loss(Dual(log_probs[i], 1.0), Dual(q.values[i], 0.0)))
-            by_value = as_dual(loss(Dual(log_probs[i], 0.0), Dual(q.values[i], 1.0)))
+            by_log_prob = as_loss(loss(Dual(log_probs[i], 1.0), Dual(q.values[i], 0.0)))
+            by_value = as_loss(loss(Dual(log_probs[i], 0.0), Dual(q.values[i], 1.0)))
             self._log_prob_slopes[i] = share * by_log_prob.slope
             self._value_slopes[i] = share * by_value.slope
             summed += by_value.value

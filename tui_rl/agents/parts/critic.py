@@ -7,7 +7,7 @@ import numpy as np
 
 from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled, unchecked_kernel
-from tui_rl.jit.dual import Dual, as_dual
+from tui_rl.jit.dual import Dual, as_loss
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import require
 from tui_rl.nets.network import Network
@@ -75,7 +75,7 @@ class Critic(Compiled):
         total, share, gradient = 0.0, 1.0 / len(targets), self._gradient[: len(targets)]
         for twin in range(len(self.networks)):
             for row in range(len(targets)):
-                found = as_dual(loss(Dual(self._outputs[twin, row], 1.0), targets[row]))
+                found = as_loss(loss(Dual(self._outputs[twin, row], 1.0), targets[row]))
                 gradient[row, 0] = share * found.slope
                 total += found.value
             norm = self.networks[twin].backward(prediction.inputs, gradient, lr, max_norm)

@@ -5,7 +5,7 @@ from typing import Any
 
 from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled
-from tui_rl.jit.dual import Dual, as_dual
+from tui_rl.jit.dual import Dual, as_loss
 from tui_rl.maths.random import Random
 from tui_rl.nets.network import Network
 
@@ -38,11 +38,13 @@ class QNetwork(Compiled):
         max_norm: float,
     ) -> tuple[float, float]:
         """One step on the mean of loss(Q(s, a), target). Return it, and the gradient's norm."""
+        if not len(inputs) == len(actions) == len(targets):
+            raise ValueError("there must be an action and a target for each row of the inputs")
         q, gradient = self.network.forward(inputs), self._gradient[: len(targets)]
         total, share = 0.0, 1.0 / len(targets)
         for row in range(len(targets)):
             taken = int(actions[row, 0])
-            found = as_dual(loss(Dual(q[row, taken], 1.0), targets[row]))
+            found = as_loss(loss(Dual(q[row, taken], 1.0), targets[row]))
             for action in range(gradient.shape[1]):
                 gradient[row, action] = share * found.slope if action == taken else 0.0
             total += found.value

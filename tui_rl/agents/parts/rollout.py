@@ -10,7 +10,8 @@ from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled, kernel
 from tui_rl.maths.random import Random
-from tui_rl.maths.vectors import copy, copy_row
+from tui_rl.maths.returns import generalised_advantages
+from tui_rl.maths.vectors import copy, copy_row, rms
 
 
 class Minibatch(NamedTuple):
@@ -37,6 +38,7 @@ class RolloutBuffer(Compiled):
         self.td_errors, self.advantages, self.returns = (zeros(size, dtype=float) for _ in range(3))
 
         self._values, self._next_values = zeros(size, dtype=float), zeros(size, dtype=float)
+        self._errors = zeros(size, dtype=float)
         self._order = zeros(size, dtype=np.int64)
         self._inputs, self._actions = zeros(batch_size, inputs), zeros(batch_size, task.action_size)
         self._columns = zeros(3, batch_size, dtype=np.float64)
@@ -72,6 +74,11 @@ class RolloutBuffer(Compiled):
             else:
                 next_values[row] = values[row + self._envs]
         return values, next_values
+
+    def rms_error(self, gamma: float) -> float:
+        """Of the values against their returns: with λ = 1, an advantage is G − V."""
+        errors = generalised_advantages(self.td_errors, self.ended, self._envs, gamma, self._errors)
+        return rms(errors)
 
     def shuffle(self, rng: Random) -> int:
         """Return the number of minibatches."""

@@ -17,6 +17,7 @@ class TDLambda(Predictor):
         delta = step.rewards[0] + self.gamma * self.next_value(step) - self.w[state]
         self.z.add(state, 1.0)  # z ← z + ∇v̂(S)
 
-        # w ← w + αδz, then z ← γλz. Traces end with their episode.
-        decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_
-        step.diverged = self.z.update(self.w, self.live.alpha * delta, decay, weight_limit(step))
+        change = self.live.alpha * delta  # w ← w + αδz
+        decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_  # z ← γλz
+        too_large = self.z.update(self.w, change, decay, weight_limit(step))
+        step.diverged = too_large

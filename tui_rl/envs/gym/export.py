@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tui_rl.envs.base import Environment
+from tui_rl.envs.base import Environment, task_of
 from tui_rl.envs.gym import spaces
 from tui_rl.envs.spaces import Discrete
 from tui_rl.maths.random import Random
@@ -28,7 +28,7 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         self.action_space = spaces.from_ours(env.action_space)
         self.tui_rl_scene = env.scene
         self.render_mode, self._latest = render_mode, None
-        self._elapsed, self._time_limit = 0, time_limit or env.time_limit
+        self._elapsed, self._time_limit = 0, time_limit or task_of(env).time_limit
         if table := env.transitions():  # published as the toy-text envs do
             columns = np.stack([table.chance, table.next_state, table.reward, table.terminal], -1)
             self.P = [

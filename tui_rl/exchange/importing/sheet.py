@@ -112,7 +112,8 @@ class Sheet:
                 self.first_rows.append(dict(zip(self.headings, row, strict=True)))
         bounds.check(len(self.first_rows), limits.TRIALS, "trials")
         if self._about:
-            self.abouts |= {row: text for row, text in enumerate(cells[self._about], first) if text}
+            abouts = enumerate(cells[self._about], first)
+            self.abouts |= {row: text for row, text in abouts if len(text) > 1}
         for name, batches in self.columns.items():
             column = cells[name]
             if column.count(column[0]) == len(column):  # a setting, which then takes no memory

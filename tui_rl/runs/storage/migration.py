@@ -376,6 +376,8 @@ def _nested(old: dict[str, Any], task: Any) -> dict[str, Any]:
     old |= {"tracker.episode_rows": episodes, "tracker.interval_start": steps}
     rewards = [np.abs(a).max(initial=0).item() for k, a in old.items() if k.endswith("rewards")]
     old["step.largest_reward"] = max(rewards)
+    if not task.replayed and old["tally.frames"].shape[2] > 1:  # it kept the start of a one-hot row
+        old["tally.frames"] = old["tally.frames"].argmax(axis=2, keepdims=True).astype(np.float32)
     if "env.states" in old:
         names = STATE_NAMES.get(task.scene.get("kind"), ("state",))
         for i, state in enumerate(old.pop("env.states")):

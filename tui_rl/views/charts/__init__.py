@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from tui_rl.views.charts.axes import framed
 from tui_rl.views.charts.curves import curve_plots
 from tui_rl.views.charts.plot import HeatMap, Plot
 from tui_rl.views.charts.sweeps import heat_maps, sweep_plots
@@ -17,5 +18,7 @@ CHARTS: dict[str, Callable[[Sequence[Shown], View, Shown | None], Charts]] = {
 
 
 def charts(shown: Sequence[Shown], view: View, selected: Shown | None = None) -> Charts:
-    """One for each panel."""
-    return CHARTS[view.chart](shown, view, selected) if shown else [Plot("")]
+    """One for each panel. Any that has not chosen its ranges is given the usual ones."""
+    made = CHARTS[view.chart](shown, view, selected) if shown else [Plot("")]
+    unframed = [plot for plot in made if isinstance(plot, Plot) and not plot.x_range]
+    return framed(unframed, view.zoom, view.y_zoom) if len(unframed) == len(made) else made
