@@ -51,3 +51,10 @@ def test_it_resumes_from_its_checkpoint_to_the_same_episodes(name, folder):
             np.testing.assert_allclose(
                 config.series(metric), np.array(values, float), rtol=rounding, err_msg=metric
             )
+
+
+def test_a_network_on_a_discrete_env_with_no_picture_resumes_from_its_checkpoint(folder):
+    record = tui_rl.resume(folder / "a2c-corridor.json", steps=300, trust=True).record
+    assert (record.header.status, restarts(record)) == ("finished", [])
+    (again,) = rerun(record).configs
+    np.testing.assert_array_equal(record.configs[0].series("reward"), again.series("reward"))
