@@ -25,6 +25,7 @@ from tui_rl.views.terminal.picture import Look
 from tui_rl.views.view import View
 
 DOWN, UP, F3, RUN, STOP = "\x1b[B", "\x1b[A", "\x1bOR", "\x12", "\x18"
+ESCAPE, FORK = "\x1b", "\x06"
 
 
 class App:
@@ -139,6 +140,17 @@ def main() -> None:
         )
 
         row("Peak memory so far", f"{app.status('VmHWM') * 1024 / 1e6:.0f} MB")
+
+        app.press(UP + DOWN + "0.0025" + RUN, lambda text: "lr=" not in text and "finished" in text)
+        app.press(ESCAPE)
+        app.press("3", lambda text: "FORK" in text)
+        row(
+            "Nudge to finished fork, at episode 300 of 1,000",
+            f"{app.nudges('lr@300', ['0.005', '0.01', '0.02']):.2f} s",
+        )
+        app.press(FORK)
+        app.press(ESCAPE)
+        app.press(UP + DOWN + "0.02")
 
         app.press(UP)
         app.press("100")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tui_rl.errors import InputError
-from tui_rl.experiment import OPTIONS, Experiment, Search, checked_text
+from tui_rl.experiment import OPTIONS, Budget, Change, Experiment, Search, checked_text
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.report import overview, summary_rows
 from tui_rl.runs.storage import store
@@ -31,6 +31,7 @@ class Run:
         self.id, self.name = header.id, header.name
         self.notes, self.starred = header.notes, header.starred
         self.status, self.env = header.status, header.env
+        self.parent = header.parent
         self.env_steps, self.train_seconds = header.env_steps, header.train_seconds
 
     @property
@@ -105,6 +106,37 @@ class Run:
             vars(self).update(changes)
         return self
 
+    def fork(
+        self,
+        at: int | None = None,
+        *,
+        at_step: int | None = None,
+        config: int | None = None,
+        episodes: int | None = None,
+        steps: int | None = None,
+        name: str | None = None,
+        trust: bool = False,
+        jobs: int | None = None,
+        cluster: str | None = None,
+        dir: Place | None = None,
+        **settings: Any,
+    ) -> "Run":
+        """A new run: this one's first `at` episodes, or `at_step` steps, then these settings."""
+        from tui_rl.planning.forks import fork_of, read_point
+        from tui_rl.planning.trust import check_trainable
+
+        point, record = read_point(at, at_step), self.record
+        check_trainable(record, trust)
+        fork = fork_of(record, point, settings, config, Budget.read(episodes, steps), name)
+        beside = None if self.path.parent == store.EXAMPLES else self.path.parent
+        return _wait(_start(fork, jobs, cluster, dir or beside))
+
+    def set(self, **settings: Any) -> Change:
+        """Change live settings while any process trains the run. Return where they apply."""
+        from tui_rl.runs.storage import steering
+
+        return steering.request(self.path, settings)
+
     def export(self, to: Place, **options: Any) -> Path:
         from tui_rl.exchange.export import export
 
@@ -131,7 +163,7 @@ def _wait(session: "Session") -> Run:
 
 
 def _start(
-    experiment: Experiment, jobs: int | None, cluster: str | None, dir: Place | None
+    experiment: Experiment | Record, jobs: int | None, cluster: str | None, dir: Place | None
 ) -> "Session":
     from tui_rl.execution import launch
 

@@ -3,6 +3,7 @@ and a run stores it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Annotated, Any, Literal, NamedTuple
 
 from annotated_types import Interval, MaxLen
@@ -62,8 +63,16 @@ class Change:
 
     at: Whole
     unit: Unit = "steps"
-    settings: dict[str, Any] = field(default_factory=dict)  # new values of live settings
+    # New values of live settings. In an experiment, a list makes a configuration of each value.
+    settings: dict[str, Any] = field(default_factory=dict)
     budget: Whole | None = None  # what schedules take as the budget's size from here on
+
+
+def in_order(timeline: list[Change]) -> list[Change]:
+    """Of the changes that a trial has reached, the last of these wins. Episodes cannot be sorted
+    among steps, so where the unit changes, the order is the written one."""
+    stretches = groupby(timeline, key=lambda change: change.unit)
+    return [c for _, changes in stretches for c in sorted(changes, key=lambda change: change.at)]
 
 
 @dataclass(kw_only=True)

@@ -274,3 +274,15 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(tui_rl.InputError, match=r"tui-rl\[cluster\]"):
         tui_rl.run("a2c", cluster="never used")
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "CartPole-v0"])
+def test_a_run_steered_on_a_cluster_equals_a_local_one_with_its_timeline(shared, env, monkeypatch):
+    monkeypatch.setattr(cluster.ClusterWorker, "slice_seconds", 0.002)
+    shared.have_workers(1)
+    session = shared.start(env=env, steps=4000, seeds=5)
+    wait_until(lambda: session.record.env_steps)
+    change = session.steer({"lr": 0.01}).result(120)
+    assert session.ended.wait(120)
+    local = tui_rl.run("a2c", env=env, steps=4000, seeds=5, timeline=[change])
+    assert_same_episodes(tui_rl.load(session.record.path), local)

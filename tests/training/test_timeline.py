@@ -118,7 +118,7 @@ def test_a_study_has_a_timeline(tmp_path):
         ({"timeline": [{"step": -5, "lr": 0}]}, "step must be"),
         ({"timeline": [{"lr": 0}]}, "needs a step or an episode"),
         ({"timeline": 5}, "needs a step or an episode"),
-        ({"timeline": [{"step": 5, "lr": 0}, {"episode": 5, "lr": 1}]}, "not by both"),
+        ({"timeline": [{"step": 5, "lr": "1~0"}], "episodes": 9}, "at a number of episodes"),
         ({"batch_size": "8~64"}, "batch_size is structural"),
     ],
 )

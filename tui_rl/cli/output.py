@@ -165,20 +165,18 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
 def print_list(store: "Store", entries: Sequence["Entry"], as_json: bool) -> None:
     from tui_rl.runs.report import listing
     from tui_rl.views.tables.layout import aligned
-    from tui_rl.views.tables.listing import columns, name_of
+    from tui_rl.views.tables.listing import columns, families, name_of
 
     if as_json:
         return print_json([listing(entry) for entry in entries])
     if not entries:
         return say(f"No runs found in {store.folder}. `tui-rl run a2c` makes one.")
     width = _console().width if _console().is_terminal else 200
-    emit(
-        aligned(
-            columns(_look(), lambda e: name_of(e) if e.header else plain(e.path.name)),
-            entries,
-            width,
-        )
-    )
+    rows = families(entries)
+    names = {
+        e.path: indent + (name_of(e) if e.header else plain(e.path.name)) for indent, e in rows
+    }
+    emit(aligned(columns(_look(), lambda e: names[e.path]), [entry for _, entry in rows], width))
     for entry in entries:
         if entry.problem:
             say(f"{entry.path.name} is damaged: {entry.problem}")

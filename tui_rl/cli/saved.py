@@ -153,6 +153,32 @@ def attach(
     output.print_runs([load(path).record], json)
 
 
+def set_(run: o.RunName, pairs: o.Pairs = None, dir: o.Folder = None, json: o.Json = False) -> None:
+    """Change live settings of a run that another process is training.
+
+    Every seed takes them at the same point: just ahead of the furthest one that is unfinished.
+    Seeds that had finished are trained again from there.
+
+    \b
+    Example:
+      tui-rl set last lr=1e-4
+    """
+    from dataclasses import asdict
+
+    from tui_rl.api import load
+    from tui_rl.cli import output
+    from tui_rl.runs.storage import steering, store
+    from tui_rl.settings import show
+
+    path = store.Store(dir).find(run)
+    change = steering.request(path, o.read_pairs(pairs))
+    if json:
+        output.print_outcome([load(path).record], json, {"change": asdict(change)})
+    else:
+        settings = " ".join(f"{name}={show(value)}" for name, value in change.settings.items())
+        output.say(f"Set {settings} after {change.unit[:-1]} {change.at:,}.")
+
+
 def stop(run: o.RunName, dir: o.Folder = None, json: o.Json = False) -> None:
     """Stop a run that another process is training. It is saved, and can be resumed."""
     from tui_rl.api import load

@@ -201,6 +201,46 @@ def rerun(
         driver.start(repeat_of(driver.original), name)
 
 
+def fork(
+    run: o.RunName,
+    pairs: o.Pairs = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="EPISODE", help="Branch after this episode.")
+    ] = None,
+    at_step: Annotated[str | None, typer.Option(metavar="STEP", help="Or after this step.")] = None,
+    config: Annotated[
+        int | None, typer.Option(metavar="N", help="Only this configuration, from 0.")
+    ] = None,
+    episodes: o.Episodes = None,
+    steps: o.Steps = None,
+    name: o.Name = None,
+    trust: o.Trust = False,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    tui: o.Tui = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Start a new run that shares a run's past, and then takes other settings.
+
+    \b
+    Examples:
+      tui-rl fork last --at 300 lr=1e-3,3e-4
+      tui-rl fork last --at-step 5e4 entropy=0.1~0
+    """
+    with _driver(dir, jobs, cluster, json, tui) as driver:
+        from tui_rl.experiment import Budget
+        from tui_rl.planning.forks import fork_of, read_point
+
+        point, changes, budget = (
+            read_point(at, at_step),
+            o.read_pairs(pairs),
+            Budget.read(episodes, steps),
+        )
+        driver.start(fork_of(driver.trusted(run, trust), point, changes, config, budget, name))
+
+
 def confirm(
     run: o.RunName,
     name: o.Name = None,

@@ -61,7 +61,9 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
 
         if record.details.imported_from:
             raise InputError("Another tool trained this run, so it cannot become a study.")
-        file.write(dumps(record.experiment, path.parent).encode())
+        outdated = record.details.search_outdated
+        experiment = record.as_grids(record.configs) if outdated else record.experiment
+        file.write(dumps(experiment, path.parent).encode())
     else:
         from tui_rl.exchange.policy import write
 

@@ -244,6 +244,9 @@ class ClusterWorker:
     def checkpoint(self) -> Checkpoint | None:
         return self._checkpoint
 
+    def release(self) -> None:
+        self._cluster.release(self)
+
     def close(self) -> None:
         self._cluster.close()
 

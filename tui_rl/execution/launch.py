@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,12 @@ def start(
 ) -> Session:
     record = what if isinstance(what, Record) else new_record(plan(what))
     record.header.group = group
-    folder.place(record)
+    path = folder.place(record)
+    if record.origin and record.header.parent:
+        (source, places), record.origin = record.origin, None
+        parents = Checkpoints(source, record.header.parent.id)
+        with suppress(OSError, InputError):  # without them, the fork trains from its seeds
+            Checkpoints(path, record.header.id).inherit(parents, places, record.configs)
     return Session(record, workers, after)
 
 

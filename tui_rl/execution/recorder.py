@@ -4,20 +4,27 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from platformdirs import user_data_path
 
+from tui_rl import limits
 from tui_rl.errors import InputError, as_text
-from tui_rl.runs.model import Record, Update
+from tui_rl.experiment import Change
+from tui_rl.runs.model import Configuration, Header, Parent, Record, Update
+from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
 from tui_rl.runs.storage.files import STOP, beside
 from tui_rl.runs.storage.header import refresh_header
 from tui_rl.runs.storage.journal import JournalWriter
+
+SLOW = 10.0  # seconds of training that are worth keeping, rather than doing again
+OTHER_PAST = "Some episodes had to be trained again, and came out differently the second time."
 
 
 class Recorder:
@@ -35,6 +42,7 @@ class Recorder:
         self._updates: list[Update] = []
         self._unwritten: dict[tuple[int, int], Checkpoint] = {}  # by configuration and seed
         self._open, self._displaced = True, False
+        self._outdated = False  # the JSON lacks a change, which the journal cannot hold
         self._configs_on_disk = len(record.configs)
         self._stop_file.unlink(missing_ok=True)
         self.checkpoints.set_aside_if_damaged()
@@ -48,7 +56,10 @@ class Recorder:
     def add(self, update: Update, seed: int = 0, checkpoint: Checkpoint | None = None) -> None:
         with self._lock:
             if self._open:
-                self.record.configs[update.config].apply(update)
+                config = self.record.configs[update.config]
+                if config.timeline or self.record.header.parent:
+                    update.notes += [OTHER_PAST] * _contradicts(config, update)
+                config.apply(update)
                 self._updates.append(update)
                 if checkpoint:
                     self._unwritten[update.config, seed] = checkpoint
@@ -66,16 +77,66 @@ class Recorder:
             updates, checkpoints = self._updates[:], dict(self._unwritten)
         with suppress(OSError):
             self._check_lease()
+            if self._outdated:
+                store.save(self.record)
+                self._outdated = False
             new = range(self._configs_on_disk, len(self.record.configs))
             if updates or new:  # first, so that a checkpoint is never ahead of the results
                 self.journal.append(updates, self.record, new)
                 self._configs_on_disk = new.stop
                 del self._updates[: len(updates)]
             if checkpoints:
-                self.checkpoints.write(checkpoints, patience=0.1)
+                self._write(checkpoints, patience=0.1)
             with self._lock:
                 waiting = self._unwritten.items()
                 self._unwritten = {k: v for k, v in waiting if checkpoints.get(k) is not v}
+
+    def _write(
+        self, checkpoints: dict[tuple[int, int], Checkpoint], patience: float | None = None
+    ) -> None:
+        configs, room = self.record.configs, 0
+        if any(configs[place].seconds.max() >= SLOW for place in {p for p, _ in checkpoints}):
+            room = self.checkpoints.room_for(len(configs) * self.record.experiment.seeds)
+        self.checkpoints.write(checkpoints, patience, room)
+
+    def rewind(self, change: Change, amend: Callable[[], None]) -> None:
+        """Take back the trials that are past a change, and save the run as `amend` leaves it.
+
+        No worker may be training. A kill at any moment leaves the run wholly before or after.
+        """
+        record = self.record
+        self.flush()
+        self._check_lease()
+        if self._unwritten:
+            self._write(self._unwritten)
+        store.save(record)
+        self.journal.restart()
+        self._updates, self._unwritten, self._configs_on_disk = [], {}, len(record.configs)
+
+        past = [(p, c, t) for p, c in enumerate(record.configs) for t in c.reached(change)]
+        ends = {(p, c.seeds[t]): c.steps_before(t, change) for p, c, t in past}
+        lost = (c.seconds[t] * (1 - ends[p, c.seeds[t]] / max(c.steps[t], 1)) for p, c, t in past)
+        if sum(lost) >= SLOW:
+            self._keep_copy(change)
+        self.checkpoints.forget_after(ends)
+        for _, config, trial in past:
+            config.take_back(trial, change)
+        amend()
+        self._outdated = True
+        self.flush()
+
+    def _keep_copy(self, change: Change) -> None:
+        """The run so far, as a stopped fork of itself."""
+        record, header = self.record, self.record.header
+        assert record.path
+        parent = Parent(id=header.id, name=header.name, at=change.at, unit=change.unit)
+        name = f"unchanged: {header.name}"[: limits.NAME_LENGTH]
+        own = Header(
+            name=name, parent=parent, status="stopped", pid=None, train_seconds=header.train_seconds
+        )
+        copy = store.Store(record.path.parent).add(replace(record, header=own))
+        assert copy.path
+        Checkpoints(copy.path, own.id).copy_from(self.checkpoints)
 
     def save(self) -> None:
         """Rewrite the JSON for a new status."""
@@ -99,7 +160,7 @@ class Recorder:
                 self.flush()
             self._check_lease()
             if self._unwritten:
-                self.checkpoints.write(self._unwritten)
+                self._write(self._unwritten)
                 self._unwritten = {}
             store.save(self.record)
             self.saved = True
@@ -148,6 +209,16 @@ class Recorder:
         store.write(rescued, path)
         vars(self.record.header).update(vars(header))
         self.record.path, self.checkpoints, self.saved = path, checkpoints, True
+
+
+def _contradicts(config: Configuration, update: Update) -> bool:
+    """Whether episodes that were trained again differ from those on record."""
+    table, rows = config.tables[EPISODE_TABLE], update.rows.get(EPISODE_TABLE)
+    if rows is None or config.binned_after:  # a bin that was not full is meant to change
+        return False
+    rows = rows[rows[:, 1] < table.rows[rows[:, 0].astype(int)]]
+    trials, numbers = rows[:, :2].T.astype(int)
+    return not np.array_equal(table.values[:, trials, numbers], rows[:, 2:].T, equal_nan=True)
 
 
 def _refuges() -> Iterator[Path]:

@@ -9,15 +9,19 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 from tui_rl import limits
-from tui_rl.errors import as_text
+from tui_rl.errors import InputError, as_text
 from tui_rl.execution.recorder import Recorder
 from tui_rl.execution.workers import LocalWorker, Terminated, Worker
+from tui_rl.experiment import Change
 from tui_rl.jit.dependencies import forget_fingerprints
+from tui_rl.planning import forks
 from tui_rl.runs.model import (
     DIVERGED,
     FAILED,
@@ -30,6 +34,7 @@ from tui_rl.runs.model import (
 )
 from tui_rl.runs.storage.checkpoints import Checkpoint
 from tui_rl.runs.storage.journal import JournalWriter
+from tui_rl.runs.storage.steering import Requests
 from tui_rl.runs.storage.store import unwritable
 from tui_rl.settings import Count
 from tui_rl.training.failures import describe_failure
@@ -98,6 +103,7 @@ class Session:
         header.pid, header.error = os.getpid(), None
         try:
             journal = journal or JournalWriter(record.path)
+            self._requests = Requests(record.path)
             self.recorder = Recorder(record, journal)
         except BaseException as error:
             if journal:
@@ -110,6 +116,7 @@ class Session:
         self.paused = False
         self._stopping = threading.Event()
         self.restarts: set[str] = set()  # why trials had to be trained again from their seeds
+        self._changes: deque[tuple[dict[str, Any], Future[Change]]] = deque()  # not yet made
         self._make_workers = workers
         self._workers: list[Worker] = []
         self._expected: dict[Worker, float] = {}  # by when each should answer
@@ -122,6 +129,45 @@ class Session:
 
     def stop(self) -> None:
         self._stopping.set()
+
+    def steer(self, changes: Mapping[str, Any]) -> Future[Change]:
+        """Give live settings new values, for every trial, from just ahead of the furthest one
+        that is unfinished. The future has that point once it is saved, or an InputError."""
+        made: Future[Change] = Future()
+        self._changes.append((forks.checked_steer(self.record, changes, self._sources), made))
+        if self.ended.is_set():
+            self._refuse_changes()
+        return made
+
+    def _take_request(self) -> None:
+        if (changes := self._requests.take()) is not None:
+            try:
+                made = self.steer(changes)
+            except InputError as error:
+                (made := Future()).set_exception(error)
+            made.add_done_callback(self._requests.answer)
+
+    def _make_changes(self) -> bool:
+        """While no worker trains. Return whether any was asked for."""
+        asked = bool(self._changes)
+        while self._changes and not self._stopping.is_set():
+            settings, made = self._changes.popleft()
+            try:
+                change, amend = forks.steering(self.record, settings)
+                self.recorder.rewind(change, amend)
+                self._seconds_at_start = self._watch.seconds
+                self._progress_at_start = self.record.progress
+                made.set_result(change)
+            except OSError as error:
+                made.set_exception(InputError(f"The change could not be saved: {error}."))
+            except InputError as error:
+                made.set_exception(error)
+        return asked
+
+    def _refuse_changes(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._changes.popleft()[1].set_exception(InputError(forks.TOO_LATE))
 
     @property
     def stopping(self) -> bool:
@@ -154,7 +200,9 @@ class Session:
         try:
             for earlier in self._after:
                 while not earlier.ended.wait(TICK) and not self._should_stop():
-                    pass
+                    self._take_request()
+                    with self._sources.in_use():
+                        self._make_changes()
             if self._after and not self._should_stop():
                 header.status = "running"
                 self.recorder.save()
@@ -164,11 +212,14 @@ class Session:
                 with self._sources.in_use():
                     for configs in self._rounds():
                         self._train(configs)
+                        while self._make_changes() and not self._should_stop():
+                            self._train(self.record.configs)
                         if self._should_stop():
                             break
         except Exception as error:
             header.error = as_text(describe_failure(error))
         try:
+            self._refuse_changes()
             self.recorder.close()
             header.train_seconds, header.pid = round(self._watch.seconds, 6), None
             header.status = self._outcome()
@@ -179,6 +230,7 @@ class Session:
                 with suppress(Exception):
                     worker.close()
             self.ended.set()
+            self._refuse_changes()
 
     def _rounds(self) -> Iterator[list[Configuration]]:
         if not self.record.experiment.search or self.record.details.search_complete:
@@ -202,6 +254,7 @@ class Session:
         for thread in threads:
             while thread.is_alive() and time.monotonic() < give_up:
                 thread.join(TICK)
+                self._take_request()
                 self.record.header.train_seconds = self._watch.seconds
                 if thread.is_alive() and time.monotonic() - flushed >= FLUSH_EVERY:
                     self.recorder.flush()
@@ -220,7 +273,7 @@ class Session:
 
     def _work(self, worker: Worker, waiting: deque[Trials]) -> None:
         with self._sources.in_use(), self._watch.counting():
-            while not self._stopping.is_set():
+            while not (self._stopping.is_set() or self._changes):
                 try:
                     batch = waiting.popleft()
                 except IndexError:
@@ -233,6 +286,7 @@ class Session:
                         self._fail(batch, describe_failure(error))
                 finally:
                     self._expected.pop(worker, None)
+                    worker.release()
 
     def _train_job(self, worker: Worker, batch: Trials) -> None:
         config = self.record.configs[batch.config]
@@ -241,14 +295,17 @@ class Session:
         with self._watch.counting(0 if warm else -1):
             job = make_job(self.record, batch, self.recorder.checkpoints)
             worker.begin(job)
-            update = worker.advance(worker.slice_seconds if warm else 0.0)
+            if self._changes:  # it may have waited long for its place on a cluster
+                return
+            update = worker.advance(worker.slice_seconds if warm and not self.paused else 0.0)
         self._warm.add(kind)
 
         longest, checkpoint_due = worker.slice_seconds, time.monotonic() + CHECKPOINT_EVERY
         while True:
             stopping, started = self._stopping.is_set(), time.monotonic()
             done = update.trials[-1] == job.trials[-1] and update.statuses[-1] != STARTED
-            due = done or stopping or self.paused or started > checkpoint_due
+            leaving = done or stopping or bool(self._changes)
+            due = leaving or self.paused or started > checkpoint_due
             checkpoint = None
             if due and update.statuses[-1] != FAILED and (job.keeps_checkpoint or not done):
                 checkpoint = self._checkpoint(worker, job, update, is_last=done or stopping)
@@ -258,12 +315,13 @@ class Session:
                 update = replace(update, statuses=statuses, error=None)
             self.restarts.update(filter(is_restart_note, update.notes))
             self.recorder.add(update, config.seeds[update.trials[-1]], checkpoint)
-            if done or stopping:
+            if leaving:
                 return
             if self.paused:
                 with self._watch.counting(-1):
                     while self.paused and not self._stopping.wait(TICK / 2):
-                        pass
+                        if self._changes:
+                            return
             started = time.monotonic()
             self._expected[worker] = started + min(2 * longest, LONGEST_WAIT)
             update = worker.advance(0.0 if self._stopping.is_set() else worker.slice_seconds)

@@ -32,6 +32,7 @@ class Worker(Protocol):
     def begin(self, job: Job) -> None: ...
     def advance(self, seconds: float) -> Update: ...
     def checkpoint(self) -> Checkpoint | None: ...
+    def release(self) -> None: ...
     def close(self) -> None: ...
 
 
@@ -75,6 +76,9 @@ class LocalWorker:
 
     def checkpoint(self) -> Checkpoint | None:
         return self._trainer.checkpoint()
+
+    def release(self) -> None:
+        """The job is over for now. Only a cluster has others waiting for its place."""
 
     def close(self) -> None:
         self._spares.clear()

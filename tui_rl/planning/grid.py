@@ -115,7 +115,7 @@ def read_grid(
         for env in envs
         for algorithm in algorithms_in(grid)
     ]
-    _refuse_unused(given, found)
+    refuse_unused(given, found)
     return found
 
 
@@ -135,7 +135,7 @@ def _read_options(algorithm: str, env: str, given: Grid, defaults: Mapping[str, 
     return Options(algorithm, env, declared, values, list(asked), {"finite": bool(task.states)})
 
 
-def _refuse_unused(given: Mapping[str, Any], found: list[Options]) -> None:
+def refuse_unused(given: Mapping[str, Any], found: list[Options]) -> None:
     known = {name: setting for options in found for name, setting in options.declared.items()}
     applicable = set().union(*(options.applicable() for options in found))
     for name in given:

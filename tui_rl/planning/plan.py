@@ -1,5 +1,6 @@
 """Checking an experiment, and making the untrained run that it asks for."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,13 +16,14 @@ from tui_rl.planning.grid import (
     check_pairing,
     first_values,
     read_grid,
+    refuse_unused,
     task_for,
 )
 from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Configuration, Details, Header, Record
 from tui_rl.runs.scores import Score
-from tui_rl.settings import Choice, Code, Device, Number, Span, show
+from tui_rl.settings import Choice, Code, Device, Number, Span, schedule_ends, show
 from tui_rl.training import layout
 from tui_rl.training.timeline import schedules_of
 
@@ -64,16 +66,22 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
         else:
             grids.append(_checked_grid(added))
         size += sum(1 if experiment.search else found.count() for found in added)
+    timeline = [checked_change(change, options) for change in experiment.timeline]
+    lists = [(k, v) for c in timeline for k, v in c.settings.items() if isinstance(v, list)]
     if experiment.search:
         _check_search(options, envs)
+        if lists:
+            raise InputError("In a search, each change takes one value.", lists[0][0])
         size = experiment.search.trials
     else:
         _refuse_spans(options)
+        size = sum(
+            found.count() * math.prod(len(values) for k, values in lists if k in found.declared)
+            for found in options
+        )
     check_size(size, experiment.seeds)
     _check_chart(experiment.chart, options)
 
-    if len({change.unit for change in experiment.timeline if change.settings}) > 1:
-        raise InputError("A timeline goes by steps or by episodes, not by both.", "timeline")
     budgets = {env: _budget(experiment, first, env) for env in envs}
     for budget in budgets.values():
         check_rows(budget, size * experiment.seeds)
@@ -82,7 +90,7 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
         grids=grids,
         env=envs,
         name=experiment.name or _default_name(options, bool(experiment.search)),
-        timeline=[_checked_change(change, options) for change in experiment.timeline],
+        timeline=timeline,
         defaults=_defaults(options, {} if experiment.budget else budgets),
     )
     return Plan(checked, options, budgets, _scores(experiment.score, options), size, sources)
@@ -137,7 +145,7 @@ def _scores(name: str | None, options: list[Options]) -> list[Score]:
     return sorted(shared.values(), key=lambda score: score.name != ranking)
 
 
-def _checked_change(change: Change, options: list[Options]) -> Change:
+def checked_change(change: Change, options: list[Options]) -> Change:
     known = {name: setting for found in options for name, setting in found.declared.items()}
     settings = {}
     for given, value in change.settings.items():
@@ -149,8 +157,37 @@ def _checked_change(change: Change, options: list[Options]) -> Change:
                 raise InputError(
                     f"{name} is structural: {owner} is built on it, so it cannot change.", name
                 )
-        settings[name] = known[name].one(value)
+        values = [known[name].one(found) for found in known[name].read(value)]
+        settings[name] = values if len(values) > 1 else values[0]
+    refuse_unused(settings, options)
     return replace(change, settings=settings)
+
+
+def timelines_for(
+    timeline: list[Change], algorithm: str, settings: dict[str, Any], budget: Budget
+) -> list[list[Change]]:
+    """What a configuration takes of a timeline: one for each choice among the lists of values."""
+    agent, choices = catalogue.find(algorithm), []
+    schedules_of(agent, settings)
+    for change in timeline:
+        own = {k: as_list(v) for k, v in change.settings.items() if k in settings}
+        picks = [dict(zip(own, pick, strict=True)) for pick in itertools.product(*own.values())]
+        for pick in picks:
+            schedules_of(agent, settings | pick)
+            moving = [name for name, value in pick.items() if schedule_ends(value)]
+            if moving and change.at and change.unit != budget.unit:
+                raise InputError(
+                    f"A schedule runs to the end of the budget, so start {moving[0]}'s at a "
+                    f"number of {budget.unit}.",
+                    moving[0],
+                )
+        if own or change.budget:
+            choices.append([replace(change, settings=pick) for pick in picks])
+    return [list(chosen) for chosen in itertools.product(*choices)]
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _check_chart(chart: Chart, options: list[Options]) -> None:
@@ -232,7 +269,10 @@ def _default_name(options: list[Options], is_search: bool) -> str:
     return " ".join(["search"] * is_search + [algorithms, *changed.values()])[: limits.NAME_LENGTH]
 
 
-def new_configuration(checked: Plan, options: Options, settings: dict[str, Any]) -> Configuration:
+def new_configurations(
+    checked: Plan, options: Options, settings: dict[str, Any]
+) -> list[Configuration]:
+    """One, unless the timeline has a list of values."""
     agent, env = catalogue.find(options.algorithm), options.env
     task = task_for(agent, env, settings)
     check_pairing(options.algorithm, env, task)
@@ -243,28 +283,26 @@ def new_configuration(checked: Plan, options: Options, settings: dict[str, Any])
             from tui_rl.nets.torch_model import check_device
 
             check_device(value)
-    timeline = [
-        replace(change, settings={k: v for k, v in change.settings.items() if k in settings})
-        for change in checked.experiment.timeline
-    ]
-    for change in (Change(at=0), *timeline):
-        schedules_of(agent, settings | change.settings)
 
     budget, seeds = checked.budgets[env], checked.seeds
     exact = layout.binned_after(budget, checked.configurations * len(seeds))
-    return Configuration(
-        algorithm=options.algorithm,
-        env=env,
-        settings=settings,
-        seeds=list(seeds),
-        budget=budget,
-        timeline=timeline,
-        tables=layout.new_tables(agent, task, settings, budget, len(seeds), binned=bool(exact)),
-        binned_after=exact,
-        threshold=task.threshold,
-        scene=task.scene,
-        true_values=_by_state(agent.true_values(settings, task), task),
-    )
+    timelines = timelines_for(checked.experiment.timeline, options.algorithm, settings, budget)
+    return [
+        Configuration(
+            algorithm=options.algorithm,
+            env=env,
+            settings=settings,
+            seeds=list(seeds),
+            budget=budget,
+            timeline=timeline,
+            tables=layout.new_tables(agent, task, settings, budget, len(seeds), binned=bool(exact)),
+            binned_after=exact,
+            threshold=task.threshold,
+            scene=task.scene,
+            true_values=_by_state(agent.true_values(settings, task), task),
+        )
+        for timeline in timelines
+    ]
 
 
 def _by_state(values: Any, task: Task) -> list[float | None]:
@@ -283,7 +321,7 @@ def new_record(checked: Plan) -> Record:
         for settings in found.combinations()
     }
     with sources.in_use():
-        configs = [new_configuration(checked, *pair) for pair in wanted.values()]
+        configs = [c for pair in wanted.values() for c in new_configurations(checked, *pair)]
         for found in checked.options if experiment.search else ():  # so that their code is kept
             named = (found.values[k] for k, s in found.declared.items() if isinstance(s, Code))
             for name in filter(None, (name for names in named for name in names)):

@@ -16,7 +16,7 @@ from tui_rl.runs import stats
 from tui_rl.runs.model import FAILED, FINISHED, STARTED, UNDER_WAY, Configuration, Header, Record
 from tui_rl.runs.series import EPISODE_TABLE, Table
 from tui_rl.training import layout
-from tui_rl.training.job import keeps_checkpoints, next_sample, sampling, sources_of
+from tui_rl.training.job import keeps_checkpoints, regular, sampling, sources_of
 from tui_rl.training.timeline import schedules_of
 
 FINALISTS, FRESH_SEEDS = 3, 10
@@ -43,9 +43,8 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
             failed, finished = config.statuses == FAILED, config.statuses == FINISHED
             again = failed | (finished & (stale | extends))
             config.statuses[again], config.errors = STARTED, {}
-            if extends and again[0]:  # the last episode was sampled only for being the last
-                pattern, samples = sampling(record), config.samples.items()
-                config.samples = {k: v for k, v in samples if next_sample(k - 1, pattern) == k}
+            if extends and again[0]:
+                config.samples = regular(config.samples, sampling(record))
             config.notes += _edits(record, config)
             config.revision += 1
 
@@ -80,7 +79,7 @@ def _extend(record: Record, budget: Budget) -> None:
     """Up to the old budget, a schedule stays as it was. From there on, it is the longer run's."""
     experiment = record.experiment
     olds = sorted({config.budget.size for config in record.configs if config.budget})
-    follows = any(map(_follows_budget, record.configs))
+    follows = any(map(follows_budget, record.configs))
     if follows and len(olds) > 1:
         raise InputError("This run's envs have different budgets, so it cannot be extended.")
     if follows:
@@ -89,12 +88,13 @@ def _extend(record: Record, budget: Budget) -> None:
             changes.insert(0, Change(at=0, unit=budget.unit, budget=olds[0]))
         experiment.timeline = [*experiment.timeline, *changes]
     setattr(experiment, budget.unit, budget.size)
+    record.outdate_search()
     for config in record.configs:
         config.budget = budget
         config.timeline = [*config.timeline, *changes] if follows else config.timeline
 
 
-def _follows_budget(config: Configuration) -> bool:
+def follows_budget(config: Configuration) -> bool:
     agent, values = catalogue.find(config.algorithm), dict(config.settings)
     for change in (Change(at=0), *config.timeline):
         values |= change.settings
@@ -142,7 +142,8 @@ def _edits(record: Record, config: Configuration) -> list[str]:
     return [note for note in notes if note not in config.notes]
 
 
-def _untrained(record: Record, experiment: Experiment, configs: list[Configuration]) -> Record:
+def untrained(record: Record, experiment: Experiment, configs: list[Configuration]) -> Record:
+    """A new run of these configurations, with the code that `record` has."""
     details = replace(record.details, sources=dict(record.details.sources))
     repeat = Record(Header(name=experiment.name or ""), experiment, details)
     with sources_of(record).in_use():
@@ -157,7 +158,7 @@ def _untrained(record: Record, experiment: Experiment, configs: list[Configurati
 
 
 def repeat_of(record: Record) -> Record:
-    return _untrained(record, replace(record.experiment, name=record.header.name), record.configs)
+    return untrained(record, replace(record.experiment, name=record.header.name), record.configs)
 
 
 def confirmation_of(record: Record) -> Record:
@@ -165,22 +166,15 @@ def confirmation_of(record: Record) -> Record:
     rows = [row for row in stats.standings_of(record) if (row.rank or FINALISTS + 1) <= FINALISTS]
     configs = [row.config for row in rows] or record.configs[:FINALISTS]
     old = record.experiment
-    given = {name for grid in old.grids for name in grid}  # the rest are each env's own defaults
-    grids = [
-        {"algorithm": [c.algorithm]} | {k: [v] for k, v in c.settings.items() if k in given}
-        for c in configs
-    ]
     experiment = replace(
-        old,
-        grids=grids,
+        record.as_grids(configs),
         seed=old.seed + old.seeds,
         seeds=max(old.seeds, FRESH_SEEDS),
         name=f"fresh seeds: {record.header.name}"[: limits.NAME_LENGTH],
         question="How good are the best configurations on seeds that did not choose them?",
         chart=Chart(),
-        search=None,
     )
-    return _untrained(record, experiment, configs)
+    return untrained(record, experiment, configs)
 
 
 def first_difference(old: Record, new: Record) -> str | None:

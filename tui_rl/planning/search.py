@@ -7,7 +7,7 @@ from typing import Any
 import optuna
 
 from tui_rl.planning.grid import Options
-from tui_rl.planning.plan import new_configuration, plan
+from tui_rl.planning.plan import new_configurations, plan
 from tui_rl.runs import stats
 from tui_rl.runs.labels import identity
 from tui_rl.runs.model import Configuration, Record
@@ -40,7 +40,7 @@ def rounds(
         key = identity(found.algorithm, found.env, settings)
         if key not in drawn:
             if len(drawn) == len(record.configs):
-                record.configs.append(new_configuration(checked, found, settings))
+                record.configs += new_configurations(checked, found, settings)
             config = record.configs[len(drawn)]
             if key != (key := identity(config.algorithm, config.env, config.settings)):
                 study.tell(trial, state=optuna.trial.TrialState.FAIL)

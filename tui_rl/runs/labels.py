@@ -92,14 +92,34 @@ def _brief(values: list[Any]) -> dict[str, str]:
     return dict(zip(map(repr, values), texts, strict=True))
 
 
+def _varied_changes(configs: Sequence[Configuration]) -> dict[Configuration, dict[str, str]]:
+    """Where timelines give a setting several values at one point, as lr@300."""
+    changes = {
+        config: {f"{k}@{c.at}": v for c in config.timeline for k, v in c.settings.items()}
+        for config in configs
+        if config.timeline
+    }
+    taken: dict[str, dict[str, Any]] = {}
+    for own in changes.values():
+        for name, value in own.items():
+            taken.setdefault(name, {})[repr(value)] = value
+    texts = {name: _brief([*values.values()]) for name, values in taken.items() if len(values) > 1}
+    return {
+        config: {name: texts[name][repr(value)] for name, value in own.items() if name in texts}
+        for config, own in changes.items()
+    }
+
+
 def describe(configs: Sequence[Configuration]) -> list[Label]:
     names = {algorithm: varied(group) for algorithm, group in by_algorithm(configs).items()}
     texts = {name: _brief(values) for name, values in values_taken(configs).items()}
     algorithms, envs = _brief(list(names)), _brief(distinct(config.env for config in configs))
+    changes = _varied_changes(configs)
 
     def label(config: Configuration) -> Label:
         own = [name for name in names[config.algorithm] if name in config.settings]
         settings = {name: texts[name][repr(config.settings[name])] for name in own}
+        settings |= changes.get(config, {})
         title = algorithms[repr(config.algorithm)] if len(names) > 1 or not settings else ""
         return Label(title, settings | ({"env": envs[repr(config.env)]} if len(envs) > 1 else {}))
 

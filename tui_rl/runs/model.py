@@ -13,7 +13,7 @@ from annotated_types import Interval, MaxLen
 
 from tui_rl import limits
 from tui_rl.arrays import Floats, Ints
-from tui_rl.experiment import Budget, Change, Experiment, Whole
+from tui_rl.experiment import Budget, Change, Experiment, Unit, Whole, in_order
 from tui_rl.runs.scores import REWARD_SCORES, Score
 from tui_rl.runs.series import EPISODE_TABLE, Table
 
@@ -30,6 +30,18 @@ Derived = TypeVar("Derived")
 
 
 @dataclass(kw_only=True)
+class Parent:
+    """The run that a fork branches from. Nothing in the fork depends on its still being there."""
+
+    id: Annotated[str, MaxLen(64)]
+    name: Annotated[str, MaxLen(limits.NAME_LENGTH)]
+    at: Whole
+    unit: Unit
+    config: Whole | None = None  # if only this one of its configurations was forked
+    changes: dict[str, list[Any]] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
 class Header:
     """What a list of runs shows. It is the first line of the file, so that listing is quick."""
 
@@ -38,6 +50,7 @@ class Header:
     notes: Annotated[str, MaxLen(limits.NOTES_LENGTH)] = ""
     starred: bool = False
     group: str | None = None  # shared by the pokes of one sitting
+    parent: Parent | None = None
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
     status: Status = "queued"
     pid: Whole | None = field(default_factory=os.getpid)
@@ -63,6 +76,7 @@ class Details:
     scores: list[Score] = field(default_factory=lambda: [*REWARD_SCORES])  # the first one ranks
     log_settings: list[str] = field(default_factory=list)  # those that are plotted on a log axis
     search_complete: bool = False  # whether a search has drawn all its configurations
+    search_outdated: bool = False  # TPE chose them under another budget or timeline
     imported_from: str | None = None  # the kind of log, if another tool trained it
     sources: dict[str, str] = field(default_factory=dict)  # the user's code, by its file's path
     folder: str | None = None  # where it was launched, if it names a module that is found there
@@ -160,6 +174,50 @@ class Configuration:
         """How far each trial has got, in its budget's unit."""
         return self.steps if self.budget and self.budget.unit == "steps" else self.episodes
 
+    def settings_after(self, at: tuple[str, float] | None = None) -> dict[str, Any]:
+        """Those in force in the first trial at ("episode", n) or ("step", n), or at its end."""
+        reached = {"episodes": np.inf, "steps": np.inf}
+        if at and self.timeline:
+            known = dict(zip(reached, self._episode_ends(0), strict=True))
+            unit = f"{at[0]}s"
+            reached = {k: float(np.interp(at[1], known[unit], v)) for k, v in known.items()}
+            reached[unit] = at[1]
+        changes = (c for c in in_order(self.timeline) if c.at <= reached[c.unit])
+        return self.settings | {k: v for change in changes for k, v in change.settings.items()}
+
+    def _episode_ends(self, trial: int) -> tuple[Floats, Floats]:
+        """The episode and the step of the trial's start, and of each of its rows."""
+        table = self.tables[EPISODE_TABLE]
+        episodes, steps = (np.append(0, table.positions(a, trial)) for a in ("episode", "step"))  # type: ignore[arg-type]
+        return episodes[: len(steps)], steps[: len(episodes)]
+
+    def reached(self, change: Change) -> list[int]:
+        """The trials that have got as far as this change."""
+        done = self.steps if change.unit == "steps" else self.episodes
+        return np.flatnonzero(done >= change.at).tolist()
+
+    def steps_before(self, trial: int, change: Change) -> int:
+        """How much of a trial that has reached this change is sure to be untouched by it."""
+        episodes, steps = self._episode_ends(trial)
+        in_steps = change.unit == "steps"
+        applies = change.at if in_steps else steps[episodes.searchsorted(change.at, "right") - 1]
+        end = max(applies - 1, 0)
+        return int(steps[steps <= end][-1] if self.binned_after else end)
+
+    def take_back(self, trial: int, change: Change) -> None:
+        """Forget what the change would touch, so that the trial goes on from before it."""
+        (episodes, steps), end = self._episode_ends(trial), self.steps_before(trial, change)
+        row = steps.searchsorted(end, "right") - 1
+        self.seconds[trial] *= end / max(self.steps[trial], 1)
+        self._cut(trial, int(episodes[row]), end)
+        self.statuses[trial] = WAITING
+        self.errors.pop(trial, None)
+        if marks := [mark for mark in self.clocks.pop(trial, ()) if mark[0] <= end]:
+            self.clocks[trial] = marks
+        if trial == 0:
+            self.samples = {k: v for k, v in self.samples.items() if k <= episodes[row]}
+        self.revision += 1
+
     def apply(self, update: Update) -> None:
         for name, rows in update.rows.items():
             self.tables[name].write(rows)
@@ -225,6 +283,8 @@ class Record:
     details: Details = field(default_factory=Details)
     configs: list[Configuration] = field(default_factory=list)
     path: Path | None = None
+    # Until a fork starts: its parent's file, and each configuration's place there.
+    origin: tuple[Path, list[int]] | None = None
 
     @property
     def revision(self) -> tuple[int, str]:
@@ -238,6 +298,25 @@ class Record:
     def longest(self) -> int:
         """The most episodes that any trial has."""
         return max((int(config.episodes.max(initial=0)) for config in self.configs), default=0)
+
+    def as_grids(self, configs: list[Configuration]) -> Experiment:
+        """The experiment, with a grid for each of these configurations in place of its own."""
+        given = {name for grid in self.experiment.grids for name in grid}  # the rest are defaults
+        grids = {
+            repr(grid): grid
+            for c in configs
+            for grid in [
+                {"algorithm": [c.algorithm]} | {k: [v] for k, v in c.settings.items() if k in given}
+            ]
+        }
+        shared = all(config.timeline == configs[0].timeline for config in configs)
+        timeline = configs[0].timeline if configs and shared else self.experiment.timeline
+        return replace(self.experiment, grids=[*grids.values()], timeline=timeline, search=None)
+
+    def outdate_search(self) -> None:
+        """Its scores are about to change, and with them what TPE would choose."""
+        search = self.experiment.search
+        self.details.search_outdated = bool(search and search.sampler == "tpe")
 
     def count_trials(self, status: int) -> int:
         return sum(int((config.statuses == status).sum()) for config in self.configs)

@@ -1,6 +1,7 @@
 """A run as plain data, for `--json` and for Python."""
 
 import math
+from dataclasses import asdict
 from typing import Any
 
 from tui_rl.errors import as_text
@@ -21,7 +22,8 @@ def listing(entry: Entry) -> dict[str, Any]:
         facts: dict[str, Any] = {"id": stem, "name": stem, "status": "damaged"}
         facts |= {"error": entry.problem, "env_steps": 0, "train_seconds": 0.0}
     else:
-        facts = vars(entry.header)
+        parent = entry.header.parent
+        facts = vars(entry.header) | {"parent": parent and asdict(parent)}
     return facts | {"path": as_text(str(entry.path))}
 
 
@@ -83,7 +85,8 @@ def summary_rows(record: Record, score: Score | str | None = None) -> list[dict[
         facts = {"config": label, "algorithm": config.algorithm, "env": config.env}
         rows.append(
             facts
-            | {"settings": config.settings, "rank": place.rank, "ranked": place.compared}
+            | {"settings": config.settings, "timeline": [*map(asdict, config.timeline)]}
+            | {"rank": place.rank, "ranked": place.compared}
             | {k: v if math.isfinite(v) else None for k, v in numbers.items() if k not in facts}
             | {"length": int(summary.length.size), "length_unit": f"{summary.length.axis}s"}
             | {name: getattr(summary, name) for name in COUNTS}

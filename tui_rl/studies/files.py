@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from tui_rl import limits, user_code
 from tui_rl.errors import InputError, first_complaint, unknown
 from tui_rl.experiment import OPTIONS, Change, Chart, Experiment, Grid, Search, read_change
-from tui_rl.planning.plan import plan
+from tui_rl.planning.plan import as_list, plan
 from tui_rl.runs.storage.files import open_for_reading
 from tui_rl.settings import show
 
@@ -138,7 +138,7 @@ def dumps(experiment: Experiment, folder: Path) -> str:
         return typed(values[0]) if len(values) == 1 else [*map(typed, values)]
 
     def change(point: Change) -> dict[str, Any]:
-        settings = {name: typed(value) for name, value in point.settings.items()}
+        settings = {name: compact(as_list(value)) for name, value in point.settings.items()}
         return {point.unit[:-1]: point.at} | present({"budget": point.budget}) | settings
 
     def section(heading: str, table: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
 from tui_rl.envs import Task, lookup
 from tui_rl.experiment import Budget, Change
-from tui_rl.runs.model import DIVERGED, FINISHED, Configuration, Record
+from tui_rl.runs.model import DIVERGED, FINISHED, WAITING, Configuration, Record, Sample
 from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.settings import Code
 
@@ -89,6 +89,11 @@ def next_sample(after: int, pattern: tuple[float, ...]) -> int | None:
     return next((episode for episode in wanted if episode > after), None)
 
 
+def regular(samples: dict[int, Sample], pattern: tuple[float, ...]) -> dict[int, Sample]:
+    """Without an episode that was sampled only for being the last."""
+    return {k: sample for k, sample in samples.items() if next_sample(k - 1, pattern) == k}
+
+
 def keeps_checkpoints(record: Record, config: Configuration) -> bool:
     """With no choice of actions there is no policy, and retraining beats storing thousands."""
     if len(record.configs) * len(config.seeds) <= MANY_TRIALS:
@@ -158,7 +163,7 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
         # One that is ahead of the results would leave a hole in them.
         if found := checkpoints.read(which.config, job.seeds[0], at_most=recorded):
             job.checkpoint = found.content
-        elif job.keeps_checkpoint:
+        elif job.keeps_checkpoint and config.statuses[first] != WAITING:  # as a fork's are
             job.notes = [restart_note("no checkpoint of it was found")]
     return job
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tui_rl.agents.base import UNLIMITED, Agent, Live, Schedule, Settings
-from tui_rl.experiment import Budget
+from tui_rl.experiment import Budget, in_order
 from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.objects import locate
 from tui_rl.settings import Duration, Number, Setting, Switch, schedule_ends
@@ -93,14 +93,18 @@ class Timeline:
     def move_to(self, steps: int, episodes: int) -> tuple[int, int]:
         """Set the live settings. Return the step and the episode at which to call this again."""
         job, reached = self.job, {"steps": steps, "episodes": episodes}
-        values, budget = _in_force(job, reached)
+        values, budget, since = _in_force(job, reached)
         numbers = _live_numbers(job.agent, values)
         for name, number in numbers.items():
             setattr(self._live, name, number)
 
         moving = [] if job.evaluate else schedules_of(job.agent, values)
         names = [_attribute(schedule.setting) for schedule in moving]
-        for i, (_, first, last, length, cosine) in enumerate(moving):
+        for i, (name, first, last, length, cosine) in enumerate(moving):
+            if name in since and schedule_ends(values[name]):
+                # It starts at its change: extend that line back to the trial's start.
+                left = budget.size - since[name]
+                first = last + (first - last) * budget.size / left if left > 0 else last
             is_whole = type(numbers[names[i]]) is int
             self.schedules.rows[i] = first, last, *_lasts(length, budget), cosine, is_whole
         self.schedules.slots[: len(names)] = locate(self._live, names)[1]
@@ -120,19 +124,22 @@ def _lasts(length: int | str, budget: Budget) -> tuple[int, int]:
     return (max(steps, share), 0) if budget.unit == "steps" else (steps, share)
 
 
-def _in_force(job: Job, reached: dict[str, int]) -> tuple[dict[str, Any], Budget]:
-    """The settings, and the budget that schedules follow, after the changes so far."""
+def _in_force(job: Job, reached: dict[str, int]) -> tuple[dict[str, Any], Budget, dict[str, int]]:
+    """The settings after the changes so far, the budget that schedules follow, and where each
+    changed setting took its value."""
     values, budget = dict(job.settings), job.budget
-    for change in sorted(job.timeline, key=lambda change: (change.unit, change.at)):
+    since: dict[str, int] = {}
+    for change in in_order(job.timeline):
         if change.at <= reached[change.unit]:
             values |= change.settings
+            since |= dict.fromkeys(change.settings if change.at else (), change.at)
             budget = budget._replace(size=change.budget or budget.size)
-    return values, budget
+    return values, budget, since
 
 
 def settings_at(job: Job, steps: int, episodes: int) -> dict[str, Any]:
     """With each scheduled setting at the value that it has there."""
-    values, _ = _in_force(job, {"steps": steps, "episodes": episodes})
+    values, *_ = _in_force(job, {"steps": steps, "episodes": episodes})
     live = settings_for(job.agent, job.settings).live
     timeline = Timeline(job, live)
     timeline.move_to(steps, episodes)

@@ -1,6 +1,7 @@
 """Trials' checkpoints, in one SQLite file beside the run. To this module, each is only bytes."""
 
 import os
+import shutil
 import sqlite3
 import time
 import zlib
@@ -12,6 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from tui_rl.errors import InputError
 from tui_rl.runs import migration
+from tui_rl.runs.model import Configuration
 from tui_rl.runs.storage.files import ROLLBACK, WEIGHTS, Unreadable, beside, open_for_reading
 from tui_rl.runs.storage.lease import live_holder
 
@@ -23,6 +25,8 @@ TABLE = """create table if not exists checkpoints (
 TRIAL = "run = ? and config = ? and seed = ?"
 PART_BYTES = 2**24
 PATIENCE_SECONDS = 30.0
+# Slow trials keep earlier checkpoints, to fork from. A run's take at most this much of the disk.
+MOST_EARLIER, EARLIER_BYTES, SHARE_OF_FREE_SPACE = 30, 2**30, 0.02
 SQLITE_MAGIC = bytes.fromhex("d9d505f920a163d7")
 DAMAGE = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 Answer = TypeVar("Answer")
@@ -46,17 +50,22 @@ class Checkpoints:
 
     def steps(self) -> dict[tuple[int, int], int]:
         """How far each saved trial had got, by configuration and seed."""
+        return {(config, seed): steps for config, seed, steps in self.listed()}
 
-        def furthest(database: sqlite3.Connection) -> dict[tuple[int, int], int]:
-            found: dict[tuple[int, int], int] = {}
-            for table in _tables(database):
-                query = f"select config, seed, steps from {table} where run = ? and part = 0"
-                for config, seed, steps in database.execute(query, (self.run_id,)):
-                    if isinstance(steps, int):
-                        found[config, seed] = max(steps, found.get((config, seed), 0))
-            return found
+    def listed(self) -> list[tuple[int, int, int]]:
+        """The configuration, seed and steps of every checkpoint, earliest first."""
 
-        return self._look(furthest) or {}
+        def every(database: sqlite3.Connection) -> list[tuple[int, int, int]]:
+            query = "select config, seed, steps from {} where run = ? and part = 0"
+            found = (database.execute(query.format(t), (self.run_id,)) for t in _tables(database))
+            return [row for rows in found for row in rows if isinstance(row[2], int)]
+
+        return sorted(self._look(every) or (), key=lambda row: row[2])
+
+    def room_for(self, trials: int) -> int:
+        """The bytes that each of a run's trials may spend on earlier checkpoints."""
+        free = shutil.disk_usage(self.path.parent).free
+        return int(min(EARLIER_BYTES, SHARE_OF_FREE_SPACE * free) / trials)
 
     def read(self, config: int, seed: int, at_most: int | None = None) -> Checkpoint | None:
         """A trial's latest intact checkpoint, of `at_most` so many steps."""
@@ -85,22 +94,65 @@ class Checkpoints:
         return self._look(latest)
 
     def write(
-        self, checkpoints: Mapping[tuple[int, int], Checkpoint], patience: float | None = None
+        self,
+        checkpoints: Mapping[tuple[int, int], Checkpoint],
+        patience: float | None = None,
+        room: int = 0,
     ) -> None:
-        """Save all or none. Each replaces its trial's earlier ones, and never a later one."""
+        """Save all or none. A trial keeps `room` bytes of its earlier ones, and all later ones."""
 
         def replace(database: sqlite3.Connection) -> None:
             database.execute(TABLE)
             for (config, seed), (steps, content) in checkpoints.items():
                 key = (self.run_id, int(config), int(seed), int(steps))
-                for table in _names(database) & {"checkpoints", *migration.CHECKPOINT_TABLES}:
+                for table in _names(database) & {*migration.CHECKPOINT_TABLES}:
                     database.execute(f"delete from {table} where {TRIAL} and steps <= ?", key)
+                earlier = (
+                    f"select steps, total(length(content)) from checkpoints where {TRIAL} "
+                    "and steps < ? group by steps"
+                )
+                for old in (*surplus(dict(database.execute(earlier, key)), key[3], room), key[3]):
+                    query = f"delete from checkpoints where {TRIAL} and steps = ?"
+                    database.execute(query, (*key[:3], old))
                 view, checksum = memoryview(content), zlib.crc32(content)
                 for part, start in enumerate(range(0, len(view) or 1, PART_BYTES)):
                     row = (*key, part, checksum, view[start : start + PART_BYTES])
                     database.execute("insert into checkpoints values (?, ?, ?, ?, ?, ?, ?)", row)
 
         self._transact(replace, "rwc", patience)
+
+    def forget_after(self, ends: Mapping[tuple[int, int], int]) -> None:
+        """Remove these trials' checkpoints of more steps."""
+
+        def remove(database: sqlite3.Connection) -> None:
+            keys = [(self.run_id, *trial, steps) for trial, steps in ends.items()]
+            for table in _names(database) & {"checkpoints", *migration.CHECKPOINT_TABLES}:
+                database.executemany(f"delete from {table} where {TRIAL} and steps > ?", keys)
+
+        if ends:
+            self._transact(remove, "rwc")
+
+    def inherit(
+        self, other: "Checkpoints", places: list[int], configs: list[Configuration]
+    ) -> None:
+        """Take all that are within these configurations' results. `places` has theirs there."""
+        heirs: dict[int, list[int]] = {}
+        for place, source in enumerate(places):
+            heirs.setdefault(source, []).append(place)
+        room = self.room_for(sum(len(config.seeds) for config in configs))
+        batch: dict[tuple[int, int], Checkpoint] = {}
+        seeds, size = {seed: trial for trial, seed in enumerate(configs[0].seeds)}, 0
+        for source, seed, steps in other.listed():
+            found = heirs.get(source, []) if seed in seeds else []
+            trials = [(p, seed) for p in found if steps <= configs[p].steps[seeds[seed]]]
+            if trials and (checkpoint := other.read(source, seed, steps)):
+                if trials[0] in batch or size > PART_BYTES:
+                    self.write(batch, room=room)
+                    batch, size = {}, 0
+                batch |= dict.fromkeys(trials, checkpoint)
+                size += len(checkpoint.content)
+        if batch:
+            self.write(batch, room=room)
 
     def set_aside_if_damaged(self) -> Path | None:
         """Make way for new checkpoints, without destroying what cannot be read. Return where to."""
@@ -173,6 +225,18 @@ class Checkpoints:
                     raise Unreadable("its rollback journal names another file")
         except Unreadable as error:
             raise Damaged(f"{self.path.name}: {error}") from None
+
+
+def surplus(sizes: dict[int, float], latest: int, room: int) -> list[int]:
+    """The steps of the earlier checkpoints to drop: always the one that leaves the least gap."""
+    kept, dropped = sorted(sizes), []
+    while kept and (len(kept) > MOST_EARLIER or sum(sizes[steps] for steps in kept) >= room):
+        gaps = [
+            after - before
+            for before, after in zip([0, *kept[:-1]], [*kept[1:], latest], strict=True)
+        ]
+        dropped.append(kept.pop(gaps.index(min(gaps))))
+    return dropped
 
 
 def _names(database: sqlite3.Connection) -> set[str]:

@@ -183,6 +183,7 @@ def decode_header(data: Any) -> Header:
         )
     header = validate(Header, data.get("header"), "header")
     check_nesting(header.settings)
+    check_nesting(header.parent and header.parent.changes)
     if not 1970 < header.created.year < 9000:
         raise Unreadable("header.created: not a plausible date")
     header.created = header.created.astimezone()

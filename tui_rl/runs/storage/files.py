@@ -11,7 +11,7 @@ from typing import BinaryIO
 from tui_rl import limits
 from tui_rl.errors import InputError
 
-JOURNAL, WEIGHTS, STOP, LEASE = ".journal", ".weights", ".stop", ".lease"
+JOURNAL, WEIGHTS, STOP, STEER, LEASE = ".journal", ".weights", ".stop", ".steer", ".lease"
 ROLLBACK = ".weights-journal"  # SQLite's own, there only while it writes or after a kill
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tui_rl.errors import InputError
-from tui_rl.runs.storage.files import JOURNAL, LEASE, ROLLBACK, STOP, WEIGHTS, beside
+from tui_rl.runs.storage.files import JOURNAL, LEASE, ROLLBACK, STEER, STOP, WEIGHTS, beside
 
 KEPT_SECONDS = 7 * 24 * 3600
 KEPT_BYTES = 100 * 10**6
@@ -23,7 +23,7 @@ class Trash:
         self.folder.mkdir(exist_ok=True)
         self._move(path, self.folder / path.name)
         self._undoable.add(path.stem)
-        for suffix in (LEASE, STOP):
+        for suffix in (LEASE, STEER, STOP):
             beside(path, suffix).unlink(missing_ok=True)
         self.tidy()
 
