@@ -24,13 +24,31 @@ def keys_of(*bindings):
     return sorted({key for binding in bindings for key in binding.key.split(",")} - NEVER)
 
 
-ANYWHERE = [*keys_of(*keys.GLOBAL_KEYS), "escape", "enter", "tab", "shift+tab"]
+ANYWHERE = [*keys_of(*keys.GLOBAL_KEYS, *keys.CHANGE_KEYS), "escape", "enter", "tab", "shift+tab"]
 BY_FOCUS = {
-    "Dashboard": keys_of(*keys.CHART_KEYS, *keys.REPLAY_KEYS, *keys.RUN_KEYS),
+    "Dashboard": keys_of(*keys.CHART_KEYS, *keys.REPLAY_KEYS, *keys.RUN_KEYS) + [*"[]"] * 4,
+    "ChangeForm": [
+        *keys_of(*keys.FIELD_KEYS, *keys.POKE_KEYS),
+        *"01,.~",
+        "backspace",
+        "enter",
+        "escape",
+    ],
     "RunTable": keys_of(*keys.RUN_LIST_KEYS),
     "StudyTable": ["up", "down", "s", "o"],
     "Chooser": ["up", "down", "down", "enter", "escape"],
-    "Value": [*keys_of(*keys.FIELD_KEYS, *keys.TRAIN_KEYS) * 2, *"012,.-e", "backspace"],
+    "Value": [
+        *keys_of(*keys.FIELD_KEYS, *keys.POKE_KEYS, *keys.TRAIN_KEYS) * 2,
+        *"012,.-e",
+        "backspace",
+    ],
+}
+FIRST_KEYS = {
+    "training": ["escape"],
+    "queued": ["f4", "enter"],
+    "runs": ["f3"],
+    "fork": ["5", "ctrl+f"],
+    "steer": ["ctrl+s"],
 }
 IN_A_DIALOG = ["escape", "escape", "enter", "enter", "up", "down", *"yn2aé[", "backspace"]
 
@@ -69,7 +87,7 @@ async def press_at_random(user, rng, bursts):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("start", ["form", "training", "queued", "replay", "runs"])
+@pytest.mark.parametrize("start", ["form", "training", "queued", "replay", "runs", "fork", "steer"])
 async def test_random_keys(start, seed, bugs):
     rng = random.Random(f"{start} {seed}")
     paths = [
@@ -78,15 +96,15 @@ async def test_random_keys(start, seed, bugs):
         tui_rl.run("a2c", steps=rng.choice([3, 2000]), seeds=2).path,
         tui_rl.run("q-learning", env="FrozenLake-v1,CliffWalking-v1", steps=300).path,
     ]
-    opening = {"replay": rng.choice(paths)} if start == "replay" else {}
+    opening = {"replay": rng.choice(paths)} if start in ("replay", "fork") else {}
     async with opened(rng.choice(SIZES[:3]), **opening) as user:
-        if start in ("training", "queued"):
+        if start in ("training", "queued", "steer"):
             await user.fill(episodes="1e6")
             await user.press("ctrl+r")
             await user.until(lambda: user.dashboard.is_live)
-        await user.press(
-            *{"training": ["escape"], "queued": ["f4", "enter"], "runs": ["f3"]}.get(start, [])
-        )
+        if start == "fork":
+            await user.until(lambda: user.dashboard.shown)
+        await user.press(*FIRST_KEYS.get(start, []))
         await press_at_random(user, rng, bursts=50)
     for error in bugs:
         raise error

@@ -16,6 +16,12 @@ TYPED = [
     ("1e-3~0", "In the field of a live setting: a schedule, FROM~TO"),
     ("1e-4..1e-2", "In a field: a range to sample, with search on"),
 ]
+CHANGING = [
+    ("[ ]", "In a replay, or with a cursor on a curve: nudge a setting, and fork the run there"),
+    ("[ ]", "In the Steer form: nudge the setting in the run that is training"),
+    ("↑↓", "In either form, pick the setting: ◆ marks the live ones"),
+    ("enter", "Fork or steer with the typed values; a list makes a fork for each"),
+]
 
 
 def _explained(bindings: Iterable[Binding]) -> list[tuple[str, str]]:
@@ -28,9 +34,10 @@ def _explained(bindings: Iterable[Binding]) -> list[tuple[str, str]]:
 
 SECTIONS = {
     "Anywhere": _explained(keys.GLOBAL_KEYS),
-    "The form": [*_explained([*keys.FIELD_KEYS, *keys.TRAIN_KEYS]), *TYPED],
+    "The form": [*_explained([*keys.FIELD_KEYS, *keys.POKE_KEYS, *keys.TRAIN_KEYS]), *TYPED],
     "Charts": _explained(keys.CHART_KEYS),
     "Replay": _explained(keys.REPLAY_KEYS),
+    "Fork and steer": [*_explained(keys.CHANGE_KEYS), *CHANGING],
     "The run on the charts": _explained(keys.RUN_KEYS),
     "Runs": _explained([*keys.RUN_LIST_KEYS, keys.CLEAR_KEY]),
     "Studies": _explained(keys.STUDY_KEYS),

@@ -49,17 +49,23 @@ GLOBAL_KEYS = [
     ),
 ]
 FIELD_KEYS = pair("up", "down", "move", "↑↓", "Field", "Move between fields", priority=True)
-TRAIN_KEYS = [
-    *pair(
-        "left_square_bracket,pagedown",
-        "right_square_bracket,pageup",
-        "poke",
-        "[ ]",
-        "Poke",
-        "Nudge the field down or up, and train again (also PgDn, PgUp)",
-        show=True,
-        priority=True,
+POKE_KEYS = pair(
+    "left_square_bracket,pagedown",
+    "right_square_bracket,pageup",
+    "poke",
+    "[ ]",
+    "Poke",
+    "Nudge the field down or up, and train again (also PgDn, PgUp)",
+    show=True,
+    priority=True,
+)
+CHANGE_KEYS = [
+    urgent("ctrl+s", "steer", "Steer", "Open or close the form that steers the run in training"),
+    urgent(
+        "ctrl+f", "fork", "Fork form", "Open or close the form that forks the run at the cursor"
     ),
+]
+TRAIN_KEYS = [
     key("escape", "cross", "Form/chart", "Go between the form and the charts", show=True),
     key("ctrl+n", "reset", "Defaults", "Reset the form to its defaults", show=True),
     key(
@@ -165,7 +171,9 @@ RUN_LIST_KEYS = [
     key("v", "screen.open(False)", "View", "Open the run at its end, without playing it"),
     *pair("up", "down", "move", "↑↓", "Move", "Move (also PgUp, PgDn, Home, End)"),
     *(Binding(name, f"move({rows})", show=False) for name, rows in JUMPS.items()),
-    *pair("left", "right", "screen.unfold", "←→", "Fold", "Fold or unfold a group of pokes"),
+    *pair(
+        "left", "right", "screen.unfold", "←→", "Fold", "Fold or unfold a group of pokes or forks"
+    ),
     key("s", "screen.sort", "Sort", "Sort by the next column", show=True),
     key("S", "screen.reverse", "Reverse", "Reverse the order"),
     key("r", "screen.edit('name')", "Rename", "Rename the run", show=True),

@@ -28,9 +28,11 @@ from tui_rl.app.run_queue import RunQueue
 from tui_rl.app.run_source import RunSource
 from tui_rl.app.runs.screen import RunsScreen
 from tui_rl.app.studies.screen import StudiesScreen
-from tui_rl.app.tasks import in_thread, showing_errors, task, tell, waiting
+from tui_rl.app.tasks import answer, in_thread, showing_errors, task, tell, waiting
 from tui_rl.app.train.screen import TrainScreen
+from tui_rl.app.viewer.change_form import ChangeForm
 from tui_rl.app.viewer.dashboard import Dashboard
+from tui_rl.app.viewer.dashboard_screen import DashboardScreen
 from tui_rl.app.viewer.screen import ViewerScreen
 from tui_rl.app.widgets.bars import TABS
 from tui_rl.app.widgets.dialogs import Notice, Prompt, Question
@@ -110,7 +112,7 @@ class TuiRlApp(App[bool]):
     def dashboard(self) -> Dashboard | None:
         """The one on the screen, even behind a dialog."""
         screen = next((s for s in self.screen_stack[::-1] if not s.is_modal), None)
-        return screen.dashboard if isinstance(screen, TrainScreen | ViewerScreen) else None
+        return screen.dashboard if isinstance(screen, DashboardScreen) else None
 
     def on_ready(self) -> None:
         self.set_interval(STATUS_EVERY, self.show_status)
@@ -154,6 +156,7 @@ class TuiRlApp(App[bool]):
         elif self.queue.compiling:
             self.status = f"compiling {plain(short_name(self.queue.compiling))}…"
         else:
+            shown = shown[-1:] if self.dashboard and self.dashboard.is_family else shown
             names = (source.record.header.name for source in shown)
             envs = distinct(short_name(env) for s in shown for env in s.record.experiment.env)
             self.status = plain(" · ".join([" vs ".join(names), *envs]))
@@ -214,7 +217,7 @@ class TuiRlApp(App[bool]):
         with showing_errors(self):
             experiment = self.train_screen.form.experiment()
             if message.poke:
-                self._show_when_started(self.queue.poke(experiment), poked=True)
+                self._show_when_started(self.queue.poke(lambda: experiment), poked=True)
             else:
                 self._show_when_started(self.queue.start(lambda: experiment), poked=False)
 
@@ -229,6 +232,26 @@ class TuiRlApp(App[bool]):
             await in_thread(lambda: [session.ended.wait() for session in ahead])
         self.train_screen.show(source, poked)
         self.show_status()
+
+    @task()
+    async def on_trust(self, request: messages.Trust) -> None:
+        trusted = False
+        with showing_errors(self):
+            trusted = await self._run_actions.may_train(request.record)
+        answer(request.outcome, trusted)
+
+    @task()
+    async def on_fork(self, request: messages.Fork) -> None:
+        from tui_rl.planning.forks import fork_of
+
+        record, at, source = request.parent.record, request.at, None
+        with showing_errors(self):
+            if await self._run_actions.may_train(record):
+                config = record.configs.index(request.parent.config)
+                fork = partial(fork_of, record, at, request.changes, config)
+                group = f"{record.header.id} {config} {at}"
+                source = await self._started(self.queue.poke(fork, group, request.family))
+        answer(request.outcome, source)
 
     @task()
     async def on_launched(self, message: messages.Launched) -> None:
@@ -278,6 +301,8 @@ class TuiRlApp(App[bool]):
             await self.pop_screen()
 
     async def action_run(self) -> None:
+        if isinstance(self.focused, ChangeForm) and self.focused.edited:
+            return self.focused.action_submit()
         self.on_train(messages.Train())
         await self.action_go("train")
 
@@ -300,6 +325,7 @@ class TuiRlApp(App[bool]):
     def action_help(self) -> None:
         section = {"train": "The form", "runs": "Runs", "studies": "Studies"}[self.current_mode]
         first = "Charts" if isinstance(self.focused, Dashboard) else section
+        first = "Fork and steer" if isinstance(self.focused, ChangeForm) else first
         self.push_screen(Notice("Keys", help_text(first), "↑↓ Scroll · esc Close"))
 
     def action_command_palette(self) -> None:
@@ -316,10 +342,10 @@ class TuiRlApp(App[bool]):
     @task()
     async def _ask_before_quitting(self) -> None:
         question = f"Training is under way ({plural(len(self.queue.continuing), 'run')})."
-        answer = await self.push_screen_wait(Question("Quit", question, QUIT_ANSWERS))
-        if answer == "s":
+        key = await self.push_screen_wait(Question("Quit", question, QUIT_ANSWERS))
+        if key == "s":
             self.action_interrupt()
-        elif answer == "l":
+        elif key == "l":
             self.exit(True)
 
     def action_interrupt(self) -> None:
@@ -339,7 +365,8 @@ class TuiRlApp(App[bool]):
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for node in (*screen.query("Dashboard, RunTable, StudyTable"), screen, self):
-            for binding in node.BINDINGS:
+            inherited = DashboardScreen.BINDINGS * isinstance(node, DashboardScreen)
+            for binding in (*inherited, *node.BINDINGS):
                 if (
                     isinstance(binding, Binding)
                     and binding.tooltip

@@ -1,15 +1,18 @@
 """What the screens ask of the app."""
 
+import asyncio
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from textual.message import Message
 from textual.widget import Widget
 
+from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import Configuration, Record, Sample
+from tui_rl.views.shown import Shown
 from tui_rl.views.view import View
 
 if TYPE_CHECKING:
@@ -50,6 +53,25 @@ class RunAction(Message):
     @property
     def record(self) -> Record:
         return self.records[0]
+
+
+@dataclass(repr=False)
+class Trust(Message):
+    """The outcome is whether the code that this run names may be run."""
+
+    record: Record
+    outcome: "asyncio.Future[Any]" = field(default_factory=asyncio.Future)
+
+
+@dataclass(repr=False)
+class Fork(Message):
+    """The outcome is the fork's `RunSource`, unless it was refused or a later one replaced it."""
+
+    parent: Shown
+    at: Length
+    changes: dict[str, Any]
+    family: Sequence[Record]  # these go on training
+    outcome: "asyncio.Future[Any]" = field(default_factory=asyncio.Future)
 
 
 @dataclass

@@ -33,7 +33,7 @@ class RunActions:
         self._ask = app.push_screen_wait
         self._trusted: set[str] = set()  # outside code that the user has agreed to run
 
-    async def _may_train(self, record: Record) -> bool:
+    async def may_train(self, record: Record) -> bool:
         """Check a saved run, and ask before running any code that it names."""
         from tui_rl.planning.trust import check_trainable, outside_code
 
@@ -49,17 +49,20 @@ class RunActions:
 
     async def load(self, request: RunAction) -> None:
         record, config = request.record, request.config
-        if await self._may_train(record):
+        if await self.may_train(record):
             if not self._form.load(record, config):
                 tell(self._app, "The form holds one grid, so it took the first configuration.")
-            if any(change.settings for change in record.experiment.timeline):
+            if (
+                any(change.settings for change in (config or record.experiment).timeline)
+                or record.header.parent
+            ):
                 tell(self._app, "The form holds no timeline, so it took the opening settings.")
             self._app.post_message(FormLoaded())
 
     async def confirm(self, request: RunAction) -> None:
         from tui_rl.planning.repeats import confirmation_of
 
-        if await self._may_train(request.record):
+        if await self.may_train(request.record):
             starting = self._queue.start(lambda: confirmation_of(request.record))
             self._app.post_message(Launched(starting))
 
@@ -67,7 +70,7 @@ class RunActions:
         from tui_rl.planning.trust import outside_code
 
         record = request.record
-        if not (record.path and await self._may_train(record)):
+        if not (record.path and await self.may_train(record)):
             return
         budgets = [config.budget for config in record.configs if config.budget]
         unit, size = max(budgets or plan(record.experiment).budgets.values())
@@ -84,7 +87,7 @@ class RunActions:
         from tui_rl.execution.evaluation import evaluate
 
         record = request.record
-        if not (request.config and await self._may_train(record)):
+        if not (request.config and await self.may_train(record)):
             return
         place = record.configs.index(request.config)
         with waiting(self._app, "evaluating…"):
@@ -125,7 +128,7 @@ class RunActions:
             question = Question("Export", f"{path} exists.", {"y": "Replace it", "n": "No"})
             if await self._ask(question) != "y":
                 return
-        if path.suffix.lower() == ".pt" and not await self._may_train(record):
+        if path.suffix.lower() == ".pt" and not await self.may_train(record):
             return  # of the exports, only a policy runs the run's code
         options: dict[str, Any] = {"view": request.view, "trust": True}
         if request.config in record.configs:

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import product
@@ -92,20 +92,25 @@ class RunQueue:
             ),
         )
 
-    def poke(self, experiment: Experiment) -> "Future[Session | None]":
+    def poke(
+        self,
+        experiment: Callable[[], Experiment | Record],
+        group: str | None = None,
+        spared: Sequence[Record] = (),
+    ) -> "Future[Session | None]":
         """Train at once, in place of the last poke. Of a quick series, the first and last train."""
         delay = KEY_REPEAT if time.monotonic() - self._poked_at < KEY_REPEAT else 0.0
         self._poke_replaced.set()
         self._poked_at, self._poke_replaced = time.monotonic(), (replaced := threading.Event())
 
         def start() -> "Session | None":
-            if self._poke:
+            if self._poke and self._poke.record not in spared:
                 self._poke.stop()
             if replaced.wait(delay):
                 return None
             self._poke = self._add(
                 lambda launch, workers: launch.start(
-                    experiment, self.store, workers, group=self._poke_group
+                    experiment(), self.store, workers, group=group or self._poke_group
                 )
             )
             return self._poke

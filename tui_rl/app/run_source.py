@@ -1,11 +1,13 @@
 """A run on display: one of this process's sessions, or a file that another may be training."""
 
+import asyncio
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tui_rl.app.tasks import in_thread
 from tui_rl.runs.model import UNDER_WAY, Record
-from tui_rl.runs.storage import store
+from tui_rl.runs.storage import steering, store
 from tui_rl.runs.storage.files import Unreadable
 from tui_rl.views.progress import pace
 
@@ -14,13 +16,13 @@ if TYPE_CHECKING:
 
 
 class RunSource:
-    def __init__(self, origin: "Session | Path") -> None:
-        self.session = None if isinstance(origin, Path) else origin
+    def __init__(self, origin: "Session | Path | Record") -> None:
+        self.session = None if isinstance(origin, Path | Record) else origin
         self._holder = store.Follower(origin) if isinstance(origin, Path) else origin
 
     @property
     def record(self) -> Record:
-        return self._holder.record
+        return self._holder if isinstance(self._holder, Record) else self._holder.record
 
     @property
     def is_live(self) -> bool:
@@ -35,6 +37,15 @@ class RunSource:
             with suppress(Unreadable):  # deleted meanwhile: keep showing what there is
                 self._holder.poll()
         return self.record
+
+    async def steer(self, changes: dict[str, str]) -> None:
+        """Whichever process trains it."""
+        if self.session:
+            made = await in_thread(self.session.steer, changes)
+            await asyncio.shield(asyncio.wrap_future(made))  # it is made even if the screen closes
+        elif path := self.record.path:
+            await in_thread(steering.request, path, changes)
+            await in_thread(self.poll)
 
     def pace(self) -> str:
         if session := self.session:

@@ -77,6 +77,11 @@ async def in_thread(function: Callable[..., Result], *arguments: Any, **options:
     return await asyncio.wrap_future(future)
 
 
+def answer(request: "asyncio.Future[Result]", result: Result) -> None:
+    if not request.done():  # the screen that asked may have closed
+        request.set_result(result)
+
+
 @contextmanager
 def waiting(node: DOMNode, words: str) -> Iterator[None]:
     app = node.app

@@ -174,7 +174,8 @@ def print_list(store: "Store", entries: Sequence["Entry"], as_json: bool) -> Non
     width = _console().width if _console().is_terminal else 200
     rows = families(entries)
     names = {
-        e.path: indent + (name_of(e) if e.header else plain(e.path.name)) for indent, e in rows
+        e.path: indent + (name_of(e, bool(indent)) if e.header else plain(e.path.name))
+        for indent, e in rows
     }
     emit(aligned(columns(_look(), lambda e: names[e.path]), [entry for _, entry in rows], width))
     for entry in entries:

@@ -41,7 +41,10 @@ def draw(records: Sequence[Record], view: View) -> Figure:
                 _heat_map(figure, axes, chart)
             else:
                 _plot(axes, chart)
-        names = dict.fromkeys(record.header.name for record in records)
+        headers = {record.header.id: record.header for record in records}
+        names = dict.fromkeys(
+            "forked" if h.parent and h.parent.id in headers else h.name for h in headers.values()
+        )
         envs = dict.fromkeys(short_name(c.env) for record in records for c in record.configs)
         figure.suptitle(plain(f"{', '.join(names)} · {', '.join(envs)}")[:110], fontsize=11)
     return figure
@@ -120,7 +123,8 @@ def _mark_changes(axes: Any, plot: Plot) -> None:
     for trace in (trace for trace in plot.traces if trace.changes):
         x, y = trace.change_points()
         axes.plot(x, y, "D", color=f"C{trace.colour}", markersize=5, markeredgecolor="black")
-        named |= dict(zip(trace.changes.items(), y, strict=True))
+        heights = dict(zip(trace.changes, y, strict=True))
+        named |= {(at, text): heights[at] for at, text in trace.unlabelled_changes.items()}
     for (at, text), height in named.items() if len(named) <= MOST_NAMED else ():
         _note(axes, text, (at, height), below=True)
 

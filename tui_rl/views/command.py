@@ -22,7 +22,8 @@ def reproducing(record: Record) -> str:
     experiment, search = record.experiment, record.experiment.search
     grid = dict(experiment.grids[0]) if experiment.grids else {}
     typable = all(map(_survives_commas, [experiment.env, *grid.values()]))
-    if len(experiment.grids) != 1 or experiment.timeline or not typable:
+    has_history = experiment.timeline or record.header.parent or record.details.search_outdated
+    if len(experiment.grids) != 1 or has_history or not typable:
         return plain(shlex.join(["tui-rl", "rerun", str(record.path)]))
 
     algorithms, budget = grid.pop("algorithm"), experiment.budget

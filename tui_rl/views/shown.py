@@ -8,8 +8,10 @@ import numpy as np
 from tui_rl.runs import stats
 from tui_rl.runs.labels import Label, describe, varied
 from tui_rl.runs.model import Configuration, Record
-from tui_rl.views.text import plain
+from tui_rl.views.text import plain, value_name
 from tui_rl.views.view import View
+
+MOST_CHANGES = 3  # in a label
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +48,36 @@ def _with_code_versions(names: Sequence[Label], codes: list[dict[str, str]]) -> 
     ]
 
 
+def _with_changes(names: Sequence[Label], configs: Sequence[Configuration]) -> list[Label]:
+    """With the last changes that are not on every timeline, as lr@300=0.005."""
+    timelines = [
+        {
+            (f"{k}@{c.at}", value_name(v)): None
+            for c in config.timeline
+            for k, v in c.settings.items()
+        }
+        for config in configs
+    ]
+    one_algorithm = len({config.algorithm for config in configs}) == 1
+    found = []
+    for name, own in zip(names, timelines, strict=True):
+        unshared = [pair for pair in own if not all(pair in other for other in timelines)]
+        if unshared:
+            settings = dict(unshared[-MOST_CHANGES:])
+            kept = {k: v for k, v in name.settings.items() if k not in settings}
+            settings |= {k: v for k, v in name.settings.items() if k in settings}
+            name = Label("" if one_algorithm else name.title, kept | settings)
+        found.append(name)
+    return found
+
+
 def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[Shown]:
     """Labelled by what differs. Where that does not tell runs apart, by their names."""
     everything = [*records, *behind]
     pairs = [(record, config) for record in everything for config in record.configs[:]]
     names = describe([config for _, config in pairs])
+    if len(everything) > 1:
+        names = _with_changes(names, [config for _, config in pairs])
     for fact in ("seeds", "seed", "episodes", "steps") if len(everything) > 1 else ():
         values = [run_facts(config).get(fact) for _, config in pairs]
         if len(set(values)) > 1 and _ambiguous(names):

@@ -9,13 +9,15 @@ from typing import IO, Any
 
 from rich.cells import cell_len
 
+from tui_rl.runs.labels import short_name
 from tui_rl.runs.scores import Score
+from tui_rl.settings import show
 
 # Control characters, surrogates, and the marks that reorder or break lines.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 STAND_INS = {
     "-": "─━┄╌−–—╴╶╸╺▔▁", "|": "│┃┊▏▕▎▊▌▐", "+": "┌┐└┘╭╮╰╯├┤┬┴┼", "#": "█▓▄▀▂▃▅▆▇▉▋▍",
-    ":": "▒", ".": "░·…", "*": "★●•", "x": "✕×", "o": "○", "~": "≈±", "'": "’′",
+    ":": "▒", ".": "░·…", "*": "★●•", "x": "✕×", "o": "○", "!": "◆", "~": "≈±", "'": "’′",
     "<": "←◀≤", ">": "→▶›≥", "^": "↑▲", "v": "↓▼▾",
     "L": "λ", "a": "α", "g": "γ", "t": "τ", "e": "ε", "S": "§",
 }  # fmt: skip
@@ -56,6 +58,10 @@ def needs_ascii(stream: IO[Any] | None) -> bool:
         return chosen != "0"
     encoding = (getattr(stream, "encoding", None) or "utf-8").lower()
     return os.environ.get("TERM") == "linux" or not encoding.startswith("utf")
+
+
+def value_name(value: Any) -> str:
+    return plain(short_name(f"{value:.4g}" if type(value) is float else show(value)))
 
 
 def metric_title(name: str) -> str:

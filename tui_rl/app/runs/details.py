@@ -27,6 +27,7 @@ class RunDetails(Lines):
             title = listing.headline(header)
             parts = [
                 Text(plain(header.error or ""), alert),
+                Text(listing.origin_of(header)),
                 Text(plain(header.notes), "italic"),
                 Text(plain(" ".join([algorithms, *settings])), self.look.style(MUTED)),
             ]

@@ -49,6 +49,7 @@ class RunsScreen(Screen[None]):
         self._entries: list[Entry] = []
         self._examples: list[Entry] = []
         self._unfolded: set[str] = set()
+        self._forked: set[str] = set()
         self._deleted: list[list[Path]] = []
 
     def compose(self) -> ComposeResult:
@@ -70,6 +71,7 @@ class RunsScreen(Screen[None]):
             with showing_errors(self):
                 self._examples = self._examples or await in_thread(Store(EXAMPLES).entries)
                 self._entries = await in_thread(self._store.entries)
+        self._forked = {e.header.parent.id for e in self._entries if e.header and e.header.parent}
         self._list(select)
 
     async def _change(self, change: Callable[[Path], object], paths: list[Path]) -> list[Path]:
@@ -93,12 +95,18 @@ class RunsScreen(Screen[None]):
             return (
                 ("● " if entry.path in self.marked else "")
                 + prefixes.get(entry.path, "")
-                + listing.name_of(entry)
+                + listing.name_of(entry, "└" in prefixes.get(entry.path, ""))
             )
 
         columns = listing.columns(self.table.look, name)
         own = table.in_order(columns, listing.matching(self._entries, query))
         rows = own if query.strip() else self._folded(own, prefixes)
+        if not (table.sorted_by or table.reverse):
+            family = listing.families(rows)
+            rows = [entry for _, entry in family]
+            prefixes |= {
+                e.path: indent + prefixes.get(e.path, "").lstrip() for indent, e in family if indent
+            }
         examples = table.in_order(columns, listing.matching(self._examples, query))
         prefixes |= {entry.path: "example: " for entry in examples}
         rows += examples
@@ -113,20 +121,28 @@ class RunsScreen(Screen[None]):
         self.on_table_view_moved()
 
     def _folded(self, entries: list[Entry], prefixes: dict[Path, str]) -> list[Entry]:
-        """A sitting's pokes share one row, until it is unfolded. Starred ones keep their own."""
-        sizes = Counter(map(_group, entries))
+        """Pokes share a row until it is unfolded, as do the forks at one point of a run."""
+        sizes = Counter(map(self._group, entries))
         groups: dict[Any, list[Entry]] = {}
         for entry in entries:
-            groups.setdefault(_group(entry) or entry.path, []).append(entry)
+            groups.setdefault(self._group(entry) or entry.path, []).append(entry)
         rows = []
         for group, members in groups.items():
             if (size := sizes[group]) > 1:
                 unfolded = group in self._unfolded
                 prefixes |= {entry.path: "  " for entry in members[1:] if unfolded}
-                prefixes[members[0].path] = f"{'▾' if unfolded else '▶'} {size} pokes: "
+                kind = "forks" if members[0].header and members[0].header.parent else "pokes"
+                prefixes[members[0].path] = f"{'▾' if unfolded else '▶'} {size} {kind}: "
                 members = members if unfolded else members[:1]
             rows += members
         return rows
+
+    def _group(self, entry: Entry) -> str | None:
+        """A run that is starred, or has been forked, keeps a row of its own."""
+        header = entry.header
+        return (
+            header.group if header and not (header.starred or header.id in self._forked) else None
+        )
 
     def on_table_view_moved(self) -> None:
         self.details.entry = self.table.selected
@@ -155,9 +171,9 @@ class RunsScreen(Screen[None]):
         self._list()
 
     def action_unfold(self, direction: int) -> None:
-        if self.table.selected and (group := _group(self.table.selected)):
+        if self.table.selected and (group := self._group(self.table.selected)):
             (self._unfolded.add if direction > 0 else self._unfolded.discard)(group)
-            self._list(next(entry.path for entry in self.table.rows if _group(entry) == group))
+            self._list(next(entry.path for entry in self.table.rows if self._group(entry) == group))
 
     def action_mark(self) -> None:
         if (entry := self.table.selected) and entry.header:
@@ -219,7 +235,3 @@ class RunsScreen(Screen[None]):
             with waiting(self, "importing…"):
                 runs = await in_thread(import_runs, source, dir=self._store.folder)
             await self._read(runs[0].path)
-
-
-def _group(entry: Entry) -> str | None:
-    return entry.header.group if entry.header and not entry.header.starred else None

@@ -72,7 +72,8 @@ class Chooser(Static, can_focus=True):
 
 class Field(Horizontal):
     def __init__(self, name: str, control: Value | Chooser) -> None:
-        self.label = Label(Text(plain(name)))
+        mark = "" if isinstance(control, Chooser) else "◆" if control.setting.live else " "
+        self.label = Label(Text(mark + plain(name)))
         super().__init__(
             self.label, control, name=name, classes="choice" * isinstance(control, Chooser)
         )
@@ -105,7 +106,7 @@ class Form(Vertical):
         self.checker: Refresher[str | InputError] = Refresher(self, self._show_check)
         self._explanation = Explanation()
         self.current = "algorithm"  # the field that was focused last
-        self.border_title = "Experiment"
+        self.border_title, self.border_subtitle = "Experiment", "◆ live, else structural"
         self._fields: dict[str, Field] = {}
         self.code = WatchedCode()  # the form goes on working while a file is broken
         self.code.reload(state.applicable)
@@ -244,6 +245,8 @@ class Form(Vertical):
             if isinstance(control.setting, Number) and self.current not in OF_THE_RUN:
                 more = "For a schedule: FROM~TO. " * control.setting.live + more
                 more += " For a grid: a,b,c or low..high/count."
+            if not (control.setting.live or self.current in OF_THE_RUN):
+                more += " Structural: a fork or a steer cannot change it."
         if self.current in ("algorithm", "env") and self.code.texts:
             text = f"Saving {self._files()} trains again. {text}"
         explanation.help = Text.assemble(

@@ -123,18 +123,10 @@ class FormState:
         )
 
     def nudge(self, name: str, direction: int) -> None:
-        """Move each of a field's values one step on its scale."""
         setting = self.fields()[name]
         if not self.text(setting):
             raise InputError(f"Give {name} a value first.", name)
-
-        def moved(value: Any) -> Any:
-            if isinstance(value, Span):
-                return Span(*(setting.nudge(end, direction) for end in value))
-            return setting.nudge(value, direction)
-
-        values = map(moved, setting.read(self.text(setting)))
-        self.edit(name, ",".join(distinct(map(show, values))))
+        self.edit(name, nudged(setting, self.text(setting), direction))
 
     def choose_algorithm(self, algorithm: str) -> None:
         """Keep the env if it suits. Otherwise move to the algorithm's own."""
@@ -225,6 +217,17 @@ class FormState:
                 arguments.append(f"{name.removeprefix('env.')}={text}")
         state.edit("env args", shlex.join(arguments))
         return state
+
+
+def nudged(setting: Setting, text: str, direction: int) -> str:
+    """With each of a field's values moved one step on its scale."""
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, Span):
+            return Span(*(setting.nudge(end, direction) for end in value))
+        return setting.nudge(value, direction)
+
+    return ",".join(distinct(show(moved(value)) for value in setting.read(text)))
 
 
 def _env_arguments(text: str) -> dict[str, str]:

@@ -8,9 +8,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
-from textual.reactive import Reactive
-from textual.screen import Screen
-from textual.widget import Widget
 
 from tui_rl.app.keys import TRAIN_KEYS
 from tui_rl.app.messages import Train
@@ -18,15 +15,15 @@ from tui_rl.app.run_source import RunSource
 from tui_rl.app.tasks import show_error, tell
 from tui_rl.app.train.form import Form
 from tui_rl.app.train.form_state import FormState
-from tui_rl.app.viewer.dashboard import Dashboard
+from tui_rl.app.viewer.dashboard_screen import DashboardScreen
+from tui_rl.app.viewer.earlier_pokes import pokes_behind
 from tui_rl.app.widgets.bars import KeyBar, TopBar
-from tui_rl.runs.model import Record
 
-MOST_EARLIER_POKES = 3
 WELCOME = {
     "Ctrl-R": "train what the form shows",
     "↑ ↓": "pick a field; Enter opens a list",
     "[ ]": "nudge a value and train again",
+    "Ctrl-F": "fork a run; Ctrl-S steers one",
     "Ctrl-G": "copy the algorithm, to edit it",
     "Esc": "go to the charts and back",
     "F3": "replay an example or a saved run",
@@ -35,15 +32,13 @@ WELCOME = {
 }
 
 
-class TrainScreen(Screen[None]):
+class TrainScreen(DashboardScreen):
     AUTO_FOCUS = "#algorithm"
-    # By default each move between fields would send the whole screen again, charts and all.
-    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
     BINDINGS: ClassVar[list[BindingType]] = [*TRAIN_KEYS]
 
     def __init__(self, state: FormState, code: Sequence[Path]) -> None:
         super().__init__()
-        self.form, self.dashboard = Form(state, code), Dashboard()
+        self.form = Form(state, code)
         self._has_new_code = False
 
     def compose(self) -> ComposeResult:
@@ -53,7 +48,8 @@ class TrainScreen(Screen[None]):
             for keys, meaning in WELCOME.items()
         ]
         yield TopBar()
-        yield Horizontal(self.form, self.dashboard)
+        yield Horizontal(self.form, self.change_form, self.dashboard)
+        yield self.banner
         yield KeyBar()
 
     def on_screen_resume(self) -> None:
@@ -75,24 +71,38 @@ class TrainScreen(Screen[None]):
                 show_error(self, problem)
 
     def show(self, source: RunSource, poked: bool = False) -> None:
-        """A poke keeps the last few different runs behind it, if they are small and complete."""
-        earlier = {_identity(source.record): source.record}
-        for record in [*self.dashboard.records, *self.dashboard.earlier_pokes] if poked else []:
-            comparable = record.header.env == source.record.header.env and len(record.configs) <= 3
-            if comparable and record.header.status in ("finished", "diverged"):
-                earlier.setdefault(_identity(record), record)
-        self.dashboard.show([source], list(earlier.values())[1 : 1 + MOST_EARLIER_POKES])
+        earlier = [*self.dashboard.records[::-1], *self.dashboard.earlier_pokes] * poked
+        self.dashboard.show([source], pokes_behind([source.record], earlier))
         self.refresh_bindings()
         if source.session:
             self.form.watch_settings_code(source.record.details.sources)
 
+    def change_began(self) -> None:
+        """The run's own settings take the place of the form, which may describe another run."""
+        if not self.has_class("changing"):
+            self.add_class("changing")
+            if self.form.current in self.change_form.settings:
+                self.change_form.current = self.form.current
+                self.sync()
+        if self.focused and self.form in self.focused.ancestors:
+            self.change_form.focus()
+
+    def change_ended(self) -> None:
+        had_focus = self.focused is self.change_form
+        super().change_ended()
+        if had_focus:
+            self.form.focus_current()
+
     async def open_form(self) -> None:
+        self.stop_changing()
         self.dashboard.action_enlarge(None)
         await self.form.rebuild()
         self.form.focus_current()
 
     def action_poke(self, direction: int) -> None:
-        if self.form.current in ("algorithm", "env"):
+        if self.is_changing:
+            super().action_poke(direction)
+        elif self.form.current in ("algorithm", "env"):
             tell(self, "Move down to a setting to nudge it.")
         elif self.form.nudge(direction):
             self.post_message(Train(poke=True))
@@ -100,20 +110,17 @@ class TrainScreen(Screen[None]):
     def action_cross(self) -> None:
         if self.dashboard.enlarged:
             self.dashboard.action_enlarge(None)
+        elif self.dashboard.has_focus and self.is_changing:
+            self.change_form.focus()
         elif self.dashboard.has_focus:
             self.form.focus_current()
         else:
             self.dashboard.focus()
 
     def action_reset(self) -> None:
+        self.stop_changing()
         self.form.reset()
 
     def action_copy_code(self) -> None:
+        self.stop_changing()
         self.form.copy_code()
-
-
-def _identity(record: Record) -> str:
-    header = record.header
-    configs = [(config.algorithm, config.settings) for config in record.configs]
-    size = (header.episodes, header.steps, header.seeds, header.first_seed)
-    return repr((configs, size, record.details.sources))

@@ -7,7 +7,10 @@ from rich.segment import Segment
 from rich.text import Text
 
 from tui_rl.app.widgets.lines import Lines
+from tui_rl.runs.lengths import Length
 from tui_rl.views.charts import Charts
+from tui_rl.views.charts.curves import X_LABELS
+from tui_rl.views.charts.plot import Plot
 from tui_rl.views.terminal.panel import Panel, side_by_side
 
 MOST_ACROSS, LEAST_HEIGHT = 4, 6
@@ -19,6 +22,7 @@ class ChartPane(Lines):
         self.charts: Charts = []
         self.message: list[Text] = []  # shown while there are no charts
         self.cursor: float | None = None
+        self.pinned: Length | None = None  # the cursor stays here, however the axis changes
         self._keyed, self._needed = keyed, 0
         self._panels: tuple[object, list[Panel]] = (None, [])
 
@@ -26,7 +30,13 @@ class ChartPane(Lines):
         self, charts: Charts, subtitle: str = "", brief: bool = False, needed: int = 0
     ) -> None:
         """If they do not all fit, it shows the page with the `needed` one."""
-        self.charts, self._needed, self._panels = charts, needed, (None, [])
+        self.charts, self._needed, self._panels = charts, needed, (None, self._panels[1])
+        if self.pinned and needed < len(charts) and isinstance(plot := charts[needed], Plot):
+            low, high = plot.x_range or (0, 1)
+            if plot.x_label == X_LABELS[self.pinned.axis] and low <= self.pinned.size <= high:
+                self.cursor = (self.pinned.size - low) / (high - low)
+            else:
+                self.pinned = None
         # What the panels' titles share goes on the frame, and the rest above each panel.
         parts = [chart.title.split(" · ") for chart in charts]
         shared = [part for part in parts[0] if all(part in own for own in parts)] if parts else []
@@ -35,12 +45,25 @@ class ChartPane(Lines):
         self.entitle(" · ".join(shared[:1] if brief else shared), subtitle)
         self.redraw()
 
+    @property
+    def point(self) -> Length | None:
+        """Where the cursor stands, if that is on a learning curve."""
+        if self.pinned or self.cursor is None or not (panels := self._panels[1]):
+            return self.pinned
+        needed = self.charts[self._needed : self._needed + 1]
+        panel = next((p for p in panels if any(p.chart is chart for chart in needed)), panels[0])
+        x = panel.x_at(self.cursor)
+        for axis in ("episode", "step"):
+            if x is not None and panel.chart.x_label == X_LABELS[axis]:
+                return Length(axis, round(x))
+        return None
+
     def move_cursor(self, direction: int) -> bool:
         """By one column. Return whether there was room."""
         panels = self._panels[1]
         step = 1 / max(panels[0].width - panels[0].drawing.left - 1, 1) if panels else 1.0
         wanted = float(direction < 0) if self.cursor is None else self.cursor + direction * step
-        self.cursor = min(max(wanted, 0.0), 1.0)
+        self.cursor, self.pinned = min(max(wanted, 0.0), 1.0), None
         self.redraw()
         return abs(wanted - self.cursor) <= step / 2
 

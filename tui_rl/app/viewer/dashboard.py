@@ -9,6 +9,7 @@ import numpy as np
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
+from textual.message import Message
 from textual.timer import Timer
 
 from tui_rl.app.keys import CHART_KEYS, REPLAY_KEYS, RUN_KEYS
@@ -20,13 +21,14 @@ from tui_rl.app.viewer.agent_pane import AgentPane
 from tui_rl.app.viewer.chart_pane import ChartPane
 from tui_rl.app.viewer.code_pane import CodePane
 from tui_rl.app.viewer.contents import Contents, contents_of
+from tui_rl.app.viewer.earlier_pokes import pokes_behind
 from tui_rl.app.viewer.playhead import Playhead
 from tui_rl.app.viewer.progress import Notes, Progress
 from tui_rl.app.widgets.dialogs import Picker
 from tui_rl.app.widgets.table import TableView
 from tui_rl.app.widgets.terminal_style import terminal_style
 from tui_rl.runs.lengths import Length, position_at, positions, whole_length
-from tui_rl.runs.model import Record
+from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.views.charts.heights import y_moved
 from tui_rl.views.scenes import sample_to_show
@@ -49,6 +51,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         *REPLAY_KEYS[1:],
         *RUN_KEYS,
     ]
+
+    class Redrawn(Message):
+        pass
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,6 +78,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self._listed: Any = None
         self._revisions: Any = None
         self._was_live = False
+        self._cursor_leads = False  # whether the cursor has moved since the playhead did
         self._rested = 0.0  # seconds since the last redraw of a live run
 
     def compose(self) -> ComposeResult:
@@ -91,8 +97,48 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         return any(source.is_live for source in self.sources)
 
     @property
+    def is_family(self) -> bool:
+        """Whether it shows one run and its forks."""
+        ids, parents = {r.header.id for r in self.records}, [r.header.parent for r in self.records]
+        return len(ids) > 1 and sum(not (p and p.id in ids) for p in parents) == 1
+
+    @property
     def _own_training(self) -> list[RunSource]:
         return [source for source in self.sources if source.session and source.is_live]
+
+    @property
+    def point(self) -> Length | None:
+        """Where a fork would start: at the playhead or the cursor, whichever moved last."""
+        cursor, playhead = self.main.point, self.playhead.upto
+        return (cursor or playhead) if self._cursor_leads else (playhead or cursor)
+
+    def choose_point(self) -> None:
+        """Halfway along the chart, if the user has picked none."""
+        if not self.point:
+            self.main.cursor = 0.5
+            self.main.redraw()
+
+    def drop_point(self) -> None:
+        self.main.cursor = self.main.pinned = None
+        self.main.redraw()
+        self.playhead.seek(self.playhead.length.size)
+        self.update()
+
+    def pin(self, point: Length) -> None:
+        """Hold the cursor there, so that the next nudge forks at the same point."""
+        self.main.pinned, self._cursor_leads, self.playhead.playing = point, True, False
+
+    def show_family(self, family: Sequence[RunSource], newest: Configuration) -> None:
+        """The forks that the newest one replaces go behind it, like pokes."""
+        records = [source.record for source in family]
+        forks = [r for r in (*self.records, *self.earlier_pokes) if r.header.parent]
+        self.earlier_pokes = pokes_behind(records, forks)
+        self.sources, self.playhead = list(family), Playhead(speed=self.playhead.speed)
+        self._revisions = None
+        self._list()
+        self.chosen = next(one for one in self.shown if one.config is newest)
+        axis = f"{self.main.pinned.axis}s" if self.main.pinned else self.view.x
+        self.update(replace(self.view, chart="curves", x=axis))
 
     def show(self, sources: Sequence[RunSource], earlier_pokes: Sequence[Record] = ()) -> None:
         """With earlier pokes, the view stays as the user left it, unless its metric is gone."""
@@ -102,6 +148,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         has_metric = not configs or any(self.view.metric in config.metrics for config in configs)
         if sources and not (earlier_pokes and has_metric):
             self.view, self.main.cursor = opening_view(self.records), None
+        self.main.pinned = None
         self._revisions = None
         self.code.show(code_diff([*self.records, *self.earlier_pokes[:1]]))
         self.agent.rest()
@@ -156,12 +203,20 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         else:
             self.agent.rest(only_if_looping=True)
 
+    def _list(self) -> None:
+        listed = [
+            [(r, len(r.configs), [len(c.timeline) for c in r.configs[:1]]) for r in records]
+            for records in (self.records, self.earlier_pokes)
+        ]
+        if listed != self._listed:  # labels follow the configurations and their timelines
+            chosen = self.chosen.config if self.chosen else None
+            self._listed, self.shown = listed, shown_of(self.records, self.earlier_pokes)
+            self.chosen = next((one for one in self.shown if one.config is chosen), None)
+
     def update(self, view: View | None = None) -> None:
         """Redraw what has changed."""
         records, everything = self.records, [*self.records, *self.earlier_pokes]
-        listed = [(record, len(record.configs)) for record in everything]
-        if listed != self._listed:
-            self._listed, self.shown = listed, shown_of(records, self.earlier_pokes)
+        self._list()
         if self._was_live and not self.is_live and not any(record.longest for record in records):
             view = opening_view(records)  # no episode ended, so another series must lead
         self._was_live = self.is_live
@@ -211,12 +266,16 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             self.side.show(contents.side, brief=self.size.width < 80)
         sample = sample_to_show(selected.config, self.view.upto) if selected else None
         self.agent.show(selected.config if selected else None, sample)
+        self.post_message(self.Redrawn())
 
     def _arrange(self, rows: int, charts: int) -> None:
         height, only, runs = self.size.height, self.enlarged, len(self.sources)
+        if is_family := self.is_family:  # the labels say what differs, and the futures need room
+            runs = 1
         has_scene = any(one.config.scene for one in self.shown)
         one_curve_chart = self.view.chart == "curves" and charts == 1
         roomy = height - len(self.notes.lines) >= (19 if one_curve_chart else 34)
+        roomy &= height >= 28 or not is_family
         self.main.display = only in (None, "main")
         in_row = only in ("agent", "differences", "code")
         self._row.display = in_row or (not only and roomy and runs > 0)
@@ -230,14 +289,15 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.table.display = self.notes.display = only in (None, "ranking") and runs > 0
         self.progress.display = runs > 0
         self._row.styles.height = "1fr" if only else max(7, round(height * 0.3))
-        most = max(height // 6, 2) + 2 * (not self._row.display and height > 26)
+        most = max(height // 6, 2) + 2 * (not self._row.display and (height > 26 or is_family))
         self.table.styles.height = "1fr" if only else 1 + min(rows, most)
 
     def _draw_progress(self) -> None:
         if self.playhead.upto:
             self.progress.show(self.playhead.now / self.playhead.length.size, str(self.playhead))
         elif self.sources:
-            source = next((source for source in self.sources if source.is_live), self.sources[0])
+            resting = self.sources[-1 if self.is_family else 0]
+            source = next((source for source in self.sources if source.is_live), resting)
             self.progress.show(source.record.progress, source.pace())
 
     def _name_keys(self) -> None:
@@ -265,6 +325,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
     def action_cursor(self, direction: int) -> None:
         if not self.main.move_cursor(direction):
             self.action_pan(direction)
+        self._cursor_leads = True
+        self.post_message(self.Redrawn())
 
     def action_zoom(self, direction: int) -> None:
         anchor = 0.5 if self.main.cursor is None else self.main.cursor
@@ -280,8 +342,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.update(y_moved(self.view, self.main.charts, pan=direction))
 
     def action_unzoom(self) -> None:
-        self.main.cursor = None
+        self.main.cursor = self.main.pinned = None
         self.main.redraw()
+        self.post_message(self.Redrawn())
         self.update(replace(self.view, zoom=view_changes.WHOLE, y_zoom=view_changes.WHOLE))
 
     def action_cycle(self, option: str) -> None:
@@ -327,6 +390,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             self._follow_playhead()
 
     def _follow_playhead(self) -> None:
+        self._cursor_leads = False
         self.update()
         if not self.playhead.playing:
             self.agent.play()

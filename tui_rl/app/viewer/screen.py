@@ -5,23 +5,23 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.screen import Screen
+from textual.containers import Horizontal
 
 from tui_rl.app.run_source import RunSource
-from tui_rl.app.viewer.dashboard import Dashboard
+from tui_rl.app.viewer.dashboard_screen import DashboardScreen
 from tui_rl.app.widgets.bars import KeyBar, TopBar
 
 
-class ViewerScreen(Screen[None]):
+class ViewerScreen(DashboardScreen):
+    AUTO_FOCUS = "Dashboard"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "back", "Back", key_display="esc")]
 
     def __init__(self, sources: Sequence[RunSource], play: bool = False) -> None:
         super().__init__()
-        self.dashboard = Dashboard()
         self._sources, self._play = sources, play
 
     def compose(self) -> ComposeResult:
-        yield from (TopBar(), self.dashboard, KeyBar())
+        yield from (TopBar(), Horizontal(self.change_form, self.dashboard), self.banner, KeyBar())
 
     def on_mount(self) -> None:
         self.dashboard.show(self._sources)
@@ -31,8 +31,14 @@ class ViewerScreen(Screen[None]):
     def on_screen_resume(self) -> None:
         self.dashboard.update()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.is_changing if action == "poke" else super().check_action(action, parameters)
+
     def action_back(self) -> None:
         if self.dashboard.enlarged:
             self.dashboard.action_enlarge(None)
+        elif self.focused is self.change_form:
+            self.remove_class("changing")
+            self.dashboard.focus()
         elif self.is_active:
             self.dismiss()

@@ -9,6 +9,7 @@ from tui_rl.runs.lengths import can_tell, common_axis, count_ended, counted_tria
 from tui_rl.runs.model import DIVERGED, FAILED, UNDER_WAY, WINDOW
 from tui_rl.runs.series import Axis, Table
 from tui_rl.views.charts.axes import framed
+from tui_rl.views.charts.branches import branch_points, from_branch
 from tui_rl.views.charts.changes import changes_of
 from tui_rl.views.charts.means import MeanCurve, Placed, mean_curve
 from tui_rl.views.charts.panels import Group, panels_of
@@ -135,8 +136,10 @@ def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown |
         plot.note = "no episode has ended" * any(one.config.steps.any() for one in placed)
 
     alone = sum(not one.faint for one in placed) == 1
+    starts = {} if timed else branch_points(placed)
     for one, own in placed.items():
-        plot.traces += _traces(one, own, view, colours[one], alone or one is selected)
+        traces = _traces(one, own, view, colours[one], alone or one is selected)
+        plot.traces += [from_branch(t, starts[one]) for t in traces] if starts.get(one) else traces
         in_title = ("env" if panel.title else None, view.panels)
         plot.traces[-1].label = one.label.without(*in_title)
     return plot

@@ -33,10 +33,6 @@ def is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-def value_name(value: Any) -> str:
-    return plain(short_name(f"{value:.4g}" if type(value) is float else show(value)))
-
-
 def by_setting(shown: Sequence[Shown], name: str | None) -> list[tuple[Label, list[Shown]]]:
     """Under labels such as `lambda=0.8`. Numbers come in order."""
     if name is None:

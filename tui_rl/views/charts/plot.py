@@ -1,5 +1,6 @@
 """What a chart holds."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -33,6 +34,14 @@ class Trace:
     def is_detail(self) -> bool:
         """Whether it only backs up another trace: as a band, raw values or a single seed."""
         return self.is_dim and self.label is None
+
+    @property
+    def unlabelled_changes(self) -> dict[float, str]:
+        """Those that its label does not already name, as a fork's does."""
+        named = (
+            set(re.sub(r"@\d+=", "=", str(self.label)).split()) if "@" in str(self.label) else set()
+        )
+        return {x: text for x, text in self.changes.items() if not set(text.split()) <= named}
 
     def change_points(self) -> tuple[Floats, Floats]:
         """Where its changes lie on it."""

@@ -9,10 +9,10 @@ import numpy as np
 from tui_rl.arrays import Floats
 from tui_rl.runs.labels import distinct, values_taken
 from tui_rl.views.charts.axes import framed
-from tui_rl.views.charts.panels import Group, by_setting, is_number, panels_of, value_name, value_of
+from tui_rl.views.charts.panels import Group, by_setting, is_number, panels_of, value_of
 from tui_rl.views.charts.plot import HeatMap, Plot, Trace
 from tui_rl.views.shown import Row, Shown, standings, swept
-from tui_rl.views.text import plain, score_title
+from tui_rl.views.text import plain, score_title, value_name
 from tui_rl.views.view import MOST_LINES, View
 
 MOST_CELLS = 24  # along a side of a heat map; more values share cells

@@ -19,6 +19,10 @@ MOST_VALUES = 12
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
+def _listed(values: list[Any]) -> str:
+    return plain(", ".join(short_name(show(value)) for value in values[:MOST_VALUES]))
+
+
 def _texts(record: Record) -> dict[str, str]:
     facts = [{"algorithm": c.algorithm, "env": c.env, **run_facts(c)} for c in record.configs]
     names = dict.fromkeys(name for own in facts for name in own)
@@ -27,10 +31,16 @@ def _texts(record: Record) -> dict[str, str]:
     }
     if record.details.commit:
         taken["commit"] = [record.details.commit[:10]]
-    return {
-        name: plain(", ".join(short_name(show(value)) for value in values[:MOST_VALUES]))
-        for name, values in (taken | values_taken(record.configs)).items()
+    texts = {
+        name: _listed(values) for name, values in (taken | values_taken(record.configs)).items()
     }
+    changed: dict[tuple[int, str, str], list[Any]] = {}
+    for change in (change for config in record.configs for change in config.timeline):
+        for name, value in change.settings.items():
+            changed.setdefault((change.at, change.unit, name), []).append(value)
+    for (at, unit, name), values in sorted(changed.items()):
+        texts[f"{name} from {unit[:-1]} {at:,}"] = _listed(distinct(values))
+    return texts
 
 
 def differences(shown: Sequence[Shown]) -> tuple[list[Column[str]], list[str]]:
@@ -41,7 +51,10 @@ def differences(shown: Sequence[Shown]) -> tuple[list[Column[str]], list[str]]:
     def column(title: str, texts: dict[str, str]) -> Column[str]:
         return Column(plain(title)[:24], lambda name: texts.get(name, "–"), left=True, least=10)
 
-    columns = [column(record.header.name, texts) for record, texts in runs.items()]
+    columns = [  # a fork's name starts with its parent's
+        column(f"fork {record.header.id}" if record.header.parent else record.header.name, texts)
+        for record, texts in runs.items()
+    ]
     return [Column("setting", plain, importance=10, left=True), *columns], differing
 
 

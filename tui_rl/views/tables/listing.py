@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -20,13 +20,51 @@ from tui_rl.views.text import compact, duration, number, plain, plural
 STATUS_INKS = {"finished": PLAIN, "running": GOOD, "queued": GOOD, "stopped": MUTED}
 CONDITION = re.compile(r"([\w.-]+)(<=|>=|!=|==|<|>|=)(.+)")
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+DEEPEST = 4  # forks of forks beyond this are indented no further
 Test = Callable[[Entry], bool]
 
 
-def name_of(entry: Entry) -> str:
+def name_of(entry: Entry, under_parent: bool = False) -> str:
+    """Under its parent, a fork does not repeat that one's name."""
     if entry.header is None:
         return plain(f"{entry.path.name}: {entry.problem}")
-    return "★ " * entry.header.starred + plain(entry.header.name)
+    name, parent = entry.header.name, entry.header.parent
+    name = name.removeprefix(f"{parent.name}, ") if parent and under_parent else name
+    return "★ " * entry.header.starred + plain(name)
+
+
+def families(entries: Sequence[Entry]) -> list[tuple[str, Entry]]:
+    """Each run with its forks under it, and their indents. A family takes its first run's place."""
+    places = {entry.header.id: place for place, entry in enumerate(entries) if entry.header}
+    parents: dict[int, int] = {}
+    forks: dict[int, list[int]] = {}
+
+    def root(place: int) -> int:
+        while place in parents:
+            place = parents[place]
+        return place
+
+    for place, header in enumerate(entry.header for entry in entries):
+        parent = places.get(header.parent.id) if header and header.parent else None
+        if parent is not None and root(parent) != place:  # files may name each other in a circle
+            parents[place] = parent
+            forks.setdefault(parent, []).append(place)
+    waiting = [(0, place) for place in dict.fromkeys(map(root, range(len(entries))))][::-1]
+    rows = []
+    while waiting:
+        depth, place = waiting.pop()
+        rows.append(("  " * min(depth - 1, DEEPEST) + "└ " * (depth > 0), entries[place]))
+        waiting += [(depth + 1, fork) for fork in forks.get(place, [])[::-1]]
+    return rows
+
+
+def origin_of(header: Header) -> str:
+    """Where a fork comes from. Nothing, for any other run."""
+    if not (parent := header.parent):
+        return ""
+    changes = " ".join(f"{k}={','.join(map(show, v))}" for k, v in parent.changes.items())
+    place = f"{parent.name} ({parent.id[:8]}) at {parent.unit[:-1]} {parent.at:,}"
+    return plain(f"Forked from {place}, with {changes or 'no change'}.")
 
 
 def age(moment: datetime) -> str:
@@ -137,7 +175,7 @@ def _mention(word: str) -> Test:
             header.status,
             *header.algorithms,
         ]
-        return " ".join(words + ["starred"] * header.starred)
+        return " ".join([*words, origin_of(header), "starred" * header.starred])
 
     return lambda entry: word in text(entry).lower()
 

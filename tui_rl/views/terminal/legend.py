@@ -91,7 +91,7 @@ def _changes(plot: Plot, look: Look, at: float | None) -> list[Text]:
     """What changed at the cursor: in its curve's colour, unless several share the change."""
     found: dict[str, int] = {}
     for trace in plot.traces:
-        if at is not None and (change := trace.changes.get(at)):
+        if at is not None and (change := trace.unlabelled_changes.get(at)):
             found[change] = MUTED if change in found else trace.colour
     return [Text.assemble((look.change, look.style(ink)), " ", text) for text, ink in found.items()]
 

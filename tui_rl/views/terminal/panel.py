@@ -42,8 +42,7 @@ class Panel:
         picture, footer = self.drawing.picture, [line.copy() for line in self.legend]
         if isinstance(self.chart, Plot) and footer and self.drawing.x:
             room = self.width - footer[-1].cell_len - len(self.chart.x_label)
-            if cursor is not None:
-                at = self._snapped(self.chart, self.drawing.x.value(cursor))
+            if cursor is not None and (at := self.x_at(cursor)) is not None:
                 picture, footer = self.drawing.with_cursor(at), self._readout(self.chart, at)
             elif room >= 2:
                 label = (self.chart.x_label, self.look.style(MUTED))
@@ -52,6 +51,12 @@ class Panel:
         drawn = list(picture.lines(self.look))[: picture.height - covered]
         title = [Text(self.chart.title, "bold")] * self.titled
         return [*self._fit(title, console), *drawn, *self._fit(footer, console)]
+
+    def x_at(self, cursor: float) -> float | None:
+        """What a cursor at this share of the x axis stands on."""
+        if isinstance(self.chart, Plot) and self.drawing.x:
+            return self._snapped(self.chart, self.drawing.x.value(cursor))
+        return None
 
     def _readout(self, plot: Plot, at: float) -> list[Text]:
         """In place of the legend and, if it needs the room, of the x axis."""

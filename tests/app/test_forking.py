@@ -1,0 +1,168 @@
+"""Forking and steering, by keyboard."""
+
+import numpy as np
+import pytest
+from support.app import opened
+
+import tui_rl
+from tui_rl.execution import launch
+from tui_rl.experiment import Experiment
+from tui_rl.runs.storage.store import Store
+
+
+def changes(config):
+    return [(change.at, change.settings) for change in config.timeline]
+
+
+async def forked(user, *keys):
+    """Press keys that fork, and return the fork once it has ended."""
+    before = user.dashboard.records
+    await user.press(*keys)
+    await user.until(lambda: user.dashboard.records[-1] not in before)
+    await user.until(lambda: not (user.app.queue.working or user.dashboard.refresher.busy))
+    await user.pilot.pause()
+    return user.dashboard.records[-1]
+
+
+async def trained_walk(user, **fields):
+    await user.fill(algorithm="td-lambda", episodes="100", **fields)
+    return await user.trained("ctrl+r")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (140, 40)])
+async def test_the_tours_fork_rescues_a_collapsed_seed(size):
+    async with opened(size) as user:
+        await user.fill(lr="0.01", seed="3")
+        parent = await user.trained("ctrl+r")
+        await user.press("escape", "3")
+        await user.sees("FORK  at episode 300", "nudges lr=0.01", "Fork at episode 300")
+        fork = await forked(user, "[")
+        await user.sees("lr@300=0.005", "◆")
+    old, new = (record.configs[0].series("reward") for record in (parent, fork))
+    assert np.array_equal(old[:300], new[:300])
+    assert old[-100:].mean() < 100 and new[-100:].mean() > 475
+
+
+async def test_nudges_at_one_point_replace_each_other_and_a_later_one_forks_the_fork():
+    async with opened((140, 40)) as user:
+        parent = await trained_walk(user, seeds="3")
+        await user.press("escape", "4")
+        first, second = await forked(user, "]"), await forked(user, "]")
+        assert user.dashboard.records == [parent, second]
+        assert user.dashboard.earlier_pokes == [first]
+        assert second.header.parent.id == parent.header.id
+        third = await forked(user, "7", "[")
+        assert user.dashboard.records == [parent, second, third]
+        await user.press("f3")
+        await user.sees("  └ alpha=0.15 at episode 70", "Forked from")
+    timeline = [{"episode": 40, "alpha": 0.2}, {"episode": 70, "alpha": 0.15}]
+    fresh = tui_rl.run("td-lambda", episodes=100, seeds=3, timeline=timeline).record
+    assert np.array_equal(third.configs[0].grid("rms_error"), fresh.configs[0].grid("rms_error"))
+
+
+async def test_a_held_key_trains_few_forks_and_ends_on_the_last_value():
+    async with opened() as user:
+        await trained_walk(user)
+        await user.press("escape", "5")
+        user.send(*"]" * 8)
+        await user.sees("alpha@50=0.5", "finished")
+        assert len(user.dashboard.records) == 2 and len(Store().entries()) < 9
+
+
+async def test_nudging_back_shows_the_parent_and_trains_nothing():
+    async with opened() as user:
+        parent = await trained_walk(user)
+        await forked(user, "escape", "5", "]")
+        await user.press("[")
+        await user.until(lambda: user.dashboard.records == [parent])
+        assert len(Store().entries()) == 2
+
+
+async def test_the_fork_starts_where_the_cursor_reads_and_leaving_it_pokes_again():
+    async with opened() as user:
+        await trained_walk(user)
+        await user.go_to("lambda")
+        await user.press("escape", *["left"] * 12)
+        at = user.dashboard.point.size
+        await user.sees(f"│episode {at} ", f"FORK  at episode {at}", "nudges lambda=")
+        fork = await forked(user, "escape", *"0.1,0.3", "enter")
+        assert [changes(c) for c in fork.configs] == [[(at, {"lambda": v})] for v in (0.1, 0.3)]
+        await user.press("ctrl+f")
+        await user.until(lambda: "FORK" not in user.screen)
+        assert (await user.trained("]")).header.parent is None
+
+
+async def test_a_replay_forks_the_selected_configuration():
+    path = tui_rl.run("td-lambda", episodes=100, lambda_=[0, 0.8]).path
+    async with opened(replay=path) as user:
+        await user.sees("FORK", "playing")
+        await user.press("space", "2", "down")
+        selected = user.dashboard.selected.config
+        (config,) = (await forked(user, "]")).configs
+        assert config.settings == selected.settings and changes(config) == [(20, {"alpha": 0.15})]
+
+
+async def test_a_structural_setting_or_a_bad_value_is_refused_with_the_reason():
+    async with opened((140, 40)) as user:
+        await user.fill(episodes="20")
+        await user.go_to("hidden")
+        await user.sees("◆lr", " hidden", "Structural")
+        await user.trained("ctrl+r")
+        await user.press("ctrl+f", "]")
+        await user.sees("Pick a ◆ live setting")
+        assert "hidden is structural" in [*user.app._notifications][-1].message
+        await user.press("up", "x", "enter")
+        await user.until(lambda: "'x'" in [*user.app._notifications][-1].message)
+        assert len(Store().entries()) == 1
+
+
+async def test_steering_changes_the_run_itself_and_a_plain_nudge_does_not():
+    async with opened() as user:
+        await user.fill(episodes="1e6")
+        await user.go_to("lr")
+        await user.press("ctrl+r")
+        await user.until(lambda: user.dashboard.is_live and user.dashboard.records[0].longest)
+        (record,) = user.dashboard.records
+        await user.press("ctrl+s")
+        await user.sees("STEER  [ ] nudges lr=0.0025 in this run")
+        await user.press("[")
+        await user.until(lambda: record.configs[0].timeline)
+        assert record.configs[0].timeline[0].settings == {"lr": 0.00125}
+        await user.until(lambda: any(t.changes for t in user.dashboard.main.charts[0].traces))
+        await user.press("ctrl+x")
+        await user.sees("The run has ended")
+        await user.press("[", "ctrl+s")
+        assert len(Store().entries()) == 1 and len(record.configs[0].timeline) == 1
+        await user.fill(episodes="10")
+        await user.go_to("lr")
+        assert (await user.trained("]")).configs[0].timeline == []
+
+
+async def test_a_run_that_is_trained_elsewhere_can_be_steered():
+    session = launch.start(Experiment.of("a2c", episodes=10**6), Store(), launch.workers_for(1))
+    try:
+        async with opened(attach=session.record.path) as user:
+            await user.until(lambda: user.dashboard.is_live and user.dashboard.records[0].longest)
+            await user.press("ctrl+s", *"0.001", "enter")
+            await user.until(lambda: user.dashboard.records[0].configs[0].timeline)
+            await user.sees("nudges lr=0.001")
+            assert session.record.configs[0].timeline[0].settings == {"lr": 0.001}
+    finally:
+        session.stop()
+        session.ended.wait()
+
+
+async def test_a_replay_runs_no_outside_code_until_it_is_trusted(tmp_path):
+    file, mark = tmp_path / "mine.py", tmp_path / "ran"
+    tui_rl.new("td-lambda", file)
+    file.write_text(f"{file.read_text()}\nopen({str(mark)!r}, 'w').close()\n")
+    path = tui_rl.run(str(file), episodes=100).path
+    mark.unlink()
+    async with opened(replay=path) as user:
+        await user.sees("playing")
+        await user.press("space", "5", "]")
+        await user.sees("Outside code")
+        assert not mark.exists()
+        await user.press("y")
+        await user.sees("nudges alpha=0.1")
+        assert changes((await forked(user, "]")).configs[0]) == [(50, {"alpha": 0.15})]

@@ -1,0 +1,239 @@
+"""A screen with a dashboard, whose run can be forked or steered."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.binding import BindingType
+from textual.reactive import Reactive
+from textual.screen import Screen
+from textual.widget import Widget
+
+from tui_rl.agents import catalogue
+from tui_rl.app.keys import CHANGE_KEYS, POKE_KEYS
+from tui_rl.app.messages import Fork, Trust
+from tui_rl.app.run_source import RunSource
+from tui_rl.app.tasks import showing_errors, task, tell
+from tui_rl.app.viewer.change_form import ChangeForm
+from tui_rl.app.viewer.dashboard import Dashboard
+from tui_rl.app.viewer.forking import fork_plan
+from tui_rl.app.widgets.lines import Lines
+from tui_rl.errors import InputError
+from tui_rl.runs.lengths import Length
+from tui_rl.runs.model import Record
+from tui_rl.settings import Setting
+from tui_rl.training.job import sources_of
+from tui_rl.views.shown import Shown
+from tui_rl.views.text import plural
+
+
+class Banner(Lines):
+    """Says what a nudge will do, whenever that is not to start a new run."""
+
+    words = ""
+
+    def show(self, words: str) -> None:
+        self.words, self.display = words, bool(words)
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        heading, _, rest = self.words.partition(" ")
+        return [self.text_line(Text.assemble((f" {heading} ", "bold reverse"), " ", rest), width)]
+
+
+class DashboardScreen(Screen[None]):
+    # By default each move between fields would send the whole screen again, charts and all.
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
+    BINDINGS: ClassVar[list[BindingType]] = [*POKE_KEYS, *CHANGE_KEYS]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dashboard, self.change_form, self.banner = Dashboard(), ChangeForm(), Banner()
+        self.key_words: dict[str, str] = {}  # for the key bar
+        self._steered: RunSource | None = None
+        self._declared: dict[str, dict[str, Setting]] = {}  # by the run's id and the algorithm
+        self._asked: dict[str, str] | None = None  # the latest changes, until they have been made
+        self._steering = asyncio.Lock()
+        self._showing: object = None
+
+    @property
+    def steered(self) -> RunSource | None:
+        return self._steered if self._steered in self.dashboard.sources else None
+
+    @property
+    def is_changing(self) -> bool:
+        """Whether a nudge forks or steers."""
+        return bool(self._target and (self.steered or self.dashboard.point))
+
+    @property
+    def _target(self) -> Shown | None:
+        dashboard = self.dashboard
+        preferred = (dashboard.chosen, dashboard.selected)
+        candidates = (*(one for one in preferred if one in dashboard.shown), *dashboard.shown)
+        for one in candidates:
+            if one and not (self.steered and one.record is not self.steered.record):
+                return None if one.record.details.imported_from else one
+        return None
+
+    def _settings(self, one: Shown, trusted: bool = False) -> dict[str, Setting]:
+        """Reading those of a user's class runs its file, which only looking at a run must not."""
+        algorithm = one.config.algorithm
+        if built_in := catalogue.built_in().get(algorithm):
+            return built_in.declared()
+        trusted |= any(s.session and s.record is one.record for s in self.dashboard.sources)
+        if (key := f"{one.record.header.id} {algorithm}") not in self._declared and trusted:
+            self._declared[key] = {}  # a file that does not load is reported once
+            with showing_errors(self), sources_of(one.record).in_use():
+                self._declared[key] = catalogue.find(algorithm).declared()
+        return self._declared.get(key, {})
+
+    def on_dashboard_redrawn(self) -> None:
+        self.sync()
+
+    def on_descendant_focus(self) -> None:
+        if self.is_changing:
+            if self.focused is self.change_form and self.dashboard.playhead.playing:
+                self.dashboard.action_play()
+            self.sync()
+
+    def sync(self) -> None:
+        """Show what a nudge would do now."""
+        form, steered, target = self.change_form, self.steered, self._target
+        point, verb, words = None if steered else self.dashboard.point, "", ""
+        if target and (steered or point):
+            values = target.config.settings_after(point)
+            if self._showing != (showing := (target.config, values)) and not self._asked:
+                self._showing = showing
+                form.forget_edits()
+            form.show(self._settings(target), values)
+            verb = "Steer" if steered else "Fork"
+            where = f"at {point.axis} {point.size:,.0f}" if point else "this run"
+            form.entitle(f"{verb} {where}", f"◆ live · ^{verb[0].lower()} Leave")
+            words = f"{verb.upper()} {self._effect(target, where)}"
+        self.banner.show(words)
+        if (key_words := {"poke(1)": verb} if verb else {}) != self.key_words:
+            self.key_words = key_words
+            self.refresh_bindings()
+            self.change_began() if verb else self.change_ended()
+
+    def _effect(self, target: Shown, where: str) -> str:
+        form, steered = self.change_form, self.steered
+        if steered and not steered.is_live:
+            return "The run has ended, so there is nothing to steer. ^s leaves."
+        if not (setting := form.settings.get(form.current)):
+            return f"{where}: ^f reads this run's settings."
+        if not setting.live:
+            return f"{where}: {form.current} is structural. Pick a ◆ live setting."
+        nudges = f"[ ] nudges {form.current}={form.text(form.current)}"
+        if steered:
+            count = len(steered.record.configs)
+            return (
+                f"{nudges} in this run{f', for all {count:,} configs' * (count > 1)}, from now on"
+            )
+        shown, point = self.dashboard.shown, self.dashboard.point
+        assert point
+        parent = fork_plan(target, point, {}, shown)[0]
+        which = f" of {parent.label}" * (len(shown) > 1)
+        return (
+            f"{where}{which}: {nudges} from there on · {plural(len(parent.config.seeds), 'seed')}"
+        )
+
+    def change_began(self) -> None:
+        """A nudge has come to fork or steer."""
+
+    def change_ended(self) -> None:
+        self._showing = self._asked = None
+        self.remove_class("changing")
+        if self.focused is self.change_form:
+            self.dashboard.focus()
+
+    def stop_changing(self) -> None:
+        self._steered = None
+        self.dashboard.drop_point()
+        self.sync()
+
+    def _open_change_form(self) -> None:
+        self.dashboard.action_enlarge(None)
+        self.sync()
+        if (target := self._target) and self.is_changing:
+            self.add_class("changing")
+            self.change_form.focus()
+            if not self._settings(target):
+                self._read_settings(target)
+
+    @task()
+    async def _read_settings(self, target: Shown) -> None:
+        self.post_message(request := Trust(target.record))
+        if await request.outcome:
+            self._settings(target, trusted=True)
+            self.sync()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "steer":
+            return self.dashboard.is_live or bool(self.steered)
+        return bool(self._target) if action == "fork" else True
+
+    def action_fork(self) -> None:
+        if self.has_class("changing") and not self.steered:
+            return self.stop_changing()
+        self._steered = None
+        self.dashboard.choose_point()
+        if not self.dashboard.point:
+            tell(self, "A fork starts on a curve against episodes or steps: see the keys v and x.")
+        self._open_change_form()
+
+    def action_steer(self) -> None:
+        if self.steered:
+            return self.stop_changing()
+        self._steered = next((s for s in self.dashboard.sources[::-1] if s.is_live), None)
+        self._open_change_form()
+
+    def action_poke(self, direction: int) -> None:
+        self.sync()
+        if not self.change_form.settings:
+            self._open_change_form()
+        else:
+            with showing_errors(self):
+                self.change_form.nudge(direction)
+
+    @task()
+    async def on_change_form_submitted(self, message: ChangeForm.Submitted) -> None:
+        changes = self._asked = message.changes
+        try:
+            if steered := self.steered:
+                await self._steer(steered, changes)
+            elif (target := self._target) and (point := self.dashboard.point):
+                await self._fork(target, point, changes)
+        finally:
+            if self._asked is changes:  # the form goes back to showing what is in force
+                self._asked = self._showing = None
+                self.sync()
+
+    async def _steer(self, source: RunSource, changes: dict[str, str]) -> None:
+        async with self._steering:
+            if self._asked is not changes:  # a later nudge has come meanwhile
+                return
+            if not source.is_live:
+                raise InputError("The run has ended. Ctrl-F forks it.")
+            await source.steer(changes)
+        self.dashboard.update()
+
+    async def _fork(self, target: Shown, point: Length, changes: dict[str, str]) -> None:
+        dashboard = self.dashboard
+        dashboard.pin(point)
+        base, differing, replaced = fork_plan(target, point, changes, dashboard.shown)
+        sources = dashboard.sources
+        family = [source for source in sources if source.record not in replaced]
+        if base.record not in dashboard.records:
+            family.append(RunSource(base.record))
+        newest: Record | None = None
+        if differing:
+            self.post_message(request := Fork(base, point, differing, [s.record for s in family]))
+            if not (source := await request.outcome):
+                return
+            family, newest = [*family, source], source.record
+            self._declared[f"{newest.header.id} {base.config.algorithm}"] = self._settings(target)
+        if dashboard.sources is sources or self._asked is changes:
+            dashboard.show_family(family, newest.configs[0] if newest else base.config)
