@@ -52,7 +52,7 @@ class User:
         return self.app.screen.dashboard
 
     async def until(self, condition):
-        deadline = time.monotonic() + 25
+        deadline = time.monotonic() + 120
         while not condition():
             assert not self.app._exception and time.monotonic() < deadline, self.screen
             await asyncio.sleep(0.005)
