@@ -10,9 +10,11 @@ import pytest
 import scipy.stats
 from support.records import fill, record
 
+import tui_rl
 from tui_rl.experiment import Budget
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, WAITING, Configuration
+from tui_rl.runs.reductions import smoothed
 from tui_rl.runs.scores import FINAL_REWARD, MEAN_REWARD
 from tui_rl.runs.series import Table
 from tui_rl.views.charts import charts
@@ -263,3 +265,16 @@ def test_every_curve(seed):
                     band.high[point] == pytest.approx(high)
                     or high > band.high[point] >= max(values) - 1e-9
                 )
+
+
+def test_many_seeds_of_which_some_have_not_begun_are_smoothed_as_each_is_alone():
+    (config,) = tui_rl.run("td-lambda", episodes=500, seeds=100).record.configs
+    table = config.tables["episodes"]
+    table.rows[[3, 70]], table.rows[80:] = 200, 0
+    config.revision += 1
+    averages = smoothed(config, table, "rms_error", 20)
+    for trial, count in enumerate(table.rows):
+        own = table.column("rms_error", trial)
+        expected = [own[max(end - 20, 0) : end].mean() for end in range(1, count + 1)]
+        assert np.allclose(averages[trial, :count], expected)
+        assert np.isnan(averages[trial, count:]).all()

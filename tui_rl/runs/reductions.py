@@ -11,15 +11,23 @@ from tui_rl.runs.model import WINDOW, Configuration
 from tui_rl.runs.scores import FINAL_REWARD, Score
 from tui_rl.runs.series import Table
 
+AT_ONCE = 2**15  # values to average in one go: that takes several copies of them
+
 
 def smoothed(config: Configuration, table: Table, metric: str, window: int) -> Floats:
     """Moving averages by trial and row. The window counts episodes, or else rows."""
 
     def compute() -> Floats:
         values = table.grid(metric)
-        if table.axis != "episode" or is_plain(table, "episode"):
+        by_rows = table.axis != "episode" or is_plain(table, "episode")
+        if by_rows and (window <= 1 or len(values) == 1 or values.size <= AT_ONCE):
             return moving_average(values, window)
         averages = np.full(values.shape, np.nan)
+        if by_rows:
+            begun, count = np.flatnonzero(table.rows), max(AT_ONCE // values.shape[1], 1)
+            for some in np.split(begun, range(count, len(begun), count)):
+                averages[some] = moving_average(values[some], window)
+            return averages
         for trial, means in enumerate(values):
             ends = positions(config, table, "episode", trial)[: len(means)]
             averages[trial, : len(ends)] = binned_moving_average(means[: len(ends)], ends, window)
