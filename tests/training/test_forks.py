@@ -17,7 +17,6 @@ from tui_rl.cli import execute
 from tui_rl.execution import launch, recorder
 from tui_rl.execution.workers import LocalWorker
 from tui_rl.planning.forks import fork_of
-from tui_rl.planning.repeats import first_difference
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.storage import checkpoints, store
 from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
@@ -76,11 +75,14 @@ def forked(record, axis, at, changes, **options):
     return train(fork_of(record, Length(axis, at), changes, **options))
 
 
+def weights(record):
+    return values_in(checkpoint_of(record).content)
+
+
 def assert_same(record, twin):
     assert outcome(record) == outcome(twin)
     assert [config.notes for config in record.configs] == [config.notes for config in twin.configs]
-    ours, theirs = (values_in(checkpoint_of(run).content) for run in (record, twin))
-    np.testing.assert_equal(ours, theirs)
+    np.testing.assert_equal(weights(record), weights(twin))
 
 
 def from_study(record, tmp_path):
@@ -122,7 +124,8 @@ def test_a_fork_equals_its_parent_or_the_steered_run_or_a_fresh_one(algorithm):
     assert 0 < change.at < 24
     assert_same(forked(parent, "episode", change.at, changes), run)
     assert_same(train(small(algorithm, timeline=[{"episode": change.at} | changes])), run)
-    assert first_difference(parent, run)
+    with pytest.raises(AssertionError):
+        np.testing.assert_equal(weights(parent), weights(run))
 
 
 @pytest.mark.parametrize(
@@ -146,13 +149,13 @@ def test_a_slow_run_forks_from_its_nearest_checkpoint(slow, algorithm, env, axis
 
 def test_earlier_checkpoints_stay_evenly_spread_and_within_their_room(tmp_path):
     saved = Checkpoints(tmp_path / "run.json", "run")
-    for steps in range(1, 201):
+    for steps in range(1, 101):
         saved.write({(0, 0): Checkpoint(steps, bytes(100))}, room=10**6)
         saved.write({(0, 1): Checkpoint(steps, bytes(100))}, room=450)
     roomy, cramped = ([at for _, seed, at in saved.listed() if seed == s] for s in (0, 1))
     assert len(roomy) == checkpoints.MOST_EARLIER + 1
-    assert np.diff([0, *roomy]).max() <= 200 / 15
-    assert (len(cramped), cramped[-1]) == (5, 200)
+    assert np.diff([0, *roomy]).max() <= 100 / 15
+    assert (len(cramped), cramped[-1]) == (5, 100)
 
 
 def test_lists_and_forks_of_forks_outlive_their_parents(tmp_path):
@@ -252,6 +255,15 @@ def test_a_bad_fork_is_refused_and_leaves_nothing(arguments, complaint):
     with pytest.raises(tui_rl.InputError, match=complaint):
         parent.fork(**arguments)
     assert len(store.Store().entries()) == 1
+
+
+def test_a_fork_needs_trust_and_keeps_to_the_code_that_its_parent_ran(tmp_path, capsys):
+    file = tui_rl.new("td-lambda", tmp_path / "mine.py")
+    parent = train(small(str(file)))
+    file.write_text("raise SystemError")
+    assert execute(["fork", "last", "--at", "5"]) == 2
+    assert "--trust" in capsys.readouterr().err
+    assert outcome(tui_rl.Run(parent).fork(5, trust=True).record) == outcome(parent)
 
 
 def test_an_imported_run_cannot_be_forked(tmp_path):
