@@ -1,5 +1,7 @@
 """Results are named series. Those that are recorded together share a table, and so an axis."""
 
+import math
+import mmap
 from typing import Literal
 
 import numpy as np
@@ -9,6 +11,14 @@ from tui_rl.arrays import Floats, Ints
 Axis = Literal["episode", "step", "sweep"]
 AXES: tuple[Axis, ...] = ("episode", "step", "sweep")
 EPISODE_TABLE, STEP_TABLE = "episodes", "steps"  # the tables that training fills
+HUGE_PAGES_FROM = 2**22  # bytes
+
+
+def _sparse_zeros(shape: tuple[int, ...]) -> Floats:
+    """NumPy puts a large array on huge pages, so that writing one row would take up 2 MB."""
+    if (size := 8 * math.prod(shape)) < HUGE_PAGES_FROM:
+        return np.zeros(shape)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY)).reshape(shape)
 
 
 class Table:
@@ -70,7 +80,8 @@ class Table:
     def _reserve(self, rows: int) -> None:
         columns, trials, room = self.values.shape
         if rows > room:
-            grown = np.zeros((columns, trials, max(rows, 2 * room)))
             used = self.rows > 0  # rows of waiting trials stay untouched, and cost no memory
+            shape = (columns, trials, max(rows, 2 * room))
+            grown = np.zeros(shape) if used.all() else _sparse_zeros(shape)
             grown[:, used, :room] = self.values[:, used]
             self.values = grown
