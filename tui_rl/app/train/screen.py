@@ -83,7 +83,6 @@ class TrainScreen(DashboardScreen):
             self.add_class("changing")
             if self.form.current in self.change_form.settings:
                 self.change_form.current = self.form.current
-                self.sync()
         if self.focused and self.form in self.focused.ancestors:
             self.change_form.focus()
 

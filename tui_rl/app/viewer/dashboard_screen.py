@@ -117,6 +117,7 @@ class DashboardScreen(Screen[None]):
             self.key_words = key_words
             self.refresh_bindings()
             self.change_began() if verb else self.change_ended()
+            self.sync()
 
     def _effect(self, target: Shown, where: str) -> str:
         form, steered = self.change_form, self.steered
@@ -136,9 +137,9 @@ class DashboardScreen(Screen[None]):
         assert point
         parent = fork_plan(target, point, {}, shown)[0]
         which = f" of {parent.label}" * (len(shown) > 1)
-        return (
-            f"{where}{which}: {nudges} from there on · {plural(len(parent.config.seeds), 'seed')}"
-        )
+        seeds = plural(len(parent.config.seeds), "seed")
+        more = seeds if self.has_class("changing") else f"^f for others · {seeds}"
+        return f"{where}{which}: {nudges} from there on · {more}"
 
     def change_began(self) -> None:
         """A nudge has come to fork or steer."""
