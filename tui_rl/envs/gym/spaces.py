@@ -176,7 +176,7 @@ def _is_far_outside(array: Any, box: spaces.Box) -> bool:
     """Many real envs stray a little past their bounds, but not by ten times their range."""
     low, high = box.low.astype(float), box.high.astype(float)
     slack = 10 * np.where(high > low, high - low, np.inf)
-    return bool(((array < low - slack) | (array > high + slack)).any())
+    return bool((np.isfinite(array) & ((array < low - slack) | (array > high + slack))).any())
 
 
 def _membership(space: Space[Any]) -> Callable[[Any], bool]:
