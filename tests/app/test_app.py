@@ -424,7 +424,8 @@ async def test_a_dialog_can_open_while_the_last_one_is_closing():
             assert user.app.screen is user.app.train_screen
 
 
-async def test_a_key_that_is_held_down_trains_only_its_first_and_last_values(monkeypatch):
+async def test_a_key_that_is_held_down_trains_only_its_first_and_last_values(monkeypatch, tmp_path):
+    tui_rl.run("n-step-td", episodes=1, dir=tmp_path / "other")  # compiling would delay the keys
     monkeypatch.setattr(run_queue, "KEY_REPEAT", 3.0)  # however slow this machine is
     async with opened() as user:
         await user.fill(algorithm="n-step-td", n_steps="1")
