@@ -104,7 +104,10 @@ def _class_name(kind: type) -> str:
 
 
 class Writer:
-    def __init__(self) -> None:
+    """Instances of `skipped` are neither saved nor looked into: the new objects keep their own."""
+
+    def __init__(self, skipped: tuple[type, ...] = ()) -> None:
+        self._skipped = skipped
         self.exact = True  # if not, the objects can still act, but cannot go on training
         self._chunks: list[Any] = []
         self._size = 0
@@ -119,6 +122,8 @@ class Writer:
         kind = type(value)
         if kind in SIMPLE:
             return value
+        if isinstance(value, self._skipped):
+            return ["skipped", kind.__name__]
         if isinstance(value, Compiled) and not getattr(kind, "is_constant", False):
             return self._part(value)
         if isinstance(value, np.generic):
@@ -203,9 +208,9 @@ def pack(outline: Any, data: Any) -> bytes:
     return safetensors.numpy.save({"outline": text, "data": data})
 
 
-def dumps(values: Mapping[str, Any], **facts: Any) -> bytes:
+def dumps(values: Mapping[str, Any], skipped: tuple[type, ...] = (), **facts: Any) -> bytes:
     """`facts` are plain JSON values to keep with them."""
-    writer = Writer()
+    writer = Writer(skipped)
     try:
         outlines = {name: writer.outline(value) for name, value in values.items()}
     except (RecursionError, TypeError) as error:  # a deep tree, or a tensor that NumPy cannot hold
@@ -269,6 +274,10 @@ class Reader:
                 return frozenset(map(self._value, items))
             case ["same", number]:
                 return self._seen[number]
+            case ["skipped", name]:
+                if type(fresh).__name__ != name:
+                    raise Misfit(f"a {name} was not put there by __init__")
+                return fresh
             case ["constant", name, closure]:
                 if _constant(fresh) != name and not _is_device(fresh):
                     raise Misfit(f"{name} was not put there by __init__")
@@ -276,7 +285,8 @@ class Reader:
                 self._value(closure, getattr(fresh, "__closure__", None))
                 return fresh
             case ["cell", content]:
-                self._keep(fresh).cell_contents = self._value(content, fresh.cell_contents)
+                self._keep(fresh)  # before its content, as it was numbered
+                fresh.cell_contents = self._value(content, fresh.cell_contents)
                 return fresh
             case ["array", place]:
                 return self._keep(self._array(*place).copy())

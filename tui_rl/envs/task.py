@@ -111,6 +111,7 @@ class Step(Compiled):
         self.elapsed: Ints = np.zeros(envs, np.int64)  # steps of the current episode
         # An ended episode's return, where a wrapper has changed the rewards; otherwise NaN.
         self.true_returns: Floats = np.full(envs, np.nan)
+        self.game_goes_on = np.zeros(envs, bool)  # an episode ended, but only as a life was lost
         self.count = 0  # steps of the trial so far, over all envs
         self.largest_reward = 0.0  # in size, in the trial so far
         self.learning = True  # false while a policy is being evaluated

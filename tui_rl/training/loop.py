@@ -115,6 +115,10 @@ class Loop(Compiled):
 
     def end_episode(self, env: int) -> None:
         step, tracker = self.step, self.tracker
+        if step.game_goes_on[env] and not step.diverged:
+            tracker.close_life(step, env)
+            self.calls.reset(step, env)
+            return
         self.frames.last_env, self.frames.last_length = env, step.elapsed[env]
         if tracker.close_episode(step, env, self.calls.reports(step, env)) and step.learning:
             self.calls.keep_best(step)

@@ -64,6 +64,7 @@ class Tracker(Compiled):
         self.episodes = 0
         self.unclosed = envs  # the first env that is not yet checked for an episode that has ended
         self.returns = np.zeros(envs)  # of the episodes under way
+        self.earlier_lives = np.zeros(envs, np.int64)  # their steps, in the games under way
         self.recent, self.best = np.zeros(WINDOW), -math.inf
         # Since the last row of each table: the sums of length, reward and reports; of rewards.
         self.bin, self.bin_size, self.episode_rows = np.zeros(2 + reports), 0, 0
@@ -93,11 +94,18 @@ class Tracker(Compiled):
         self.unclosed = 0
 
     @unchecked_kernel
+    def close_life(self, step: Step, env: int) -> None:
+        """The agent starts a new episode, but a row is a whole game."""
+        self.earlier_lives[env] += step.elapsed[env]
+        step.elapsed[env], step.truncated[env], step.true_returns[env] = 0, False, math.nan
+        step.game_goes_on[env] = False
+
+    @unchecked_kernel
     def close_episode(self, step: Step, env: int, reports: Floats) -> bool:
         """Return whether the moving average is at its best."""
         known = step.true_returns[env]
         reward = self.returns[env] if math.isnan(known) else known
-        self.bin[0] += step.elapsed[env]
+        self.bin[0] += self.earlier_lives[env] + step.elapsed[env]
         self.bin[1] += reward
         for k in range(len(self.bin) - 2):
             self.bin[2 + k] += reports[k]
@@ -105,7 +113,7 @@ class Tracker(Compiled):
         self.recent[self.episodes % WINDOW] = reward
         self.episodes += 1
         step.elapsed[env], step.truncated[env], step.true_returns[env] = 0, False, math.nan
-        self.returns[env] = 0.0
+        self.returns[env], self.earlier_lives[env] = 0.0, 0
 
         latest = self.recent[: self.episodes]
         average = total(latest) / len(latest)

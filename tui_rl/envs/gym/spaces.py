@@ -176,7 +176,8 @@ def _is_far_outside(array: Any, box: spaces.Box) -> bool:
     """Many real envs stray a little past their bounds, but not by ten times their range."""
     low, high = box.low.astype(float), box.high.astype(float)
     slack = 10 * np.where(high > low, high - low, np.inf)
-    return bool(((array < low - slack) | (array > high + slack)).any())
+    is_far = (array < low - slack) | (array > high + slack)
+    return bool((is_far & np.isfinite(array)).any())  # infinity has its own message
 
 
 def _membership(space: Space[Any]) -> Callable[[Any], bool]:

@@ -3,6 +3,8 @@
 import copy
 import zlib
 from contextlib import suppress
+from functools import partial
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 import gymnasium
@@ -17,12 +19,17 @@ from tui_rl.errors import TrialError, quoted
 from tui_rl.maths.random import Random
 
 NOT_STATE = (gymnasium.Env, gymnasium.Space, gymnasium.envs.registration.EnvSpec)
+# A wrapper's functions lead, through their closures, to the envs inside it and to shared objects.
+NOT_WRAPPER_STATE = (*NOT_STATE, FunctionType, BuiltinFunctionType, MethodType, partial)
 PCG_MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 
 
 class GymnasiumVectorEnv:
     """An env's insides may be out of reach, as a physics engine's are. So each episode gets its own
-    seed and its actions are kept, to play it again up to the step where a trial was stopped."""
+    seed and its actions are kept, to play it again up to the step where a trial was stopped.
+
+    A wrapper such as EpisodicLife ends the agent's episode at each lost life, while the game goes
+    on. It is then the game that has a seed, and is played again."""
 
     def __init__(self, spec: Any, arguments: dict[str, Any], task: Task, copies: int) -> None:
         self.rng = Random()
@@ -33,10 +40,15 @@ class GymnasiumVectorEnv:
         self._seeds, self._taken = [0] * copies, [0] * copies
         self._latest: list[Any] = [0] * copies  # observations
         self._actions = zeros(task.time_limit, copies, task.action_size)
+        self._time_limit = task.time_limit
+        self._game_counters = [_game_counter(env) for env in self.envs]
+        self._is_reset = [False] * copies  # already, to tell a lost life from a game's end
 
     def reset(self, step: Step, i: int) -> None:
-        self._seeds[i], self._taken[i] = self.rng.below(2**31), 0
-        step.observations[i] = self._latest[i] = self._start(i)
+        if not self._is_reset[i]:
+            self._seeds[i], self._taken[i] = self.rng.below(2**31), 0
+            self._latest[i] = self._start(i)
+        step.observations[i], self._is_reset[i] = self._latest[i], False
 
     def _start(self, i: int) -> Any:
         for k, sampler in enumerate(self._samplers[i]):  # quicker than Space.seed
@@ -47,7 +59,10 @@ class GymnasiumVectorEnv:
                 "has_uint32": 0,
                 "uinteger": 0,
             }
-        result = self.envs[i].reset(seed=self._seeds[i])
+        return self._reset(i)
+
+    def _reset(self, i: int) -> Any:
+        result = self.envs[i].reset(seed=self._seeds[i] + self._taken[i])
         if not (type(result) is tuple and len(result) == 2 and isinstance(result[1], dict)):
             raise TrialError(f"The env's reset returned {quoted(result)}, not (observation, info).")
         if type(row := self._encode(result[0])) is np.ndarray and not np.isfinite(row).all():
@@ -70,8 +85,35 @@ class GymnasiumVectorEnv:
                 step.truncated[i] = truncated = _flag(truncated, "truncated")
                 if terminated or truncated:
                     step.true_returns[i] = _true_return(env, info)
+                    if self._game_counters[i] and not _reports_episode(info):
+                        step.game_goes_on[i] = self._goes_on_after_reset(i)
             else:
                 step.terminated[i] = False
+
+    def _goes_on_after_reset(self, i: int) -> bool:
+        """Only a life was lost if a reset does not reach the wrapper that counts the returns."""
+        counter, resets = self._game_counters[i], []
+        reset = counter.reset
+
+        def noted_reset(**options: Any) -> Any:
+            resets.append(options)
+            return reset(**options)
+
+        counter.reset = noted_reset
+        try:
+            self._latest[i], self._is_reset[i] = self._reset(i), True
+        finally:
+            del counter.reset
+        if resets:
+            self._seeds[i], self._taken[i] = self._seeds[i] + self._taken[i], 0
+        self._make_room(self._taken[i])
+        return not resets
+
+    def _make_room(self, taken: int) -> None:
+        """For the actions of one more life."""
+        if (rows := taken + self._time_limit) > len(self._actions):
+            old, self._actions = self._actions, zeros(2 * rows, *self._actions.shape[1:])
+            self._actions[: len(old)] = old
 
     def play_with(self, state: dict[str, Any]) -> None:
         for env in self.envs:
@@ -86,6 +128,7 @@ class GymnasiumVectorEnv:
             "rng": self.rng.state,
             "seeds": np.array(self._seeds),
             "taken": np.array(self._taken),
+            "is reset": np.array(self._is_reset),
             "actions": self._actions[: max(self._taken)],
         }
         for i, env in enumerate(self.envs):
@@ -98,20 +141,31 @@ class GymnasiumVectorEnv:
     def load_state(self, state: dict[str, Any]) -> None:
         self.rng.state = state["rng"]
         self._seeds[:], self._taken[:] = state["seeds"].tolist(), state["taken"].tolist()
+        self._is_reset[:] = map(bool, state.get("is reset", self._is_reset[:]))
+        if self._game_counters[0]:
+            self._make_room(len(state["actions"]))
         self._actions[: len(state["actions"])] = state["actions"]
         for i, env in enumerate(self.envs):
-            self._latest[i] = self._start(i)
-            for action in self._actions[: self._taken[i], i]:
-                observation, _, terminated, truncated, _ = env.step(self._decode(action))
-                self._latest[i] = self._encode(observation)
-                if terminated or truncated:
-                    break
+            self._replay(i)
             found = self._fingerprint(i)
             if found != state.get(f"fingerprint {i}", found):  # it may count its episodes, say
                 if f"attributes {i} 0" not in state:
                     raise snapshot.Misfit("the env's episodes do not follow from their seeds alone")
                 _load(env.unwrapped, state[f"attributes {i} 0"])
             load_wrappers(env, state, i)
+
+    def _replay(self, i: int) -> None:
+        taken, self._taken[i] = self._taken[i], 0
+        self._latest[i] = self._start(i)
+        for action in self._actions[:taken, i]:
+            observation, _, terminated, truncated, info = self.envs[i].step(self._decode(action))
+            self._latest[i] = self._encode(observation)
+            self._taken[i] += 1
+            if terminated or truncated:
+                if not self._game_counters[i] or _reports_episode(info):
+                    break
+                self._latest[i] = self._reset(i)
+        self._taken[i] = taken
 
     def _fingerprint(self, i: int) -> int:
         """It tells a true replay from one that missed something."""
@@ -135,23 +189,47 @@ def load_wrappers(env: Any, state: dict[str, Any], copy_number: int = 0) -> None
 
 def prepare_to_play(env: Any, state: dict[str, Any]) -> None:
     """A policy plays with the statistics that it was trained on, which then stay as they are."""
+    with_own_reset = [wrapper for wrapper in wrappers_of(env) if _has_own_reset(wrapper)]
+    if with_own_reset:
+        env.reset(seed=0)  # it may make what is to be loaded, such as a generator
     load_wrappers(env, state)
     for wrapper in wrappers_of(env):
         if hasattr(type(wrapper), "update_running_mean"):
             wrapper.update_running_mean = False
+    for wrapper in reversed(with_own_reset):  # saved in mid-game, it might not pass a reset on
+        wrapper.env.reset(seed=0)
+
+
+def _has_own_reset(wrapper: Any) -> bool:
+    return not type(wrapper).reset.__module__.startswith("gymnasium.")
+
+
+def _game_counter(env: Any) -> Any:
+    """The wrapper that counts returns, if one outside it could keep a reset from it."""
+    may_be_kept = False
+    for wrapper in wrappers_of(env):
+        if may_be_kept and hasattr(wrapper, "episode_returns"):
+            return wrapper
+        may_be_kept |= _has_own_reset(wrapper)
+    return None
+
+
+def _reports_episode(info: Any) -> bool:
+    return isinstance(info, dict) and "episode" in info
 
 
 def _save(layer: Any, in_full: bool) -> Any:
     """A wrapper keeps what it can. An env that is missing something is better played again."""
-    values = {k: v for k, v in vars(layer).items() if not isinstance(v, NOT_STATE)}
+    skipped = NOT_STATE if in_full else NOT_WRAPPER_STATE
+    values = {k: v for k, v in vars(layer).items() if not isinstance(v, skipped)}
     if not in_full:
         values = {name: value for name, value in values.items() if _is_saveable(name, value)}
-    return np.frombuffer(snapshot.dumps(values), np.uint8)
+    return np.frombuffer(snapshot.dumps(values, skipped), np.uint8)
 
 
 def _is_saveable(name: str, value: Any) -> bool:
     try:
-        snapshot.Writer().outline(value)
+        snapshot.Writer(NOT_WRAPPER_STATE).outline(value)
     except (snapshot.NotSaveable, RecursionError, TypeError):
         return False
     return name != "_saved_kwargs"  # Gymnasium's record of the arguments
