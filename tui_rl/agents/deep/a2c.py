@@ -20,9 +20,9 @@ from tui_rl.agents.parts import (
     Dual,
     Episode,
     Returns,
+    RewardScaler,
     Trajectory,
     encoder_for,
-    reward_scale,
     rms_difference,
 )
 
@@ -65,7 +65,7 @@ class A2C(PolicyGradientAgent):
         self.actor = Actor(settings, task, self.encoder.size(), rows, mean=False)
         self.critic = Critic(settings, self.encoder.size(), rows, settings.twin, settings.tau < 1)
         self.episode, self.returns = Episode(task), Returns(task)
-        self.tau, self.scale = settings.tau, 1.0
+        self.tau, self.scaler, self.scale = settings.tau, RewardScaler(), 1.0
 
     def start(self, step: Step) -> None:
         self.actor.network.initialise(self.rng)
@@ -80,8 +80,9 @@ class A2C(PolicyGradientAgent):
     def observe(self, step: Step) -> None:
         replaced = step.terminated[0] and math.isfinite(self.live.terminal_reward)
         self.episode.add(step, self.live.terminal_reward if replaced else step.rewards[0])
+        self.scaler.count(step)
         if step.ended[0]:
-            self.scale = reward_scale(self.live.reward_scale, step)
+            self.scale = self.scaler.scale(self.live.reward_scale)
             self.update(step)
             step.diverged = self.actor.diverged or self.critic.diverged
 
@@ -89,6 +90,9 @@ class A2C(PolicyGradientAgent):
         live, episode, steps = self.live, self.episode, self.episode.length
         inputs = self.encoder.encode(episode.observations[: steps + 1])  # S_0 … S_T
         rewards = self.returns.rewards(episode, self.scale)
+        replaced = step.terminated[0] and math.isfinite(live.terminal_reward)
+        for t in range(steps - 1 if replaced else steps):
+            rewards[t] = self.scaler.limited(rewards[t])
 
         # The critic moves towards the n-step returns.
         prediction = self.critic.forward(inputs)

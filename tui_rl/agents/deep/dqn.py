@@ -8,10 +8,10 @@ from tui_rl.agents.parts import (
     Dual,
     QNetwork,
     ReplayBuffer,
+    RewardScaler,
     argmax,
     encoder_for,
     epsilon_greedy,
-    reward_scale,
 )
 
 
@@ -56,7 +56,7 @@ class DQN(DeepAgent):
         self.encoder = encoder_for(task, settings.batch_size, settings.normalise)
         self.q = QNetwork(settings, self.encoder.size(), task.actions, settings.batch_size)
         self.replay = ReplayBuffer(task, settings.buffer_size, settings.batch_size)
-        self.actions, self.scale = task.actions, 1.0
+        self.actions, self.scaler, self.scale = task.actions, RewardScaler(), 1.0
 
     def start(self, step: Step) -> None:
         self.q.initialise(self.rng)
@@ -75,7 +75,8 @@ class DQN(DeepAgent):
         chooser = self.q.values(next_inputs) if self.live.double else next_q
         for i in range(len(batch.targets)):
             next_value = 0.0 if batch.terminated[i] else next_q[i, argmax(chooser[i])]
-            batch.targets[i] = self.scale * batch.rewards[i] + batch.discounts[i] * next_value
+            reward = self.scaler.limited(self.scale * batch.rewards[i])
+            batch.targets[i] = reward + batch.discounts[i] * next_value
 
     def act(self, step: Step) -> None:
         if step.learning and step.count < self.live.learning_starts:
@@ -89,8 +90,9 @@ class DQN(DeepAgent):
         live = self.live
         self.encoder.update(step.observations)
         self.replay.add(step)
+        self.scaler.count(step)
         if step.count > live.learning_starts and step.count % live.train_every == 0:
-            self.scale = reward_scale(live.reward_scale, step)
+            self.scale = self.scaler.scale(live.reward_scale)
             for _ in range(live.gradient_steps):
                 self.update(self.replay.sample(self.rng, self.live.gamma))
             step.diverged = self.q.diverged

@@ -6,13 +6,13 @@ from tui_rl.agents.parts import (
     Critic,
     Dual,
     Minibatch,
+    RewardScaler,
     RolloutBuffer,
     clip,
     copy,
     encoder_for,
     exp,
     generalised_advantages,
-    reward_scale,
     rms,
     standardise,
     zeros,
@@ -72,7 +72,7 @@ class PPO(PolicyGradientAgent):
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.envs, self.scale = settings.n_envs, 1.0
+        self.envs, self.scaler, self.scale = settings.n_envs, RewardScaler(), 1.0
         batch_size = min(settings.batch_size, self.envs * settings.rollout)
         self.encoder = encoder_for(task, self.envs, settings.normalise)
         inputs, rows = self.encoder.size(), max(batch_size, self.envs)
@@ -101,8 +101,9 @@ class PPO(PolicyGradientAgent):
     def observe(self, step: Step) -> None:
         self.rollout.add(step, self.encoder.encode(step.observations), self.log_probs)
         self.encoder.update(step.next_observations)
+        self.scaler.count(step)
         if self.rollout.is_full():
-            self.scale = reward_scale(self.live.reward_scale, step)
+            self.scale = self.scaler.scale(self.live.reward_scale)
             self.compute_advantages()
             for _ in range(self.live.epochs):
                 for number in range(self.rollout.shuffle(self.rng)):
@@ -115,7 +116,7 @@ class PPO(PolicyGradientAgent):
         rollout, gamma = self.rollout, self.live.gamma
         values, next_values = rollout.values(self.critic, self.encoder)
         for i in range(len(values)):
-            reward = np.float32(self.scale * rollout.rewards[i])
+            reward = np.float32(self.scaler.limited(self.scale * rollout.rewards[i]))
             rollout.td_errors[i] = reward + gamma * next_values[i] - values[i]
 
         self.rms_error = rms(self.advantages(gamma))  # with λ = 1, an advantage is G − V

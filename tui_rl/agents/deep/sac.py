@@ -10,9 +10,9 @@ from tui_rl.agents.parts import (
     Critic,
     Dual,
     ReplayBuffer,
+    RewardScaler,
     SquashedActor,
     encoder_for,
-    reward_scale,
     zeros,
 )
 
@@ -53,7 +53,8 @@ class SAC(DeepAgent):
         self.actor = SquashedActor(settings, task, inputs, rows)
         self.critic = Critic(settings, inputs + task.action_size, rows, twin=True, targets=True)
         self.replay = ReplayBuffer(task, settings.buffer_size, rows)
-        self.scale, self.target_entropy = 1.0, -float(task.action_size)
+        self.scaler, self.scale = RewardScaler(), 1.0
+        self.target_entropy = -float(task.action_size)
 
         self.tunes_alpha = settings.temperature == "auto"
         self.log_alpha, self.log_alpha_gradient, self.alpha_optimiser = zeros(1), zeros(1), Adam(1)
@@ -78,7 +79,8 @@ class SAC(DeepAgent):
             next_value = (
                 0.0 if batch.terminated[i] else next_q[i] - self.entropy_weight * log_probs[i]
             )
-            batch.targets[i] = self.scale * batch.rewards[i] + batch.discounts[i] * next_value
+            reward = self.scaler.limited(self.scale * batch.rewards[i])
+            batch.targets[i] = reward + batch.discounts[i] * next_value
 
     def act(self, step: Step) -> None:
         if step.learning and step.count < self.live.learning_starts:
@@ -88,8 +90,9 @@ class SAC(DeepAgent):
 
     def observe(self, step: Step) -> None:
         self.replay.add(step)
+        self.scaler.count(step)
         if step.count > self.live.learning_starts and step.count % self.live.train_every == 0:
-            self.scale = reward_scale(self.live.reward_scale, step)
+            self.scale = self.scaler.scale(self.live.reward_scale)
             for _ in range(self.live.gradient_steps):
                 self.update(self.replay.sample(self.rng, self.live.gamma))
             step.diverged = self.actor.diverged or self.critic.diverged

@@ -8,7 +8,7 @@ from tui_rl.agents.parts.exploration import epsilon_greedy
 from tui_rl.agents.parts.lambda_sums import LambdaSums
 from tui_rl.agents.parts.q_network import QNetwork
 from tui_rl.agents.parts.replay import Batch, ReplayBuffer
-from tui_rl.agents.parts.rewards import reward_scale, weight_limit
+from tui_rl.agents.parts.rewards import RewardScaler, weight_limit
 from tui_rl.agents.parts.rollout import Minibatch, RolloutBuffer
 from tui_rl.arrays import zeros
 from tui_rl.jit import Compiled
@@ -33,6 +33,7 @@ __all__ = [
     "QNetwork",
     "ReplayBuffer",
     "Returns",
+    "RewardScaler",
     "RolloutBuffer",
     "SquashedActor",
     "Traces",
@@ -45,7 +46,6 @@ __all__ = [
     "exp",
     "generalised_advantages",
     "log",
-    "reward_scale",
     "rms",
     "rms_difference",
     "standardise",

@@ -12,6 +12,8 @@ from tui_rl.jit import Compiled, kernel, unchecked_kernel
 from tui_rl.maths.normaliser import CLIP, Normaliser
 from tui_rl.maths.vectors import require
 
+BRIGHTEST = 255  # a number whose bounds are 0 and this is taken for a pixel
+
 
 class Encoder(Compiled):
     """A state's number becomes a one-hot row. Up to `rows` are encoded at once."""
@@ -21,7 +23,7 @@ class Encoder(Compiled):
         self._floats = zeros(rows, task.states if task.numbered else task.observation_size)
         self._hot = zeros(rows, dtype=np.int64)  # where each row's 1 is
         self.normaliser = Normaliser(normalise, self.size(), rows)
-        self.unit = 1.0  # what a byte is multiplied by
+        self.unit = 1.0  # what a pixel is multiplied by
 
     def size(self) -> int:
         return self._floats.shape[1]
@@ -81,5 +83,34 @@ class ByteEncoder(Encoder):
         return floats
 
 
+class PixelEncoder(Encoder):
+    """The same for pixels that come as floats, perhaps among other numbers, as from a Dict."""
+
+    def __init__(self, task: Task, rows: int, normalise: bool) -> None:
+        super().__init__(task, rows, normalise)
+        self._is_pixel, self.unit = _pixels(task), 1.0 / BRIGHTEST
+
+    @unchecked_kernel
+    def as_floats(self, observations: Floats) -> Floats:
+        floats, unit = self._floats[: len(observations)], np.float32(self.unit)
+        require(observations.shape == floats.shape)
+        for row in range(len(floats)):
+            for j in range(floats.shape[1]):
+                value = observations[row, j]
+                floats[row, j] = value * unit if self._is_pixel[j] else value
+        return floats
+
+    def policy_parts(self) -> dict[str, Any]:
+        scale = np.where(self._is_pixel, self.unit, 1.0)
+        return super().policy_parts() | {"observation_scale": scale}
+
+
+def _pixels(task: Task) -> Any:
+    return (task.observation_low == 0) & (task.observation_high == BRIGHTEST)
+
+
 def encoder_for(task: Task, rows: int, normalise: bool = False) -> Encoder:
-    return (ByteEncoder if task.dtype == np.uint8 else Encoder)(task, rows, normalise)
+    if task.dtype == np.uint8:
+        return ByteEncoder(task, rows, normalise)
+    has_pixels = not (normalise or task.numbered) and _pixels(task).any()
+    return (PixelEncoder if has_pixels else Encoder)(task, rows, normalise)
