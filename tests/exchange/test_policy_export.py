@@ -136,3 +136,12 @@ def test_agents_say_whether_they_have_a_policy_to_export(tmp_path):
         run.export(path, best=True)
     assert not list(path.parent.iterdir())
     assert torch.load(run.export(path), weights_only=True)["steps"].tolist() == [7]
+
+
+def test_the_snippet_normalises_as_the_envs_wrapper_did(load_policy):
+    run = tui_rl.run("ppo", env=own_env("ScaledObservation"), normalise=False, steps=300)
+    ours, theirs = run.policy(trust=True), load_policy(run.export("policy.pt", trust=True))
+    wrapped, plain = run.make_env(trust=True), gymnasium.make("Pendulum-v1")
+    for seed in range(5):
+        expected = ours(wrapped.reset(seed=seed)[0])
+        np.testing.assert_allclose(theirs(plain.reset(seed=seed)[0]), expected, atol=1e-6)

@@ -133,3 +133,55 @@ def test_a_trainer_whose_run_was_resumed_elsewhere_saves_its_own_copy():
     copy = store.load(live.record.path)
     assert (copy.path != path, copy.header.status) == (True, "stopped")
     assert checkpoint_of(copy).steps == copy.env_steps
+
+
+@pytest.mark.filterwarnings("ignore:A trial was trained again")
+@pytest.mark.parametrize("keeps_earlier", [False, True])
+def test_a_policy_that_has_not_caught_up_with_the_results_is_refused(keeps_earlier):
+    record = train(small("a2c", seeds=1))
+    earlier = checkpoint_of(record)
+    record = tui_rl.resume(record.path, episodes=40).record
+    weights_of(record).path.unlink()
+    if keeps_earlier:
+        weights_of(record).write({(0, 0): earlier})
+    stopped_after(5, lambda workers: launch.resume(record.path, workers, episodes=50))
+    with pytest.raises(InputError, match=f"reached step {record.env_steps:,}, but its saved"):
+        tui_rl.load(record.path).policy()
+    assert tui_rl.resume(record.path).evaluate(1).seeds == [0]
+
+
+def test_a_finished_seed_gets_its_missing_weights_back():
+    record = train(small("a2c"))
+    first, second = checkpoint_of(record), checkpoint_of(record, 1)
+    weights_of(record).path.unlink()
+    weights_of(record).write({(0, 0): first})
+    with pytest.warns(UserWarning, match="trained again from its seed"):
+        assert outcome(tui_rl.resume(record.path).record) == outcome(record)
+    assert checkpoint_of(record, 1).steps == second.steps
+    with pytest.raises(InputError, match="complete"):
+        tui_rl.resume(record.path)
+
+
+def test_a_rescue_that_fails_leaves_no_stray_weights(tmp_path, monkeypatch):
+    record, write = train(small("a2c", seeds=1)), Checkpoints.write
+
+    def refuse_later_ones(self, saved, patience=None):
+        if saved[0, 0].steps > record.env_steps:
+            raise OSError(errno.EFBIG, "File too large")
+        write(self, saved)
+
+    monkeypatch.setattr(Checkpoints, "write", refuse_later_ones)
+    monkeypatch.setattr("tui_rl.execution.recorder._refuges", lambda: [tmp_path / "refuge"])
+    with pytest.warns(UserWarning, match="File too large"):
+        tui_rl.resume(record.path, episodes=40)
+    assert not list((tmp_path / "refuge").iterdir())
+    assert checkpoint_of(record).steps == record.env_steps
+
+
+def test_weights_from_a_later_save_are_named_as_such():
+    record = train(small("a2c", seeds=1))
+    earlier = record.path.read_bytes()
+    later = tui_rl.resume(record.path, episodes=40).env_steps
+    record.path.write_bytes(earlier)
+    with pytest.raises(InputError, match=f"from step {later:,}: they belong to a later save"):
+        tui_rl.load(record.path).policy()

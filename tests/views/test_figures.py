@@ -38,3 +38,10 @@ def test_a_bad_export_names_the_choices_and_leaves_the_old_file(sweep, tmp_path)
     with pytest.raises(tui_rl.InputError, match="rms_error"):
         sweep.export(tmp_path / "a.png", metric="rewrad")
     assert (tmp_path / "a.png").read_text() == "old"
+
+
+def test_the_mark_of_a_diverged_curve_is_on_the_frame_and_not_at_a_value():
+    run = tui_rl.run("td-lambda", alpha=[0.1, 1], lambda_=1, episodes=200, seeds=5)
+    axes = run.figure(chart="curves").axes[0]
+    heights = {line.get_ydata()[0] for line in axes.lines if line.get_marker() == "x"}
+    assert heights == {axes.get_ylim()[1]}

@@ -99,3 +99,8 @@ def test_a_run_in_which_no_episode_ends_says_so_and_what_to_do(envs, capsys):
     assert "env.max_episode_steps=N" in row["notes"][-1]
     assert execute([*command, "env.max_episode_steps=10", "--json"]) == 0
     assert 5 < json.loads(capsys.readouterr().out)["summary"][0]["score"] <= 10
+
+
+def test_a_budget_too_short_for_parallel_envs_to_end_an_episode_is_explained():
+    (row,) = tui_rl.run("ppo", env="Pendulum-v1", n_envs=8, steps=1500).summary()
+    assert "shared among 8 envs" in row["notes"][0]

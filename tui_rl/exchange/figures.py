@@ -77,7 +77,8 @@ def _plot(axes: Any, plot: Plot) -> None:
             handles.append(line)
             labels.append(f"{trace.label} {trace.remark}".replace("✕", "×").rstrip())
             if trace.trouble_at is not None:
-                axes.plot(trace.trouble_at, high, "x", color=colour, markersize=8, clip_on=False)
+                top = high + margin  # on the frame, where it cannot be read as a value
+                axes.plot(trace.trouble_at, top, "x", color=colour, markersize=8, clip_on=False)
     _mark_overflows(axes, plot, low - margin, high + margin)
     _mark_changes(axes, plot)
     if plot.threshold is not None and low <= plot.threshold <= high:

@@ -35,11 +35,15 @@ def write(
 
 def _wrapper_statistics(env: Any) -> dict[str, Any]:
     """What NormalizeObservation had learnt, which the policy's observations must go through."""
+    from tui_rl.envs.gym.describe import wrappers_of
+
     with user_code.quietly(), env:
         if not env.has_wrapper_attr("obs_rms"):
             return {}
         statistics = env.get_wrapper_attr("obs_rms")
-    return {"obs_rms": {name: getattr(statistics, name) for name in ("mean", "var", "count")}}
+        owner = next((w for w in wrappers_of(env) if "obs_rms" in vars(w)), None)
+    found = {name: getattr(statistics, name) for name in ("mean", "var", "count")}
+    return {"obs_rms": found | {"epsilon": getattr(owner, "epsilon", 1e-8)}}
 
 
 def _plain(value: Any) -> Any:

@@ -22,7 +22,7 @@ from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.settings import Count, Device
 from tui_rl.snapshot import Misfit
 from tui_rl.training import checkpoint
-from tui_rl.training.job import Job, Trials, make_job, sources_of
+from tui_rl.training.job import CATCH_UP, Job, Trials, is_restart_note, make_job, sources_of
 from tui_rl.training.timeline import settings_at, settings_for
 
 EPISODES = Count("episodes", 20, "Fresh episodes to play.", high=1_000_000)
@@ -75,15 +75,23 @@ def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
     # A trial that is being trained again keeps its older, later checkpoint until it has caught up.
     end = int(config.steps[trial]) if config.statuses[trial] == FINISHED else None
     if (found := checkpoints.read(place, job.seeds[0], at_most=end)) is None:
+        if end and (later := checkpoints.steps().get((place, job.seeds[0]), 0)) > end:
+            raise InputError(
+                f"Seed {job.seeds[0]} ended at step {end:,}, but its saved weights are from step "
+                f"{later:,}: they belong to a later save of this run."
+            )
         problem = (
             f"Seed {job.seeds[0]} has no saved weights in {checkpoints.path.name} beside the run."
         )
         if user_code.names_code(config.algorithm):
             problem += " An agent that holds something like an open file cannot be saved."
         raise InputError(problem)
-    if end and found.steps < end:
+    # A checkpoint may be a moment behind the results. One that is catching up is another policy.
+    retrained = any(note == CATCH_UP or is_restart_note(note) for note in config.notes)
+    catches_up = retrained and config.statuses[trial] == STARTED
+    if (end or catches_up) and found.steps < (reached := int(config.steps[trial])):
         raise InputError(
-            f"Seed {job.seeds[0]} ended at step {end:,}, but its saved weights are from step "
+            f"Seed {job.seeds[0]} reached step {reached:,}, but its saved weights are from step "
             f"{found.steps:,}. `resume` trains them to the end."
         )
 
@@ -160,7 +168,11 @@ def trained_env(job: Job) -> Any:
         if not job.env.uses_gymnasium:
             return job.env.maker.to_gymnasium(**job.env.arguments)
         env = describe.make(job.env.maker, job.env.arguments)
-    vector.prepare_to_play(env, trained_agent(job)[1])
+    try:
+        with user_code.quietly():
+            vector.prepare_to_play(env, trained_agent(job)[1])
+    except Misfit as reason:
+        raise InputError(f"The saved weights do not fit this run: {reason}.") from None
     return env
 
 

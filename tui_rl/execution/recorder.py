@@ -15,7 +15,7 @@ from tui_rl.errors import InputError, as_text
 from tui_rl.runs.model import Record, Update
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
-from tui_rl.runs.storage.files import STOP, beside
+from tui_rl.runs.storage.files import STOP, WEIGHTS, beside
 from tui_rl.runs.storage.header import refresh_header
 from tui_rl.runs.storage.journal import JournalWriter
 
@@ -117,10 +117,17 @@ class Recorder:
         assert home
         problem = f"Could not save in {home.parent}: {error.strerror or error}."
         for folder in _refuges():
+            weights = beside(folder / home.name, WEIGHTS)
+            is_new = not os.path.lexists(weights)
             with suppress(OSError):
                 self.save_in(folder)
                 problem += f" The run is in {record.path} instead."
                 break
+            # A copy of the earlier weights is no use alone, but the only copy of later ones is.
+            with suppress(OSError, InputError):
+                copied = Checkpoints(folder / home.name, record.header.id).steps().items()
+                if is_new and copied <= self.checkpoints.steps().items():
+                    weights.unlink()
         self.problem = problem
         failed = replace(record.header, status="failed", error=as_text(problem))
         if not self.saved:

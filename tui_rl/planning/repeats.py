@@ -16,7 +16,7 @@ from tui_rl.runs import stats
 from tui_rl.runs.model import FAILED, FINISHED, STARTED, UNDER_WAY, Configuration, Header, Record
 from tui_rl.runs.series import EPISODE_TABLE, Table
 from tui_rl.training import layout
-from tui_rl.training.job import keeps_checkpoints, next_sample, sampling, sources_of
+from tui_rl.training.job import CATCH_UP, keeps_checkpoints, next_sample, sampling, sources_of
 from tui_rl.training.timeline import schedules_of
 
 FINALISTS, FRESH_SEEDS = 3, 10
@@ -29,7 +29,9 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
         for place, config in enumerate(record.configs)
         for trial in np.flatnonzero(config.statuses == FINISHED).tolist()
     }
-    behind = any(steps < ends.get(trial, 0) for trial, steps in saved.items())
+    # Where some seeds have weights, the others could have too.
+    with_weights = {place for place, _ in saved}
+    behind = any(saved.get(key, 0) < end for key, end in ends.items() if key[0] in with_weights)
     extends = _check_extension(record, budget, behind)
     with sources_of(record).in_use():
         if budget and extends:
@@ -39,9 +41,12 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
             kept = np.array([saved.get((place, seed), -1) for seed in config.seeds])
             # A kill can come between saving a trial's last episodes and saving its checkpoint.
             lost = record.header.status in (*UNDER_WAY, "interrupted") or bool(record.header.error)
-            stale = (kept < config.steps) & (lost | (kept >= 0)) & keeps_checkpoints(record, config)
+            could_be_kept = (lost or place in with_weights) and keeps_checkpoints(record, config)
+            stale = (kept < config.steps) & could_be_kept
             failed, finished = config.statuses == FAILED, config.statuses == FINISHED
             again = failed | (finished & (stale | extends))
+            if (finished & stale & (kept >= 0)).any() and not lost and CATCH_UP not in config.notes:
+                config.notes.append(CATCH_UP)
             config.statuses[again], config.errors = STARTED, {}
             if extends and again[0]:  # the last episode was sampled only for being the last
                 pattern, samples = sampling(record), config.samples.items()

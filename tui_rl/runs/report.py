@@ -37,8 +37,10 @@ def notes(record: Record, config: Configuration) -> list[str]:
         return config.notes
     advice = (
         f"No episode ended in {config.steps.max():,} steps, so there is no episode's reward to "
-        "score. Train for more steps, or give the env a time limit with env.max_episode_steps=N."
+        "score. Train for more steps, or end episodes sooner with env.max_episode_steps=N."
     )
+    if (envs := config.settings.get("n_envs", 1)) != 1:
+        advice += f" The steps are shared among {envs} envs (n_envs)."
     if stats.PER_STEP.series in config.metrics:
         advice += f" If it never ends, `show --score {stats.PER_STEP.name}` ranks it."
     return [*config.notes, advice]

@@ -15,6 +15,7 @@ from tui_rl.settings import Code
 
 EPISODES_IN_A_JOB = 2000  # small trials go together, or setting them up would outlast them
 RESTART = "A trial was trained again from its seed"
+CATCH_UP = "A finished trial's weights were behind its results, so it was trained to its end again."
 MANY_TRIALS = 100  # past this, finished trials that have no policy keep no checkpoint
 # Which episodes a replay keeps: these, times each power of ten. They do not depend on the budget,
 # so an extended run has the same samples as a longer one.
