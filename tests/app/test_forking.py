@@ -166,3 +166,27 @@ async def test_a_replay_runs_no_outside_code_until_it_is_trusted(tmp_path):
         await user.press("y")
         await user.sees("nudges alpha=0.1")
         assert changes((await forked(user, "]")).configs[0]) == [(50, {"alpha": 0.15})]
+
+
+async def test_a_nudge_starts_from_where_a_schedule_has_taken_the_setting():
+    async with opened((140, 40)) as user:
+        await user.fill(algorithm="q-learning", env="Taxi-v4", episodes="100")
+        parent = await user.trained("ctrl+r")
+        await user.press("escape", "5")
+        user.app.screen.change_form.current = "epsilon"
+        fork = await forked(user, "]")
+    before, after = (record.configs[0].series("epsilon") for record in (parent, fork))
+    ((at, changed),) = changes(fork.configs[0])
+    assert at == 50 and before[49] < 0.8
+    assert changed["epsilon"] == pytest.approx(before[49] + 0.05, abs=0.02)
+    assert after[50] == pytest.approx(changed["epsilon"], abs=0.02)
+
+
+async def test_the_form_does_not_open_again_on_a_structural_setting():
+    async with opened((140, 40)) as user:
+        await user.fill(episodes="20")
+        await user.trained("ctrl+r")
+        await user.press("escape", "5")
+        user.app.screen.change_form.current = "hidden"
+        await user.press("ctrl+f", "5")
+        await user.sees("nudges lr=")

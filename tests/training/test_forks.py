@@ -20,6 +20,7 @@ from tui_rl.planning.forks import fork_of
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.storage import checkpoints, store
 from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
+from tui_rl.views.shown import shown_of
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -337,3 +338,19 @@ def test_a_paused_run_takes_requests_by_file_in_turn():
     with pytest.raises(tui_rl.InputError, match="not training"):
         run.set(lr=0.1)
     assert "no training left" in str(running.steer({"lr": 0.1}).exception())
+
+
+def test_a_number_takes_over_from_a_schedule_of_epsilon():
+    parent = tui_rl.run("q-learning", env="FrozenLake-v1", episodes=200, epsilon="1~0")
+    assert parent.fork(100, epsilon=0.3).configs[0].series("epsilon")[100] == 0.3
+
+
+def test_a_wrong_config_lists_the_right_ones():
+    with pytest.raises(tui_rl.InputError, match="0 is level=1; 1 is level=2"):
+        reported(steps=10, level=[1, 2]).fork(5, config=2)
+
+
+def test_a_fork_shown_alone_names_the_change_that_all_of_it_has():
+    fork = reported(steps=10, level=[1, 2]).fork(5, level=7)
+    names = [str(one.label) for one in shown_of([fork.record])]
+    assert names == ["level=1 level@5=7", "level=2 level@5=7"]

@@ -6,8 +6,10 @@ from support.forgery import values_in
 from support.training import checkpoint_of, outcome, rerun, restarts, resumed, small, stopped, train
 
 import tui_rl
+from tui_rl.agents.base import Schedule
 from tui_rl.experiment import Experiment
 from tui_rl.planning.repeats import first_difference
+from tui_rl.settings import Duration
 
 
 class Witness(tui_rl.Agent):
@@ -126,3 +128,30 @@ def test_a_bad_timeline_is_refused(options, message, folder):
     with pytest.raises(tui_rl.InputError, match=message):
         tui_rl.run("dqn", **options)
     assert not list(folder.glob("*"))
+
+
+class Decaying(Witness):
+    settings = (*Witness.settings, Duration("length", 10, "Live.", live=True))
+    schedules = (lambda values: Schedule("level", values["level"], 0.0, values["length"]),)
+
+
+@pytest.mark.parametrize("budget", ["steps", "episodes"])
+@pytest.mark.parametrize("position", ["step", "episode"])
+@pytest.mark.parametrize(("length", "lasts"), [(10, 10), ("20%", 20), ("100%", 40)])
+def test_a_change_starts_the_agents_own_schedule_again(budget, position, length, lasts):
+    options = {budget: 100, "length": length, "timeline": [{position: 60, "level": 8}]}
+    run = tui_rl.run(Decaying, env_args={"max_episode_steps": 1}, seeds=3, **options)
+    # An episode is counted only after its last `observe`.
+    done = np.arange(40) + (budget == "steps" or length == 10)
+    assert seen(run)[60:] == pytest.approx(8 * (1 - np.minimum(done / lasts, 1)))
+
+
+def test_a_schedule_that_started_again_survives_a_checkpoint(tmp_path):
+    options = {"env": "FrozenLake-v1", "exploration_steps": 400, "seeds": 2, "dir": tmp_path}
+    timeline = [{"episode": 100, "epsilon": 0.9}]
+    whole = tui_rl.run("q-learning", episodes=200, timeline=timeline, **options)
+    forked = tui_rl.run("q-learning", episodes=110, **options).fork(100, epsilon=0.9)
+    expected = whole.configs[0].grid("epsilon")
+    assert expected[:, 99].max() == 0.1 and expected[:, 100].min() > 0.8
+    longer = tui_rl.resume(forked, episodes=200)
+    np.testing.assert_array_equal(longer.configs[0].grid("epsilon"), expected)

@@ -42,7 +42,7 @@ def test_each_fork_starts_where_it_leaves_the_curves_on_display(family):
     first, second = "alpha@30=0.3", "alpha@30=0.3 alpha@60=0.5"
     assert starts(family) == starts(family[::-1]) == {"td-lambda": 1, first: 30, second: 60}
     assert starts([parent, grandchild]) == {"td-lambda": 1, second: 30}
-    assert starts([child]) == {"td-lambda": 1}
+    assert starts([child]) == {first: 1}
     assert starts(family, upto=Length("episode", 40))[second] is None
     assert differences(shown_of(family))[1] == ["alpha from episode 30", "alpha from episode 60"]
 

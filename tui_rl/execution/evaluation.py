@@ -96,7 +96,10 @@ def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
         )
 
     # The live settings stay where training left them. One row at a time needs no GPU.
-    settings = settings_at(job, found.steps, int(config.episodes[trial]))
+    written, moving = settings_at(
+        job.agent, config, trial, found.steps, int(config.episodes[trial])
+    )
+    settings = written | moving
     settings |= {s.name: "cpu" for s in job.agent.settings if isinstance(s, Device)}
     return replace(
         job,

@@ -9,12 +9,13 @@ from tui_rl.errors import InputError
 from tui_rl.experiment import Budget, Change, Chart, checked_text
 from tui_rl.planning.plan import as_list, checked_change, plan, timelines_for
 from tui_rl.planning.repeats import follows_budget, untrained
-from tui_rl.runs.labels import identity
+from tui_rl.runs.labels import identity, labels
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import FINISHED, Configuration, Parent, Record
 from tui_rl.settings import Count, show
 from tui_rl.training.job import regular, sampling, sources_of
 
+LISTED = 8  # configurations, in a refusal
 TOO_LATE = "That run has no training left to change. Fork it instead."
 
 
@@ -64,7 +65,7 @@ def fork_of(
         raise InputError("This run has trained nothing yet.")
     places = list(range(len(record.configs)))
     if config is not None:
-        places = [Count("config", 0, "", low=0, high=places[-1]).one(config)]
+        places = [_place_of(record, config)]
     parents = [record.configs[place] for place in places]
     point = Change(at=int(at.size), unit="steps" if at.axis == "step" else "episodes")
 
@@ -110,6 +111,15 @@ def fork_of(
     for place, new in zip(origins, fork.configs, strict=True):
         _copy_past(record.configs[place], new, point, sampling(fork))
     return fork
+
+
+def _place_of(record: Record, config: int) -> int:
+    try:
+        return Count("config", 0, "", low=0, high=len(record.configs) - 1).one(config)
+    except InputError as error:
+        known = [f"{place} is {label}" for place, label in enumerate(labels(record.configs))]
+        listed = "; ".join(known[:LISTED]) + "; and so on" * (len(known) > LISTED)
+        raise InputError(f"{error} Here {listed}.", "config") from None
 
 
 def _check_point(

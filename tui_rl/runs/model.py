@@ -178,12 +178,16 @@ class Configuration:
         """Those in force in the first trial at ("episode", n) or ("step", n), or at its end."""
         reached = {"episodes": np.inf, "steps": np.inf}
         if at and self.timeline:
-            known = dict(zip(reached, self._episode_ends(0), strict=True))
-            unit = f"{at[0]}s"
-            reached = {k: float(np.interp(at[1], known[unit], v)) for k, v in known.items()}
-            reached[unit] = at[1]
+            reached = self.position(at)
         changes = (c for c in in_order(self.timeline) if c.at <= reached[c.unit])
         return self.settings | {k: v for change in changes for k, v in change.settings.items()}
+
+    def position(self, at: tuple[str, float], trial: int = 0) -> dict[str, float]:
+        """The "episodes" and the "steps" that a trial had done at a point given in either."""
+        known = dict(zip(("episodes", "steps"), self._episode_ends(trial), strict=True))
+        unit = f"{at[0]}s"
+        reached = {k: float(np.interp(at[1], known[unit], v)) for k, v in known.items()}
+        return reached | {unit: at[1]}
 
     def _episode_ends(self, trial: int) -> tuple[Floats, Floats]:
         """The episode and the step of the trial's start, and of each of its rows."""

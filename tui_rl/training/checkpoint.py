@@ -11,6 +11,7 @@ from tui_rl.runs.storage import migration
 from tui_rl.snapshot import Misfit
 from tui_rl.training.job import Job
 from tui_rl.training.seeding import global_generators
+from tui_rl.training.timeline import Timeline
 from tui_rl.training.trial import Trial
 
 
@@ -18,11 +19,12 @@ def _parts(trial: Trial) -> dict[str, Any]:
     return {name: getattr(trial, name) for name in ("agent", "env", "step", "tracker", "frames")}
 
 
-def capture(trial: Trial, seconds: float) -> bytes:
+def capture(trial: Trial, timeline: Timeline, seconds: float) -> bytes:
     """Raises NotSaveable if the agent holds something like an open file."""
     generators = {} if trial.compiled_only else global_generators()
     states = {name: snapshot.generator_state(g) for name, g in generators.items()}
-    return snapshot.dumps(_parts(trial), seconds=seconds, generators=states)
+    facts: dict[str, Any] = {"passed": timeline.passed} if timeline.passed else {}
+    return snapshot.dumps(_parts(trial), seconds=seconds, generators=states, **facts)
 
 
 def _reader(job: Job) -> snapshot.Reader:
@@ -31,7 +33,7 @@ def _reader(job: Job) -> snapshot.Reader:
     return snapshot.Reader(content, snapshot.classes_of(job.agent))
 
 
-def restore(trial: Trial) -> float:
+def restore(trial: Trial, timeline: Timeline) -> float:
     """Put the job's checkpoint into a new trial, and return its seconds of training.
 
     Anybody may have written it. Every array must have the shape and type that the trial's has,
@@ -49,11 +51,15 @@ def restore(trial: Trial) -> float:
     ):
         raise Misfit("its counts do not add up")
     try:
+        passed = dict(reader.facts.get("passed", {}))
+        timeline.passed = {k: (int(steps), int(ended)) for k, (steps, ended) in passed.items()}
+        if not all(0 <= n <= step.count for point in timeline.passed.values() for n in point):
+            raise ValueError("its counts do not add up")
         for name, generator in ({} if trial.compiled_only else global_generators()).items():
             if name in reader.facts["generators"]:  # last, as restoring may have drawn from them
                 snapshot.set_generator_state(generator, reader.facts["generators"][name])
         return min(max(float(reader.facts["seconds"]), 0.0), 1e15)
-    except (LookupError, TypeError, ValueError) as error:
+    except (LookupError, OverflowError, TypeError, ValueError) as error:
         raise Misfit(str(error)) from error
 
 

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tui_rl.agents.base import UNLIMITED, Agent, Live, Schedule, Settings
-from tui_rl.experiment import Budget, in_order
+from tui_rl.experiment import Budget, Change, in_order
 from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.objects import locate
+from tui_rl.runs.model import Configuration
 from tui_rl.settings import Duration, Number, Setting, Switch, schedule_ends
 from tui_rl.training.job import Job
 
 NEVER = 2**62
-FIRST, LAST, STEPS, EPISODES, COSINE, WHOLE = range(6)
+FIRST, LAST, STEPS, EPISODES, COSINE, WHOLE, FROM_STEP, FROM_EPISODE = range(8)
 
 
 def _attribute(name: str) -> str:
@@ -64,16 +65,16 @@ class Schedules(Compiled):
     def __init__(self, live: Live, most: int) -> None:
         self.words, _ = locate(live, [])
         self.floats = self.words.view(np.float64)
-        self.slots, self.rows = np.zeros(most, np.int64), np.zeros((most, 6))
+        self.slots, self.rows = np.zeros(most, np.int64), np.zeros((most, 8))
         self.count = 0
 
     @unchecked_kernel
     def apply(self, steps: int, episodes: int) -> None:
         for i in range(self.count):
             row = self.rows[i]
-            done = min(steps / row[STEPS], 1.0) if row[STEPS] else 1.0
+            done = min((steps - row[FROM_STEP]) / row[STEPS], 1.0) if row[STEPS] else 1.0
             if row[EPISODES]:
-                done = min(episodes / row[EPISODES], done)
+                done = min(max(episodes - row[FROM_EPISODE], 0.0) / row[EPISODES], done)
             if row[COSINE]:
                 done = 0.5 - 0.5 * math.cos(math.pi * done)
             value = row[FIRST] + done * (row[LAST] - row[FIRST])
@@ -83,17 +84,38 @@ class Schedules(Compiled):
                 self.floats[self.slots[i]] = value
 
 
-class Timeline:
-    """Nothing here is in a checkpoint: it all follows from how far a trial has got."""
+class Course(NamedTuple):
+    """What a timeline reads of a `Job`, where there is nothing to train."""
 
-    def __init__(self, job: Job, live: Live) -> None:
+    agent: type[Agent]
+    settings: dict[str, Any]
+    budget: Budget
+    timeline: list[Change]
+    evaluate: None = None
+
+
+class Timeline:
+    """All but `passed` follows from how far a trial has got, so only that is in a checkpoint."""
+
+    def __init__(self, job: Job | Course, live: Live) -> None:
         self.job, self._live = job, live
         self.schedules = Schedules(live, len(job.agent.settings))
+        # The steps and the episodes that the trial had done at each change that is in force.
+        self.passed: dict[str, tuple[int, int]] = {}
 
-    def move_to(self, steps: int, episodes: int) -> tuple[int, int]:
-        """Set the live settings. Return the step and the episode at which to call this again."""
+    def move_to(self, steps: int, episodes: int, unclosed: int = 0) -> tuple[int, int]:
+        """Set the live settings. Return the step and the episode at which to call this again.
+
+        `unclosed` episodes ended with the latest step, but are not yet counted.
+        """
         job, reached = self.job, {"steps": steps, "episodes": episodes}
         values, budget, since = _in_force(job, reached)
+        self.passed = {
+            _point(c): self.passed.get(
+                _point(c), (steps, episodes + unclosed * (c.unit == "steps"))
+            )
+            for c in since.values()
+        }
         numbers = _live_numbers(job.agent, values)
         for name, number in numbers.items():
             setattr(self._live, name, number)
@@ -101,12 +123,16 @@ class Timeline:
         moving = [] if job.evaluate else schedules_of(job.agent, values)
         names = [_attribute(schedule.setting) for schedule in moving]
         for i, (name, first, last, length, cosine) in enumerate(moving):
+            start = (0, 0)
             if name in since and schedule_ends(values[name]):
                 # It starts at its change: extend that line back to the trial's start.
-                left = budget.size - since[name]
+                left = budget.size - since[name].at
                 first = last + (first - last) * budget.size / left if left > 0 else last
+            elif name in since:  # the agent's own schedule starts again, from the new value
+                start = self.passed[_point(since[name])]
+            lasts = _lasts(length, budget, spent=start[budget.unit == "episodes"])
             is_whole = type(numbers[names[i]]) is int
-            self.schedules.rows[i] = first, last, *_lasts(length, budget), cosine, is_whole
+            self.schedules.rows[i] = first, last, *lasts, cosine, is_whole, *start
         self.schedules.slots[: len(names)] = locate(self._live, names)[1]
         self.schedules.count = len(names)
 
@@ -115,34 +141,49 @@ class Timeline:
         return step, episode
 
 
-def _lasts(length: int | str, budget: Budget) -> tuple[int, int]:
-    """The steps and the episodes that a `Duration` lasts at least."""
+def _point(change: Change) -> str:
+    return f"{change.at} {change.unit}"
+
+
+def _lasts(length: int | str, budget: Budget, spent: int) -> tuple[int, int]:
+    """The steps and the episodes that a `Duration` lasts at least, if it begins after `spent`."""
     if not isinstance(length, str):
         return length, 0
     steps, percent = (int(length[:-1]), 100.0) if length[-1] == "+" else (0, float(length[:-1]))
-    share = max(round(percent * budget.size / 100), 1)
+    most = max(percent, 100.0) * (budget.size - spent)  # what fits the budget still ends within it
+    share = max(round(min(percent * budget.size, most) / 100), 1)
     return (max(steps, share), 0) if budget.unit == "steps" else (steps, share)
 
 
-def _in_force(job: Job, reached: dict[str, int]) -> tuple[dict[str, Any], Budget, dict[str, int]]:
+def _in_force(
+    job: Job | Course, reached: dict[str, int]
+) -> tuple[dict[str, Any], Budget, dict[str, Change]]:
     """The settings after the changes so far, the budget that schedules follow, and where each
     changed setting took its value."""
     values, budget = dict(job.settings), job.budget
-    since: dict[str, int] = {}
+    since: dict[str, Change] = {}
     for change in in_order(job.timeline):
         if change.at <= reached[change.unit]:
             values |= change.settings
-            since |= dict.fromkeys(change.settings if change.at else (), change.at)
+            since |= dict.fromkeys(change.settings if change.at else (), change)
             budget = budget._replace(size=change.budget or budget.size)
     return values, budget, since
 
 
-def settings_at(job: Job, steps: int, episodes: int) -> dict[str, Any]:
-    """With each scheduled setting at the value that it has there."""
-    values, *_ = _in_force(job, {"steps": steps, "episodes": episodes})
-    live = settings_for(job.agent, job.settings).live
-    timeline = Timeline(job, live)
+def settings_at(
+    agent: type[Agent], config: Configuration, trial: int, steps: int, episodes: int
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings as they are written there, and the value that each scheduled one has."""
+    assert config.budget
+    course = Course(agent, config.settings, config.budget, config.timeline)
+    values, _, since = _in_force(course, {"steps": steps, "episodes": episodes})
+    if not (moving := [schedule.setting for schedule in schedules_of(agent, values)]):
+        return values, {}
+    live = settings_for(agent, config.settings).live
+    timeline = Timeline(course, live)
+    for change in since.values():
+        there = config.position((change.unit[:-1], change.at), trial)
+        timeline.passed[_point(change)] = int(there["steps"]), int(there["episodes"])
     timeline.move_to(steps, episodes)
     timeline.schedules.apply(steps, episodes)
-    moving = (schedule.setting for schedule in schedules_of(job.agent, values))
-    return values | {name: getattr(live, _attribute(name)) for name in moving}
+    return values, {name: getattr(live, _attribute(name)) for name in moving}

@@ -86,7 +86,7 @@ class Trainer:
         try:
             if job.evaluate:
                 return self._restore_policy()
-            self.seconds[0] = checkpoint.restore(self.trial)
+            self.seconds[0] = checkpoint.restore(self.trial, self._timeline)
             self.restored = self.loop.begun = self.loop.is_used = True
             self.loop.episode_rows.trial = self.loop.step_rows.trial = 0
             self._outcomes[0, :2] = self._position
@@ -120,7 +120,13 @@ class Trainer:
 
     def _follow_timeline(self) -> None:
         episodes, steps = self._position
-        self.loop.pause_step, self._change_at = self._timeline.move_to(steps, episodes)
+        step, unclosed = self.trial.step, 0
+        if steps:  # where among a step's endings the loop paused must not matter
+            first = self.trial.tracker.unclosed
+            unclosed = np.logical_and(step.ended, np.logical_not(step.game_goes_on))[first:].sum()
+        self.loop.pause_step, self._change_at = self._timeline.move_to(
+            steps, episodes, int(unclosed)
+        )
 
     def _plan_pauses(self) -> None:
         """For the episode of the timeline's next change, and the next one to sample."""
@@ -246,7 +252,7 @@ class Trainer:
             return None
         try:
             content = checkpoint.capture(
-                self.trial, self.seconds[min(self._finished, len(self.seconds) - 1)]
+                self.trial, self._timeline, self.seconds[min(self._finished, len(self.seconds) - 1)]
             )
         except NotSaveable:
             return None

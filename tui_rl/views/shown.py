@@ -48,7 +48,9 @@ def _with_code_versions(names: Sequence[Label], codes: list[dict[str, str]]) -> 
     ]
 
 
-def _with_changes(names: Sequence[Label], configs: Sequence[Configuration]) -> list[Label]:
+def _with_changes(
+    names: Sequence[Label], configs: Sequence[Configuration], shared_too: bool
+) -> list[Label]:
     """With the last changes that are not on every timeline, as lr@300=0.005."""
     timelines = [
         {
@@ -61,7 +63,9 @@ def _with_changes(names: Sequence[Label], configs: Sequence[Configuration]) -> l
     one_algorithm = len({config.algorithm for config in configs}) == 1
     found = []
     for name, own in zip(names, timelines, strict=True):
-        unshared = [pair for pair in own if not all(pair in other for other in timelines)]
+        unshared = [
+            pair for pair in own if shared_too or not all(pair in other for other in timelines)
+        ]
         if unshared:
             settings = dict(unshared[-MOST_CHANGES:])
             kept = {k: v for k, v in name.settings.items() if k not in settings}
@@ -76,8 +80,9 @@ def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[S
     everything = [*records, *behind]
     pairs = [(record, config) for record in everything for config in record.configs[:]]
     names = describe([config for _, config in pairs])
-    if len(everything) > 1:
-        names = _with_changes(names, [config for _, config in pairs])
+    lone_fork = len(everything) == 1 and everything[0].header.parent is not None
+    if len(everything) > 1 or lone_fork:
+        names = _with_changes(names, [config for _, config in pairs], shared_too=lone_fork)
     for fact in ("seeds", "seed", "episodes", "steps") if len(everything) > 1 else ():
         values = [run_facts(config).get(fact) for _, config in pairs]
         if len(set(values)) > 1 and _ambiguous(names):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.segment import Segment
 from rich.text import Text
@@ -12,13 +12,14 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from tui_rl.agents import catalogue
+from tui_rl.agents.base import Agent
 from tui_rl.app.keys import CHANGE_KEYS, POKE_KEYS
 from tui_rl.app.messages import Fork, Trust
 from tui_rl.app.run_source import RunSource
 from tui_rl.app.tasks import showing_errors, task, tell
 from tui_rl.app.viewer.change_form import ChangeForm
 from tui_rl.app.viewer.dashboard import Dashboard
-from tui_rl.app.viewer.forking import fork_plan
+from tui_rl.app.viewer.forking import decayed, fork_plan
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.errors import InputError
 from tui_rl.runs.lengths import Length
@@ -53,7 +54,7 @@ class DashboardScreen(Screen[None]):
         self.dashboard, self.change_form, self.banner = Dashboard(), ChangeForm(), Banner()
         self.key_words: dict[str, str] = {}  # for the key bar
         self._steered: RunSource | None = None
-        self._declared: dict[str, dict[str, Setting]] = {}  # by the run's id and the algorithm
+        self._agents: dict[str, type[Agent]] = {}  # by the run's id and the algorithm
         self._asked: dict[str, str] | None = None  # the latest changes, until they have been made
         self._steering = asyncio.Lock()
         self._showing: object = None
@@ -78,16 +79,22 @@ class DashboardScreen(Screen[None]):
         return None
 
     def _settings(self, one: Shown, trusted: bool = False) -> dict[str, Setting]:
-        """Reading those of a user's class runs its file, which only looking at a run must not."""
+        return self._agent(one, trusted).declared()
+
+    def _decayed(self, one: Shown, point: Length | None) -> dict[str, Any]:
+        return decayed(self._agent(one), one.config, point)
+
+    def _agent(self, one: Shown, trusted: bool = False) -> type[Agent]:
+        """Reading a user's class runs its file, which only looking at a run must not."""
         algorithm = one.config.algorithm
         if built_in := catalogue.built_in().get(algorithm):
-            return built_in.declared()
+            return built_in
         trusted |= any(s.session and s.record is one.record for s in self.dashboard.sources)
-        if (key := f"{one.record.header.id} {algorithm}") not in self._declared and trusted:
-            self._declared[key] = {}  # a file that does not load is reported once
+        if (key := f"{one.record.header.id} {algorithm}") not in self._agents and trusted:
+            self._agents[key] = Agent  # a file that does not load is reported once
             with showing_errors(self), sources_of(one.record).in_use():
-                self._declared[key] = catalogue.find(algorithm).declared()
-        return self._declared.get(key, {})
+                self._agents[key] = catalogue.find(algorithm)
+        return self._agents.get(key, Agent)
 
     def on_dashboard_redrawn(self) -> None:
         self.sync()
@@ -107,7 +114,7 @@ class DashboardScreen(Screen[None]):
             if self._showing != (showing := (target.config, values)) and not self._asked:
                 self._showing = showing
                 form.forget_edits()
-            form.show(self._settings(target), values)
+            form.show(self._settings(target), values | self._decayed(target, point))
             verb = "Steer" if steered else "Fork"
             where = f"at {point.axis} {point.size:,.0f}" if point else "this run"
             form.entitle(f"{verb} {where}", f"◆ live · ^{verb[0].lower()} Leave")
@@ -146,6 +153,9 @@ class DashboardScreen(Screen[None]):
 
     def change_ended(self) -> None:
         self._showing = self._asked = None
+        form = self.change_form
+        if (picked := form.settings.get(form.current)) and not picked.live:
+            form.current = ""  # or the next fork's first nudge would be refused
         self.remove_class("changing")
         if self.focused is self.change_form:
             self.dashboard.focus()
@@ -224,7 +234,8 @@ class DashboardScreen(Screen[None]):
     async def _fork(self, target: Shown, point: Length, changes: dict[str, str]) -> None:
         dashboard = self.dashboard
         dashboard.pin(point)
-        base, differing, replaced = fork_plan(target, point, changes, dashboard.shown)
+        decaying = self._decayed(target, point)
+        base, differing, replaced = fork_plan(target, point, changes, dashboard.shown, decaying)
         sources = dashboard.sources
         family = [source for source in sources if source.record not in replaced]
         if base.record not in dashboard.records:
@@ -235,6 +246,6 @@ class DashboardScreen(Screen[None]):
             if not (source := await request.outcome):
                 return
             family, newest = [*family, source], source.record
-            self._declared[f"{newest.header.id} {base.config.algorithm}"] = self._settings(target)
+            self._agents[f"{newest.header.id} {base.config.algorithm}"] = self._agent(target)
         if dashboard.sources is sources or self._asked is changes:
             dashboard.show_family(family, newest.configs[0] if newest else base.config)

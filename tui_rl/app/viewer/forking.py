@@ -1,12 +1,31 @@
 """Which of the runs on display a nudge forks, and which stay on the chart beside the fork."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+from tui_rl.agents.base import Agent
 from tui_rl.runs.lengths import Length
-from tui_rl.runs.model import Record
-from tui_rl.settings import show
+from tui_rl.runs.model import FINISHED, Configuration, Record
+from tui_rl.settings import schedule_ends, show
+from tui_rl.training.timeline import settings_at
 from tui_rl.views.shown import Shown
+
+
+def decayed(agent: type[Agent], config: Configuration, point: Length | None) -> dict[str, Any]:
+    """Where the agent's own schedules have taken settings: at a point, or where a steer lands."""
+    if not (agent.schedules and config.budget):
+        return {}
+    trial = 0 if point else int((config.done * (config.statuses < FINISHED)).argmax())
+    steps, episodes = int(config.steps[trial]), int(config.episodes[trial])
+    if point:
+        there = config.position(point)
+        steps, episodes = int(there["steps"]), int(there["episodes"])
+    written, moving = settings_at(agent, config, trial, steps, episodes)
+    return {
+        name: value if isinstance(value, int) else float(f"{value:.4g}")
+        for name, value in moving.items()
+        if not schedule_ends(written[name])
+    }
 
 
 def _parent_at(one: Shown, point: Length, shown: Sequence[Shown]) -> Shown | None:
@@ -21,17 +40,23 @@ def _parent_at(one: Shown, point: Length, shown: Sequence[Shown]) -> Shown | Non
 
 
 def fork_plan(
-    selected: Shown, point: Length, changes: dict[str, str], shown: Sequence[Shown]
+    selected: Shown,
+    point: Length,
+    changes: dict[str, str],
+    shown: Sequence[Shown],
+    decaying: Collection[str] = (),
 ) -> tuple[Shown, dict[str, Any], list[Record]]:
     """The configuration to fork, what changes in it, and the forks that the new one replaces.
 
     Nudging a fork at its own point tries another future for its parent, and starts no chain.
+    A `decaying` setting has left its written value, so going back to that is a change too.
     """
     base, replaced = selected, list[Record]()
     while (parent := _parent_at(base, point, shown)) and base.record not in replaced:
         replaced.append(base.record)
         base = parent
     before, wanted = base.config.settings_after(point), selected.config.settings_after(point)
+    before = {k: v for k, v in before.items() if not (k in decaying and k in changes)}
     return (
         base,
         {k: v for k, v in (wanted | changes).items() if show(v) != show(before.get(k))},
