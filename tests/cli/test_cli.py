@@ -192,3 +192,10 @@ def test_the_real_program_prints_a_chart_and_a_table():
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, done.stderr) == (0, "")
     assert all(part in done.stdout for part in ("RMS error", "alpha=0.2", "finished"))
+
+
+def test_a_name_still_finds_its_run_after_a_rerun(ask):
+    original = ask("run td-lambda --episodes 2 --name walk")
+    again = ask("rerun walk")
+    assert ask("show walk")["id"] == original["id"]
+    assert ask("show", "rerun of walk")["id"] == again["id"]

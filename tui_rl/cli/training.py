@@ -195,9 +195,12 @@ def rerun(
       tui-rl rerun last
     """
     with _driver(dir, jobs, cluster, json, tui) as driver:
+        from tui_rl import limits
         from tui_rl.planning.repeats import repeat_of
 
         driver.original = driver.trusted(run, trust)
+        # Under the same name, that name would no longer pick out one run.
+        name = name or f"rerun of {driver.original.header.name}"[: limits.NAME_LENGTH]
         driver.start(repeat_of(driver.original), name)
 
 
