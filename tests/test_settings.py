@@ -116,3 +116,10 @@ def check_reading(setting, given):
 @example(ARGUMENT, 10**30)
 def test_any_value_is_refused_or_can_be_saved_and_typed_again(setting, value):
     check_reading(setting, value)
+
+
+def test_many_nudges_up_and_as_many_down_return_to_the_start():
+    rate, value = Number("rate", 0.0025, "", low=0, log=True), 0.0025
+    for direction in [1] * 90 + [-1] * 180 + [1] * 90:
+        value = rate.nudge(value, direction)
+    assert value == 0.0025

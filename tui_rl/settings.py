@@ -170,6 +170,8 @@ class Number(Setting):
             moved = value + direction * self.step
         else:
             moved = value * 2.0**direction if value else max(0, direction) * self.step
+            if not self.whole:  # doubling is exact, so rounding would only stop it coming back
+                return self.one(min(max(moved, self.low), self.high))
         return self.snap(moved, digits=12)
 
     def snap(self, number: float, digits: int) -> Any:

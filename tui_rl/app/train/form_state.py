@@ -10,6 +10,7 @@ from tui_rl import experiment as options
 from tui_rl import user_code
 from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
+from tui_rl.app.nudging import nudged
 from tui_rl.envs import lookup
 from tui_rl.errors import InputError, quoted
 from tui_rl.experiment import Experiment, Search, references
@@ -17,7 +18,7 @@ from tui_rl.planning.grid import algorithms_in, check_pairing, declarations, tas
 from tui_rl.planning.plan import default_budget, plan
 from tui_rl.runs.labels import distinct
 from tui_rl.runs.model import Configuration, Record
-from tui_rl.settings import Choice, Setting, Span, Word, show
+from tui_rl.settings import Choice, Setting, Word, show
 from tui_rl.training.job import sources_of
 
 SEARCH = Choice(
@@ -217,17 +218,6 @@ class FormState:
                 arguments.append(f"{name.removeprefix('env.')}={text}")
         state.edit("env args", shlex.join(arguments))
         return state
-
-
-def nudged(setting: Setting, text: str, direction: int) -> str:
-    """With each of a field's values moved one step on its scale."""
-
-    def moved(value: Any) -> Any:
-        if isinstance(value, Span):
-            return Span(*(setting.nudge(end, direction) for end in value))
-        return setting.nudge(value, direction)
-
-    return ",".join(distinct(show(moved(value)) for value in setting.read(text)))
 
 
 def _env_arguments(text: str) -> dict[str, str]:

@@ -11,8 +11,8 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 
 from tui_rl.app.keys import FIELD_KEYS
+from tui_rl.app.nudging import nudged
 from tui_rl.app.tasks import showing_errors
-from tui_rl.app.train.form_state import nudged
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.errors import InputError
 from tui_rl.settings import Choice, Setting, show
