@@ -23,10 +23,18 @@ class Column(Generic[Row]):
     left: bool = False
     least: int | None = None  # if set, it may be cut to this width to make room
     ample: int = 0  # and it gets up to this width before any minor column is shown
+    keeps_end: bool = False  # a cut then takes out the middle
 
 
 def _as_rich(cell: str | Text) -> Text:
     return cell if isinstance(cell, Text) else Text(cell)  # a str would be read as markup
+
+
+def _without_middle(cell: Text, size: int) -> Text:
+    if len(cell) <= size or size < 3:
+        return cell
+    start = size // 4
+    return Text.assemble(cell[:start], "…", cell[len(cell) - (size - start - 1) :])
 
 
 def _laid_out(
@@ -61,6 +69,8 @@ def _laid_out(
     for i in kept:
         extra = max(min(wanted[i] - sizes[i], room), 0)
         sizes[i], room = sizes[i] + extra, room - extra
+        if columns[i].keeps_end:
+            cells[i][1:] = [_without_middle(cell, sizes[i]) for cell in cells[i][1:]]
     return [(columns[i], sizes[i], cells[i]) for i in sorted(kept)]
 
 

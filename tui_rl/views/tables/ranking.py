@@ -82,7 +82,18 @@ def _names(
             key = (look.key(colour), look.style(colour + FAINT * row.entry.faint))
         return Text.assemble(key, " ", labels.get(row.entry, str(row.entry.label)))
 
-    return Column(heading, name, lambda r: str(r.entry.label), 10, left=True, least=20, ample=48)
+    # A fork's newest change comes last in its label.
+    forks = not labels and any(row.entry.record.header.parent for row in rows)
+    return Column(
+        heading,
+        name,
+        lambda r: str(r.entry.label),
+        10,
+        left=True,
+        least=20,
+        ample=48,
+        keeps_end=forks,
+    )
 
 
 def _lengths(rows: Sequence[Row], importance: int) -> Column[Row]:
