@@ -39,7 +39,7 @@ def test_a_restart_that_is_stopped_keeps_the_trained_weights(monkeypatch):
     record = train(small("a2c"))
     trained = checkpoint_of(record)
 
-    def refuse(_):
+    def refuse(*_):
         raise Misfit("it is from another release")
 
     monkeypatch.setattr("tui_rl.training.checkpoint.restore", refuse)
@@ -165,7 +165,7 @@ def test_a_finished_seed_gets_its_missing_weights_back():
 def test_a_rescue_that_fails_leaves_no_stray_weights(tmp_path, monkeypatch):
     record, write = train(small("a2c", seeds=1)), Checkpoints.write
 
-    def refuse_later_ones(self, saved, patience=None):
+    def refuse_later_ones(self, saved, *_):
         if saved[0, 0].steps > record.env_steps:
             raise OSError(errno.EFBIG, "File too large")
         write(self, saved)
