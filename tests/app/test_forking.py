@@ -112,7 +112,7 @@ async def test_a_structural_setting_or_a_bad_value_is_refused_with_the_reason():
         await user.sees("Pick a ◆ live setting")
         assert "hidden is structural" in [*user.app._notifications][-1].message
         await user.press("up", "x", "enter")
-        await user.until(lambda: "'x'" in [*user.app._notifications][-1].message)
+        await user.until(lambda: any("'x'" in shown.message for shown in user.app._notifications))
         assert len(Store().entries()) == 1
 
 

@@ -83,6 +83,9 @@ def test_other_kinds_of_observation_are_exported(load_policy, algorithm, env):
     exported, env = load_policy(run.export("policy.pt", trust=True)), run.make_env(trust=True)
 
     def flat(observation):
+        if env.has_wrapper_attr("obs_rms"):  # the snippet takes what the env inside gave
+            rms = env.get_wrapper_attr("obs_rms")
+            observation = observation * np.sqrt(rms.var + 1e-8) + rms.mean
         return exported(gymnasium.spaces.flatten(env.observation_space, observation))
 
     ours, theirs = play(run, run.policy(trust=True), flat, env)

@@ -157,7 +157,7 @@ def test_a_run_that_cannot_be_saved_is_rescued(mishap, folder, tmp_path, monkeyp
         monkeypatch.setattr(
             Checkpoints,
             "write",
-            lambda w, s, **_: (refuse if w.path.parent == folder else write)(w, s),
+            lambda w, s, *_: (refuse if w.path.parent == folder else write)(w, s),
         )
 
     when_training_begins(monkeypatch, fill if mishap == "full" else lambda _: shutil.rmtree(folder))
