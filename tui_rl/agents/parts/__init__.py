@@ -1,4 +1,4 @@
-"""What agents are made of, ours and yours alike. docs/own-code.md describes each part."""
+"""What agents are made of, ours and yours alike. docs/parts.md describes each part."""
 
 from tui_rl.agents.parts.actor import Actor, SquashedActor, Trajectory
 from tui_rl.agents.parts.critic import Critic
