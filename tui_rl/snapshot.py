@@ -100,7 +100,7 @@ def _is_plain(kind: type) -> bool:
 
 
 def _class_name(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}"
+    return f"{getattr(kind, '__module__', '')}:{kind.__qualname__}"  # SWIG's have none
 
 
 class Writer:

@@ -12,7 +12,7 @@ from tui_rl.envs.catalogue import built_in
 from tui_rl.envs.task import Task
 from tui_rl.envs.vector import vectorised
 from tui_rl.errors import InputError, unknown
-from tui_rl.settings import Count, Setting, Undeclared
+from tui_rl.settings import Count, Setting, Switch, Undeclared
 
 TIME_LIMIT = Count(
     "max_episode_steps",
@@ -21,6 +21,7 @@ TIME_LIMIT = Count(
     high=limits.EPISODE_STEPS,
     words=(None,),
 )
+PREPROCESS = Switch("preprocess", True, "Prepare its observations and rewards as is usual.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +69,14 @@ def tuning_id(name: str) -> str:
 
 def declared_arguments(name: str) -> tuple[Setting, ...]:
     """The `env.NAME` settings that the form shows."""
-    own = kind.settings if (kind := find(name)) else ()
+    own = kind.settings if (kind := find(name)) else _family_settings(name)
     return tuple(replace(setting, name=f"env.{setting.name}", live=False) for setting in own)
+
+
+def _family_settings(name: str) -> tuple[Setting, ...]:
+    from tui_rl.envs.gym import families
+
+    return (PREPROCESS,) if families.of_id(name.rpartition(":")[2]) else ()
 
 
 def argument(name: str, key: str) -> Setting:

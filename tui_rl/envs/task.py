@@ -34,6 +34,8 @@ class Task:
     reports: tuple[str, ...] = ()  # the env's own metrics
     numbered: bool = False  # whether a row holds only its state's number
     dtype: Any = np.float32  # of a row
+    family: str = ""  # "mujoco", "box2d", "minatar", "minigrid" or "atari", if it is of one
+    stacked: int = 1  # how many frames an observation's first axis holds, the newest last
 
     @property
     def states(self) -> int:

@@ -77,7 +77,8 @@ class Tracker(Compiled):
         """Note the step that the envs have just taken, and apply the time limit."""
         for env in range(len(self.returns)):
             reward, check = step.rewards[env], 0.0
-            for j in range(step.next_observations.shape[1]):
+            is_bytes = step.next_observations.itemsize == 1
+            for j in range(0 if is_bytes else step.next_observations.shape[1]):
                 check += step.next_observations[env, j] * 0.0  # NaN unless it is finite
             if not abs(reward) + check <= step.largest_reward:
                 if check != 0.0:

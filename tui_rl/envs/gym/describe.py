@@ -15,7 +15,7 @@ from gymnasium.utils import seeding
 
 from tui_rl import limits, user_code
 from tui_rl.envs.catalogue import built_in
-from tui_rl.envs.gym import spaces
+from tui_rl.envs.gym import families, preprocessing, spaces
 from tui_rl.envs.spaces import Box
 from tui_rl.envs.task import Task
 from tui_rl.errors import InputError, quoted
@@ -34,6 +34,8 @@ def spec_of(name: str) -> Any:
         return gymnasium.envs.registration.EnvSpec(env_id, ours.to_gymnasium, ours.threshold)
     try:
         with warnings.catch_warnings(action="ignore"):  # an edited file registers its env again
+            with user_code.quietly():
+                families.make_known(env_id)
             module = source and user_code.load(source)
         spec = gymnasium.spec(env_id)
     except gymnasium.error.Error as error:
@@ -49,10 +51,17 @@ def spec_of(name: str) -> Any:
 
 def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     """What an env draws as it is made, such as FrozenLake's random map, is the same every time."""
+    arguments = arguments | {"disable_env_checker": True}
+    is_preprocessed = arguments.pop("preprocess", True) if families.of_id(spec.id) else True
     seeded = seeding.np_random
     seeding.np_random = lambda seed=None: seeded(seed or 0)
     try:
-        env = gymnasium.make(spec, **(arguments | {"disable_env_checker": True}))
+        if is_preprocessed and (maker := families.maker(spec)):
+            env = maker(spec, arguments)
+        else:
+            env = gymnasium.make(spec, **arguments)
+        if is_preprocessed and preprocessing.has_mission(env):
+            env = preprocessing.MiniGridPicture(env)
     finally:
         seeding.np_random = seeded
     _count_returns(env)
@@ -125,7 +134,25 @@ def _describe(env: gymnasium.Env[Any, Any]) -> Task:
         None if threshold is None else float(threshold),
         scene or getattr(inner, "tui_rl_scene", {"kind": "numbers"}),
         pose,
+        family=family.name if (family := families.of_env(env)) else "",
+        stacked=_stacked(env),
     )
+
+
+def _stacked(env: Any) -> int:
+    """Only if the frames reach the agent as they were stacked."""
+    for wrapper in wrappers_of(env):
+        if isinstance(wrapper, gymnasium.wrappers.FrameStackObservation):
+            is_array = isinstance(wrapper.observation_space, gymnasium.spaces.Box)
+            return int(wrapper.stack_size) if is_array else 1
+        keeps = (
+            gymnasium.RewardWrapper,
+            gymnasium.ActionWrapper,
+            gymnasium.wrappers.NormalizeReward,
+        )
+        if not (isinstance(wrapper, keeps) or type(wrapper).__name__ in HARMLESS_WRAPPERS):
+            break
+    return 1
 
 
 def _gymnasium_class(env: Any) -> str:

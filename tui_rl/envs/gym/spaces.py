@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -172,6 +172,36 @@ def observation_encoder(space: Space[Any], numbered: bool) -> Callable[[Any], An
     return checked
 
 
+def observation_writer(
+    space: Space[Any], numbered: bool
+) -> Callable[[Sequence[Any], Floats], Sequence[Any]]:
+    """Writes every copy's observation in its row, and returns them in their own types."""
+    encode, seen = observation_encoder(space, numbered), itertools.count()
+
+    def one_by_one(observations: Sequence[Any], rows: Floats) -> Sequence[Any]:
+        encoded = list(map(encode, observations))
+        for i, row in enumerate(encoded):
+            rows[i] = row
+        return encoded
+
+    if numbered or not isinstance(space, spaces.Box):
+        return one_by_one
+    shape = space.shape
+    exact = {space.dtype, *(map(np.dtype, "fd") if space.dtype.kind == "f" else ())}
+
+    def at_once(observations: Sequence[Any], rows: Floats) -> Sequence[Any]:
+        try:
+            batch = np.array(observations)
+        except ValueError:
+            return one_by_one(observations, rows)
+        if next(seen) < BOUNDS_CHECKED or batch.shape[1:] != shape or batch.dtype not in exact:
+            return one_by_one(observations, rows)
+        rows[...] = batch.reshape(rows.shape)
+        return observations
+
+    return at_once
+
+
 def _is_far_outside(array: Any, box: spaces.Box) -> bool:
     """Many real envs stray a little past their bounds, but not by ten times their range."""
     low, high = box.low.astype(float), box.high.astype(float)
@@ -207,3 +237,22 @@ def action_decoder(space: Space[Any]) -> Callable[[Floats], Any]:
         return element(space, int(number)) if first is None else int(number) + first
 
     return decode
+
+
+def actions_decoder(space: Space[Any]) -> Callable[[Floats], Iterable[Any]]:
+    """As `action_decoder`, for every copy's row at once."""
+    decode = action_decoder(space)
+    if isinstance(space, spaces.Discrete) and count(space, limits.FINITE_ACTIONS):
+        by_number = {float(k): k + int(space.start) for k in range(space.n)}.__getitem__
+
+        def numbers(rows: Floats) -> Iterable[Any]:
+            try:
+                return list(map(by_number, rows.ravel().tolist()))
+            except KeyError:
+                return list(map(decode, rows))
+
+        return numbers
+    if isinstance(space, spaces.Box) and space.dtype in ("f", "d") and len(space.shape) == 1:
+        low, high = space.low[None], space.high[None]
+        return lambda rows: np.fmin(np.fmax(rows, low), high)
+    return lambda rows: list(map(decode, rows))

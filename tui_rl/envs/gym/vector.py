@@ -1,9 +1,12 @@
 """Copies of any Gymnasium env, behind the same two methods as the compiled ones."""
 
 import copy
+import math
+import operator
 import zlib
 from contextlib import suppress
 from functools import partial
+from itertools import compress, count
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
@@ -11,8 +14,8 @@ import gymnasium
 import numpy as np
 
 from tui_rl import snapshot
-from tui_rl.arrays import zeros
-from tui_rl.envs.gym import spaces
+from tui_rl.arrays import Floats
+from tui_rl.envs.gym import preprocessing, spaces
 from tui_rl.envs.gym.describe import is_unchanged, make, wrappers_of
 from tui_rl.envs.task import Step, Task
 from tui_rl.errors import TrialError, quoted
@@ -22,6 +25,8 @@ NOT_STATE = (gymnasium.Env, gymnasium.Space, gymnasium.envs.registration.EnvSpec
 # A wrapper's functions lead, through their closures, to the envs inside it and to shared objects.
 NOT_WRAPPER_STATE = (*NOT_STATE, FunctionType, BuiltinFunctionType, MethodType, partial)
 PCG_MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
+PLAIN_NUMBERS = frozenset((float, int, np.float64, np.float32, np.int64))
+PLAIN_FLAGS = frozenset((bool, np.bool_))
 
 
 class GymnasiumVectorEnv:
@@ -34,21 +39,37 @@ class GymnasiumVectorEnv:
     def __init__(self, spec: Any, arguments: dict[str, Any], task: Task, copies: int) -> None:
         self.rng = Random()
         self.envs = [make(spec, arguments) for _ in range(copies)]
-        self._encode = spaces.observation_encoder(self.envs[0].observation_space, task.numbered)
-        self._decode = spaces.action_decoder(self.envs[0].action_space)
-        self._samplers = [_own_samplers(env.unwrapped) for env in self.envs]
-        self._seeds, self._taken = [0] * copies, [0] * copies
-        self._latest: list[Any] = [0] * copies  # observations
-        self._actions = zeros(task.time_limit, copies, task.action_size)
-        self._time_limit = task.time_limit
+        first = self.envs[0]
+        self._encode = spaces.observation_encoder(first.observation_space, task.numbered)
+        self._write = spaces.observation_writer(first.observation_space, task.numbered)
+        self._decode = spaces.actions_decoder(first.action_space)
+        # With many copies and short episodes, guarding against other randomness would be slow.
+        self._follows_seed = isinstance(first, preprocessing.MinAtarStart)
+        self._samplers = [
+            [] if self._follows_seed else _own_samplers(e.unwrapped) for e in self.envs
+        ]
         self._game_counters = [_game_counter(env) for env in self.envs]
+        self._return_counters = [_return_counter(env) for env in self.envs]
+        limit = None if self._game_counters[0] else task.time_limit
+        self._steps = [_innermost_step(env, limit) for env in self.envs]
+        self._time_limit = limit or math.inf
+        self._action_size = task.action_size
+
+        self._seeds = [0] * copies
+        self._latest: list[Any] = [0] * copies  # observations
         self._is_reset = [False] * copies  # already, to tell a lost life from a game's end
+        self._actions: list[bytes] = []  # of all copies, at each recent step
+        self._starts = [0] * copies  # where among those each copy's game began
+        self._next_review = 0.0  # no copy's time is up before there are this many
 
     def reset(self, step: Step, i: int) -> None:
         if not self._is_reset[i]:
-            self._seeds[i], self._taken[i] = self.rng.below(2**31), 0
+            self._seeds[i], self._starts[i] = self.rng.below(2**31), len(self._actions)
             self._latest[i] = self._start(i)
         step.observations[i], self._is_reset[i] = self._latest[i], False
+
+    def _taken(self, i: int) -> int:
+        return len(self._actions) - self._starts[i]
 
     def _start(self, i: int) -> Any:
         for k, sampler in enumerate(self._samplers[i]):  # quicker than Space.seed
@@ -59,36 +80,53 @@ class GymnasiumVectorEnv:
                 "has_uint32": 0,
                 "uinteger": 0,
             }
-        return self._reset(i)
+        return self._reset(i, 0)
 
-    def _reset(self, i: int) -> Any:
-        result = self.envs[i].reset(seed=self._seeds[i] + self._taken[i])
+    def _reset(self, i: int, taken: int) -> Any:
+        result = self.envs[i].reset(seed=self._seeds[i] + taken)
         if not (type(result) is tuple and len(result) == 2 and isinstance(result[1], dict)):
             raise TrialError(f"The env's reset returned {quoted(result)}, not (observation, info).")
-        if type(row := self._encode(result[0])) is np.ndarray and not np.isfinite(row).all():
+        row = self._encode(result[0])
+        if type(row) is np.ndarray and row.dtype.kind == "f" and not np.isfinite(row).all():
             raise TrialError("The env's reset returned an observation that is NaN or infinite.")
         return row
 
     def step(self, step: Step) -> None:
-        for i, env in enumerate(self.envs):
-            self._actions[self._taken[i], i] = action = step.actions[i]
-            self._taken[i] += 1
-            try:
-                result = env.step(self._decode(action))
-                observation, reward, terminated, truncated, info = result
-            except (TypeError, ValueError) as error:
-                raise _blame_shape(error) from error
-            step.next_observations[i] = self._latest[i] = self._encode(observation)
-            step.rewards[i] = reward if type(reward) is float else _number(reward, "reward")
-            if terminated is not False or truncated is not False:
-                step.terminated[i] = terminated = _flag(terminated, "terminated")
-                step.truncated[i] = truncated = _flag(truncated, "truncated")
-                if terminated or truncated:
-                    step.true_returns[i] = _true_return(env, info)
-                    if self._game_counters[i] and not _reports_episode(info):
-                        step.game_goes_on[i] = self._goes_on_after_reset(i)
-            else:
-                step.terminated[i] = False
+        """Whatever can be is done once for all the copies, as an env's step may take only 4 µs."""
+        self._actions.append(step.actions.tobytes())
+        try:
+            results = list(map(operator.call, self._steps, self._decode(step.actions)))
+        except (TypeError, ValueError) as error:
+            raise _blame_shape(error) from error
+        try:
+            observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
+        except (TypeError, ValueError):
+            _refuse_shapes(results)
+            raise
+        self._latest[:] = self._write(observations, step.next_observations)
+        if not PLAIN_NUMBERS.issuperset(map(type, rewards)):
+            rewards = tuple(_number(reward, "reward") for reward in rewards)
+        if not PLAIN_FLAGS.issuperset(map(type, terminated + truncated)):
+            terminated = tuple(_flag(flag, "terminated") for flag in terminated)
+            truncated = tuple(_flag(flag, "truncated") for flag in truncated)
+        if len(self._actions) >= self._next_review:
+            truncated = tuple(map(operator.or_, truncated, self._review()))
+        step.rewards[:] = rewards
+        step.terminated.fill(False)
+        if any(terminated) or any(truncated):
+            for i in compress(count(), map(operator.or_, terminated, truncated)):
+                step.terminated[i], step.truncated[i] = terminated[i], truncated[i]
+                step.true_returns[i] = _true_return(self._return_counters[i], infos[i])
+                if self._game_counters[i] and not _reports_episode(infos[i]):
+                    step.game_goes_on[i] = self._goes_on_after_reset(i)
+
+    def _review(self) -> list[bool]:
+        """Forget the actions of games that are over, and return whose time is up."""
+        first = min(self._starts)
+        del self._actions[:first]
+        self._starts[:] = (start - first for start in self._starts)
+        self._next_review = min(self._time_limit, 2 * len(self._actions) + 1000)
+        return [self._taken(i) >= self._time_limit for i in range(len(self.envs))]
 
     def _goes_on_after_reset(self, i: int) -> bool:
         """Only a life was lost if a reset does not reach the wrapper that counts the returns."""
@@ -101,19 +139,12 @@ class GymnasiumVectorEnv:
 
         counter.reset = noted_reset
         try:
-            self._latest[i], self._is_reset[i] = self._reset(i), True
+            self._latest[i], self._is_reset[i] = self._reset(i, self._taken(i)), True
         finally:
             del counter.reset
         if resets:
-            self._seeds[i], self._taken[i] = self._seeds[i] + self._taken[i], 0
-        self._make_room(self._taken[i])
+            self._seeds[i], self._starts[i] = self._seeds[i] + self._taken(i), len(self._actions)
         return not resets
-
-    def _make_room(self, taken: int) -> None:
-        """For the actions of one more life."""
-        if (rows := taken + self._time_limit) > len(self._actions):
-            old, self._actions = self._actions, zeros(2 * rows, *self._actions.shape[1:])
-            self._actions[: len(old)] = old
 
     def play_with(self, state: dict[str, Any]) -> None:
         for env in self.envs:
@@ -124,14 +155,20 @@ class GymnasiumVectorEnv:
             env.close()
 
     def save_state(self) -> dict[str, Any]:
+        taken = [self._taken(i) for i in range(len(self.envs))]
+        recent = np.frombuffer(b"".join(self._actions), np.float32)
+        recent = recent.reshape(len(self._actions), len(self.envs), self._action_size)
+        actions = np.zeros_like(recent[: max(taken)])  # each copy's from the first row
+        for i, start in enumerate(self._starts):
+            actions[: taken[i], i] = recent[start:, i]
         state = {
             "rng": self.rng.state,
             "seeds": np.array(self._seeds),
-            "taken": np.array(self._taken),
+            "taken": np.array(taken),
             "is reset": np.array(self._is_reset),
-            "actions": self._actions[: max(self._taken)],
+            "actions": actions,
         }
-        for i, env in enumerate(self.envs):
+        for i, env in enumerate([] if self._follows_seed else self.envs):
             state[f"fingerprint {i}"] = self._fingerprint(i)
             for depth, layer in enumerate([env.unwrapped, *wrappers_of(env)]):
                 with suppress(snapshot.NotSaveable):
@@ -140,13 +177,17 @@ class GymnasiumVectorEnv:
 
     def load_state(self, state: dict[str, Any]) -> None:
         self.rng.state = state["rng"]
-        self._seeds[:], self._taken[:] = state["seeds"].tolist(), state["taken"].tolist()
+        self._seeds[:], taken = state["seeds"].tolist(), state["taken"].tolist()
         self._is_reset[:] = map(bool, state.get("is reset", self._is_reset[:]))
-        if self._game_counters[0]:
-            self._make_room(len(state["actions"]))
-        self._actions[: len(state["actions"])] = state["actions"]
+        actions = np.asarray(state["actions"], np.float32)
+        fits = actions.shape[1:] == (len(self.envs), self._action_size)
+        if not (fits and 0 <= min(taken) <= max(taken) <= len(actions)):
+            raise snapshot.Misfit("the env's actions do not fit")
+        self._starts[:] = (len(actions) - steps for steps in taken)
+        recent = np.stack([np.roll(actions[:, i], n, 0) for i, n in enumerate(self._starts)], 1)
+        self._actions, self._next_review = [row.tobytes() for row in recent], 0
         for i, env in enumerate(self.envs):
-            self._replay(i)
+            self._replay(i, actions[: taken[i], i])
             found = self._fingerprint(i)
             if found != state.get(f"fingerprint {i}", found):  # it may count its episodes, say
                 if f"attributes {i} 0" not in state:
@@ -154,18 +195,15 @@ class GymnasiumVectorEnv:
                 _load(env.unwrapped, state[f"attributes {i} 0"])
             load_wrappers(env, state, i)
 
-    def _replay(self, i: int) -> None:
-        taken, self._taken[i] = self._taken[i], 0
+    def _replay(self, i: int, actions: Floats) -> None:
         self._latest[i] = self._start(i)
-        for action in self._actions[:taken, i]:
-            observation, _, terminated, truncated, info = self.envs[i].step(self._decode(action))
+        for taken, action in enumerate(self._decode(actions), 1):
+            observation, _, terminated, truncated, info = self._steps[i](action)
             self._latest[i] = self._encode(observation)
-            self._taken[i] += 1
             if terminated or truncated:
                 if not self._game_counters[i] or _reports_episode(info):
                     break
-                self._latest[i] = self._reset(i)
-        self._taken[i] = taken
+                self._latest[i] = self._reset(i, taken)
 
     def _fingerprint(self, i: int) -> int:
         """It tells a true replay from one that missed something."""
@@ -178,6 +216,17 @@ class GymnasiumVectorEnv:
                 facts.append(value)
         arrays = (array for array in map(np.asarray, facts) if array.dtype.kind in "biuf")
         return zlib.crc32(b"".join(array.tobytes() for array in arrays))
+
+
+def _innermost_step(env: Any, time_limit: int | None) -> Any:
+    """Past the outer wrappers that would only pass a step on, or apply this time limit."""
+    for wrapper in wrappers_of(env):
+        kind = type(wrapper)
+        is_limit = kind is gymnasium.wrappers.TimeLimit and wrapper._max_episode_steps == time_limit
+        passes_on = kind is gymnasium.wrappers.OrderEnforcing or kind.step is gymnasium.Wrapper.step
+        if "step" in vars(wrapper) or not (is_limit or passes_on):
+            return wrapper.step
+    return env.unwrapped.step
 
 
 def load_wrappers(env: Any, state: dict[str, Any], copy_number: int = 0) -> None:
@@ -265,6 +314,14 @@ def _blame_shape(error: Exception) -> Exception:
     )
 
 
+def _refuse_shapes(results: list[Any]) -> None:
+    try:
+        for _, _, _, _, _ in results:
+            pass
+    except (TypeError, ValueError) as error:
+        raise _blame_shape(error) from error
+
+
 def _number(value: Any, role: str) -> float:
     if (array := np.asarray(value)).size != 1 or array.dtype.kind not in "fiub":
         raise TrialError(f"The env returned {quoted(value)} as its {role}, which must be a number.")
@@ -280,10 +337,16 @@ def _flag(value: Any, role: str) -> bool:
     raise TrialError(f"The env returned {quoted(value)} as {role}, which must be True or False.")
 
 
-def _true_return(env: Any, info: Any) -> float:
+def _true_return(counter: Any, info: Any) -> float:
     """The return before any wrapper scaled it, as RecordEpisodeStatistics and Monitor report it."""
-    with suppress(TypeError, LookupError):
-        return _number(info["episode"]["r"], "return")
-    counters = (w for w in wrappers_of(env) if hasattr(w, "episode_returns"))  # if it was cut off
-    returns = (counter.episode_returns for counter in counters)
-    return next((float(found) for found in returns if np.ndim(found) == 0), np.nan)
+    if _reports_episode(info):
+        with suppress(TypeError, LookupError):
+            return _number(info["episode"]["r"], "return")
+    if counter is None:
+        return math.nan
+    return float(counter.episode_returns)  # if it was cut off
+
+
+def _return_counter(env: Any) -> Any:
+    counters = (w for w in wrappers_of(env) if hasattr(w, "episode_returns"))
+    return next((w for w in counters if np.ndim(w.episode_returns) == 0), None)

@@ -29,6 +29,10 @@ CHECKPOINT_TABLES = {
 }
 CORRECTIONS = 12
 UNSCALED = ("a2c", "dqn", "sac")  # they had no reward_scale
+UNPREPROCESSED = (  # these envs were as Gymnasium makes them
+    r"(.*:)?((ALE/|MinAtar/|MiniGrid-|BabyAI-).+"
+    r"|(\w+NoFrameskip|BipedalWalker(Hardcore)?|CarRacing)-v\d+)"
+)
 # A run did not record its study, but did record the study's question.
 CARTPOLE_QUESTIONS = (
     "Do twin critics and a slow target copy make A2C steadier?",
@@ -102,6 +106,8 @@ def decode(data: dict[str, Any], entries: BinaryIO | None) -> Record:
             _add_step_column(config)
             if config.algorithm in UNSCALED:
                 config.settings.setdefault("reward_scale", 1.0)
+            if re.fullmatch(UNPREPROCESSED, header.env):
+                config.settings.setdefault("env.preprocess", False)
     if not old.imported_from:
         _add_grids(record, old.search)
     refresh_header(record)
@@ -224,8 +230,10 @@ def _add_grids(record: Record, search: OldSearch | None) -> None:
     experiment = record.experiment
     if search and search.space:
         for algorithm, space in search.space.items():
-            scale = {"reward_scale": [1.0]} if algorithm in UNSCALED else {}
-            experiment.grids.append({"algorithm": []} | scale | space | {"algorithm": [algorithm]})
+            added = {"reward_scale": [1.0]} if algorithm in UNSCALED else {}
+            if re.fullmatch(UNPREPROCESSED, record.header.env):
+                added["env.preprocess"] = [False]
+            experiment.grids.append({"algorithm": []} | added | space | {"algorithm": [algorithm]})
     else:
         for algorithm, configs in _grouped(record.configs, lambda c: c.algorithm).items():
             found = _factorise(configs)
