@@ -9,13 +9,14 @@ from typing import Annotated, Any, Literal, NamedTuple
 from annotated_types import Interval, MaxLen
 
 from tui_rl import limits, user_code
-from tui_rl.errors import InputError, as_text, quoted
-from tui_rl.settings import Choice, Count
+from tui_rl.errors import InputError, as_text, quoted, unknown
+from tui_rl.settings import Choice, Count, Number, Word, show
 
 Whole = Annotated[int, Interval(ge=0, le=2**53)]
 Unit = Literal["episodes", "steps"]
 # "algorithm" and settings. As typed, each is a value, a list or text; once planned, a list.
 Grid = dict[str, Any]
+Bounds = dict[str, tuple[float, float]]  # by env: the scores that normalise to 0 and 1
 
 EPISODES = Count("episodes", None, "Episodes in each trial.", high=limits.EPISODES)
 STEPS = Count("steps", None, "Environment steps in each trial.", high=limits.STEPS)
@@ -30,6 +31,12 @@ SOLVED_WINDOW = Count(
 )
 TRIALS = Count(
     "trials", 20, "How many configurations the search tries.", high=limits.CONFIGURATIONS
+)
+SCORE_BOUNDS = Word(
+    "score_bounds",
+    "",
+    "The scores that count as 0 and 1 over several envs, such as CartPole-v1=0..500, with commas. "
+    "By default, a random policy's and the env's target.",
 )
 SAMPLER = Choice(
     "sampler",
@@ -109,6 +116,7 @@ class Experiment:
     name: str | None = None
     question: str = ""
     score: str | None = None  # by default, the first that the algorithms declare
+    score_bounds: Bounds = field(default_factory=dict)
     solved_window: Whole = SOLVED_WINDOW.default
     timeline: Annotated[list[Change], MaxLen(limits.CHANGES)] = field(default_factory=list)
     search: Search | None = None
@@ -124,6 +132,7 @@ class Experiment:
             setattr(self, budget.unit, budget.size)
         for option in (SEEDS, FIRST_SEED, SOLVED_WINDOW):
             setattr(self, option.name, option.one(getattr(self, option.name)))
+        self.score_bounds = read_bounds(self.score_bounds)
         self.name = self.name and checked_text("name", self.name)
         changes = self.timeline if isinstance(self.timeline, list | tuple) else [self.timeline]
         self.timeline = [read_change(change) for change in changes]
@@ -160,6 +169,42 @@ def references(given: Any, role: str) -> list[str]:
         raise InputError(f"An {role} is a name or a class, not {quoted(given)}.", role)
     found = (user_code.reference(item.strip() if isinstance(item, str) else item) for item in items)
     return [name for name in dict.fromkeys(found) if name]
+
+
+def read_bounds(given: Any) -> Bounds:
+    """From text such as A=0..500,B=-200..0, or from each env's pair of numbers."""
+    wrong = InputError(
+        f"Write score bounds as ENV=LOW..HIGH, with commas between envs, not {quoted(given)}.",
+        "score_bounds",
+    )
+    if isinstance(given, str):
+        pairs = [part.rpartition("=")[::2] for part in given.split(",") if part.strip()]
+    elif isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        raise wrong
+    found, number = {}, Number("score_bounds", None, "")
+    for env, ends in pairs:
+        ends = ends.replace("−", "-").split("..") if isinstance(ends, str) else ends
+        if not (env and isinstance(env, str) and isinstance(ends, list | tuple) and len(ends) == 2):
+            raise wrong
+        env = env.strip().removeprefix("gymnasium:").rpartition(".py:")[2]  # as tables name it
+        low, high = sorted(map(number.one, ends))
+        if low == high or env in found:
+            raise InputError(f"Give {quoted(env)} one pair of different bounds.", "score_bounds")
+        found[env] = (low, high)
+    return found
+
+
+def bounds_text(bounds: Bounds) -> str:
+    return ",".join(f"{env}={show(low)}..{show(high)}" for env, (low, high) in bounds.items())
+
+
+def check_bounded(bounds: Bounds, envs: list[str]) -> None:
+    """A misspelt env would silently keep its usual bounds. A task adds arguments to its env."""
+    for name in bounds:
+        if name not in envs and name.partition(" env.")[0] not in envs:
+            raise unknown("env in the score bounds", name, envs, "score_bounds")
 
 
 def read_change(given: Any) -> Change:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tui_rl.experiment import Budget, Experiment
-from tui_rl.runs.model import FINISHED, Configuration, Header, Record, Update
+from tui_rl.runs.model import DIVERGED, FINISHED, Configuration, Header, Record, Update
 from tui_rl.runs.series import Table
 
 
@@ -64,3 +64,16 @@ def fill(config, trial, tables, status, episodes, steps):
 def record(*configs, status="finished", name="test", **experiment):
     header = Header(name=name, status=status)
     return Record(header, Experiment(grids=[], **experiment), configs=list(configs))
+
+
+def over_envs(scores, name="test", **experiment):
+    """A run from {algorithm: {env: each seed's score}}. NaN stands for a seed that diverged."""
+    configs = []
+    for env in dict.fromkeys(env for own in scores.values() for env in own):
+        for algorithm, own in scores.items():
+            if env in own:
+                statuses = [DIVERGED if np.isnan(score) else FINISHED for score in own[env]]
+                config = configuration(*([s] * 6 for s in own[env]), statuses=statuses, env=env)
+                config.algorithm = algorithm
+                configs.append(config)
+    return record(*configs, name=name, **experiment)

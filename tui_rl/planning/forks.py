@@ -73,7 +73,7 @@ def fork_of(
     if config is not None or experiment.search:
         experiment = record.as_grids(parents)
     if config is not None:
-        experiment.env, experiment.chart = [parents[0].env], Chart()
+        experiment.env, experiment.chart, experiment.score_bounds = [parents[0].env], Chart(), {}
     if size := budget or (config is not None and parents[0].budget):
         setattr(experiment, size.unit, size.size)
     _check_point(point, parents, budget, bool(changes))

@@ -9,7 +9,7 @@ from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.envs import Task, lookup
 from tui_rl.errors import InputError, unknown
-from tui_rl.experiment import Budget, Change, Chart, Experiment, Grid
+from tui_rl.experiment import Budget, Change, Chart, Experiment, Grid, check_bounded
 from tui_rl.planning.grid import (
     Options,
     algorithms_in,
@@ -81,6 +81,7 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
         )
     check_size(size, experiment.seeds)
     _check_chart(experiment.chart, options)
+    check_bounded(experiment.score_bounds, [short_name(e.removeprefix("gymnasium:")) for e in envs])
 
     budgets = {env: _budget(experiment, first, env) for env in envs}
     for budget in budgets.values():

@@ -81,7 +81,7 @@ def short_name(reference: str) -> str:
     return reference.rpartition(".py:")[2]
 
 
-def _brief(values: list[Any]) -> dict[str, str]:
+def brief(values: list[Any]) -> dict[str, str]:
     """Each value's text, by its repr, with no more digits than it takes to tell them apart."""
     for digits in (4, 6, 9, 17):
         texts = [show(float(f"{v:.{digits}g}") if type(v) is float else v) for v in values]
@@ -103,7 +103,7 @@ def _varied_changes(configs: Sequence[Configuration]) -> dict[Configuration, dic
     for own in changes.values():
         for name, value in own.items():
             taken.setdefault(name, {})[repr(value)] = value
-    texts = {name: _brief([*values.values()]) for name, values in taken.items() if len(values) > 1}
+    texts = {name: brief([*values.values()]) for name, values in taken.items() if len(values) > 1}
     return {
         config: {name: texts[name][repr(value)] for name, value in own.items() if name in texts}
         for config, own in changes.items()
@@ -112,8 +112,8 @@ def _varied_changes(configs: Sequence[Configuration]) -> dict[Configuration, dic
 
 def describe(configs: Sequence[Configuration]) -> list[Label]:
     names = {algorithm: varied(group) for algorithm, group in by_algorithm(configs).items()}
-    texts = {name: _brief(values) for name, values in values_taken(configs).items()}
-    algorithms, envs = _brief(list(names)), _brief(distinct(config.env for config in configs))
+    texts = {name: brief(values) for name, values in values_taken(configs).items()}
+    algorithms, envs = brief(list(names)), brief(distinct(config.env for config in configs))
     changes = _varied_changes(configs)
 
     def label(config: Configuration) -> Label:

@@ -175,7 +175,7 @@ def env_name(config: Configuration) -> str:
     return config.env.removeprefix("gymnasium:")
 
 
-def _tasks(contenders: Sequence[Contender]) -> list[str]:
+def tasks_of(contenders: Sequence[Contender]) -> list[str]:
     """Each one's env, with the arguments that differ, unless a search is choosing those."""
     arguments = [
         {}
@@ -245,7 +245,7 @@ def standings(
 ) -> list[Standing[Entry]]:
     """Task by task, the best first. Of two equal scores, the one that solves sooner is better."""
     tasks: dict[str, dict[Entry, Contender]] = {}
-    for entry, task in zip(contenders, _tasks(list(contenders.values())), strict=True):
+    for entry, task in zip(contenders, tasks_of(list(contenders.values())), strict=True):
         tasks.setdefault(task, {})[entry] = contenders[entry]
     found = []
     for task, group in tasks.items():

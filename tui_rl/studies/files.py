@@ -12,7 +12,16 @@ from pydantic import TypeAdapter, ValidationError
 
 from tui_rl import limits, user_code
 from tui_rl.errors import InputError, first_complaint, unknown
-from tui_rl.experiment import OPTIONS, Change, Chart, Experiment, Grid, Search, read_change
+from tui_rl.experiment import (
+    OPTIONS,
+    Change,
+    Chart,
+    Experiment,
+    Grid,
+    Search,
+    bounds_text,
+    read_change,
+)
 from tui_rl.planning.plan import as_list, plan
 from tui_rl.runs.storage.files import open_for_reading
 from tui_rl.settings import show
@@ -147,7 +156,8 @@ def dumps(experiment: Experiment, folder: Path) -> str:
         )
 
     top = {name: getattr(experiment, name) for name in OPTIONS if name != "timeline"}
-    sections = [section("", present(top | {"env": compact(experiment.env)}))]
+    top |= {"env": compact(experiment.env), "score_bounds": bounds_text(experiment.score_bounds)}
+    sections = [section("", present(top))]
     for grid in experiment.grids:
         sections.append(section("[[grid]]\n", {k: compact(values) for k, values in grid.items()}))
     sections += [section("[[timeline]]\n", change(point)) for point in experiment.timeline]

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from tui_rl.experiment import SOLVED_WINDOW
+from tui_rl.experiment import SOLVED_WINDOW, bounds_text
 from tui_rl.runs.labels import values_taken
 from tui_rl.runs.model import Record
 from tui_rl.settings import show
@@ -37,6 +37,7 @@ def reproducing(record: Record) -> str:
     given: dict[str, Any] = {"env": ",".join(experiment.env)}
     given |= {budget.unit: budget.size} if budget else {}
     given |= {"seeds": experiment.seeds, "seed": experiment.seed, "score": experiment.score}
+    given["score-bounds"] = bounds_text(experiment.score_bounds) or None
     if experiment.solved_window != SOLVED_WINDOW.default:
         given["solved-window"] = experiment.solved_window
     given |= vars(search) if search else {}

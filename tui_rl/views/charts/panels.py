@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from tui_rl.runs.labels import Label, short_name
 from tui_rl.runs.stats import env_name
+from tui_rl.runs.variants import UNKNOWN_ENV
 from tui_rl.settings import show
 from tui_rl.views.shown import Shown
 from tui_rl.views.text import plain
 
 MOST_PANELS, MOST_ENVS = 4, 12
-UNKNOWN_ENV = "unknown"  # of a log that does not name one
 
 
 class Group(NamedTuple):

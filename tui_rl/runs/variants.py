@@ -1,0 +1,152 @@
+"""Recognising one configuration across envs, although each env gives it defaults of its own."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, Generic
+
+from tui_rl.runs.labels import Label, brief, distinct, varied
+from tui_rl.runs.model import Configuration, Record
+from tui_rl.runs.stats import Contender, Entry, env_name, tasks_of
+from tui_rl.settings import show
+
+UNKNOWN_ENV = "unknown"  # of a log that does not name one
+UNKNOWN_ALGORITHM = "imported"
+Chosen = dict[str, Any]
+
+
+@dataclass(eq=False)
+class Variant(Generic[Entry]):
+    """An algorithm with the settings that the user chose for it, on each env that it ran on."""
+
+    record: Record  # the first that holds it
+    algorithm: str
+    settings: Chosen  # without defaults; a change on its timeline is named as in lr@300
+    entries: dict[str, Entry] = field(default_factory=dict)  # by task
+    label: Label = field(default_factory=Label)
+
+
+def _grids(record: Record) -> dict[str, dict[frozenset[str], set[str]]]:
+    """By algorithm, then by the names that a grid gives: the name=value pairs that it gives."""
+    found: dict[str, dict[frozenset[str], set[str]]] = {}
+    for grid in record.experiment.grids:
+        pairs = {f"{name}={show(value)}" for name, values in grid.items() for value in values}
+        for algorithm in grid.get("algorithm", ()):
+            found.setdefault(str(algorithm), {}).setdefault(frozenset(grid), set()).update(pairs)
+    return found
+
+
+def _choices(record: Record, configs: Sequence[Configuration]) -> Iterator[list[Chosen]]:
+    """What was chosen for each. Where a grid's value is also an env's default, a configuration
+    stands for two grids, and so has two answers."""
+    grids, searched = _grids(record), bool(record.experiment.search)
+    differing = varied(configs)
+    for config in configs:
+        settings = {k: v for k, v in config.settings.items() if searched or k[:4] != "env."}
+        defaults = record.experiment.defaults.get(config.env, {}).get(config.algorithm, {})
+        found = [
+            {k: v for k, v in settings.items() if k in names}
+            for names, pairs in grids.get(config.algorithm, {}).items()
+            if all(
+                searched or f"{k}={show(v)}" in pairs if k in names else defaults.get(k, v) == v
+                for k, v in settings.items()
+            )
+        ]
+        changes = {f"{k}@{c.at}": v for c in config.timeline for k, v in c.settings.items()}
+        found = found or [{k: v for k, v in settings.items() if k in differing}]  # as in a log
+        yield [chosen | changes for chosen in found]
+
+
+def _run_name(record: Record, config: Configuration) -> str:
+    return record.header.name.replace(env_name(config), "").strip(" _-") or record.header.name
+
+
+def _origin(record: Record, config: Configuration) -> tuple[str, str]:
+    """Its algorithm's name, and what else two runs must share for it to be the same algorithm."""
+    if not record.details.imported_from:
+        return config.algorithm, record.details.sources.get(config.algorithm.rpartition(":")[0], "")
+    named = config.algorithm != UNKNOWN_ALGORITHM
+    return config.algorithm if named else _run_name(record, config), "imported"
+
+
+def _apart(members: list[tuple[str, Entry]], contenders: Mapping[Entry, Contender]) -> list[list]:
+    """Runs that repeat a task are never pooled. Namesakes on different tasks go together."""
+    for key in (
+        lambda entry: "",
+        lambda entry: _run_name(*contenders[entry]),
+        lambda entry: id(contenders[entry][0]),
+    ):
+        groups: dict[object, list[tuple[str, Entry]]] = {}
+        for task, entry in members:
+            groups.setdefault(key(entry), []).append((task, entry))
+        if all(len(dict(group)) == len(group) for group in groups.values()):
+            return list(groups.values())
+    return [[member] for member in members]
+
+
+def variants_of(contenders: Mapping[Entry, Contender]) -> list[Variant[Entry]]:
+    """In the order in which they were asked for."""
+    tasks = dict(zip(contenders, tasks_of(list(contenders.values())), strict=True))
+    found: dict[tuple[str, str, str], tuple[Chosen, list[tuple[str, Entry]]]] = {}
+    for record, group in groupby(contenders, lambda entry: contenders[entry][0]):
+        configs = {entry: contenders[entry][1] for entry in group}
+        for entry, choices in zip(configs, _choices(record, [*configs.values()]), strict=True):
+            for text, chosen in {_text(chosen): chosen for chosen in choices}.items():
+                key = (*_origin(record, configs[entry]), text)
+                found.setdefault(key, (chosen, []))[1].append((tasks[entry], entry))
+    variants = [
+        Variant(contenders[group[0][1]][0], algorithm, chosen, dict(group))
+        for (algorithm, _, _), (chosen, members) in found.items()
+        for group in _apart(members, contenders)
+    ]
+    variants = _completed(variants, contenders)
+    variants = list({frozenset(v.entries.values()): v for v in variants[::-1]}.values())[::-1]
+    _name(variants, contenders)
+    return variants
+
+
+def _text(chosen: Chosen) -> str:
+    return repr(sorted(chosen.items()))
+
+
+def _completed(
+    variants: list[Variant[Entry]], contenders: Mapping[Entry, Contender]
+) -> list[Variant[Entry]]:
+    """Where a chosen setting does not apply, as tiles on a finite env, one configuration stands
+    for all its values."""
+    known = {(v.record, v.algorithm, _text(v.settings)): v for v in variants}
+    shapes, absorbed = {frozenset(v.settings) for v in variants}, set()
+    for variant in variants:
+        for names in (names for names in shapes if names < variant.settings.keys()):
+            text = _text({name: variant.settings[name] for name in names})
+            part = known.get((variant.record, variant.algorithm, text))
+            if part and not part.entries.keys() & variant.entries.keys():
+                has = {name for e in part.entries.values() for name in contenders[e][1].settings}
+                if not has & (variant.settings.keys() - names):
+                    variant.entries |= part.entries
+                    absorbed.add(part)
+    return [variant for variant in variants if variant not in absorbed]
+
+
+def _name(variants: list[Variant[Entry]], contenders: Mapping[Entry, Contender]) -> None:
+    """By what differs. Where that does not tell them apart, by their runs."""
+    groups: dict[str, list[Variant[Entry]]] = {}
+    for variant in variants:
+        groups.setdefault(variant.algorithm, []).append(variant)
+    titles = brief(list(groups))
+    for algorithm, group in groups.items():
+        texts = {}
+        for name in dict.fromkeys(name for variant in group for name in variant.settings):
+            values = [variant.settings[name] for variant in group if name in variant.settings]
+            if len(values) < len(group) or len(distinct(values)) > 1:
+                texts[name] = brief(distinct(values))
+        for variant in group:
+            own = {k: texts[k][repr(v)] for k, v in variant.settings.items() if k in texts}
+            variant.label = Label(titles[repr(algorithm)] * (len(groups) > 1 or not own), own)
+    for by_id in (False, True):
+        counts = Counter(str(variant.label) for variant in variants)
+        for variant in (variant for variant in variants if counts[str(variant.label)] > 1):
+            record, config = contenders[next(iter(variant.entries.values()))]
+            run = record.header.id[:4] if by_id else _run_name(record, config)
+            variant.label = variant.label.adding("run", run)
