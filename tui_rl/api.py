@@ -171,7 +171,7 @@ def _start(
 
 
 def _experiment(algorithm: Any, given: dict[str, Any], search: Search | None = None) -> Experiment:
-    options = {name: given.pop(name) for name in OPTIONS if name in given}
+    options = {name: given.pop(name) for name in (*OPTIONS, "wrappers") if name in given}
     arguments = {
         f"env.{name}": value for name, value in (given.pop("env_args", None) or {}).items()
     }
@@ -188,8 +188,8 @@ def run(
 ) -> Run:
     """Train, save and return a run. A list of values makes a grid.
 
-    Besides the algorithm's own, `settings` takes env, env_args, episodes or steps, seeds, seed,
-    name, score, solved_window and timeline.
+    Besides the algorithm's own, `settings` takes env, env_args, wrappers, episodes or steps, seeds,
+    seed, name, score, solved_window and timeline.
     """
     return _wait(_start(_experiment(algorithm, settings), jobs, cluster, dir))
 

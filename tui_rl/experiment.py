@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from annotated_types import Interval, MaxLen
 
-from tui_rl import limits, user_code
+from tui_rl import limits, user_code, wrappers
 from tui_rl.errors import InputError, as_text, quoted, unknown
 from tui_rl.settings import Choice, Count, Number, Word, show
 
@@ -141,7 +141,8 @@ class Experiment:
     def of(cls, algorithm: Any, settings: Mapping[str, Any] = {}, **options: Any) -> "Experiment":
         """An experiment of one grid. An option that is None keeps its default."""
         given = {name: value for name, value in options.items() if value is not None}
-        return cls(grids=[{"algorithm": algorithm, **settings}], **given)
+        grid = with_wrappers({"algorithm": algorithm, **settings}, given.pop("wrappers", None))
+        return cls(grids=[grid], **given)
 
     @property
     def budget(self) -> Budget | None:
@@ -158,6 +159,13 @@ OPTIONS = tuple(
     for name in Experiment.__annotations__
     if name not in ("grids", "search", "chart", "defaults")
 )
+
+
+def with_wrappers(grid: Grid, given: Any) -> Grid:
+    setting = wrappers.as_setting(given)
+    if setting.keys() & grid.keys():
+        raise InputError("The wrappers are given twice: leave env.wrappers out.", "wrappers")
+    return grid | setting
 
 
 def references(given: Any, role: str) -> list[str]:

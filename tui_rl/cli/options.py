@@ -85,6 +85,10 @@ Env = Annotated[
         autocompletion=_envs,
     ),
 ]
+Wrapper = Annotated[
+    list[str] | None,
+    _text("--wrapper", "NAME", "Such as 'FrameStackObservation(4)' or FILE.py:Class. Repeatable."),
+]
 Episodes = Annotated[str | None, _text("--episodes", "N", "Episodes in each trial.")]
 Steps = Annotated[str | None, _text("--steps", "N", "Environment steps in each trial, instead.")]
 Seeds = Annotated[str | None, _text("--seeds", "N", "Trials of each configuration.")]

@@ -13,6 +13,7 @@ from tui_rl.envs.task import Task
 from tui_rl.envs.vector import vectorised
 from tui_rl.errors import InputError, unknown
 from tui_rl.settings import Count, Setting, Switch, Undeclared
+from tui_rl.wrappers import WRAPPERS
 
 TIME_LIMIT = Count(
     "max_episode_steps",
@@ -82,7 +83,7 @@ def _family_settings(name: str) -> tuple[Setting, ...]:
 def argument(name: str, key: str) -> Setting:
     """The declaration of the setting `key`, which starts with `env.`."""
     limit = replace(TIME_LIMIT, name=f"env.{TIME_LIMIT.name}")
-    known, kind = {s.name: s for s in (*declared_arguments(name), limit)}, find(name)
+    known, kind = {s.name: s for s in (*declared_arguments(name), limit, WRAPPERS)}, find(name)
     has_twin = kind and kind.gymnasium_class and name == kind.id
     if key not in known and kind and not (kind.takes_any_argument or has_twin):
         raise unknown(f"argument of {name}", key, known, key)
@@ -91,17 +92,19 @@ def argument(name: str, key: str) -> Setting:
 
 def arguments_in(settings: Mapping[str, Any]) -> dict[str, Any]:
     found = {k.removeprefix("env."): v for k, v in settings.items() if k.startswith("env.")}
-    return {k: v for k, v in found.items() if (k, v) != (TIME_LIMIT.name, None)}
+    ours = (TIME_LIMIT.name, "wrappers")
+    return {k: v for k, v in found.items() if not (k in ours and v is None)}
 
 
 def recipe(name: str, arguments: dict[str, Any]) -> EnvRecipe:
     """A compiled env where one does exactly this job, and otherwise Gymnasium's."""
-    kind = find(name)
+    kind = None if "wrappers" in arguments else find(name)
     if kind and (found := _compiled(kind, json.dumps(arguments, sort_keys=True))):  # type: ignore[arg-type]
         return found
     from tui_rl.envs.gym import describe
 
-    return EnvRecipe(describe.spec_of(name), arguments, describe.describe(name, arguments))
+    task = describe.describe(name, arguments)
+    return EnvRecipe(describe.spec_of(name), describe.looked_up(arguments), task)
 
 
 @lru_cache(maxsize=256)

@@ -26,6 +26,7 @@ from tui_rl.runs.scores import Score
 from tui_rl.settings import Choice, Code, Device, Number, Span, schedule_ends, show
 from tui_rl.training import layout
 from tui_rl.training.timeline import schedules_of
+from tui_rl.wrappers import WRAPPERS
 
 
 @dataclass(frozen=True)
@@ -324,6 +325,9 @@ def new_record(checked: Plan) -> Record:
     with sources.in_use():
         configs = [c for pair in wanted.values() for c in new_configurations(checked, *pair)]
         for found in checked.options if experiment.search else ():  # so that their code is kept
+            for chain in found.values.get(WRAPPERS.name, ()):
+                first = first_values(found.values) | {WRAPPERS.name: chain}
+                lookup.recipe(found.env, lookup.arguments_in(first))
             named = (found.values[k] for k, s in found.declared.items() if isinstance(s, Code))
             for name in filter(None, (name for names in named for name in names)):
                 user_code.resolve(name)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tui_rl import user_code
+from tui_rl import user_code, wrappers
 from tui_rl.agents import catalogue
 from tui_rl.envs import lookup
 from tui_rl.errors import InputError
@@ -31,6 +31,9 @@ def outside_code(record: Record) -> list[str]:
 def _texts(value: Any) -> Iterator[str]:
     """An env's arguments are only handed to it."""
     if isinstance(value, dict):
+        listed = value.get(wrappers.WRAPPERS.name)
+        for chain in () if listed is None else wrappers.WRAPPERS.read(listed):
+            yield from (call.wrapper for call in wrappers.calls(chain))
         value = [item for name, item in value.items() if not name.startswith("env.")]
     if isinstance(value, list):
         for item in value:

@@ -77,8 +77,8 @@ def varied(configs: Sequence[Configuration]) -> list[str]:
 
 
 def short_name(reference: str) -> str:
-    """A user's class or env without the path to its file."""
-    return reference.rpartition(".py:")[2]
+    """A user's class or env, or a chain of wrappers, without the paths to their files."""
+    return " + ".join(part.rpartition(".py:")[2] for part in reference.split(" + "))
 
 
 def brief(values: list[Any]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
-from tui_rl import limits, user_code
+from tui_rl import limits, user_code, wrappers
 from tui_rl.errors import InputError, first_complaint, unknown
 from tui_rl.experiment import (
     OPTIONS,
@@ -21,12 +21,13 @@ from tui_rl.experiment import (
     Search,
     bounds_text,
     read_change,
+    with_wrappers,
 )
 from tui_rl.planning.plan import as_list, plan
 from tui_rl.runs.storage.files import open_for_reading
 from tui_rl.settings import show
 
-KEYS = (*OPTIONS, "grid", "search", "chart", "defaults")
+KEYS = (*OPTIONS, "wrappers", "grid", "search", "chart", "defaults")
 
 
 def read(path: Path, **overrides: Any) -> Experiment:
@@ -76,11 +77,15 @@ def _experiment(data: dict[str, Any], path: Path) -> Experiment:
         for key in table if isinstance(table, dict) else ():
             if key not in known:
                 raise unknown("key", key, known, key)
-    data = _with_paths(data, lambda file: (path.parent / file).resolve())
     tables = {key: data.pop(key, []) for key in ("grid", "timeline")}
     grids, timeline = ([t] if isinstance(t, dict) else t for t in tables.values())  # [x] for [[x]]
     if not (grids and isinstance(grids, list) and all(isinstance(g, dict) for g in grids)):
         raise InputError("a study needs a [[grid]].", "grid")
+    chain = data.pop("wrappers", None)
+    grids = [with_wrappers(_grid(grid), chain) for grid in grids]
+    data, grids, timeline = _with_paths(
+        [data, grids, timeline], lambda file: (path.parent / file).resolve()
+    )
     if not isinstance(timeline, list):
         raise InputError("write each change as a [[timeline]] table.", "timeline")
 
@@ -91,7 +96,7 @@ def _experiment(data: dict[str, Any], path: Path) -> Experiment:
     chart = data.get("chart", Chart())
     chart.y_range = chart.y_range and (min(chart.y_range), max(chart.y_range))
     return Experiment(
-        grids=[*map(_grid, grids)],
+        grids=grids,
         timeline=[*map(read_change, timeline)],
         **{"name": path.stem} | data,
     )
@@ -120,6 +125,9 @@ def _with_paths(value: Any, change: Any) -> Any:
     """A study names its own code relative to itself."""
     if isinstance(value, dict):
         prose = ("name", "question")
+        if listed := value.get(name := wrappers.WRAPPERS.name):
+            moved = [_wrappers_with_paths(item, change) for item in as_list(listed)]
+            value = value | {name: moved if isinstance(listed, list) else moved[0]}
         return {
             _with_paths(k, change): v
             if k in prose or k.startswith("env.")
@@ -131,6 +139,13 @@ def _with_paths(value: Any, change: Any) -> Any:
     if user_code.names_code(value) and (found := re.fullmatch(r"(.*\.py)(:\w+)?", value)):
         return f"{os.path.normpath(change(found[1]))}{found[2] or ''}"
     return value
+
+
+def _wrappers_with_paths(text: Any, change: Any) -> Any:
+    if not isinstance(text, str):
+        return text  # for planning to refuse
+    chains = wrappers.alternatives(text)
+    return ",".join(wrappers.renamed(c, lambda n: _with_paths(n, change)) or "" for c in chains)
 
 
 def dumps(experiment: Experiment, folder: Path) -> str:

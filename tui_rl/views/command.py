@@ -8,6 +8,7 @@ from tui_rl.runs.labels import values_taken
 from tui_rl.runs.model import Record
 from tui_rl.settings import show
 from tui_rl.views.text import plain
+from tui_rl.wrappers import WRAPPERS
 
 
 def _survives_commas(values: list[Any]) -> bool:
@@ -21,6 +22,8 @@ def reproducing(record: Record) -> str:
     """For one algorithm and env the defaults are spelt out, so it holds even if they change."""
     experiment, search = record.experiment, record.experiment.search
     grid = dict(experiment.grids[0]) if experiment.grids else {}
+    # They keep their commas inside brackets.
+    chains = grid.pop(WRAPPERS.name, [])
     typable = all(map(_survives_commas, [experiment.env, *grid.values()]))
     has_history = experiment.timeline or record.header.parent or record.details.search_outdated
     if len(experiment.grids) != 1 or has_history or not typable:
@@ -35,6 +38,7 @@ def reproducing(record: Record) -> str:
     words = [",".join(algorithms), *(f"{k}={','.join(map(show, v))}" for k, v in grid.items())]
 
     given: dict[str, Any] = {"env": ",".join(experiment.env)}
+    given["wrapper"] = ",".join(map(show, chains)) or None
     given |= {budget.unit: budget.size} if budget else {}
     given |= {"seeds": experiment.seeds, "seed": experiment.seed, "score": experiment.score}
     given["score-bounds"] = bounds_text(experiment.score_bounds) or None

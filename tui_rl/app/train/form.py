@@ -38,6 +38,7 @@ from tui_rl.runs.labels import short_name
 from tui_rl.settings import Choice, Code, Number, Setting, Word, show
 from tui_rl.views.terminal.picture import ALERT, GOOD, MUTED
 from tui_rl.views.text import plain, plural
+from tui_rl.wrappers import WRAPPERS
 
 MORE_ENVS = ("MountainCarContinuous-v0", "Blackjack-v1", "LunarLander-v3")
 
@@ -225,7 +226,7 @@ class Form(Vertical):
         self._explanation.size_line = "" if wrong else str(outcome)
         self._explanation.redraw()
         for name, field in self._fields.items():
-            field.label.set_class(name == getattr(outcome, "field", None), "wrong")
+            field.label.set_class(getattr(outcome, "field", None) in (name, f"env.{name}"), "wrong")
 
     def _explain(self) -> None:
         explanation, state = self._explanation, self.state
@@ -359,6 +360,11 @@ def _use(state: FormState) -> None:
         if isinstance(setting, Code) and state.text(setting):
             for name in filter(None, setting.read(state.text(setting))):
                 user_code.resolve(name)
+    if ".py" in (chains := state.edited.get("wrappers", "")):
+        from tui_rl.envs.gym import wrapping
+
+        for chain in WRAPPERS.read(chains):
+            wrapping.looked_up(chain)
 
 
 def _check(state: FormState, code: WatchedCode) -> str | InputError:

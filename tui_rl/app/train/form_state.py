@@ -20,6 +20,7 @@ from tui_rl.runs.labels import distinct
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.settings import Choice, Setting, Word, show
 from tui_rl.training.job import sources_of
+from tui_rl.wrappers import WRAPPERS
 
 SEARCH = Choice(
     "search",
@@ -31,10 +32,11 @@ TRIALS = replace(options.TRIALS, when=("searching", True))
 ENV_ARGUMENTS = Word(
     "env args", "", "More arguments for the environment, such as max_episode_steps=200."
 )
+WRAPPER_LIST = replace(WRAPPERS, name="wrappers", default="")
 NAME = Word("name", "", "What to call the run. By default, its settings.")
 SCORE = Choice("score", None, "What ranks the configurations.", options=())
 PASSED_ON = ("episodes", "steps", "seeds", "seed", "score", "solved_window", "name")
-OF_THE_RUN = (*PASSED_ON, "search", "trials", "env args")
+OF_THE_RUN = (*PASSED_ON, "search", "trials", "env args", "wrappers")
 
 
 @dataclass
@@ -76,6 +78,7 @@ class FormState:
             score,
             options.SOLVED_WINDOW,
             ENV_ARGUMENTS,
+            WRAPPER_LIST,
             NAME,
         )
         return found | {s.name: s for s in last}
@@ -119,6 +122,7 @@ class FormState:
             self.algorithm,
             grid | _env_arguments(given.get("env args", "")),
             env=self.env,
+            wrappers=given.get("wrappers"),
             search=None if sampler == "off" else Search(trials=trials, sampler=sampler),
             **{name: given.get(name) for name in PASSED_ON},
         )
@@ -143,6 +147,7 @@ class FormState:
             check_pairing(algorithm, env, task_for(catalogue.find(algorithm), env, {}))
         if envs != self.envs:
             self.edited.pop("env args", None)
+            self.edited.pop("wrappers", None)
         self.env = ",".join(envs)
 
     def substitute(self, old: str, new: str) -> None:
@@ -214,6 +219,8 @@ class FormState:
             text = ",".join(map(show, found))
             if name in fields:
                 state.edit(name, text)
+            elif name == WRAPPERS.name:
+                state.edit("wrappers", text)
             elif name.startswith("env."):
                 arguments.append(f"{name.removeprefix('env.')}={text}")
         state.edit("env args", shlex.join(arguments))

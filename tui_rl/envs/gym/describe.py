@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import gymnasium
@@ -14,8 +15,9 @@ import numpy as np
 from gymnasium.utils import seeding
 
 from tui_rl import limits, user_code
+from tui_rl.envs.base import Environment
 from tui_rl.envs.catalogue import built_in
-from tui_rl.envs.gym import families, preprocessing, spaces
+from tui_rl.envs.gym import families, preprocessing, spaces, wrapping
 from tui_rl.envs.spaces import Box
 from tui_rl.envs.task import Task
 from tui_rl.errors import InputError, quoted
@@ -28,7 +30,10 @@ HARMLESS_WRAPPERS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Record
 def spec_of(name: str) -> Any:
     """What `make` needs, in a form that can be sent to another process."""
     if user_code.names_class(name):
-        return gymnasium.envs.registration.EnvSpec("Own-v0", user_code.resolve(name))
+        kind = user_code.resolve(name)
+        if isinstance(kind, type) and issubclass(kind, Environment):
+            return gymnasium.envs.registration.EnvSpec("Own-v0", kind.to_gymnasium, kind.threshold)
+        return gymnasium.envs.registration.EnvSpec("Own-v0", kind)
     source, _, env_id = name.rpartition(":")
     if env_id not in gymnasium.registry and (ours := built_in().get(env_id)):
         return gymnasium.envs.registration.EnvSpec(env_id, ours.to_gymnasium, ours.threshold)
@@ -53,6 +58,8 @@ def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     """What an env draws as it is made, such as FrozenLake's random map, is the same every time."""
     arguments = arguments | {"disable_env_checker": True}
     is_preprocessed = arguments.pop("preprocess", True) if families.of_id(spec.id) else True
+    wrappers = arguments.pop("wrappers", ())
+    early = list(takewhile(wrapping.is_minigrids, wrappers))
     seeded = seeding.np_random
     seeding.np_random = lambda seed=None: seeded(seed or 0)
     try:
@@ -60,8 +67,10 @@ def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
             env = maker(spec, arguments)
         else:
             env = gymnasium.make(spec, **arguments)
+        env = wrapping.wrapped(env, early)
         if is_preprocessed and preprocessing.has_mission(env):
             env = preprocessing.MiniGridPicture(env)
+        env = wrapping.wrapped(env, wrappers[len(early) :])
     finally:
         seeding.np_random = seeded
     _count_returns(env)
@@ -89,18 +98,23 @@ def is_unchanged(env: Any) -> bool:
 
 
 def describe(name: str, arguments: dict[str, Any]) -> Task:
-    maker = spec_of(name).entry_point
-    return _describe_once(name, maker, json.dumps(arguments, sort_keys=True))
+    makers = (spec_of(name).entry_point, *(c.wrapper for c in looked_up(arguments)["wrappers"]))
+    return _describe_once(name, makers, json.dumps(arguments, sort_keys=True))
+
+
+def looked_up(arguments: dict[str, Any]) -> dict[str, Any]:
+    """As `make` takes them: with the wrappers' classes, so that those go to other processes."""
+    return arguments | {"wrappers": wrapping.looked_up(arguments.get("wrappers"))}
 
 
 @lru_cache(maxsize=256)
-def _describe_once(name: str, maker: Any, arguments: str) -> Task:
-    """Every trial asks, and making an env can be slow. An edited file has a new `maker`."""
+def _describe_once(name: str, makers: Any, arguments: str) -> Task:
+    """Every trial asks, and making an env can be slow. An edited file has new `makers`."""
     try:
         with (
             user_code.quietly(),
             warnings.catch_warnings(action="ignore"),
-            contextlib.closing(make(spec_of(name), json.loads(arguments))) as env,
+            contextlib.closing(make(spec_of(name), looked_up(json.loads(arguments)))) as env,
         ):
             return _describe(env)
     except InputError as error:
@@ -113,15 +127,14 @@ def _describe_once(name: str, maker: Any, arguments: str) -> Task:
 
 
 def _describe(env: gymnasium.Env[Any, Any]) -> Task:
-    assert env.spec is not None
     inner: Any = env.unwrapped
     observations, threshold = (
         spaces.observation_space(env.observation_space),
-        env.spec.reward_threshold,
+        inner.spec.reward_threshold,
     )
     scene, pose = None, None
     if env.observation_space is inner.observation_space:
-        scene = _grid(inner)
+        scene = _grid(inner) or getattr(inner, "tui_rl_scene", None)
         if twin := _compiled_twin(inner):
             scene, pose = twin.scene, twin.pose
             if isinstance(observations, Box) and np.abs(observations.high).max() > 1e30:
@@ -129,14 +142,21 @@ def _describe(env: gymnasium.Env[Any, Any]) -> Task:
     return Task(
         observations,
         spaces.action_space(env.action_space),
-        env.spec.max_episode_steps or limits.ENDLESS_EPISODE_STEPS,
+        _time_limit(env),
         _transitions(inner) if is_unchanged(env) else None,
         None if threshold is None else float(threshold),
-        scene or getattr(inner, "tui_rl_scene", {"kind": "numbers"}),
+        scene or {"kind": "numbers"},
         pose,
         family=family.name if (family := families.of_env(env)) else "",
         stacked=_stacked(env),
     )
+
+
+def _time_limit(env: Any) -> int:
+    """The outermost one. A wrapper's `spec` says the same, unless its arguments defy copying."""
+    kind = gymnasium.wrappers.TimeLimit
+    found = (w._max_episode_steps for w in wrappers_of(env) if isinstance(w, kind))
+    return next(found, limits.ENDLESS_EPISODE_STEPS)
 
 
 def _stacked(env: Any) -> int:
