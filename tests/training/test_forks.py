@@ -246,7 +246,6 @@ def test_a_version_1_run_forks_from_its_seed(name, tmp_path):
         ({"at": 3, "steps": 900}, "budget is in episodes"),
         ({"at": 3, "config": 1}, "config must be"),
         ({"at": -1}, "at must be"),
-        ({"at_step": 9, "lr": "0.1~0"}, "at a number of episodes"),
         ({"at": 3, "at_step": 9}, "either"),
         ({}, "either"),
     ],

@@ -120,7 +120,6 @@ def test_a_study_has_a_timeline(tmp_path):
         ({"timeline": [{"step": -5, "lr": 0}]}, "step must be"),
         ({"timeline": [{"lr": 0}]}, "needs a step or an episode"),
         ({"timeline": 5}, "needs a step or an episode"),
-        ({"timeline": [{"step": 5, "lr": "1~0"}], "episodes": 9}, "at a number of episodes"),
         ({"batch_size": "8~64"}, "batch_size is structural"),
     ],
 )
@@ -144,6 +143,15 @@ def test_a_change_starts_the_agents_own_schedule_again(budget, position, length,
     # An episode is counted only after its last `observe`.
     done = np.arange(40) + (budget == "steps" or length == 10)
     assert seen(run)[60:] == pytest.approx(8 * (1 - np.minimum(done / lasts, 1)))
+
+
+@pytest.mark.parametrize("budget", [{"steps": 200}, {"episodes": 100}])
+@pytest.mark.parametrize("point", [{"step": 120}, {"episode": 60}])
+def test_a_schedule_runs_from_a_point_in_either_unit_to_the_end(budget, point):
+    options = {"seeds": 3, "timeline": [point | {"level": "8~0"}], **budget}
+    run = tui_rl.run(Witness, env_args={"max_episode_steps": 2}, **options)
+    done = (np.arange(40) + ("steps" in budget)) / 40
+    assert seen(run)[60:] == pytest.approx(8 * (1 - done))
 
 
 def test_a_schedule_that_started_again_survives_a_checkpoint(tmp_path):

@@ -42,11 +42,10 @@ def amended(timeline: list[Change], change: Change) -> list[Change]:
 
 
 def _timelines(config: Configuration, *changes: Change) -> list[list[Change]]:
-    assert config.budget
     timeline = config.timeline
     for change in changes:
         timeline = amended(timeline, change)
-    return timelines_for(timeline, config.algorithm, config.settings, config.budget)
+    return timelines_for(timeline, config.algorithm, config.settings)
 
 
 def fork_of(

@@ -23,7 +23,7 @@ from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Configuration, Details, Header, Record
 from tui_rl.runs.scores import Score
-from tui_rl.settings import Choice, Code, Device, Number, Span, schedule_ends, show
+from tui_rl.settings import Choice, Code, Device, Number, Span, show
 from tui_rl.training import layout
 from tui_rl.training.timeline import schedules_of
 from tui_rl.wrappers import WRAPPERS
@@ -166,7 +166,7 @@ def checked_change(change: Change, options: list[Options]) -> Change:
 
 
 def timelines_for(
-    timeline: list[Change], algorithm: str, settings: dict[str, Any], budget: Budget
+    timeline: list[Change], algorithm: str, settings: dict[str, Any]
 ) -> list[list[Change]]:
     """What a configuration takes of a timeline: one for each choice among the lists of values."""
     agent, choices = catalogue.find(algorithm), []
@@ -176,13 +176,6 @@ def timelines_for(
         picks = [dict(zip(own, pick, strict=True)) for pick in itertools.product(*own.values())]
         for pick in picks:
             schedules_of(agent, settings | pick)
-            moving = [name for name, value in pick.items() if schedule_ends(value)]
-            if moving and change.at and change.unit != budget.unit:
-                raise InputError(
-                    f"A schedule runs to the end of the budget, so start {moving[0]}'s at a "
-                    f"number of {budget.unit}.",
-                    moving[0],
-                )
         if own or change.budget:
             choices.append([replace(change, settings=pick) for pick in picks])
     return [list(chosen) for chosen in itertools.product(*choices)]
@@ -288,7 +281,7 @@ def new_configurations(
 
     budget, seeds = checked.budgets[env], checked.seeds
     exact = layout.binned_after(budget, checked.configurations * len(seeds))
-    timelines = timelines_for(checked.experiment.timeline, options.algorithm, settings, budget)
+    timelines = timelines_for(checked.experiment.timeline, options.algorithm, settings)
     return [
         Configuration(
             algorithm=options.algorithm,

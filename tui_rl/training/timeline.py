@@ -123,13 +123,8 @@ class Timeline:
         moving = [] if job.evaluate else schedules_of(job.agent, values)
         names = [_attribute(schedule.setting) for schedule in moving]
         for i, (name, first, last, length, cosine) in enumerate(moving):
-            start = (0, 0)
-            if name in since and schedule_ends(values[name]):
-                # It starts at its change: extend that line back to the trial's start.
-                left = budget.size - since[name].at
-                first = last + (first - last) * budget.size / left if left > 0 else last
-            elif name in since:  # the agent's own schedule starts again, from the new value
-                start = self.passed[_point(since[name])]
+            # A change starts its setting's schedule there, from the new value.
+            start = self.passed[_point(since[name])] if name in since else (0, 0)
             lasts = _lasts(length, budget, spent=start[budget.unit == "episodes"])
             is_whole = type(numbers[names[i]]) is int
             self.schedules.rows[i] = first, last, *lasts, cosine, is_whole, *start
