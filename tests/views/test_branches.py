@@ -9,9 +9,12 @@ import tui_rl
 from tui_rl.exchange.figures import draw
 from tui_rl.execution import launch
 from tui_rl.planning.forks import fork_of
+from tui_rl.planning.repeats import repeat_of
 from tui_rl.runs.lengths import Length
+from tui_rl.runs.report import summary_rows
 from tui_rl.runs.storage.store import Store
 from tui_rl.views.charts import charts
+from tui_rl.views.options import checked_view
 from tui_rl.views.shown import shown_of
 from tui_rl.views.tables.differences import differences
 from tui_rl.views.tables.listing import families
@@ -78,3 +81,30 @@ def test_a_list_puts_forks_under_their_parents_even_if_files_name_each_other(fam
     assert rows == list(zip(["", "", "└ ", "  └ "], ids, strict=True))
     entries[-1].header.parent = replace(family[2].header.parent, id=ids[-1])
     assert len(families(entries)) == 4
+
+
+def test_a_sweep_plots_the_forked_values_and_the_parents_own():
+    parent = tui_rl.run("td-lambda", episodes=60, alpha=0.1)
+    child = parent.fork(30, alpha=[0.4, 0.2])
+    records = [parent.record, child.record]
+    (plot,) = charts(shown_of(records), checked_view(records, against="alpha@30"))
+    scores = [row["score"] for run in (parent, child) for row in summary_rows(run.record)]
+    assert plot.x_label == "alpha@30" and plot.traces[-1].x.tolist() == [0.1, 0.2, 0.4]
+    assert plot.traces[-1].y.tolist() == [scores[0], scores[2], scores[1]]
+
+
+def test_a_heat_map_crosses_a_forked_value_with_the_grid():
+    parent = tui_rl.run("td-lambda", episodes=60, lambda_=[0, 0.5])
+    records = [parent.fork(30, alpha=[0.1, 0.2, 0.4]).record]
+    (heat,) = charts(shown_of(records), checked_view(records, chart="heat"))
+    assert (heat.x_label, heat.y_label) == ("alpha@30", "lambda")
+    assert heat.cells.ravel().tolist() == [row["score"] for row in summary_rows(records[0])]
+    assert [row["config"] for row in summary_rows(parent.fork(30, alpha=0.2).record)] == [
+        "lambda=0 alpha@30=0.2",
+        "lambda=0.5 alpha@30=0.2",
+    ]
+
+
+def test_a_forks_rerun_is_listed_in_its_family(family):
+    launch.start(repeat_of(family[1]), Store(), launch.workers_for(1)).ended.wait()
+    assert sorted(indent for indent, _ in families(Store().entries())) == ["", "  └ ", "└ ", "└ "]

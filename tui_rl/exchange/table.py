@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise, repeat
+from itertools import compress, groupby, pairwise, repeat
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -12,9 +12,10 @@ import orjson
 
 from tui_rl.arrays import Floats, Ints
 from tui_rl.exchange.portable import episode_table, portable, without_rows
+from tui_rl.experiment import Change, in_order
 from tui_rl.runs.labels import labels
 from tui_rl.runs.model import TRIAL_STATUSES, Configuration, Record
-from tui_rl.runs.series import Table
+from tui_rl.runs.series import Axis, Table
 from tui_rl.runs.storage import document
 from tui_rl.settings import show
 
@@ -124,6 +125,30 @@ def _batches(counts: Ints, cuts: Iterable[int] = ()) -> Iterator[tuple[Ints, Int
         yield trials, places - starts[trials]
 
 
+def _first_row_after(config: Configuration, table: Table, trial: int, change: Change) -> int:
+    """The first of a trial's rows that ended with the change in force."""
+    axis: Axis = "step" if change.unit == "steps" else "episode"
+    at, places = float(change.at), table.positions(axis, trial)
+    if places is None and config.episodes[trial] >= at:  # its rows are by step
+        at, places = config.position((axis, at), trial)["steps"], table.positions("step", trial)
+    return int(table.rows[trial] if places is None else places.searchsorted(at, "right"))
+
+
+def _stretches(
+    config: Configuration, table: Table, counts: Ints, settings: dict, cuts: Iterable[int] = ()
+) -> Iterator[tuple[Ints, Ints, dict[str, Any]]]:
+    """Batches of rows, each with the values that the timeline had by then given to settings."""
+    changes = [change for change in in_order(config.timeline) if change.settings]
+    firsts = np.array(
+        [[_first_row_after(config, table, t, c) for t in range(len(counts))] for c in changes], int
+    ).reshape(len(changes), len(counts))
+    starts = np.cumsum(counts) - counts
+    cuts = [*cuts, *starts, *(starts + firsts).flat] if changes else cuts
+    for trials, rows in _batches(counts, cuts):
+        reached = compress(changes, firsts[:, trials[0]] <= rows[0])
+        yield trials, rows, {settings[k]: v for c in reached for k, v in c.settings.items()}
+
+
 def _episode_blocks(record: Record, settings: dict, columns: dict[str, str]) -> Iterator[Block]:
     abouts = _about_cells(record)
     for config, repeated in _labelled(record, settings):
@@ -132,11 +157,12 @@ def _episode_blocks(record: Record, settings: dict, columns: dict[str, str]) -> 
         repeated |= {AVERAGED: True} if _holds_means(table) else {}
         counts, seeds = table.rows.copy(), np.array(config.seeds)  # it may still be training
         status_changes = np.cumsum(counts)[np.flatnonzero(np.diff(config.statuses))]
-        for trials, rows in _batches(counts, [*status_changes, *range(len(abouts) + 1)]):
+        cuts = [*status_changes, *range(len(abouts) + 1)]
+        for trials, rows, changed in _stretches(config, table, counts, settings, cuts):
             ending = {"status": TRIAL_STATUSES[config.statuses[trials[0]]]}
             about = {"about": abouts.pop(0) if abouts else NO_ABOUT}
             numbers = {head: _values(table, name, trials, rows) for name, head in columns.items()}
-            yield Block(repeated | ending | about, numbers | {"seed": seeds[trials]})
+            yield Block(repeated | changed | ending | about, numbers | {"seed": seeds[trials]})
 
 
 def _series_blocks(record: Record, settings: dict[str, str]) -> Iterator[Block]:
@@ -148,12 +174,13 @@ def _series_blocks(record: Record, settings: dict[str, str]) -> Iterator[Block]:
                 if (places := table.positions("step", trial)) is not None:
                     steps[trial, :count] = places[:count].round()
             for series in table.names:
-                for trials, rows in _batches(counts):
+                for trials, rows, changed in _stretches(config, table, counts, settings):
                     x, value = (_values(table, name, trials, rows) for name in (table.axis, series))
                     numbers = {"seed": seeds[trials], "x": x, "step": steps[trials, rows]}
                     if (known := np.isfinite(value)).any():
                         numbers = {k: v[known] for k, v in (numbers | {"value": value}).items()}
-                        yield Block(repeated | {"series": series, "axis": table.axis}, numbers)
+                        named = {"series": series, "axis": table.axis}
+                        yield Block(repeated | changed | named, numbers)
 
 
 def _about_cells(record: Record) -> list[str]:

@@ -163,7 +163,9 @@ def untrained(record: Record, experiment: Experiment, configs: list[Configuratio
 
 
 def repeat_of(record: Record) -> Record:
-    return untrained(record, replace(record.experiment, name=record.header.name), record.configs)
+    repeat = untrained(record, replace(record.experiment, name=record.header.name), record.configs)
+    repeat.header.parent = record.header.parent  # it branches from the same run, at the same point
+    return repeat
 
 
 def confirmation_of(record: Record) -> Record:

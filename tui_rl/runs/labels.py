@@ -1,11 +1,14 @@
 """Naming configurations by what differs between them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tui_rl.runs.model import Configuration
 from tui_rl.settings import show
+
+MOST_CHANGES = 3  # in a label
 
 
 @dataclass(frozen=True)
@@ -126,5 +129,38 @@ def describe(configs: Sequence[Configuration]) -> list[Label]:
     return [label(config) for config in configs]
 
 
+def with_changes(
+    names: Sequence[Label], configs: Sequence[Configuration], shared_too: bool
+) -> list[Label]:
+    """With the last changes, as lr@300=0.005. Those on every timeline only if `shared_too`."""
+    timelines = [
+        {
+            (f"{name}@{change.at}", _brief([value])[repr(value)]): None
+            for change in config.timeline
+            for name, value in change.settings.items()
+        }
+        for config in configs
+    ]
+    one_algorithm = len({config.algorithm for config in configs}) == 1
+    found = []
+    for name, own in zip(names, timelines, strict=True):
+        unshared = [
+            pair for pair in own if shared_too or not all(pair in other for other in timelines)
+        ]
+        if unshared:
+            settings = dict(unshared[-MOST_CHANGES:])
+            kept = {k: v for k, v in name.settings.items() if k not in settings}
+            settings |= {k: v for k, v in name.settings.items() if k in settings}
+            name = Label("" if one_algorithm else name.title, kept | settings)
+        found.append(name)
+    return found
+
+
 def labels(configs: Sequence[Configuration]) -> list[str]:
-    return [str(label) for label in describe(configs)]
+    """For a run's own configurations, where no chart marks what their timelines change."""
+    return [str(label) for label in with_changes(describe(configs), configs, shared_too=True)]
+
+
+def changed_settings(label: str) -> list[str]:
+    """Those that a label says were changed during training."""
+    return re.findall(r"(\S+)@\d+=", label)

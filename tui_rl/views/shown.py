@@ -1,17 +1,17 @@
 """The configurations on display, from one run or several."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from tui_rl.runs import stats
-from tui_rl.runs.labels import Label, describe, varied
+from tui_rl.runs.labels import Label, describe, distinct, varied, with_changes
+from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import Configuration, Record
-from tui_rl.views.text import plain, value_name
+from tui_rl.views.text import plain
 from tui_rl.views.view import View
-
-MOST_CHANGES = 3  # in a label
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,20 @@ class Shown:
     config: Configuration
     label: Label
     faint: bool = False  # an earlier poke, behind the current one
+    forked: dict[str, tuple[str, Length]] = field(default_factory=dict)  # among all on display
+
+    def setting_behind(self, name: str) -> str:
+        """`lr`, for `lr@300` as for `lr`."""
+        return self.forked[name][0] if name in self.forked else name
+
+    def value_of(self, name: str | None) -> Any:
+        """Of a name from `swept`. Where a fork leaves its parent, that has a value too."""
+        if name in self.forked:
+            setting, point = self.forked[name]
+            return self.config.settings_after(point).get(setting)
+        return (
+            self.config.algorithm if name == "algorithm" else self.config.settings.get(name or "")
+        )
 
 
 Row = stats.Standing[Shown]
@@ -48,41 +62,29 @@ def _with_code_versions(names: Sequence[Label], codes: list[dict[str, str]]) -> 
     ]
 
 
-def _with_changes(
-    names: Sequence[Label], configs: Sequence[Configuration], shared_too: bool
-) -> list[Label]:
-    """With the last changes that are not on every timeline, as lr@300=0.005."""
-    timelines = [
-        {
-            (f"{k}@{c.at}", value_name(v)): None
-            for c in config.timeline
-            for k, v in c.settings.items()
-        }
-        for config in configs
-    ]
-    one_algorithm = len({config.algorithm for config in configs}) == 1
-    found = []
-    for name, own in zip(names, timelines, strict=True):
-        unshared = [
-            pair for pair in own if shared_too or not all(pair in other for other in timelines)
-        ]
-        if unshared:
-            settings = dict(unshared[-MOST_CHANGES:])
-            kept = {k: v for k, v in name.settings.items() if k not in settings}
-            settings |= {k: v for k, v in name.settings.items() if k in settings}
-            name = Label("" if one_algorithm else name.title, kept | settings)
-        found.append(name)
-    return found
+def _forked_settings(configs: Sequence[Configuration]) -> dict[str, tuple[str, Length]]:
+    """By a name such as lr@300, each setting and point at which these timelines part."""
+    found: dict[tuple[str, Length], list[str]] = {}
+    for change in (change for config in configs for change in config.timeline):
+        point = Length("step" if change.unit == "steps" else "episode", change.at)
+        for name, value in change.settings.items():
+            found.setdefault((name, point), []).append(repr(value))
+    return {
+        f"{name}@{point.size}": (name, point)
+        for (name, point), values in found.items()
+        if len(values) < len(configs) or len(set(values)) > 1
+    }
 
 
 def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[Shown]:
     """Labelled by what differs. Where that does not tell runs apart, by their names."""
     everything = [*records, *behind]
     pairs = [(record, config) for record in everything for config in record.configs[:]]
-    names = describe([config for _, config in pairs])
+    configs = [config for _, config in pairs]
+    names, forked = describe(configs), _forked_settings(configs)
     lone_fork = len(everything) == 1 and everything[0].header.parent is not None
     if len(everything) > 1 or lone_fork:
-        names = _with_changes(names, [config for _, config in pairs], shared_too=lone_fork)
+        names = with_changes(names, configs, shared_too=lone_fork)
     for fact in ("seeds", "seed", "episodes", "steps") if len(everything) > 1 else ():
         values = [run_facts(config).get(fact) for _, config in pairs]
         if len(set(values)) > 1 and _ambiguous(names):
@@ -103,7 +105,7 @@ def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[S
             elif len(everything) > 1:
                 label = replace(label, title=f"{run}: {label.title}".rstrip())
         safe = Label(plain(label.title), {plain(k): plain(v) for k, v in label.settings.items()})
-        found.append(Shown(record, config, safe, faint=record in behind))
+        found.append(Shown(record, config, safe, record in behind, forked))
     return found
 
 
@@ -124,4 +126,6 @@ def swept(shown: Sequence[Shown]) -> list[str]:
     """The settings that a sweep can be plotted against."""
     configs = [one.config for one in shown]
     several = len({config.algorithm for config in configs}) > 1
-    return varied(configs) + ["algorithm"] * several
+    points = shown[0].forked if shown else ()
+    forked = [name for name in points if len(distinct(one.value_of(name) for one in shown)) > 1]
+    return [*varied(configs), *forked, *["algorithm"] * several]

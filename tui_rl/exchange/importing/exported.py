@@ -16,7 +16,7 @@ from tui_rl.exchange import table
 from tui_rl.exchange.importing import names, tables
 from tui_rl.exchange.importing.assemble import Columns, LoggedTrial, fill
 from tui_rl.exchange.importing.sheet import Sheet, number
-from tui_rl.runs.labels import labels
+from tui_rl.runs.labels import changed_settings, labels
 from tui_rl.runs.model import TRIAL_STATUSES, Record
 from tui_rl.runs.series import EPISODE_TABLE, STEP_TABLE
 from tui_rl.runs.storage import document, streaming
@@ -125,11 +125,16 @@ class ExportedSheet:
         groups = np.asarray(self.sheet.groups)
         first_rows = np.unique(groups, return_index=True)[1][groups]
 
+        known = {key[2] for trials in self.runs.values() for key in trials}
+        changed = {setting for name in known for setting in changed_settings(name)}
+
         def is_metric(name: str, heading: str) -> bool:
             if name in ("length", "reward", *BUILT_IN_METRICS) or name.startswith(
                 table.METRIC_PREFIX
             ):
                 return True
+            if name.removeprefix(table.SETTING_PREFIX) in changed:
+                return False
             values = self.sheet.values(heading)
             varies = not np.array_equal(values, values[first_rows], equal_nan=True)
             return varies and self.sheet.is_numeric(heading) and name not in table.COUNTERS

@@ -25,10 +25,6 @@ class Group(NamedTuple):
         return " · ".join(filter(None, (self.title, *parts)))
 
 
-def value_of(one: Shown, name: str | None) -> Any:
-    return one.config.algorithm if name == "algorithm" else one.config.settings.get(name or "")
-
-
 def is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
@@ -38,8 +34,8 @@ def by_setting(shown: Sequence[Shown], name: str | None) -> list[tuple[Label, li
     if name is None:
         return [(Label(), list(shown))]
     groups: dict[str, list[Shown]] = {}
-    for one in sorted(shown, key=lambda s: v if is_number(v := value_of(s, name)) else math.inf):
-        groups.setdefault(show(value_of(one, name)), []).append(one)
+    for one in sorted(shown, key=lambda s: v if is_number(v := s.value_of(name)) else math.inf):
+        groups.setdefault(show(one.value_of(name)), []).append(one)
     texts = (plain(short_name(text)) for text in groups)
     names = (Label(t) if name == "algorithm" else Label("", {plain(name): t}) for t in texts)
     return list(zip(names, groups.values(), strict=True))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tui_rl.arrays import Floats
-from tui_rl.runs.labels import distinct, values_taken
+from tui_rl.runs.labels import distinct
 from tui_rl.views.charts.axes import framed
-from tui_rl.views.charts.panels import Group, by_setting, is_number, panels_of, value_of
+from tui_rl.views.charts.panels import Group, by_setting, is_number, panels_of
 from tui_rl.views.charts.plot import HeatMap, Plot, Trace
 from tui_rl.views.shown import Row, Shown, standings, swept
 from tui_rl.views.text import plain, score_title, value_name
@@ -24,8 +24,16 @@ def sweep_axis(shown: Sequence[Shown], view: View) -> str | None:
     names = swept(shown)
     if view.against in names:
         return view.against
-    taken = values_taken([one.config for one in shown])
-    return max(names, key=lambda name: len(taken.get(name, ())), default=None)
+    settings = [name for name in names if name != "algorithm"]
+
+    def count(name: str) -> int:
+        return len(distinct(one.value_of(name) for one in _having(shown, name)))
+
+    return max(settings or names, key=count, default=None)
+
+
+def _having(shown: Sequence[Shown], name: str) -> list[Shown]:
+    return [s for s in shown if name == "algorithm" or s.setting_behind(name) in s.config.settings]
 
 
 def second_axis(shown: Sequence[Shown], view: View, against: str) -> str | None:
@@ -34,7 +42,7 @@ def second_axis(shown: Sequence[Shown], view: View, against: str) -> str | None:
 
 
 def _panels(shown: Sequence[Shown], view: View, against: str) -> list[Group]:
-    usable = [one for one in shown if against == "algorithm" or against in one.config.settings]
+    usable = _having(shown, against)
     split, names = view.panels, swept(usable)
     if split is None and len(names) > 2 and "algorithm" in names:
         split = "algorithm"
@@ -42,7 +50,7 @@ def _panels(shown: Sequence[Shown], view: View, against: str) -> list[Group]:
 
 
 def _in_order(shown: Sequence[Shown], name: str | None) -> list[Any]:
-    values = distinct(value_of(one, name) for one in shown)
+    values = distinct(one.value_of(name) for one in shown)
     return sorted(values, key=lambda value: value if is_number(value) else math.inf)
 
 
@@ -94,12 +102,13 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
     if is_search and (lines != view.lines or len(_in_order(members, lines)) > MOST_LINES):
         lines = None
     groups = by_setting(members, lines)
+    is_log = members[0].setting_behind(against) in members[0].record.details.log_settings
     plot = Plot(
         panel.heading(f"{score} by {plain(against)}", _basis([rows[one] for one in members])),
         plain(against),
         score,
         y_range=_y_range(members, view),
-        x_log=numeric and values[0] > 0 and against in members[0].record.details.log_settings,
+        x_log=numeric and values[0] > 0 and is_log,
         y_log=view.log,
         best="low" if view.score.lower_is_better else "high",
         is_sweep=True,
@@ -114,7 +123,7 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
         plot.note = "best over other settings"
 
     for colour, (label, own) in enumerate(groups):
-        x = np.array([places[repr(value_of(one, against))] for one in own])
+        x = np.array([places[repr(one.value_of(against))] for one in own])
         y = _scores([rows[one] for one in own], view)
         order = np.lexsort((y if view.score.lower_is_better else -y, x))
         if not is_search:
@@ -136,7 +145,7 @@ def _cells(shown: Sequence[Shown], name: str | None, most: int) -> tuple[list[in
     count = min(len(values), most if all(map(is_number, values)) else MOST_CELLS)
     cell = {repr(value): place * count // len(values) for place, value in enumerate(values)}
     names = {cell[repr(value)]: value_name(value) if name else "" for value in reversed(values)}
-    return [cell[repr(value_of(one, name))] for one in shown], [names[k] for k in range(count)]
+    return [cell[repr(one.value_of(name))] for one in shown], [names[k] for k in range(count)]
 
 
 def heat_maps(
