@@ -301,3 +301,27 @@ def test_a_grid_fills_its_pane(width, height):
     painted = np.array(picture.inks) != picture.inks[0][0]
     assert painted.any(axis=1).all() and painted.any(axis=0).mean() > 0.9
     assert str(picture).count("@") == 1 and str(picture).count("↑") == 36
+
+
+def test_episode_dots_stand_only_where_episodes_are():
+    plot = plot_of(run_of(np.random.default_rng(0).choice([0.0, 100.0], 1000)), View())
+    lit = dots_of(plot, [trace for trace in plot.traces if trace.kind == "raw"]).any(axis=1)
+    assert lit.sum() == 2
+
+
+@pytest.mark.parametrize("width", [30, 48, 78])
+def test_a_readout_leaves_the_x_axis_in_view(width):
+    plot = plot_of(run_of(*(RISING + 10 * place for place in range(5))))
+    lines = text_of(plot, width, 13, cursor=0.5)
+    axis = next(place for place, line in enumerate(lines) if "└" in line)
+    assert len(lines) == 13 and lines[axis + 1].split()[0] == "0"
+    assert "".join(lines[axis + 2 :]).count("●") == 5
+
+
+@pytest.mark.parametrize("status", ["finished", "running"])
+def test_a_figure_ends_at_its_last_point(status):
+    lengths = [np.full(300, 2), np.full(300, 3)]
+    run = record(*(configuration(RISING, RISING, lengths=lengths, lr=lr) for lr in (1, 2)))
+    run.header.status = status
+    (axes,) = figures.draw([run], View(x="steps")).axes
+    assert axes.get_xlim()[1] == max(line.get_xdata().max() for line in axes.lines) == 600

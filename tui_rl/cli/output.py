@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import IO, TYPE_CHECKING, Any
 
@@ -137,7 +138,7 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
     for record in records:
         for text in filter(None, (record.experiment.question, record.header.notes)):
             emit(Text(plain(text), "italic"))
-    found = charts(shown, view)
+    found = charts(shown, replace(view, still=True))
     across = min(len(found), max(width // PANEL_WIDTH, 1))
     for first in range(0, len(found), across):
         panels = [

@@ -1,6 +1,7 @@
 """The app's charts, drawn with matplotlib for a report. No display is needed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import matplotlib
@@ -29,7 +30,7 @@ STYLE: Any = {
 
 
 def draw(records: Sequence[Record], view: View) -> Figure:
-    found = charts(shown_of(records), view)
+    found = charts(shown_of(records), replace(view, still=True))
     with matplotlib.rc_context(STYLE):
         rows, columns = -(-len(found) // MOST_PANELS), min(len(found), MOST_PANELS)
         figure = Figure(figsize=(1.6 + 4.6 * columns, 4.6 * rows), dpi=160, layout="constrained")

@@ -30,6 +30,7 @@ class View:
     panels: str | None = None
     y_range: tuple[float, float] | None = None  # of the chart that the run opens on
     upto: Length | None = None  # the playhead
+    still: bool = False  # a figure or a printed chart, which needs no room for what is to come
 
 
 def _opening_metric(records: Sequence[Record], configs: list[Configuration], wanted: str) -> str:

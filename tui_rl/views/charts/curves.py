@@ -142,6 +142,10 @@ def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown |
         plot.traces += [from_branch(t, starts[one]) for t in traces] if starts.get(one) else traces
         in_title = ("env" if panel.title else None, view.panels)
         plot.traces[-1].label = one.label.without(*in_title)
+    if view.still and view.zoom == (0.0, 1.0):
+        ends = (trace.x[~np.isnan(trace.y)].max(initial=0.0) for trace in plot.traces)
+        marks = (trace.trouble_at or 0.0 for trace in plot.traces if trace.label)
+        plot.x_range = (0.0, float(max([*ends, *marks], default=0.0)) or 1.0)
     return plot
 
 

@@ -18,6 +18,7 @@ class Area(NamedTuple):
     ink: int
     symbol: str  # what it is drawn with where there is no braille
     fill: Literal["line", "points", "raw", "band"]
+    dots: tuple[Floats, Floats] | None = None  # the x and y of raw values between those extremes
 
 
 def by_column(
@@ -49,14 +50,15 @@ def _cells(area: Area, rows: int, look: Look) -> Ints:
     heights = np.arange(rows * look.dots[1])[:, None]
     least, most = _unbroken(*area[:2]) if area.fill == "line" else area[:2]
     lit = (heights >= least) & (heights <= most)
+    if area.dots is not None:  # only where there are values: a bar would read as a curve
+        lit = (heights == least) | (heights == most)
+        x, y = np.rint(area.dots)
+        inside = (x >= 0) & (x < len(least)) & (y >= 0) & (y < len(heights))
+        lit[y[inside].astype(int), x[inside].astype(int)] = True
     if look.ascii:
         return lit[::-1].astype(int)
-    if area.fill != "line":
-        pattern = (heights % 2 == 0) & (np.arange(len(least)) % 2 == 0)
-        if area.fill == "raw":  # its extremes and its spikes show in full
-            spike = ~np.roll(lit, 1, axis=1) & ~np.roll(lit, -1, axis=1)
-            pattern = pattern | spike | (heights == least) | (heights == most)
-        lit &= pattern
+    if area.fill == "band":
+        lit &= (heights % 2 == 0) & (np.arange(len(least)) % 2 == 0)
     return np.einsum("rdca,da->rc", lit.reshape(rows, 4, -1, 2), DOTS)[::-1]
 
 

@@ -60,15 +60,19 @@ def _forms(
         return found
 
     # A setting that they share is named once. Then so are several, and only those that differ.
-    labels, settings, title = [str(name) for name in names], as_columns(names), []
+    # Beside its forks, a parent has a title and no settings.
+    labels, title = [str(name) for name in names], []
+    places = [place for place, name in enumerate(names) if name.settings]
+    settings = as_columns([names[place] for place in places])
     differing = {name: values for name, values in settings.items() if len(set(values)) > 1}
-    if not (len(lines) > 3 and len(settings) == len(differing) == 1):
+    if not (len(places) > 3 and len(settings) == len(differing) == 1):
         hint = [Text(f"{look.change} change", look.style(MUTED))]
         changed = at is None and any(trace.changes for trace in lines)
         yield from _packed([*first, *entries(labels), *note, *hint * changed], width)
     if differing:
         title = [Text("/".join(differing))]
-        labels = ["/".join(values) for values in zip(*differing.values(), strict=True)]
+        for place, *values in zip(places, *differing.values(), strict=True):
+            labels[place] = "/".join(values)
     yield from _packed([*first, *title, *entries(labels), *note], width)
     space = " " * (look.key(0) != "●")  # a + or an x would read as part of the label
     yield from _packed([*first, *title, *entries(labels, space), *note], width, " ")

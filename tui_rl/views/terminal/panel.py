@@ -12,6 +12,7 @@ from tui_rl.views.terminal.picture import MUTED, Look
 from tui_rl.views.text import number
 
 Lines = list[list[Segment]]
+LEAST_ABOVE_READOUT = 6  # rows
 
 
 class Panel:
@@ -27,8 +28,9 @@ class Panel:
         keyed: bool = True,
     ) -> None:
         self.chart, self.width, self.look, self.titled = chart, width, look, titled
-        height -= titled
+        self.height = height = height - titled
         self.legend: list[Text] = []
+        self._shorter: plots.Drawing | None = None  # for a readout that is taller than the legend
         if isinstance(chart, HeatMap):
             self.drawing = plots.Drawing(heat.draw(chart, width, height, look))
             return
@@ -43,12 +45,12 @@ class Panel:
         if isinstance(self.chart, Plot) and footer and self.drawing.x:
             room = self.width - footer[-1].cell_len - len(self.chart.x_label)
             if cursor is not None and (at := self.x_at(cursor)) is not None:
-                picture, footer = self.drawing.with_cursor(at), self._readout(self.chart, at)
+                footer = self._readout(self.chart, at)
+                picture = self._above(self.chart, len(footer)).with_cursor(at)
             elif room >= 2:
                 label = (self.chart.x_label, self.look.style(MUTED))
                 footer[-1] = Text.assemble(footer[-1], " " * room, label)
-        covered = len(footer) - len(self.legend)
-        drawn = list(picture.lines(self.look))[: picture.height - covered]
+        drawn = picture.lines(self.look)
         title = [Text(self.chart.title, "bold")] * self.titled
         return [*self._fit(title, console), *drawn, *self._fit(footer, console)]
 
@@ -59,12 +61,18 @@ class Panel:
         return None
 
     def _readout(self, plot: Plot, at: float) -> list[Text]:
-        """In place of the legend and, if it needs the room, of the x axis."""
+        """In place of the legend. It keeps any room that it has taken, so the chart holds still."""
         place = plot.x_names[round(at)] if plot.x_names else number(at)
-        wanted, axis = len(self.legend), self.drawing.picture.height - self.drawing.rows
-        heading = f"{plot.x_label} {place}"
-        lines = legend(plot, self.look, self.width, wanted, wanted + axis, at, heading)
+        wanted = self.height - (self._shorter or self.drawing).picture.height
+        most = max(min(len(self.legend) + 2, self.height - LEAST_ABOVE_READOUT), wanted)
+        lines = legend(plot, self.look, self.width, wanted, most, at, f"{plot.x_label} {place}")
         return lines + [Text() for _ in range(wanted - len(lines))]
+
+    def _above(self, plot: Plot, rows: int) -> plots.Drawing:
+        """The chart, in what a footer of so many rows leaves of the panel."""
+        if (self._shorter or self.drawing).picture.height != self.height - rows:
+            self._shorter = plots.draw(plot, self.width, self.height - rows, self.look)
+        return self._shorter or self.drawing
 
     def _snapped(self, plot: Plot, at: float) -> float:
         """A change of settings under the cursor, or else the nearest x that was measured."""

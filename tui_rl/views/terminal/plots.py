@@ -26,6 +26,7 @@ from tui_rl.views.text import compact, to_ascii
 
 SMALLEST = (16, 4)
 JAGGED = 6  # dots: a line whose columns are taller than this, on average, goes behind the others
+RAW_DOTS = 4  # in a column, besides its highest and its lowest
 DASH, STRIPE = (2, 4), (1000, 6)  # the rows and columns of a turn: for lines, and for jagged ones
 
 
@@ -154,6 +155,14 @@ def _ink(trace: Trace) -> int:
     return trace.colour + (BAND if trace.kind == "band" else FAINT * trace.is_dim)
 
 
+def _raw_dots(trace: Trace, x: Scale, y: Scale) -> tuple[Floats, Floats]:
+    """A few values for each column, evenly spaced. All of a long run's would fill the chart."""
+    whole = trace.whole or trace
+    picks = np.searchsorted(whole.x, np.linspace(x.low, x.high, RAW_DOTS * x.dots))
+    picks = picks[picks < len(whole.x)]
+    return x.place(whole.x[picks]), y.place(whole.y[picks])
+
+
 def _draw_traces(drawing: Drawing, plot: Plot, look: Look) -> None:
     """Lines share their cells. Single seeds, raw values and bands get what is left."""
     x, y = drawing.x, drawing.y
@@ -169,7 +178,8 @@ def _draw_traces(drawing: Drawing, plot: Plot, look: Look) -> None:
             is_jagged = np.nansum(most - least) > JAGGED * x.dots
             layer = behind if trace.is_detail else jagged if is_jagged else lines
             symbol = "." if trace.is_detail else symbol_of(trace.colour)
-            layer.append(Area(least, most, _ink(trace), symbol, trace.kind))
+            dots = _raw_dots(trace, x, y) if trace.kind == "raw" else None
+            layer.append(Area(least, most, _ink(trace), symbol, trace.kind, dots))
     named = look.needs_symbols and len(lines) + len(jagged) > 1
     place = (drawing.left, drawing.rows, look)
     paint(drawing.picture, lines, *place, DASH, named)
