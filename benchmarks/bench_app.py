@@ -149,7 +149,7 @@ def main() -> None:
             f"{app.nudges('lr@300', ['0.005', '0.01', '0.02']):.2f} s",
         )
         app.press(FORK)
-        app.press(ESCAPE)
+        app.press(FORK)
         app.press(UP + DOWN + "0.02")
 
         app.press(UP)

@@ -1,10 +1,14 @@
 """Forking and steering, by keyboard."""
 
+import re
+
 import numpy as np
 import pytest
 from support.app import opened
 
 import tui_rl
+from tui_rl.agents import catalogue
+from tui_rl.app.messages import OpenRuns
 from tui_rl.execution import launch
 from tui_rl.experiment import Experiment
 from tui_rl.runs.storage.store import Store
@@ -32,15 +36,26 @@ async def trained_walk(user, **fields):
 @pytest.mark.parametrize("size", [(80, 24), (140, 40)])
 async def test_the_tours_fork_rescues_a_collapsed_seed(size):
     async with opened(size) as user:
-        await user.fill(lr="0.01", seed="3")
+        await user.fill(episodes="300", lr="0.02", seed="490")
         parent = await user.trained("ctrl+r")
-        await user.press("escape", "3")
-        await user.sees("FORK  at episode 300", "nudges lr=0.01", "Fork at episode 300")
+        await user.press("escape", "2")
+        await user.sees("FORK  at episode 60", "nudges lr=0.02", "Fork at episode 60")
         fork = await forked(user, "[")
-        await user.sees("lr@300=0.005", "◆")
+        await user.sees("lr@60=0.01", "◆")
     old, new = (record.configs[0].series("reward") for record in (parent, fork))
-    assert np.array_equal(old[:300], new[:300])
-    assert old[-100:].mean() < 100 and new[-100:].mean() > 475
+    assert np.array_equal(old[:60], new[:60])
+    assert old[-50:].mean() < 30 and new[-50:].mean() > 400
+
+
+def test_the_tours_collapse_and_rescue_do_not_hang_on_rounding():
+    """Another processor rounds differently, which most seeds' late collapses do not survive."""
+    rates = [0.02 * (1 + k * 3e-7) for k in (-2, -1, 1, 2)]
+    parent = tui_rl.run("a2c", episodes=300, lr=rates, seed=490)
+    ends = [
+        [c.series("reward")[-50:].mean() for c in run.configs]
+        for run in (parent, parent.fork(60, lr=0.01))
+    ]
+    assert max(ends[0]) < 30 and min(ends[1]) > 400
 
 
 async def test_nudges_at_one_point_replace_each_other_and_a_later_one_forks_the_fork():
@@ -188,5 +203,64 @@ async def test_the_form_does_not_open_again_on_a_structural_setting():
         await user.trained("ctrl+r")
         await user.press("escape", "5")
         user.app.screen.change_form.current = "hidden"
-        await user.press("ctrl+f", "5")
+        await user.press("ctrl+f", "ctrl+f", "escape", "5")
         await user.sees("nudges lr=")
+
+
+async def test_ctrl_f_enters_a_form_that_the_arrows_opened_and_then_leaves_it():
+    async with opened() as user:
+        await trained_walk(user)
+        await user.press("escape", "left", "left")
+        await user.sees("^f Edit")
+        point = user.dashboard.point
+        await user.press("ctrl+f")
+        await user.sees("^f Leave")
+        assert user.app.focused is user.app.screen.change_form and user.dashboard.point == point
+        await user.press("ctrl+f")
+        await user.until(lambda: "FORK" not in user.screen)
+
+
+async def test_a_form_is_drawn_even_if_textual_tells_it_of_no_size():
+    async with opened() as user:
+        await trained_walk(user)
+        screen = user.app.screen
+        screen.change_form.show(catalogue.find("td-lambda").declared(), {"alpha": 0.125})
+        # After a scroll, asking for any size lays out the screen, and no Resize follows.
+        screen._compositor.reflow_visible(screen, screen.size)
+        screen.add_class("changing")
+        screen.app.stylesheet.update(screen)
+        assert screen.change_form in screen._compositor.full_map
+        await user.pilot.pause()
+        assert "0.125" in user.screen
+
+
+async def compared(user, *runs):
+    user.app.post_message(OpenRuns([run.path for run in runs], False))
+    await user.sees("finished")
+    await user.until(lambda: not user.dashboard.refresher.busy)
+    await user.pilot.pause()
+
+
+async def test_on_a_small_screen_a_family_keeps_its_chart_its_axis_and_its_fork_line():
+    parent = tui_rl.run("td-lambda", episodes=100, seeds=2)
+    child = parent.fork(20, alpha=0.3, lambda_=0.25)
+    sibling, grandchild = parent.fork(30, alpha=[0.05, 0.2, 0.4, 0.5]), child.fork(40, alpha=0.01)
+    for runs in ((child, sibling), (parent, sibling, grandchild)):
+        async with opened() as user:
+            await compared(user, *runs)
+            assert user.dashboard.main.size.height >= 11
+            await user.press("left", "left", "ctrl+f")
+            for _ in user.dashboard.shown:
+                await user.sees("Fork at episode")
+                assert "…" not in user.screen.splitlines()[-2][-3:]
+                assert re.search(r"└┬─.*\n.*│ +0 +\d+", user.screen)
+                user.dashboard.action_select(1)
+                await user.pilot.pause()
+
+
+async def test_a_comparison_says_how_many_differences_it_has_no_room_for():
+    others = {"alpha": 0.2, "lambda_": 0.1, "gamma": 0.9, "seeds": 2, "seed": 4, "episodes": 30}
+    runs = tui_rl.run("td-lambda", episodes=20), tui_rl.run("td-lambda", **others)
+    async with opened() as user:
+        await compared(user, *runs)
+        await user.sees("d shows 2 more")

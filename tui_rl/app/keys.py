@@ -62,7 +62,10 @@ POKE_KEYS = pair(
 CHANGE_KEYS = [
     urgent("ctrl+s", "steer", "Steer", "Open or close the form that steers the run in training"),
     urgent(
-        "ctrl+f", "fork", "Fork form", "Open or close the form that forks the run at the cursor"
+        "ctrl+f",
+        "fork",
+        "Fork form",
+        "Enter or leave the form that forks the run at the cursor",
     ),
 ]
 TRAIN_KEYS = [

@@ -27,6 +27,7 @@ from tui_rl.app.viewer.progress import Notes, Progress
 from tui_rl.app.widgets.dialogs import Picker
 from tui_rl.app.widgets.table import TableView
 from tui_rl.app.widgets.terminal_style import terminal_style
+from tui_rl.runs.labels import identity
 from tui_rl.runs.lengths import Length, position_at, positions, whole_length
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.series import EPISODE_TABLE
@@ -98,9 +99,12 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
 
     @property
     def is_family(self) -> bool:
-        """Whether it shows one run and its forks."""
-        ids, parents = {r.header.id for r in self.records}, [r.header.parent for r in self.records]
-        return len(ids) > 1 and sum(not (p and p.id in ids) for p in parents) == 1
+        """Whether it shows forks of one run, with or without that run and the forks between."""
+        records = self.records
+        if len(records) < 2 or sum(not record.header.parent for record in records) > 1:
+            return False
+        openings = [{identity(c.algorithm, c.env, c.settings) for c in r.configs} for r in records]
+        return bool(set.intersection(*openings))
 
     @property
     def _own_training(self) -> list[RunSource]:
@@ -156,7 +160,6 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
 
     def on_mount(self) -> None:
         self.differences.shows_cursor = False
-        self.differences.entitle("Settings that differ")
         self.app.theme_changed_signal.subscribe(self, lambda _: self.update())
 
     def on_resize(self) -> None:
@@ -288,8 +291,13 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.differences.display = only == "differences" or compares
         self.table.display = self.notes.display = only in (None, "ranking") and runs > 0
         self.progress.display = runs > 0
-        self._row.styles.height = "1fr" if only else max(7, round(height * 0.3))
-        most = max(height // 6, 2) + 2 * (not self._row.display and (height > 26 or is_family))
+        row_height, needed = max(7, round(height * 0.3)), len(self.differences.rows) + 3
+        if compares and not (self.side.display or self.code.display):
+            row_height = min(row_height, needed)  # the chart gets what the differences leave
+        self._row.styles.height = "1fr" if only else row_height
+        hidden = 0 if only else max(needed - row_height, 0)
+        self.differences.entitle("Settings that differ", f"d shows {hidden} more" * bool(hidden))
+        most = max(height // 6, 2) + 2 * (not self._row.display and height > 26)
         self.table.styles.height = "1fr" if only else 1 + min(rows, most)
 
     def _draw_progress(self) -> None:

@@ -1,7 +1,7 @@
 """A screen with a dashboard, whose run can be forked or steered."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from rich.segment import Segment
@@ -33,15 +33,19 @@ from tui_rl.views.text import plural
 class Banner(Lines):
     """Says what a nudge will do, whenever that is not to start a new run."""
 
-    words = ""
+    heading = ""
+    wordings: Sequence[str] = ()
 
-    def show(self, words: str) -> None:
-        self.words, self.display = words, bool(words)
+    def show(self, heading: str, wordings: Sequence[str]) -> None:
+        """Of ever shorter `wordings`, it takes the first that fits."""
+        self.heading, self.wordings, self.display = heading, wordings, bool(heading)
         self.redraw()
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
-        heading, _, rest = self.words.partition(" ")
-        return [self.text_line(Text.assemble((f" {heading} ", "bold reverse"), " ", rest), width)]
+        heading = (f" {self.heading} ", "bold reverse")
+        lines = [Text.assemble(heading, " ", words) for words in self.wordings] or [Text()]
+        fitting = next((line for line in lines if line.cell_len <= width), lines[-1])
+        return [self.text_line(fitting, width)]
 
 
 class DashboardScreen(Screen[None]):
@@ -108,7 +112,7 @@ class DashboardScreen(Screen[None]):
     def sync(self) -> None:
         """Show what a nudge would do now."""
         form, steered, target = self.change_form, self.steered, self._target
-        point, verb, words = None if steered else self.dashboard.point, "", ""
+        point, verb, wordings = None if steered else self.dashboard.point, "", list[str]()
         if target and (steered or point):
             values = target.config.settings_after(point)
             if self._showing != (showing := (target.config, values)) and not self._asked:
@@ -117,36 +121,47 @@ class DashboardScreen(Screen[None]):
             form.show(self._settings(target), values | self._decayed(target, point))
             verb = "Steer" if steered else "Fork"
             where = f"at {point.axis} {point.size:,.0f}" if point else "this run"
-            form.entitle(f"{verb} {where}", f"◆ live · ^{verb[0].lower()} Leave")
-            words = f"{verb.upper()} {self._effect(target, where)}"
-        self.banner.show(words)
+            use = "Leave" if steered or self.focused is form else "Edit"
+            form.entitle(f"{verb} {where}", f"◆ live · ^{verb[0].lower()} {use}")
+            wordings = self._effect(target, where)
+        self.banner.show(verb.upper(), wordings)
         if (key_words := {"poke(1)": verb} if verb else {}) != self.key_words:
             self.key_words = key_words
             self.refresh_bindings()
             self.change_began() if verb else self.change_ended()
             self.sync()
 
-    def _effect(self, target: Shown, where: str) -> str:
+    def _effect(self, target: Shown, where: str) -> list[str]:
+        """What a nudge does, in ever fewer words."""
         form, steered = self.change_form, self.steered
         if steered and not steered.is_live:
-            return "The run has ended, so there is nothing to steer. ^s leaves."
+            return ["The run has ended, so there is nothing to steer. ^s leaves."]
         if not (setting := form.settings.get(form.current)):
-            return f"{where}: ^f reads this run's settings."
+            return [f"{where}: ^f reads this run's settings."]
         if not setting.live:
-            return f"{where}: {form.current} is structural. Pick a ◆ live setting."
+            refusal = f"{form.current} is structural. Pick a ◆ live setting."
+            return [f"{where}: {refusal}", refusal]
         nudges = f"[ ] nudges {form.current}={form.text(form.current)}"
         if steered:
             count = len(steered.record.configs)
-            return (
-                f"{nudges} in this run{f', for all {count:,} configs' * (count > 1)}, from now on"
-            )
+            which = f", for all {count:,} configs" * (count > 1)
+            return [f"{nudges} in this run{which}, from now on", f"{nudges}{which}, from now on"]
         shown, point = self.dashboard.shown, self.dashboard.point
         assert point
         parent = fork_plan(target, point, {}, shown)[0]
-        which = f" of {parent.label}" * (len(shown) > 1)
-        seeds = plural(len(parent.config.seeds), "seed")
-        more = seeds if self.has_class("changing") else f"^f for others · {seeds}"
-        return f"{where}{which}: {nudges} from there on · {more}"
+        label = str(parent.label) * (len(shown) > 1)
+        which = f" of {label}" * bool(label)
+        latest = f" of … {label.rpartition(' ')[2]}" if " " in label else which
+        seeds = f" · {plural(len(parent.config.seeds), 'seed')}"
+        hint = " · ^f for others" * (not self.has_class("changing"))
+        return [
+            f"{where}{which}: {nudges} from there on{hint}{seeds}",
+            f"{where}{which}: {nudges}{hint}{seeds}",
+            f"{where}{which}: {nudges}{hint}",
+            f"{where}{which}: {nudges}",
+            f"{where}{latest}: {nudges}",
+            f"{where}: {nudges}",
+        ]
 
     def change_began(self) -> None:
         """A nudge has come to fork or steer."""
@@ -187,7 +202,7 @@ class DashboardScreen(Screen[None]):
         return bool(self._target) if action == "fork" else True
 
     def action_fork(self) -> None:
-        if self.has_class("changing") and not self.steered:
+        if self.focused is self.change_form and not self.steered:
             return self.stop_changing()
         self._steered = None
         self.dashboard.choose_point()

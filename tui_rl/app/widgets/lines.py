@@ -23,6 +23,7 @@ class Lines(Widget):
         super().__init__(id=id)
         self._lines: list[Strip] = []
         self._titles = ("", "")
+        self._drawn_for: tuple[int, int] | None = None  # the size, unless it has missed a redraw
         self.bytes_changed = 0  # roughly, by the last redraw
 
     @property
@@ -34,8 +35,10 @@ class Lines(Widget):
 
     def redraw(self) -> None:
         width, height = self.size
+        self._drawn_for = None
         if not (width and height and self.display):
             return
+        self._drawn_for = (width, height)
         old, self._lines = (
             self._lines,
             [Strip(line).adjust_cell_length(width) for line in self.draw(width, height)],
@@ -72,15 +75,22 @@ class Lines(Widget):
             self._titles = (title, subtitle)
             self.border_title, self.border_subtitle = Text(title), Text(subtitle)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual sends no Resize if anything asks for a widget's size between a scroll and the
+        # layout that shows it.
+        self.on_resize()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         line = self._lines[y] if y < len(self._lines) else Strip.blank(self.size.width)
         return line.apply_style(self.rich_style)
 
     def on_resize(self) -> None:
-        self.redraw()
+        if self._drawn_for != self.size:
+            self.redraw()
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.on_resize())
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
 
 
 def _shared_width(before: Iterable[Segment], after: Iterable[Segment]) -> int:
