@@ -135,7 +135,7 @@ def with_changes(
     """With the last changes, as lr@300=0.005. Those on every timeline only if `shared_too`."""
     timelines = [
         {
-            (f"{name}@{change.at}", _brief([value])[repr(value)]): None
+            (f"{name}@{change.at}", brief([value])[repr(value)]): None
             for change in config.timeline
             for name, value in change.settings.items()
         }
