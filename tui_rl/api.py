@@ -189,7 +189,7 @@ def run(
     """Train, save and return a run. A list of values makes a grid.
 
     Besides the algorithm's own, `settings` takes env, env_args, wrappers, episodes or steps, seeds,
-    seed, name, score, solved_window and timeline.
+    seed, name, score, solved_window, evaluate_every, evaluate_episodes and timeline.
     """
     return _wait(_start(_experiment(algorithm, settings), jobs, cluster, dir))
 
@@ -227,13 +227,22 @@ def study(
     episodes: int | None = None,
     steps: int | None = None,
     name: str | None = None,
+    evaluate_every: int | None = None,
+    evaluate_episodes: int | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
     dir: Place | None = None,
 ) -> Run:
     """Run a built-in study by name, or a TOML file."""
     experiment = read_study(
-        study, seeds=seeds, seed=seed, episodes=episodes, steps=steps, name=name
+        study,
+        seeds=seeds,
+        seed=seed,
+        episodes=episodes,
+        steps=steps,
+        name=name,
+        evaluate_every=evaluate_every,
+        evaluate_episodes=evaluate_episodes,
     )
     return _wait(_start(experiment, jobs, cluster, dir))
 

@@ -29,6 +29,15 @@ FIRST_SEED = Count(
 SOLVED_WINDOW = Count(
     "solved_window", 100, "Episodes whose mean must reach the env's threshold.", high=100_000
 )
+EVALUATE_EVERY = Count(
+    "evaluate_every",
+    None,
+    "Steps between greedy evaluations, which make the series eval_reward. Training is unchanged.",
+    high=limits.STEPS,
+    words=(None,),
+    search=(1000, 10_000),
+)
+EVALUATE_EPISODES = Count("evaluate_episodes", 10, "Episodes in each evaluation.", high=1_000_000)
 TRIALS = Count(
     "trials", 20, "How many configurations the search tries.", high=limits.CONFIGURATIONS
 )
@@ -118,6 +127,8 @@ class Experiment:
     score: str | None = None  # by default, the first that the algorithms declare
     score_bounds: Bounds = field(default_factory=dict)
     solved_window: Whole = SOLVED_WINDOW.default
+    evaluate_every: Whole | None = EVALUATE_EVERY.default  # steps
+    evaluate_episodes: Whole = EVALUATE_EPISODES.default
     timeline: Annotated[list[Change], MaxLen(limits.CHANGES)] = field(default_factory=list)
     search: Search | None = None
     chart: Chart = field(default_factory=Chart)
@@ -130,7 +141,7 @@ class Experiment:
         budget = Budget.read(self.episodes, self.steps)
         if budget:
             setattr(self, budget.unit, budget.size)
-        for option in (SEEDS, FIRST_SEED, SOLVED_WINDOW):
+        for option in (SEEDS, FIRST_SEED, SOLVED_WINDOW, EVALUATE_EVERY, EVALUATE_EPISODES):
             setattr(self, option.name, option.one(getattr(self, option.name)))
         self.score_bounds = read_bounds(self.score_bounds)
         self.name = self.name and checked_text("name", self.name)

@@ -1,19 +1,19 @@
 """Objects as an outline in JSON and a block of bytes. Nothing is pickled, and nothing imported.
 
 A snapshot is read back into newly made objects, which supply what is code rather than data. An
-object that was in two places is in both again.
+object that was in two places is in both again. Large arrays can be left out of the block, as
+buffers: pieces of their own memory, which are written and read one at a time.
 """
 
 import enum
 import inspect
 import json
-import math
 import random
 import re
 import sys
 import weakref
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from types import CellType, SimpleNamespace
 from typing import Any
@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from tui_rl.errors import InputError
 from tui_rl.jit.dependencies import methods_of, package_of
 from tui_rl.jit.objects import Compiled, Link, attributes, is_shared
 
@@ -32,6 +33,10 @@ CONTAINERS = {
     kind.__name__: kind for kind in (list, set, deque, dict, defaultdict, OrderedDict, Counter)
 }
 DEVICE = re.compile(r"(cpu|cuda|mps)(:\d+)?")
+PLAIN_KINDS = "biufcSU"  # of arrays that hold no pointers
+BUFFER_BYTES = 2**22
+# The sizes from which an array is kept in buffers: one of experience, and any other.
+LARGE_EXPERIENCE, LARGE_ARRAY = 2**20, 2**26
 
 
 class NotSaveable(Exception):
@@ -55,6 +60,11 @@ def saved_attributes(instance: Compiled) -> dict[str, Any]:
 def rows_in_use(instance: Compiled, array: Any) -> Any:
     """A buffer without the rows that its owner has not filled."""
     return array[: instance.rows_in_use()] if hasattr(type(instance), "rows_in_use") else array
+
+
+def is_experience(instance: Compiled) -> bool:
+    """Whether it is a replay buffer or the like, whose arrays a policy does not need."""
+    return package_of(getattr(type(instance), "rows_in_use", None)) == "tui_rl"
 
 
 def parts_of(instance: Compiled, seen: set[int]) -> Iterator[Compiled]:
@@ -104,10 +114,19 @@ def _class_name(kind: type) -> str:
 
 
 class Writer:
-    """Instances of `skipped` are neither saved nor looked into: the new objects keep their own."""
+    """Instances of `skipped` are neither saved nor looked into: the new objects keep their own.
 
-    def __init__(self, skipped: tuple[type, ...] = ()) -> None:
-        self._skipped = skipped
+    Given a list of `buffers`, it adds large arrays to that. Given a list `lent`, it makes a copy
+    that is only to act: without experience, and sharing the attributes that cannot be saved.
+    """
+
+    def __init__(
+        self,
+        skipped: tuple[type, ...] = (),
+        buffers: list[Any] | None = None,
+        lent: list[Any] | None = None,
+    ) -> None:
+        self._skipped, self._buffers, self._lent = skipped, buffers, lent
         self.exact = True  # if not, the objects can still act, but cannot go on training
         self._chunks: list[Any] = []
         self._size = 0
@@ -148,16 +167,30 @@ class Writer:
         if id(part) in self._parts:
             return ["part", {}]
         self._parts.add(id(part))
-        in_place = _is_fixed(part)
+        in_place, experience = _is_fixed(part), is_experience(part)
         outlines = {}
         for name, value in saved_attributes(part).items():
             if type(value) in SIMPLE:
                 outlines[name] = value
             elif in_place and type(value) is np.ndarray:
-                outlines[name] = ["buffer", self._store(rows_in_use(part, value))]
+                if not experience or self._lent is None:
+                    large = LARGE_EXPERIENCE if experience else LARGE_ARRAY
+                    outlines[name] = ["buffer", self._store(rows_in_use(part, value), large)]
             else:
-                outlines[name] = self.outline(value)
+                outlines[name] = self._attribute(value)
         return ["part", outlines]
+
+    def _attribute(self, value: Any) -> Any:
+        seen_before = len(self._seen)
+        try:
+            return self.outline(value)
+        except (NotSaveable, RecursionError, TypeError):
+            if self._lent is None:
+                raise
+        while len(self._seen) > seen_before:
+            self._seen.popitem()
+        self._lent.append(value)
+        return ["lent", len(self._lent) - 1]
 
     def _mutable(self, value: Any) -> Any:
         kind, torch = type(value), sys.modules.get("torch")
@@ -194,13 +227,22 @@ class Writer:
         self.exact &= not memory or memory not in self._memories  # a view comes back as a copy
         self._memories.add(memory)
 
-    def _store(self, array: Any) -> list[Any]:
-        if array.dtype.kind not in "biufcSU":
+    def _store(self, array: Any, large: int = LARGE_ARRAY) -> list[Any]:
+        if array.dtype.kind not in PLAIN_KINDS:
             raise NotSaveable(f"an array of {array.dtype}")
+        data = array.ravel().view(np.uint8)
+        if self._buffers is not None and len(data) >= large:
+            first = len(self._buffers)
+            self._buffers += _pieces(data)
+            return [array.dtype.str, array.shape, {"buffer": first}]
         place = [array.dtype.str, array.shape, self._size]
-        self._chunks.append(array.ravel().view(np.uint8))
+        self._chunks.append(data)
         self._size += array.nbytes
         return place
+
+
+def _pieces(data: Any) -> list[memoryview]:
+    return [data[start : start + BUFFER_BYTES].data for start in range(0, len(data), BUFFER_BYTES)]
 
 
 def pack(outline: Any, data: Any) -> bytes:
@@ -208,9 +250,15 @@ def pack(outline: Any, data: Any) -> bytes:
     return safetensors.numpy.save({"outline": text, "data": data})
 
 
-def dumps(values: Mapping[str, Any], skipped: tuple[type, ...] = (), **facts: Any) -> bytes:
-    """`facts` are plain JSON values to keep with them."""
-    writer = Writer(skipped)
+def dumps(
+    values: Mapping[str, Any],
+    skipped: tuple[type, ...] = (),
+    buffers: list[Any] | None = None,
+    lent: list[Any] | None = None,
+    **facts: Any,
+) -> bytes:
+    """`facts` are plain JSON values to keep with them. `Writer` explains the rest."""
+    writer = Writer(skipped, buffers, lent)
     try:
         outlines = {name: writer.outline(value) for name, value in values.items()}
     except (RecursionError, TypeError) as error:  # a deep tree, or a tensor that NumPy cannot hold
@@ -220,9 +268,16 @@ def dumps(values: Mapping[str, Any], skipped: tuple[type, ...] = (), **facts: An
 
 class Reader:
     """`classes` are those whose instances may be made, by module and name, besides the types that
-    the new objects already have in the same places."""
+    the new objects already have in the same places. For `acting`, experience is not read."""
 
-    def __init__(self, content: bytes, classes: Mapping[str, type] = {}) -> None:
+    def __init__(
+        self,
+        content: bytes,
+        classes: Mapping[str, type] = {},
+        buffers: Sequence[Any] = (),
+        acting: bool = False,
+        lent: Sequence[Any] = (),
+    ) -> None:
         try:
             arrays = safetensors.numpy.load(content)
             stored = json.loads(arrays["outline"].tobytes())
@@ -230,7 +285,7 @@ class Reader:
             self.facts, self._data = dict(stored["facts"]), arrays["data"]
         except Exception as error:
             raise Misfit("it is not a checkpoint") from error
-        self._classes = classes
+        self._classes, self._buffers, self._acting, self._lent = classes, buffers, acting, lent
         self._seen: list[Any] = []
         self._refilled: set[int] = set()
 
@@ -238,7 +293,7 @@ class Reader:
         """In the order in which they were saved. `fresh` is refilled where it can be."""
         try:
             return self._value(self.outlines[name], fresh)
-        except Misfit:
+        except (Misfit, InputError):  # the second, if its buffers are out of reach just now
             raise
         except Exception as error:  # anybody may have written it
             raise Misfit(f"{type(error).__name__}: {error}") from error
@@ -261,7 +316,7 @@ class Reader:
                 fresh.load_state({name: self._value(item) for name, item in outlines.items()})
                 return fresh
             case ["buffer", place]:
-                return self._array(*place).copy()
+                return self._array(*place)
             case ["scalar", place]:
                 return self._array(*place)[()]
             case ["tuple", name, items]:
@@ -274,6 +329,8 @@ class Reader:
                 return frozenset(map(self._value, items))
             case ["same", number]:
                 return self._seen[number]
+            case ["lent", number]:
+                return self._lent[number]
             case ["skipped", name]:
                 if type(fresh).__name__ != name:
                     raise Misfit(f"a {name} was not put there by __init__")
@@ -289,11 +346,11 @@ class Reader:
                 fresh.cell_contents = self._value(content, fresh.cell_contents)
                 return fresh
             case ["array", place]:
-                return self._keep(self._array(*place).copy())
+                return self._keep(self._array(*place))
             case ["tensor", place, is_parameter, requires_grad, device, gradient]:
                 torch = sys.modules["torch"]
                 device = getattr(fresh, "device", device if torch.cuda.is_available() else "cpu")
-                tensor = torch.tensor(self._array(*place), device=device)
+                tensor = torch.from_numpy(self._array(*place)).to(device)
                 tensor = self._keep(torch.nn.Parameter(tensor, False) if is_parameter else tensor)
                 tensor.requires_grad_(requires_grad).grad = self._value(gradient)
                 return tensor
@@ -324,7 +381,8 @@ class Reader:
             if name not in olds and (is_fixed or name in vars(part) or tag == "optional part"):
                 self._seen += [None] * (tag == "constant")  # it is passed over
             elif isinstance(old, np.ndarray) and (is_fixed or tag == "buffer"):
-                self._fill(name, old, outline, part)
+                if not (self._acting and is_experience(part)):
+                    self._fill(name, old, outline, part)
             elif isinstance(old, NUMBERS) and is_fixed:
                 setattr(part, name, type(old)(self._value(outline)))
             elif (value := self._value(outline, old)) is not old or name not in olds:
@@ -336,13 +394,16 @@ class Reader:
         return part
 
     def _fill(self, name: str, array: Any, outline: Any, owner: Compiled) -> None:
-        saved = self._value(outline)
-        partly = hasattr(type(owner), "rows_in_use") and len(saved) < len(array)
-        target = array[: len(saved)] if partly else array
-        if (saved.shape, saved.dtype) != (target.shape, target.dtype):
+        saved = None if _tag(outline) == "buffer" else self._value(outline)
+        dtype, shape, start = outline[1] if saved is None else (saved.dtype, saved.shape, None)
+        partly = hasattr(type(owner), "rows_in_use") and shape[0] < len(array)
+        target = array[: shape[0]] if partly else array
+        if (tuple(shape), np.dtype(dtype)) != (target.shape, target.dtype):
             raise Misfit(f"{name} has another shape or type")
-        if array.flags.writeable:
-            target[...] = saved
+        if saved is None and array.flags.writeable and array.flags.c_contiguous:
+            self._read_into(target, start)
+        elif array.flags.writeable:
+            target[...] = self._value(outline) if saved is None else saved
 
     def _container(self, kind: Any, length: int | None, items: list[Any], fresh: Any) -> Any:
         if type(fresh) is not kind or getattr(fresh, "maxlen", None) != length:
@@ -364,8 +425,19 @@ class Reader:
         self._refilled.add(id(value))
         return value
 
-    def _array(self, dtype: str, shape: list[int], start: int) -> Any:
-        return np.frombuffer(self._data, dtype, math.prod(shape), start).reshape(shape)
+    def _array(self, dtype: str, shape: list[int], start: Any) -> Any:
+        if np.dtype(dtype).kind not in PLAIN_KINDS:
+            raise Misfit(f"an array of {dtype} is never saved")
+        return self._read_into(np.empty(shape, dtype), start)
+
+    def _read_into(self, array: Any, start: Any) -> Any:
+        data = array.reshape(-1).view(np.uint8)
+        if isinstance(start, dict):
+            for number, piece in enumerate(_pieces(data), start["buffer"]):
+                piece[:] = self._buffers[number]
+        else:
+            data[:] = np.frombuffer(self._data, np.uint8, len(data), start)
+        return array
 
     def _class(self, name: str, fresh: Any) -> Any:
         for kind in (type(fresh), tuple, SimpleNamespace):

@@ -98,6 +98,12 @@ RankBy = Annotated[str | None, _text("--score", "NAME", "The score that ranks th
 SolvedWindow = Annotated[
     str | None, _text("--solved-window", "N", "Episodes whose mean must reach the threshold: 100.")
 ]
+EvaluateEvery = Annotated[
+    str | None, _text("--evaluate-every", "STEPS", "Record greedy evaluations as eval_reward.")
+]
+EvaluateEpisodes = Annotated[
+    str | None, _text("--evaluate-episodes", "N", "Episodes in each evaluation: 10.")
+]
 Jobs = Annotated[str | None, _text("--jobs", "N", "Trials at once. Default: all usable cores.")]
 Cluster = Annotated[
     str | None, _text("--cluster", "ADDRESS", "Train on this Dask scheduler's workers.")
@@ -115,7 +121,7 @@ Ascii = Annotated[
     bool, Option("--ascii", help="Draw without braille or box characters.", callback=_use_ascii)
 ]
 Best = Annotated[
-    bool, Option("--best", help="Take the policy from its best moving average, not the last.")
+    bool, Option("--best", help="Take the best policy, by evaluation or else by moving average.")
 ]
 Config = Annotated[
     int | None, _text("--config", "N", "Which configuration, from 0. Default: the best.")

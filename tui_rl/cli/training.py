@@ -41,6 +41,8 @@ def run(
     name: o.Name = None,
     score: o.RankBy = None,
     solved_window: o.SolvedWindow = None,
+    evaluate_every: o.EvaluateEvery = None,
+    evaluate_episodes: o.EvaluateEpisodes = None,
     jobs: o.Jobs = None,
     cluster: o.Cluster = None,
     dir: o.Folder = None,
@@ -70,6 +72,8 @@ def run(
                 name=name,
                 score=score,
                 solved_window=solved_window,
+                evaluate_every=evaluate_every,
+                evaluate_episodes=evaluate_episodes,
             )
         )
 
@@ -88,6 +92,8 @@ def search(
     name: o.Name = None,
     score: o.RankBy = None,
     solved_window: o.SolvedWindow = None,
+    evaluate_every: o.EvaluateEvery = None,
+    evaluate_episodes: o.EvaluateEpisodes = None,
     jobs: o.Jobs = None,
     cluster: o.Cluster = None,
     dir: o.Folder = None,
@@ -119,6 +125,8 @@ def search(
                 name=name,
                 score=score,
                 solved_window=solved_window,
+                evaluate_every=evaluate_every,
+                evaluate_episodes=evaluate_episodes,
                 search=how,
             )
         )
@@ -131,6 +139,8 @@ def study(
     seeds: o.Seeds = None,
     seed: o.Seed = None,
     name: o.Name = None,
+    evaluate_every: o.EvaluateEvery = None,
+    evaluate_episodes: o.EvaluateEpisodes = None,
     jobs: o.Jobs = None,
     cluster: o.Cluster = None,
     dir: o.Folder = None,
@@ -153,7 +163,16 @@ def study(
 
     with _driver(dir, jobs, cluster, json, tui) as driver:
         driver.start(
-            read_study(study, episodes=episodes, steps=steps, seeds=seeds, seed=seed, name=name)
+            read_study(
+                study,
+                episodes=episodes,
+                steps=steps,
+                seeds=seeds,
+                seed=seed,
+                name=name,
+                evaluate_every=evaluate_every,
+                evaluate_episodes=evaluate_episodes,
+            )
         )
 
 

@@ -202,6 +202,7 @@ class ClusterWorker:
         return not self._cluster.threads
 
     def begin(self, job: Job) -> None:
+        job = replace(job, pauses_in_evaluations=False)  # the next leg would begin it again
         self._job, self._id, self._legs = job, secrets.token_hex(8), 0
         self._stretch, self._seconds = 1.0, 0.0
         self._checkpoint: Checkpoint | None = None

@@ -70,7 +70,7 @@ def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
     name = short_name(config.algorithm)
     if job.task.actions == 1:
         raise InputError(f"{name} only predicts values: it has no policy.")
-    if best and job.agent.keep_best is Agent.keep_best:
+    if best and job.agent.keep_best is Agent.keep_best and not job.evaluate_every:
         raise InputError(f"{name} has no keep_best method, so only its last policy was saved.")
     # A trial that is being trained again keeps its older, later checkpoint until it has caught up.
     end = int(config.steps[trial]) if config.statuses[trial] == FINISHED else None
@@ -109,7 +109,8 @@ def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
         binned_after=None,
         checkpoint=found.content,
         evaluate="greedy",
-        best=best and bool(config.episodes[trial]),
+        evaluate_every=None,
+        best=best and bool(config.episodes[trial] or job.evaluate_every),
     )
 
 

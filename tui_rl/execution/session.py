@@ -267,7 +267,10 @@ class Session:
     def _check_size(self) -> None:
         """With a budget of steps, nobody knows beforehand how many episodes there will be."""
         tables = (table for config in self.record.configs for table in config.tables.values())
-        if sum(table.rows.sum() for table in tables if table.axis == "episode") > limits.ROWS:
+        if (
+            sum(table.rows.sum() for table in tables if "episode" in (table.axis, *table.columns))
+            > limits.ROWS
+        ):
             self.record.header.error = f"Stopped at the limit of {limits.ROWS:,} rows of results."
             self.stop()
 

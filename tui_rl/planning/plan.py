@@ -9,7 +9,15 @@ from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.envs import Task, lookup
 from tui_rl.errors import InputError, unknown
-from tui_rl.experiment import Budget, Change, Chart, Experiment, Grid, check_bounded
+from tui_rl.experiment import (
+    EVALUATE_EPISODES,
+    Budget,
+    Change,
+    Chart,
+    Experiment,
+    Grid,
+    check_bounded,
+)
 from tui_rl.planning.grid import (
     Options,
     algorithms_in,
@@ -22,7 +30,7 @@ from tui_rl.planning.grid import (
 from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Configuration, Details, Header, Record
-from tui_rl.runs.scores import Score
+from tui_rl.runs.scores import EVALUATION_SCORES, FINAL_EVALUATION, Score
 from tui_rl.settings import Choice, Code, Device, Number, Span, show
 from tui_rl.training import layout
 from tui_rl.training.timeline import schedules_of
@@ -87,6 +95,7 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
     budgets = {env: _budget(experiment, first, env) for env in envs}
     for budget in budgets.values():
         check_rows(budget, size * experiment.seeds)
+        _check_evaluations(experiment, budget, size * experiment.seeds)
     checked = replace(
         experiment,
         grids=grids,
@@ -95,7 +104,7 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
         timeline=timeline,
         defaults=_defaults(options, {} if experiment.budget else budgets),
     )
-    return Plan(checked, options, budgets, _scores(experiment.score, options), size, sources)
+    return Plan(checked, options, budgets, _scores(experiment, options), size, sources)
 
 
 def default_budget(algorithm: str, env: str) -> Budget:
@@ -135,7 +144,7 @@ def _defaults(options: list[Options], budgets: dict[str, Budget]) -> dict[str, A
     return defaults
 
 
-def _scores(name: str | None, options: list[Options]) -> list[Score]:
+def _scores(experiment: Experiment, options: list[Options]) -> list[Score]:
     """Those that every algorithm declares, with the one that ranks first."""
     first, *others = (catalogue.find(a).scores for a in distinct(o.algorithm for o in options))
     shared = {score.name: score for score in first if all(score in scores for scores in others)}
@@ -143,6 +152,11 @@ def _scores(name: str | None, options: list[Options]) -> list[Score]:
         raise InputError(
             "These algorithms have no score in common, so they cannot share a run.", "algorithm"
         )
+    name = FINAL_EVALUATION.name if experiment.score == "eval_reward" else experiment.score
+    if experiment.evaluate_every:
+        shared |= {score.name: score for score in EVALUATION_SCORES}
+    elif name not in shared and name in [score.name for score in EVALUATION_SCORES]:
+        raise InputError(f"{name} needs evaluations: give --evaluate-every STEPS too.", "score")
     ranking = Choice("score", None, "", options=tuple(shared)).one(name or next(iter(shared)))
     return sorted(shared.values(), key=lambda score: score.name != ranking)
 
@@ -252,6 +266,17 @@ def check_rows(budget: Budget, trials: int) -> None:
             )
 
 
+def _check_evaluations(experiment: Experiment, budget: Budget, trials: int) -> None:
+    every = experiment.evaluate_every
+    if not every and experiment.evaluate_episodes != EVALUATE_EPISODES.default:
+        raise InputError("Say how often to evaluate, with --evaluate-every.", "evaluate_episodes")
+    if every and (rows := trials * (budget.size // every)) > limits.ROWS:
+        raise InputError(
+            f"That makes {rows:,} evaluations; a run holds at most {limits.ROWS:,}.",
+            "evaluate_every",
+        )
+
+
 def _default_name(options: list[Options], is_search: bool) -> str:
     """The algorithms, and the settings that are not at their defaults."""
     changed: dict[str, str] = {}
@@ -281,6 +306,7 @@ def new_configurations(
 
     budget, seeds = checked.budgets[env], checked.seeds
     exact = layout.binned_after(budget, checked.configurations * len(seeds))
+    evaluated = bool(checked.experiment.evaluate_every)
     timelines = timelines_for(checked.experiment.timeline, options.algorithm, settings)
     return [
         Configuration(
@@ -290,7 +316,9 @@ def new_configurations(
             seeds=list(seeds),
             budget=budget,
             timeline=timeline,
-            tables=layout.new_tables(agent, task, settings, budget, len(seeds), binned=bool(exact)),
+            tables=layout.new_tables(
+                agent, task, settings, budget, len(seeds), bool(exact), evaluated
+            ),
             binned_after=exact,
             threshold=task.threshold,
             scene=task.scene,

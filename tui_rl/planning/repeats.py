@@ -14,7 +14,7 @@ from tui_rl.planning.plan import check_rows
 from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs import stats
 from tui_rl.runs.model import FAILED, FINISHED, STARTED, UNDER_WAY, Configuration, Header, Record
-from tui_rl.runs.series import EPISODE_TABLE, Table
+from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, Table
 from tui_rl.training import layout
 from tui_rl.training.job import CATCH_UP, keeps_checkpoints, regular, sampling, sources_of
 from tui_rl.training.timeline import schedules_of
@@ -121,6 +121,7 @@ def _lay_out(config: Configuration, trials: int) -> None:
         config.budget,
         len(config.seeds),
         bool(config.binned_after),
+        EVALUATION_TABLE in config.tables,
     )
     old, new = config.tables.get(EPISODE_TABLE), tables[EPISODE_TABLE]
     if old is None or set(old.names) != set(new.names):

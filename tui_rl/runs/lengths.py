@@ -48,6 +48,8 @@ def common_axis(configs: Sequence[Configuration], metric: str) -> Axis:
     pairs = [(config, table) for config in configs if (table := config.table_of(metric))]
     if not pairs:
         return "episode"
+    if all(c.budget and c.budget.unit == "episodes" and can_tell(t, "episode") for c, t in pairs):
+        return "episode"
     by_steps = any(
         table.axis == "step" or (c.budget and c.budget.unit == "steps") for c, table in pairs
     )

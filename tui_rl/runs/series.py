@@ -10,7 +10,8 @@ from tui_rl.arrays import Floats, Ints
 
 Axis = Literal["episode", "step", "sweep"]
 AXES: tuple[Axis, ...] = ("episode", "step", "sweep")
-EPISODE_TABLE, STEP_TABLE = "episodes", "steps"  # the tables that training fills
+# The tables that training fills.
+EPISODE_TABLE, STEP_TABLE, EVALUATION_TABLE = "episodes", "steps", "evaluations"
 HUGE_PAGES_FROM = 2**22  # bytes
 
 

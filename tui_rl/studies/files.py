@@ -172,6 +172,8 @@ def dumps(experiment: Experiment, folder: Path) -> str:
 
     top = {name: getattr(experiment, name) for name in OPTIONS if name != "timeline"}
     top |= {"env": compact(experiment.env), "score_bounds": bounds_text(experiment.score_bounds)}
+    if not experiment.evaluate_every:
+        del top["evaluate_episodes"]
     sections = [section("", present(top))]
     for grid in experiment.grids:
         sections.append(section("[[grid]]\n", {k: compact(values) for k, values in grid.items()}))

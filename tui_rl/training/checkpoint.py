@@ -9,31 +9,40 @@ from tui_rl.agents.base import Agent
 from tui_rl.jit.objects import attributes, is_shared
 from tui_rl.runs.storage import migration
 from tui_rl.snapshot import Misfit
+from tui_rl.training.evaluator import Evaluator
 from tui_rl.training.job import Job
-from tui_rl.training.seeding import global_generators
+from tui_rl.training.seeding import global_states, set_global_states
 from tui_rl.training.timeline import Timeline
 from tui_rl.training.trial import Trial
+
+BEST = "best policy"  # by evaluation: a snapshot of its own, with only what acting needs
 
 
 def _parts(trial: Trial) -> dict[str, Any]:
     return {name: getattr(trial, name) for name in ("agent", "env", "step", "tracker", "frames")}
 
 
-def capture(trial: Trial, timeline: Timeline, seconds: float) -> bytes:
+def capture(trial: Trial, timeline: Timeline, evaluator: Evaluator | None, seconds: float) -> bytes:
     """Raises NotSaveable if the agent holds something like an open file."""
-    generators = {} if trial.compiled_only else global_generators()
-    states = {name: snapshot.generator_state(g) for name, g in generators.items()}
+    values, states = _parts(trial), {} if trial.compiled_only else global_states()
     facts: dict[str, Any] = {"passed": timeline.passed} if timeline.passed else {}
-    return snapshot.dumps(_parts(trial), seconds=seconds, generators=states, **facts)
+    if evaluator:
+        facts["evaluations"], best = evaluator.saved()
+        values |= {BEST: np.frombuffer(best, np.uint8)} if best else {}
+    return snapshot.dumps(values, seconds=seconds, generators=states, **facts)
 
 
 def _reader(job: Job) -> snapshot.Reader:
     assert job.checkpoint
     content = migration.checkpoint(job.checkpoint, job.task)
-    return snapshot.Reader(content, snapshot.classes_of(job.agent))
+    return snapshot.Reader(content, snapshot.classes_of(job.agent), acting=bool(job.evaluate))
 
 
-def restore(trial: Trial, timeline: Timeline) -> float:
+def _best_policy(reader: snapshot.Reader) -> bytes | None:
+    return np.asarray(reader.read(BEST)).tobytes() if BEST in reader.outlines else None
+
+
+def restore(trial: Trial, timeline: Timeline, evaluator: Evaluator | None) -> float:
     """Put the job's checkpoint into a new trial, and return its seconds of training.
 
     Anybody may have written it. Every array must have the shape and type that the trial's has,
@@ -55,9 +64,10 @@ def restore(trial: Trial, timeline: Timeline) -> float:
         timeline.passed = {k: (int(steps), int(ended)) for k, (steps, ended) in passed.items()}
         if not all(0 <= n <= step.count for point in timeline.passed.values() for n in point):
             raise ValueError("its counts do not add up")
-        for name, generator in ({} if trial.compiled_only else global_generators()).items():
-            if name in reader.facts["generators"]:  # last, as restoring may have drawn from them
-                snapshot.set_generator_state(generator, reader.facts["generators"][name])
+        if evaluator:
+            evaluator.restore(reader.facts["evaluations"], _best_policy(reader))
+        if not trial.compiled_only:  # last, as restoring may have drawn from them
+            set_global_states(reader.facts["generators"])
         return min(max(float(reader.facts["seconds"]), 0.0), 1e15)
     except (LookupError, OverflowError, TypeError, ValueError) as error:
         raise Misfit(str(error)) from error
@@ -66,8 +76,13 @@ def restore(trial: Trial, timeline: Timeline) -> float:
 def restore_policy(agent: Agent, job: Job) -> dict[str, Any]:
     """Only the agent, to act. Return what the checkpoint holds of a Gymnasium env's wrappers."""
     reader = _reader(job)
+    evaluations = reader.facts.get("evaluations")
+    was_evaluated = isinstance(evaluations, dict)
+    was_better = job.best and isinstance(evaluations, dict) and not evaluations.get("last_is_best")
+    if was_better and (best := _best_policy(reader)):
+        reader = snapshot.Reader(best, snapshot.classes_of(job.agent), acting=True)
     reader.read("agent", agent)
-    if job.best:
+    if job.best and not was_evaluated:
         _use_best(agent)
     return reader.state_of("env") if job.env.uses_gymnasium else {}
 

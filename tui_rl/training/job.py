@@ -48,6 +48,9 @@ class Job:
     checkpoint: bytes | None = None  # where the first seed had got to
     keeps_checkpoint: bool = True
     notes: list[str] = field(default_factory=list)
+    evaluate_every: int | None = None  # steps between greedy evaluations
+    evaluate_episodes: int = 1
+    pauses_in_evaluations: bool = True  # a checkpoint keeps nothing of one that is under way
     # To play the checkpoint's policy without learning: how, and which.
     evaluate: Literal["greedy", "sampled"] | None = None
     best: bool = False
@@ -64,7 +67,8 @@ class Job:
         """Equal for jobs that one trainer can do in turn: only seeds and live settings differ."""
         live = {setting.name for setting in self.agent.declared().values() if setting.live}
         structural = {name: value for name, value in self.settings.items() if name not in live}
-        facts = repr((structural, self.columns, self.binned_after))
+        evaluations = self.evaluate_every, self.evaluate_episodes
+        facts = repr((structural, self.columns, self.binned_after, evaluations))
         return self.agent, self.env.task, facts, self.budget, self.evaluate
 
 
@@ -157,6 +161,8 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
         seeds=[config.seeds[trial] for trial in which.trials],
         sampling=sampling(record) if which.trials == [0] else None,
         keeps_checkpoint=keeps_checkpoints(record, config),
+        evaluate_every=record.experiment.evaluate_every,
+        evaluate_episodes=record.experiment.evaluate_episodes,
         classes={name: user_code.resolve(name) for name in named if name},
         sources=record.details.sources,
     )

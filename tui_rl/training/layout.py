@@ -6,8 +6,9 @@ from typing import Any
 from tui_rl import limits
 from tui_rl.agents.base import Agent
 from tui_rl.envs import Task
-from tui_rl.experiment import Budget
-from tui_rl.runs.series import EPISODE_TABLE, STEP_TABLE, Table
+from tui_rl.errors import InputError
+from tui_rl.experiment import EVALUATE_EVERY, Budget
+from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE, Table
 
 EXACT_ROWS = 1_000_000  # over all of a run's trials, once it has too many episodes to keep them all
 
@@ -15,9 +16,11 @@ EXACT_ROWS = 1_000_000  # over all of a run's trials, once it has too many episo
 def recorded_columns(agent: type[Agent], task: Task) -> dict[str, list[str]]:
     """As the loop writes them."""
     by_step = [f"train/{name}" for name in agent.step_reports]
+    evaluated = [f"eval_{name}" for name in ("reward", "length", *task.reports)]
     return {
         EPISODE_TABLE: ["episode", "step", "length", "reward", *agent.reports, *task.reports],
         STEP_TABLE: ["episode", "step", "reward_per_step", *by_step],
+        EVALUATION_TABLE: ["episode", "step", *evaluated],
     }
 
 
@@ -36,11 +39,23 @@ def new_tables(
     budget: Budget,
     trials: int,
     binned: bool,
+    evaluated: bool,
 ) -> dict[str, Table]:
     """A position is left out where it follows from the rest."""
-    episodes, steps = recorded_columns(agent, task).values()
+    episodes, steps, evaluations = recorded_columns(agent, task).values()
     positions = ["step"] * (binned or agent.env_count(settings) > 1) + ["episode"] * binned
     tables = {EPISODE_TABLE: Table("episode", episodes[2:] + positions, trials)}
     if budget.unit == "steps" or agent.step_reports:
         tables[STEP_TABLE] = Table("step", steps[1:], trials)
+    if evaluated:
+        if task.actions == 1:
+            raise InputError(
+                "A task with no choice of actions has no policy to evaluate.", EVALUATE_EVERY.name
+            )
+        if taken := {*evaluations[2:]} & {*episodes}:
+            raise InputError(
+                f"Evaluations are recorded as {min(taken)}: rename that report.",
+                EVALUATE_EVERY.name,
+            )
+        tables[EVALUATION_TABLE] = Table("step", evaluations, trials)
     return tables

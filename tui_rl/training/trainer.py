@@ -12,11 +12,12 @@ from tui_rl.arrays import Floats
 from tui_rl.errors import InputError, as_text
 from tui_rl.jit.compiler import NotCompilable
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, Sample, Update
-from tui_rl.runs.series import EPISODE_TABLE, STEP_TABLE
+from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE
 from tui_rl.runs.storage.checkpoints import Checkpoint
 from tui_rl.snapshot import Misfit, NotSaveable
 from tui_rl.training import checkpoint
 from tui_rl.training.calls import AS_PYTHON, may_compile_wholly
+from tui_rl.training.evaluator import Evaluator
 from tui_rl.training.failures import describe_failure, is_located
 from tui_rl.training.job import Job, next_sample, restart_note
 from tui_rl.training.layout import recorded_columns
@@ -62,6 +63,9 @@ class Trainer:
             Rows([6, *by_step] * records_steps),
         )
         self._rows = {EPISODE_TABLE: episode_rows, STEP_TABLE: step_rows}
+        self._evaluator = Evaluator(trial) if job.evaluate_every else None
+        if self._evaluator:
+            self._rows[EVALUATION_TABLE] = self._evaluator.rows
         self.loop = loop = Loop(trial, self._timeline.schedules, episode_rows, step_rows)
         loop.records_steps, loop.binned_after = records_steps, job.binned_after or NEVER
         loop.clock_every = CLOCK_EVERY if self._compiled_only else 1
@@ -77,6 +81,8 @@ class Trainer:
         self.restored, self._notes = False, [*job.notes, *self.trial.linker.notes]
         self._outcomes = np.zeros((len(job.seeds), 3), np.int64)  # episodes, steps, diverged
         self._finished, self._latest_checkpoint = 0, job.checkpoint
+        if self._evaluator:
+            self._evaluator.start_trial()
         if job.checkpoint:
             self._restore()
         self._queue_seeds()
@@ -86,7 +92,7 @@ class Trainer:
         try:
             if job.evaluate:
                 return self._restore_policy()
-            self.seconds[0] = checkpoint.restore(self.trial, self._timeline)
+            self.seconds[0] = checkpoint.restore(self.trial, self._timeline, self._evaluator)
             self.restored = self.loop.begun = self.loop.is_used = True
             self.loop.episode_rows.trial = self.loop.step_rows.trial = 0
             self._outcomes[0, :2] = self._position
@@ -107,7 +113,8 @@ class Trainer:
     def _queue_seeds(self) -> None:
         """The loop takes all that are left if it can start one after another, and otherwise one."""
         loop, seeds = self.loop, self.job.seeds[self._finished :]
-        seeds = seeds if len(loop.new_state) and not self.job.timeline else seeds[:1]
+        needs_pauses = self.job.timeline or self._evaluator
+        seeds = seeds if len(loop.new_state) and not needs_pauses else seeds[:1]
         loop.seeds[: len(seeds)], loop.seed_count, loop.finished = seeds, len(seeds), 0
         loop.keeps_frames, self._first_queued = self.job.sampling is not None, self._finished
         self._follow_timeline()
@@ -124,17 +131,17 @@ class Trainer:
         if steps:  # where among a step's endings the loop paused must not matter
             first = self.trial.tracker.unclosed
             unclosed = np.logical_and(step.ended, np.logical_not(step.game_goes_on))[first:].sum()
-        self.loop.pause_step, self._change_at = self._timeline.move_to(
-            steps, episodes, int(unclosed)
-        )
+        self._change_step, self._change_at = self._timeline.move_to(steps, episodes, int(unclosed))
 
     def _plan_pauses(self) -> None:
-        """For the episode of the timeline's next change, and the next one to sample."""
+        """For the timeline's next change, the next episode to sample, and the next evaluation."""
         job, (episodes, _) = self.job, self._position
         self._sample_at = (
             NEVER if job.sampling is None else next_sample(episodes, job.sampling) or NEVER
         )
         self.loop.pause_episode = min(self._change_at, self._sample_at)
+        evaluation = self._evaluator.due if self._evaluator else NEVER
+        self.loop.pause_step = min(self._change_step, evaluation)
 
     @property
     def done(self) -> bool:
@@ -146,25 +153,31 @@ class Trainer:
 
     def advance(self, seconds: float) -> Update:
         first, steps_before = self._finished, self._outcomes[:, 1].copy()
-        started = time.perf_counter()
+        started, evaluating = time.perf_counter(), 0.0
         rows: dict[str, list[Floats]] = {
             name: [] for name in self.job.columns if name in self._rows
         }
         samples: list[Sample] = []
         while True:
             try:
-                self.loop.run(started + seconds - time.perf_counter())
+                if not self._is_evaluating:
+                    self.loop.run(started + seconds - time.perf_counter())
             except Exception as error:  # the episodes before it are still to be reported
                 self.failure = as_text(self._explain(error))
+            if self._evaluator and not self.failure:
+                paused = time.perf_counter()
+                samples += self._evaluate(self._evaluator, started + seconds - paused)
+                evaluating += time.perf_counter() - paused
             for name, found in rows.items():
                 found.append(self._rows[name].collect())
                 found[-1][:, 0] += self._first_queued
-            samples += self._after_pause()
+            if not self._is_evaluating:
+                samples += self._after_pause()
             if self.done or self.failure or time.perf_counter() - started >= seconds:
                 break
 
         taken = self._outcomes[:, 1] - steps_before
-        self.seconds += (time.perf_counter() - started) * taken / max(taken.sum(), 1)
+        self.seconds += (time.perf_counter() - started - evaluating) * taken / max(taken.sum(), 1)
         moved = slice(first, None if self.failure else self._finished + 1)
         statuses = np.where(self._outcomes[:, 2], DIVERGED, FINISHED)
         statuses[self._finished :] = FAILED if self.failure else STARTED
@@ -185,6 +198,36 @@ class Trainer:
             notes=notes,
         )
 
+    @property
+    def _is_evaluating(self) -> bool:
+        return bool(self._evaluator and self._evaluator.is_playing)
+
+    def _evaluate(self, evaluator: Evaluator, seconds: float) -> list[Sample]:
+        """Begin any evaluation that is due, and go on with it. Return any sample that is due."""
+        loop, step, tracker, samples = self.loop, self.trial.step, self.trial.tracker, []
+        try:
+            if not evaluator.is_playing:
+                seed = self.job.seeds[self._finished]
+                is_over = step.count >= loop.last_step or tracker.episodes >= loop.last_episode
+                # Where among a step's endings the loop paused must not matter.
+                is_due = step.count >= evaluator.due and tracker.unclosed == len(step.ended)
+                if step.diverged or not (loop.finished or (is_due and not is_over)):
+                    return []
+                if loop.finished:  # the trial is over only once this one is
+                    self._outcomes[self._finished, :2] = tracker.episodes, step.count
+                    evaluator.begin(seed, last_step=min(step.count, loop.last_step))
+                else:
+                    samples = self._after_pause()
+                    self._timeline.schedules.apply(step.count, tracker.episodes)
+                    evaluator.begin(seed)
+            evaluator.play(seconds)
+            while evaluator.is_playing and not self.job.pauses_in_evaluations:
+                evaluator.play(math.inf)
+        except Exception as error:
+            evaluator.is_playing, loop.finished, loop.begun = False, 0, True
+            self.failure = as_text(f"While evaluating: {describe_failure(error)}")
+        return samples
+
     def _explain(self, error: Exception) -> str:
         """Compiled code leaves no traceback. But training repeats exactly, so the last steps can be
         taken again as Python, which does."""
@@ -192,6 +235,7 @@ class Trainer:
             return describe_failure(error)
         place = self._first_queued + self.loop.finished
         alone = replace(self.job, trials=[0], seeds=[self.job.seeds[place]], sampling=None)
+        alone.evaluate_every = None
         alone.checkpoint = self._latest_checkpoint if place == 0 else None
         failed_at, envs = self.trial.step.count, len(self.trial.step.ended)
         with suppress(Exception):
@@ -228,9 +272,11 @@ class Trainer:
             if not len(loop.new_state):
                 self.close()
                 self._build(replace(job, seeds=job.seeds[self._finished :]))
+            if self._evaluator:
+                self._evaluator.start_trial()
             self._queue_seeds()
         elif episodes >= loop.pause_episode or steps >= loop.pause_step:
-            if episodes >= self._change_at or steps >= loop.pause_step:
+            if episodes >= self._change_at or steps >= self._change_step:
                 self._follow_timeline()
             self._plan_pauses()
         return samples
@@ -248,12 +294,11 @@ class Trainer:
 
     def checkpoint(self) -> Checkpoint | None:
         """Of the seed in training, or of the last one once all are done."""
-        if self.failure or not (self.loop.begun or self.done):
+        if self.failure or not (self.loop.begun or self.done or self._is_evaluating):
             return None
         try:
-            content = checkpoint.capture(
-                self.trial, self._timeline, self.seconds[min(self._finished, len(self.seconds) - 1)]
-            )
+            seconds = self.seconds[min(self._finished, len(self.seconds) - 1)]
+            content = checkpoint.capture(self.trial, self._timeline, self._evaluator, seconds)
         except NotSaveable:
             return None
         self._latest_checkpoint = content if len(self.job.seeds) == 1 else None
@@ -261,3 +306,5 @@ class Trainer:
 
     def close(self) -> None:
         self.trial.close()
+        if self._evaluator:
+            self._evaluator.close()

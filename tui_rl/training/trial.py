@@ -12,7 +12,7 @@ from tui_rl.jit.objects import attributes, layout_of, share
 from tui_rl.maths.random import Random
 from tui_rl.training.calls import Linker
 from tui_rl.training.job import Job
-from tui_rl.training.seeding import seeded_globals
+from tui_rl.training.seeding import global_states, seeded_globals, set_global_states
 from tui_rl.training.timeline import settings_for
 from tui_rl.training.tracker import Frames, Tracker
 
@@ -29,21 +29,32 @@ class Trial:
             agent = _without_seed(job, self.settings) if is_reusable else None
             with seeded_globals(job.seeds[0], restore=compiled_only) as were_drawn_from:
                 self.agent = agent or job.agent(self.settings, job.task, job.seeds[0])
+                self._drawn = global_states() if job.evaluate and not compiled_only else {}
                 self.env = job.env.make(job.task, copies)
                 self.ignores_seed = agent is not None
                 can_restart = self.ignores_seed and not were_drawn_from()
         rng = getattr(self.agent, "rng", None)
         self.agent_rng = rng if isinstance(rng, Random) else Random()  # a user's may be NumPy's
+        self._link(copies)
+        self.new_state: Ints = np.zeros((0, 3), np.int64)
+        if can_restart:
+            self._copy_new_state()
 
+    def _link(self, copies: int) -> None:
+        job = self.job
         self.step, self.frames = Step(job.task, copies), Frames(job.task, copies)
         self.step.learning, self.step.greedy = not job.evaluate, job.evaluate == "greedy"
         share(self.step, layout_of(self.step))
         reports = len(job.agent.reports) + len(job.task.reports)
         self.tracker = Tracker(job.task, copies, reports, len(job.agent.step_reports))
-        self.linker = Linker(job, self.agent, self.env, self.step, compiled_only)
-        self.new_state: Ints = np.zeros((0, 3), np.int64)
-        if can_restart:
-            self._copy_new_state()
+        self.linker = Linker(job, self.agent, self.env, self.step, self.compiled_only)
+
+    def replace_env(self) -> None:
+        """With one that has no past. As it is made, it draws the numbers that the first did."""
+        self.close()
+        set_global_states(self._drawn)
+        self.env = self.job.env.make(self.job.task, 1)
+        self._link(1)
 
     def _copy_new_state(self) -> None:
         """For the loop to start another seed from: each part's address, its copy's, its size."""

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from tui_rl.experiment import SOLVED_WINDOW, bounds_text
+from tui_rl.experiment import EVALUATE_EPISODES, SOLVED_WINDOW, bounds_text
 from tui_rl.runs.labels import values_taken
 from tui_rl.runs.model import Record
 from tui_rl.settings import show
@@ -44,6 +44,9 @@ def reproducing(record: Record) -> str:
     given["score-bounds"] = bounds_text(experiment.score_bounds) or None
     if experiment.solved_window != SOLVED_WINDOW.default:
         given["solved-window"] = experiment.solved_window
+    given["evaluate-every"] = experiment.evaluate_every
+    if experiment.evaluate_episodes != EVALUATE_EPISODES.default:
+        given["evaluate-episodes"] = experiment.evaluate_episodes
     given |= vars(search) if search else {}
     options = [f"--{name}={value}" for name, value in given.items() if value is not None]
     # A name from somebody's file must not be read as an option.

@@ -24,6 +24,8 @@ STAND_INS = {
 METRIC_TITLES = {
     "reward": "Reward",
     "length": "Episode length",
+    "eval_reward": "Evaluation reward",
+    "eval_length": "Evaluation length",
     "rms_error": "RMS error",
     "grad_norm": "Gradient norm",
 }

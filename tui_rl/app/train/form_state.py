@@ -18,6 +18,7 @@ from tui_rl.planning.grid import algorithms_in, check_pairing, declarations, tas
 from tui_rl.planning.plan import default_budget, plan
 from tui_rl.runs.labels import distinct
 from tui_rl.runs.model import Configuration, Record
+from tui_rl.runs.scores import EVALUATION_SCORES
 from tui_rl.settings import Choice, Setting, Word, show
 from tui_rl.training.job import sources_of
 from tui_rl.wrappers import WRAPPERS
@@ -35,7 +36,9 @@ ENV_ARGUMENTS = Word(
 WRAPPER_LIST = replace(WRAPPERS, name="wrappers", default="")
 NAME = Word("name", "", "What to call the run. By default, its settings.")
 SCORE = Choice("score", None, "What ranks the configurations.", options=())
-PASSED_ON = ("episodes", "steps", "seeds", "seed", "score", "solved_window", "name")
+EVALUATE_EPISODES = replace(options.EVALUATE_EPISODES, when=("evaluating", True))
+EVALUATION = (options.EVALUATE_EVERY.name, EVALUATE_EPISODES.name)
+PASSED_ON = ("episodes", "steps", "seeds", "seed", "score", "solved_window", "name", *EVALUATION)
 OF_THE_RUN = (*PASSED_ON, "search", "trials", "env args", "wrappers")
 
 
@@ -57,6 +60,10 @@ class FormState:
     def edited(self) -> dict[str, str]:
         return self.edits.setdefault(self.algorithm, {})
 
+    @property
+    def _evaluates(self) -> bool:
+        return options.EVALUATE_EVERY.name in self.edited
+
     def fields(self) -> dict[str, Setting]:
         """Where algorithms' or envs' defaults differ, the field is empty: each keeps its own."""
         budgets = {default_budget(self.algorithms[0], env) for env in self.envs}
@@ -70,11 +77,14 @@ class FormState:
                     agreed = found.get(name, setting).default == setting.default
                     found[name] = setting if agreed else setting.at("")
         scores = tuple(score.name for score in catalogue.find(self.algorithms[0]).scores)
+        scores += tuple(score.name for score in EVALUATION_SCORES if self._evaluates)
         score = replace(SCORE, default=scores[0], options=scores)
         last = (
             options.FIRST_SEED,
             SEARCH,
             TRIALS,
+            options.EVALUATE_EVERY,
+            EVALUATE_EPISODES,
             score,
             options.SOLVED_WINDOW,
             ENV_ARGUMENTS,
@@ -96,7 +106,7 @@ class FormState:
 
     def applicable(self) -> dict[str, Setting]:
         fields = self.fields()
-        facts = {"searching": [self.text(SEARCH).strip() != "off"]}
+        facts = {"searching": [self.text(SEARCH).strip() != "off"], "evaluating": [self._evaluates]}
         if any(s.when and s.when[0] == "finite" for s in fields.values()):
             facts["finite"] = [bool(lookup.recipe(env, {}).task.states) for env in self.envs]
 
