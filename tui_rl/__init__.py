@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from tui_rl.api import run as run
     from tui_rl.api import search as search
     from tui_rl.api import study as study
+    from tui_rl.api import watch as watch
 
 # Loaded on first use, so that `tui-rl --help` does not wait for them.
 _HOMES = {
-    "api": ("Run", "import_runs", "load", "new", "resume", "run", "search", "study"),
+    "api": ("Run", "import_runs", "load", "new", "resume", "run", "search", "study", "watch"),
     "agents.base": ("Agent",),
     "envs": ("Box", "Discrete", "Environment"),
     "runs.scores": ("Score",),

@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,9 +13,11 @@ from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.report import overview, summary_rows
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.store import Store
-from tui_rl.settings import Switch
+from tui_rl.settings import Number, Switch
 
 if TYPE_CHECKING:
+    from tui_rl.exchange.importing.updating import Importer
+    from tui_rl.exchange.importing.watch import Watch
     from tui_rl.execution.evaluation import Evaluation
     from tui_rl.execution.session import Session
 
@@ -31,7 +34,7 @@ class Run:
         self.id, self.name = header.id, header.name
         self.notes, self.starred = header.notes, header.starred
         self.status, self.env = header.status, header.env
-        self.parent = header.parent
+        self.parent, self.import_summary = header.parent, record.details.import_summary
         self.env_steps, self.train_seconds = header.env_steps, header.train_seconds
 
     @property
@@ -280,11 +283,51 @@ def new(name: str, file: Place) -> Path:
     return write_copy(name, file).path
 
 
-def import_runs(path: Place, *, name: str | None = None, dir: Place | None = None) -> list[Run]:
-    """Read another tool's log, or a CSV, and save it as a run: several, if it holds several."""
-    from tui_rl.exchange.importing import read
+def importer_of(path: Place, name: str | None, dir: Place | None, **choices: Any) -> "Importer":
+    from tui_rl.exchange.importing.choices import Choices
+    from tui_rl.exchange.importing.updating import Importer
 
-    records = read(Path(os.path.expanduser(path)))
-    for record in records:
-        record.header.name = checked_text("name", name or record.header.name)
-    return [Run(Store(dir).add(record)) for record in records]
+    return Importer(Path(path), Store(dir), Choices.of(**choices), name)
+
+
+def watch_of(importer: "Importer", until_idle: float | str | None = None) -> "Watch":
+    from tui_rl.exchange.importing.watch import Watch
+
+    seconds = Number("until-idle", 0, "", low=0.1, high=1e9)
+    return Watch(importer, None if until_idle is None else seconds.one(until_idle))
+
+
+def import_runs(
+    path: Place, *, name: str | None = None, dir: Place | None = None, **choices: Any
+) -> list[Run]:
+    """Read another tool's log, or a CSV, and save it as a run: several, if it holds several.
+
+    Importing it again updates them. `choices` takes reward, step, length, env, algorithm and seed.
+    """
+    return list(map(Run, importer_of(path, name, dir, **choices).import_once()))
+
+
+def watch(
+    path: Place,
+    *,
+    until_idle: float | None = None,
+    name: str | None = None,
+    dir: Place | None = None,
+    **choices: Any,
+) -> Iterator[list[Run]]:
+    """Yield what `import_runs` would, each time that the log has grown.
+
+    It ends when the loop is left, or once the log has not grown for `until_idle` seconds.
+    """
+    following = watch_of(importer_of(path, name, dir, **choices), until_idle)
+    following.begin()
+    seen: list[Record] = []
+    with closing(following.looks()) as looks:
+        for _ in looks:
+            if seen != (seen := [run.record for run in following.runs]):
+                if problem := seen[0].header.error:
+                    warnings.warn(problem, stacklevel=2)
+                if following.records:
+                    yield list(map(Run, following.records))
+    if following.records:
+        yield list(map(Run, following.records))

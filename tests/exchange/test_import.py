@@ -10,11 +10,11 @@ import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.exchange import LOGS, NAN, content, imported, points, read, rewards
+from support.exchange import LOGS, NAN, content, imported, points, read, rewards, write_monitor
 
 from tui_rl import limits
 from tui_rl.errors import InputError
-from tui_rl.exchange.importing import bounds, sheet
+from tui_rl.exchange.importing import bounds, sources
 from tui_rl.runs.model import FINISHED
 from tui_rl.runs.storage import store
 
@@ -55,11 +55,6 @@ def test_zoo_envs_are_merged_by_time(tmp_path):
     (config,) = read(folder)[0].configs
     assert (config.algorithm, config.seeds, config.settings) == ("ppo", [0], {})
     assert rewards(config) == [reward for _, reward in sorted(episodes)]
-
-
-def write_monitor(path, rows, start=100, env="Mine-v0"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#{json.dumps({'t_start': start, 'env_id': env})}\nr,l,t\n{rows}")
 
 
 def test_envs_that_start_late_or_have_no_episode_yet(tmp_path):
@@ -192,10 +187,10 @@ SPREADSHEET_CHANGES = {
 @pytest.mark.parametrize("change", SPREADSHEET_CHANGES)
 def test_a_spreadsheet_changes_nothing(name, change, tmp_path, monkeypatch):
     (clean,) = read(LOGS / name)
-    monkeypatch.setattr(sheet, "ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(sources, "BLOCK", 301)
     (record,) = imported(tmp_path, SPREADSHEET_CHANGES[change]((LOGS / name).read_text()))
     assert content(record.configs[0]) == content(clean.configs[0])
-    assert record.details == clean.details
+    assert record.details.imported_from == clean.details.imported_from
 
 
 @pytest.mark.parametrize(
@@ -224,7 +219,7 @@ def test_a_spreadsheet_changes_nothing(name, change, tmp_path, monkeypatch):
             "episode",
             {"reward": [1, 2], "episode": [100, 200], "step": [900, 2500]},
         ),
-        ("r,l,t\n2,1,9\ninf,1,10\n1,1,3\n", "episode", {"reward": [1, 2, NAN], "length": [1] * 3}),
+        ("r,l,t\ninf,1,10\n2,1,9\n1,1,3\n", "episode", {"reward": [1, 2, NAN], "length": [1] * 3}),
         ("reward,length\n1.500,2\n", "episode", {"reward": [1.5], "length": [2]}),
         ("reward;length\n1,500;2\n0,5;2\n", "episode", {"reward": [1.5, 0.5], "length": [2, 2]}),
     ],
@@ -259,8 +254,8 @@ def test_only_a_running_clock_gives_the_time(times, seconds, tmp_path):
         ("reward,length\n", "no rows"),
         ("reward,length\n,2\n", "the reward column has no values"),
         ("reward,Reward\n1,2\n", "line 1: 2 columns are named 'reward'"),
-        ("left_reward,right_reward\n1,2\n", "cannot tell which of 'left_reward', 'right_reward'"),
-        ("title\nr,l,t\n1,1,1\n\n1,1\n", "line 5: the header has 3 columns, but this row has 2"),
+        ("left_reward,right_reward\n1,2\n", "of 'left_reward', 'right_reward'. .* --reward"),
+        ("title\nr,l,x\n1,1,1\n\n1,1\n", "line 5: the header has 3 columns, but this row has 2"),
         ("r,l,t\n1,5,1,1\n", "line 2: the header has 3 columns, but this row has 4"),
         ('reward,note\n1,"two\nlines"\n#REF!,\n', "line 4: '#REF!' in column 'reward' is not a"),
         ("reward,loss\n1,1\n1,2\n1,oops\n", "line 4: 'oops' in column 'loss' is not a number"),

@@ -14,11 +14,9 @@ from support.exchange import (
     points,
     read,
     rewards,
+    write_log,
 )
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.summary.writer.record_writer import RecordWriter
-from tensorboard.util.tensor_util import make_tensor_proto
 
 from tui_rl.errors import InputError
 from tui_rl.exchange.tensorboard import write_events
@@ -48,22 +46,6 @@ def files_in(folder):
     return sorted(
         str(path.relative_to(folder)) for path in folder.rglob("*") if "tfevents" in path.name
     )
-
-
-def write_log(path, logged, as_tensors=False):
-    """Each point is a tag, a step and a value. A step takes a tenth of a second."""
-    path.parent.mkdir(exist_ok=True)
-    with path.open("wb") as file:
-        writer = RecordWriter(file)
-        writer.write(Event(wall_time=1000, file_version="brain.Event:2").SerializeToString())
-        for tag, step, value in logged:
-            event = Event(wall_time=1000 + step / 10, step=step)
-            content = (
-                {"tensor": make_tensor_proto(value)} if as_tensors else {"simple_value": value}
-            )
-            event.summary.value.add(tag=tag, **content)
-            writer.write(event.SerializeToString())
-    return path
 
 
 def test_tensorboard_reads_each_trial(record, tmp_path):
@@ -205,7 +187,7 @@ def test_damage_to_any_byte_is_reported(tmp_path):
 @pytest.mark.parametrize(
     ("logged", "message"),
     [
-        ([("loss", 1, 1)], "no episode with a reward"),
+        ([("loss", 1, 1)], "no reward column or tag among 'loss'"),
         ([("reward", 20, 1), ("reward", 10, 1)], "go backwards, to 10"),
     ],
 )

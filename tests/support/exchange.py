@@ -1,11 +1,17 @@
 """Small runs to export, and logs to import."""
 
 import io
+import json
 from pathlib import Path
 
 import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
 
-from tui_rl.exchange import importing, table
+from tui_rl.exchange import table
+from tui_rl.exchange.importing.choices import Choices
+from tui_rl.exchange.importing.reader import Reader
 from tui_rl.experiment import Experiment
 from tui_rl.runs.model import FINISHED, Configuration, Header, Record
 from tui_rl.runs.series import Table
@@ -48,9 +54,13 @@ def content(config):
     return streaming.loads(b"".join(document.encode_configuration(config)))
 
 
-def read(path):
+def read(path, **choices):
     """Import, and check that each run would come back from its file as it is."""
-    records = importing.read(path)
+    reader = Reader(path, Choices.of(**choices))
+    reader.look(final=True)
+    for problem in reader.problems:
+        raise problem
+    records = reader.records()
     for record in records:
         back = document.decode(streaming.loads(b"".join(document.encode(record))))
         assert (back.header, back.details) == (record.header, record.details)
@@ -58,9 +68,9 @@ def read(path):
     return records
 
 
-def imported(folder, text, name="log.csv"):
+def imported(folder, text, name="log.csv", **choices):
     (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read(folder / name)
+    return read(folder / name, **choices)
 
 
 def exported(*records):
@@ -77,3 +87,28 @@ def points(config, metric, axis="step", trial=0):
     """A series' positions on an axis, each with its value."""
     places = config.table_of(metric).positions(axis, trial)
     return list(zip(places.tolist(), config.series(metric, trial).tolist(), strict=True))
+
+
+def write(path, text, mode="w"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open(mode + "b") as file:
+        file.write(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def write_monitor(path, rows, start=100, env="Mine-v0"):
+    return write(path, f"#{json.dumps({'t_start': start, 'env_id': env})}\nr,l,t\n{rows}")
+
+
+def write_log(path, logged, as_tensors=False):
+    """Each point is an event, or a tag, a step and a value. A step takes a tenth of a second."""
+    writer = RecordWriter(content := io.BytesIO())
+    writer.write(Event(wall_time=1000, file_version="brain.Event:2").SerializeToString())
+    for event in logged:
+        if not isinstance(event, Event):
+            tag, step, value = event
+            event = Event(wall_time=1000 + step / 10, step=step)
+            given = {"tensor": make_tensor_proto(value)} if as_tensors else {"simple_value": value}
+            event.summary.value.add(tag=tag, **given)
+        writer.write(event.SerializeToString())
+    return write(path, content.getvalue())

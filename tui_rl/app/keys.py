@@ -191,6 +191,9 @@ RUN_LIST_KEYS = [
         "R", "screen.request('resume')", "Resume", "Resume the run, or raise its budget", show=True
     ),
     key("i", "screen.import", "Import", "Import another tool's log, or a CSV", show=True),
+    key(
+        "w", "screen.watch", "Watch", "Follow a log as it grows, beside the marked runs", show=True
+    ),
     key("o", "screen.request('export')", "Export", "Export the run, or the marked ones", show=True),
 ]
 CLEAR_KEY = key("escape", "clear", "Clear", "Clear the filter and the marks")

@@ -13,12 +13,13 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.command import CommandPalette
 from textual.filter import LineFilter
+from textual.message import Message
 from textual.reactive import var
 from textual.screen import ModalScreen, Screen
 
 from tui_rl import studies
 from tui_rl.api import read_study
-from tui_rl.app import messages
+from tui_rl.app import logs, messages
 from tui_rl.app.help import help_text
 from tui_rl.app.key_queue import KeyQueue
 from tui_rl.app.keys import GLOBAL_KEYS
@@ -43,6 +44,7 @@ from tui_rl.runs.storage.store import Store
 from tui_rl.views.text import plain, plural
 
 if TYPE_CHECKING:
+    from tui_rl.exchange.importing.watch import Watch
     from tui_rl.execution.session import Session
 
 STATUS_EVERY = 0.5
@@ -69,15 +71,17 @@ class TuiRlApp(App[bool]):
         code: Sequence[Path] = (),
         replay: Path | None = None,
         attach: Path | None = None,
+        watch: "Watch | None" = None,
+        beside: Sequence[Path] = (),
         ascii: bool = False,
     ) -> None:
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.queue, self.key_queue, self.preferences = queue, KeyQueue(self), Preferences.load()
         self.key_words: dict[str, str] = {}  # for the key bar
         self._run_actions = RunActions(self, queue, self.preferences.form)
-        self._opening = (
-            messages.OpenRuns([path], bool(replay)) if (path := replay or attach) else None
-        )
+        self._opening: Message | None = messages.OpenWatch(watch, beside) if watch else None
+        if path := replay or attach:
+            self._opening = messages.OpenRuns([path], bool(replay))
         self._waiting_for: list[str] = []
         self._just_started: Path | None = None  # since the list of runs was last on the screen
         self._ascii_filter = AsciiFilter()
@@ -264,10 +268,18 @@ class TuiRlApp(App[bool]):
 
     @task(holds_keys=True)
     async def on_open_runs(self, message: messages.OpenRuns) -> None:
-        origins = [self.queue.session_of(path) or path for path in message.paths]
+        origins = [self.queue.origin_of(path) for path in message.paths]
         with waiting(self, "opening…"):
             sources = await in_thread(lambda: [RunSource(origin) for origin in origins])
         await self.push_screen(ViewerScreen(sources, message.play))
+
+    @task()
+    async def on_open_watch(self, message: messages.OpenWatch) -> None:
+        self.queue.follow(message.watch)
+        origins, beside = [self.queue.origin_of(path) for path in message.beside], []
+        with showing_errors(self):
+            beside = await in_thread(lambda: [RunSource(origin) for origin in origins])
+        await logs.show_watch(self, message.watch, beside)
 
     @task()
     async def on_run_action(self, request: messages.RunAction) -> None:
@@ -287,9 +299,13 @@ class TuiRlApp(App[bool]):
         sources = self.dashboard.sources if self.dashboard else []
         return [source.record.path for source in sources if source.is_live and source.record.path]
 
+    def _shown_watches(self) -> "list[Watch]":
+        sources = self.dashboard.sources if self.dashboard else []
+        return [source.watch for source in sources if source.watch and source.is_live]
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "stop":
-            return bool(self.queue.working or self._shown_in_training())
+            return bool(self.queue.working or self._shown_in_training() or self._shown_watches())
         if isinstance(self.screen, ModalScreen):
             return action in ("quit", "interrupt", "focus_next", "focus_previous")
         return bool(self.queue.working) if action == "pause" else True
@@ -308,9 +324,11 @@ class TuiRlApp(App[bool]):
 
     @task(holds_keys=True)
     async def action_stop(self) -> None:
+        for watch in (watches := self._shown_watches()):
+            watch.stop()
         for path in (shown := self._shown_in_training()):
             await in_thread(self.queue.stop, path)
-        if not shown and self.queue.working:
+        if not (shown or watches) and self.queue.working:
             self.queue.working[0].stop()
 
     def action_pause(self) -> None:

@@ -16,6 +16,7 @@ from tui_rl.views.shown import Shown
 from tui_rl.views.view import View
 
 if TYPE_CHECKING:
+    from tui_rl.exchange.importing.watch import Watch
     from tui_rl.execution.session import Session
 
 RunActionName = Literal["evaluate", "evaluate_best", "confirm", "resume", "load", "copy", "export"]
@@ -38,6 +39,14 @@ class StartStudy(Message):
 class OpenRuns(Message):
     paths: Sequence[Path]
     play: bool = False
+
+
+@dataclass(repr=False)
+class OpenWatch(Message):
+    """Go on with a watch that has had its first look, and show it beside these runs."""
+
+    watch: "Watch"
+    beside: Sequence[Path] = ()
 
 
 @dataclass(repr=False)

@@ -17,6 +17,7 @@ from tui_rl.runs.storage import journal, store
 from tui_rl.runs.storage.store import Store
 
 if TYPE_CHECKING:  # importing the training code would delay the first frame
+    from tui_rl.exchange.importing.watch import Watch, WatchedRun
     from tui_rl.execution.session import Session
 
 HANDOVER_WAIT = 10.0
@@ -36,6 +37,7 @@ class RunQueue:
     ) -> None:
         self.store, self.jobs, self.cluster = folder, jobs, cluster
         self.sessions = [] if sessions is None else sessions
+        self.watches: list[Watch] = []
         self.compiling: str | None = None  # the algorithm that is being compiled ahead of its run
         self._compiled: set[tuple[str, str]] = set()
         self._starter = ThreadPoolExecutor(1)
@@ -60,6 +62,15 @@ class RunQueue:
 
     def session_of(self, path: Path) -> "Session | None":
         return next((session for session in self.working if session.record.path == path), None)
+
+    def origin_of(self, path: Path) -> "Session | WatchedRun | Path":
+        """What has the run's latest results."""
+        watched = (run for watch in self.watches if not watch.ended.is_set() for run in watch.runs)
+        return self.session_of(path) or next((r for r in watched if r.record.path == path), path)
+
+    def follow(self, watch: "Watch") -> None:
+        self.watches = [*(other for other in self.watches if not other.ended.is_set()), watch]
+        watch.start()
 
     def _add(self, make: "Callable[[Any, Any], Session]") -> "Session":
         from tui_rl.execution import launch
@@ -152,6 +163,9 @@ class RunQueue:
     def close(self, leave_running: bool) -> bool:
         """Wait for the work to end, or hand it to another process. Return whether it did."""
         self._starter.shutdown()
+        for watch in self.watches:
+            watch.stop()
+            watch.ended.wait()
         self.store.trash.tidy(closing=True)
         handed_over = self.continuing if leave_running else []
         if leave_running:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tui_rl.cli import saved, training
+from tui_rl.cli import logs, saved, training
 from tui_rl.cli.options import Ascii, Code, Folder, Jobs
 from tui_rl.errors import InputError
 from tui_rl.version import __version__
@@ -46,7 +46,8 @@ for command in (
     saved.stop,
     saved.evaluate,
     saved.export,
-    saved.import_,
+    logs.import_,
+    logs.watch,
     training.algorithms,
     training.new,
 ):

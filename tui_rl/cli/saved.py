@@ -291,22 +291,3 @@ def export(
         output.print_json({"path": str(path.absolute()), "runs": [r.header.id for r in records]})
     else:
         output.say(f"Wrote {path}")
-
-
-def import_(
-    path: Annotated[Path, typer.Argument(help="A CSV, a TensorBoard file, or a folder of logs.")],
-    name: o.Name = None,
-    dir: o.Folder = None,
-    json: o.Json = False,
-) -> None:
-    """Save another tool's log as a run.
-
-    \b
-    Examples:
-      tui-rl import logs/monitor.csv
-      tui-rl import logs/ppo/CartPole-v1_1
-    """
-    from tui_rl.api import import_runs
-    from tui_rl.cli import output
-
-    output.print_outcome([run.record for run in import_runs(path, name=name, dir=dir)], json)

@@ -13,7 +13,7 @@ def portable(record: Record) -> Record:
     """Its results as of now, without its notes, code and replays."""
     status = "stopped" if record.header.status in UNDER_WAY else record.header.status
     return Record(
-        replace(record.header, status=status, pid=None, notes="", settings={}),
+        replace(record.header, status=status, pid=None, notes="", settings={}, source=None),
         replace(record.experiment, grids=[], defaults={}),
         Details(scores=record.details.scores, log_settings=record.details.log_settings),
         list(map(_results, record.configs[:])),

@@ -51,6 +51,7 @@ class Header:
     starred: bool = False
     group: str | None = None  # shared by the pokes of one sitting
     parent: Parent | None = None
+    source: str | None = None  # the log that it was imported from; importing that again updates it
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
     status: Status = "queued"
     pid: Whole | None = field(default_factory=os.getpid)
@@ -78,6 +79,8 @@ class Details:
     search_complete: bool = False  # whether a search has drawn all its configurations
     search_outdated: bool = False  # TPE chose them under another budget or timeline
     imported_from: str | None = None  # the kind of log, if another tool trained it
+    import_summary: str = ""  # what was taken for what
+    import_options: dict[str, Any] = field(default_factory=dict)  # they hold for the next import
     sources: dict[str, str] = field(default_factory=dict)  # the user's code, by its file's path
     folder: str | None = None  # where it was launched, if it names a module that is found there
     commit: str | None = None  # of the git repository that holds that code

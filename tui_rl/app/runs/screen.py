@@ -11,11 +11,12 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
 
-from tui_rl.api import import_runs
+from tui_rl.api import watch_of
+from tui_rl.app import logs
 from tui_rl.app.keys import CLEAR_KEY, RUN_LIST_KEYS
-from tui_rl.app.messages import OpenRuns, RunAction, RunActionName
+from tui_rl.app.messages import OpenRuns, OpenWatch, RunAction, RunActionName
 from tui_rl.app.runs.details import RunDetails
-from tui_rl.app.tasks import in_thread, showing_errors, task, tell, waiting
+from tui_rl.app.tasks import in_thread, showing_errors, task, tell
 from tui_rl.app.widgets.bars import KeyBar, TopBar
 from tui_rl.app.widgets.dialogs import Prompt, TextInput
 from tui_rl.app.widgets.table import TableView
@@ -230,8 +231,15 @@ class RunsScreen(Screen[None]):
 
     @task()
     async def action_import(self) -> None:
-        prompt = Prompt("Import", "A CSV, a TensorBoard event file, or a folder of logs:")
-        if source := await self.app.push_screen_wait(prompt):
-            with waiting(self, "importing…"):
-                runs = await in_thread(import_runs, source, dir=self._store.folder)
-            await self._read(runs[0].path)
+        importer = await logs.ask_for_log(self.app, "Import", self._store.folder)
+        if importer and await logs.read_asking(self.app, importer, importer.import_once):
+            await self._read(importer.records[0].path)
+            for record in importer.records:
+                tell(self, record.details.import_summary, logs.SUMMARY_SECONDS)
+
+    @task()
+    async def action_watch(self) -> None:
+        if importer := await logs.ask_for_log(self.app, "Watch", self._store.folder):
+            own = [record.path for record in importer.records]
+            if await logs.read_asking(self.app, importer, (watch := watch_of(importer)).begin):
+                self.post_message(OpenWatch(watch, [p for p in self.marked if p not in own]))

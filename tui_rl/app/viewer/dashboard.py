@@ -45,6 +45,13 @@ SIDE_CHART_WIDTH = 50
 REPLAY_ACTIONS = ("play", "scrub(1)", "step(1)", "speed(1)", "watch")
 
 
+def _same(one: Shown, other: Shown) -> bool:
+    """A watched log's configurations are made anew as it grows."""
+    if one.record.header.source and one.record.header.id == other.record.header.id:
+        return one.label == other.label
+    return one.config is other.config
+
+
 class Dashboard(Vertical, can_focus=True, can_focus_children=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         REPLAY_KEYS[0],
@@ -181,7 +188,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
 
     def _tick(self) -> None:
         sources = self.sources
-        reads_files = any(source.is_live and not source.session for source in sources)
+        reads_files = any(source.reads_file for source in sources)
         self._poller.request(lambda: [source.poll() for source in sources], slow=reads_files)
 
     def _advance(self, _: object) -> None:
@@ -212,9 +219,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             for records in (self.records, self.earlier_pokes)
         ]
         if listed != self._listed:  # labels follow the configurations and their timelines
-            chosen = self.chosen.config if self.chosen else None
+            chosen = self.chosen
             self._listed, self.shown = listed, shown_of(self.records, self.earlier_pokes)
-            self.chosen = next((one for one in self.shown if one.config is chosen), None)
+            self.chosen = chosen and next((one for one in self.shown if _same(one, chosen)), None)
 
     def update(self, view: View | None = None) -> None:
         """Redraw what has changed."""

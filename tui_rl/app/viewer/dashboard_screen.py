@@ -68,6 +68,11 @@ class DashboardScreen(Screen[None]):
         return self._steered if self._steered in self.dashboard.sources else None
 
     @property
+    def _steerable(self) -> RunSource | None:
+        live = (source for source in self.dashboard.sources[::-1] if source.is_live)
+        return next((source for source in live if not source.record.details.imported_from), None)
+
+    @property
     def is_changing(self) -> bool:
         """Whether a nudge forks or steers."""
         return bool(self._target and (self.steered or self.dashboard.point))
@@ -198,7 +203,7 @@ class DashboardScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "steer":
-            return self.dashboard.is_live or bool(self.steered)
+            return bool(self._steerable or self.steered)
         return bool(self._target) if action == "fork" else True
 
     def action_fork(self) -> None:
@@ -213,7 +218,7 @@ class DashboardScreen(Screen[None]):
     def action_steer(self) -> None:
         if self.steered:
             return self.stop_changing()
-        self._steered = next((s for s in self.dashboard.sources[::-1] if s.is_live), None)
+        self._steered = self._steerable
         self._open_change_form()
 
     def action_poke(self, direction: int) -> None:

@@ -1,5 +1,6 @@
 """What a reader finds, and putting it together into configurations and runs."""
 
+import copy
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,10 +10,18 @@ import numpy as np
 from tui_rl import limits
 from tui_rl.arrays import Floats
 from tui_rl.errors import InputError, quoted
-from tui_rl.exchange.importing import bounds
+from tui_rl.exchange.importing import bounds, names
 from tui_rl.exchange.importing.names import EVALUATION
 from tui_rl.experiment import Experiment
-from tui_rl.runs.model import TRIAL_STATUSES, Configuration, Details, Header, Record, TrialStatus
+from tui_rl.runs.model import (
+    MOST_NOTES,
+    TRIAL_STATUSES,
+    Configuration,
+    Details,
+    Header,
+    Record,
+    TrialStatus,
+)
 from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score
 from tui_rl.runs.series import AXES, EPISODE_TABLE, STEP_TABLE, Axis, Table
 
@@ -40,18 +49,33 @@ class Origin:
 @dataclass
 class LoggedTrial:
     origin: Origin
-    seed: int
+    seed: int | None  # if the log names it
     tables: dict[str, Columns]
     seconds: Floats | None = None  # when each reward was written
     status: TrialStatus = "finished"
+    name: str = ""  # what tells it from the other trainings in its log
+    reward: str | None = None  # the log's name for it
+    offered: list[str] = field(default_factory=list)  # the log's columns or tags
+    reading: str = ""  # what was taken for what
+    notes: list[str] = field(default_factory=list)
+
+    def table_with(self, series: str) -> str | None:
+        found = (k for k, table in self.tables.items() if np.isfinite(table.get(series, ())).any())
+        return next(found, None)
 
     def add_series(self, other: "LoggedTrial") -> None:
         """Take in what another file logged of the same trial by step, unless it is here already."""
-        known = {name for columns in self.tables.values() for name in columns} - {"step"}
-        for name, columns in other.tables.items():
-            new = {k: values for k, values in columns.items() if k not in known and k != "episode"}
-            if "step" in new and len(new) > 1:
-                self.tables[STEP_TABLE if name == EPISODE_TABLE else name] = new
+        known = {name for columns in self.tables.values() for name in columns} | {*AXES}
+        for columns in other.tables.values():
+            for series, values in columns.items() if "step" in columns else ():
+                name = names.plain(other.reward or series) if series == "reward" else series
+                if name not in known and len(known) < limits.METRICS:
+                    known.add(name)
+                    self.tables[table_by_step(name)] = {name: values, "step": columns["step"]}
+        self.notes, self.offered = self.notes + other.notes, self.offered + other.offered
+        self.reading += f", with the series of its {other.origin.kind.split()[-1]}"
+        self.origin.env = self.origin.env or other.origin.env
+        self.origin.settings = other.origin.settings | self.origin.settings
 
 
 def table_by_step(series: str) -> str:
@@ -59,30 +83,56 @@ def table_by_step(series: str) -> str:
     return {"reward": STEP_TABLE, EVALUATION: "evaluations"}.get(series, f"{STEP_TABLE}/{series}")
 
 
-def records(trials: list[LoggedTrial], exports: list[Record], name: str) -> list[Record]:
-    """As few runs as can be: they are joined wherever that changes no score."""
-    bounds.check(len(trials), limits.TRIALS, "trials")
-    by_config = defaultdict(list)
-    for trial in trials:
-        origin = trial.origin
-        by_config[origin.env, origin.algorithm, *origin.labels.items()].append(trial)
-    bounds.check(len(by_config), limits.CONFIGURATIONS, "configurations")
+class Assembler:
+    """Remembers its last configurations, so that those whose logs have not grown cost nothing."""
 
-    alike, values = defaultdict(list), 0  # runs, each with the labels that tell it from the rest
-    for record in exports:
-        alike[_scoring(record)].append((record, {"run": record.header.id}))
-    for logged in by_config.values():
-        config = _configuration(sorted(logged, key=lambda trial: trial.seed))
-        values += sum(table.values.size for table in config.tables.values())
-        bounds.check(values, bounds.VALUES, "values")
-        if scores := _scores(config, logged[0].origin):
-            header = Header(name=name, status="finished", train_seconds=float(config.seconds.max()))
-            details = Details(scores=scores, imported_from=logged[0].origin.kind)
-            record = Record(header, Experiment(grids=[]), details, [config])
-            alike[_scoring(record)].append((record, logged[0].origin.labels))
-    if not alike:
-        raise InputError("found no episode with a reward.")
-    return [_joined(runs, name, only=len(alike) == 1) for runs in alike.values()]
+    def __init__(self) -> None:
+        self._made: dict[str, tuple[Configuration, list[LoggedTrial]]] = {}
+
+    def records(self, trials: list[LoggedTrial], exports: list[Record], name: str) -> list[Record]:
+        """As few runs as can be: they are joined wherever that changes no score."""
+        bounds.check(len(trials), limits.TRIALS, "trials")
+        by_config = defaultdict(list)
+        for trial in trials:
+            by_config[configuration_key(trial)].append(trial)
+        bounds.check(len(by_config), limits.CONFIGURATIONS, "configurations")
+
+        alike, values = defaultdict(list), 0  # runs, each with the labels that tell it apart
+        for record in exports:
+            own = replace(record, configs=list(map(_relabellable, record.configs)))
+            alike[_scoring(record)].append((own, {"run": record.header.id}))
+        before, self._made = self._made, {}
+        for key, logged in by_config.items():
+            logged.sort(key=lambda trial: trial.seed or 0)
+            key += repr([(trial.seed, id(trial.tables), trial.notes) for trial in logged])
+            config, _ = self._made[key] = before.get(key) or (_configuration(logged), logged)
+            values += sum(table.values.size for table in config.tables.values())
+            bounds.check(values, bounds.VALUES, "values")
+            if scores := _scores(config, origin := logged[0].origin):
+                seconds = float(config.seconds.max())
+                header = Header(name=name, status="finished", train_seconds=seconds)
+                details = Details(scores=scores, imported_from=origin.kind)
+                record = Record(header, Experiment(grids=[]), details, [_relabellable(config)])
+                alike[_scoring(record)].append((record, origin.labels))
+        if not alike:
+            raise InputError("found no episode with a reward.")
+        return [_joined(runs, name, only=len(alike) == 1) for runs in alike.values()]
+
+
+def configuration_key(trial: LoggedTrial) -> str:
+    """The same for trials that are seeds of one configuration, with their rewards on one axis."""
+    origin = trial.origin
+    key = [origin.env, origin.algorithm, origin.labels]
+    if origin.exported:
+        return repr(key)
+    axes = [(name, "step" in own) for name, own in trial.tables.items() if "reward" in own]
+    return repr([*key, sorted(origin.settings.items()), axes])
+
+
+def _relabellable(config: Configuration) -> Configuration:
+    twin = copy.copy(config)
+    twin.settings = dict(config.settings)
+    return twin
 
 
 def _scores(config: Configuration, origin: Origin) -> list[Score]:
@@ -108,7 +158,7 @@ def _joined(parts: list[tuple[Record, dict[str, str]]], name: str, only: bool) -
         _tell_apart(configs, [labels for record, labels in parts for _ in record.configs])
     envs = list(dict.fromkeys(config.env for config in configs))
     header = Header(
-        name=_printable(name if only else " ".join([name, *envs])) or "imported",
+        name=printable(name if only else " ".join([name, *envs])) or "imported",
         status=first.header.status,
         pid=None,
         error=first.header.error,
@@ -134,18 +184,20 @@ def _tell_apart(configs: list[Configuration], labels: list[dict[str, str]]) -> N
         texts = [own.get(name) for own in labels]
         if kinds(texts) > kinds([None] * len(configs)):
             for config, text in zip(configs, texts, strict=True):
-                config.settings[name] = _printable(text or "")
+                config.settings[name] = printable(text or "")
 
 
 def _configuration(trials: list[LoggedTrial]) -> Configuration:
-    origin, seeds = trials[0].origin, [trial.seed for trial in trials]
-    algorithm, env = _printable(origin.algorithm), _printable(origin.env) or "unknown"
+    origin, seeds = trials[0].origin, [trial.seed or 0 for trial in trials]
+    algorithm, env = printable(origin.algorithm), printable(origin.env) or "unknown"
     if len(set(seeds)) < len(seeds):
         raise InputError(f"it holds a trial of {quoted(algorithm)} twice. Remove one copy.")
     config = Configuration(
         algorithm=algorithm, env=env, settings=origin.settings, seeds=seeds, tables=_tables(trials)
     )
     config.backend, config.threshold = "imported", _threshold(env)
+    notes = (f"Seed {t.seed}: " * (len(trials) > 1) + note for t in trials for note in t.notes)
+    config.notes = list(dict.fromkeys(notes))[:MOST_NOTES]
     bounds.check(len(config.metrics), limits.METRICS, "metrics")
     for place, trial in enumerate(trials):
         config.episodes[place] = _furthest(config, "episode", place)
@@ -156,16 +208,22 @@ def _configuration(trials: list[LoggedTrial]) -> Configuration:
     return config
 
 
-def _tables(trials: list[LoggedTrial]) -> dict[str, Table]:
+def _same_homes(trials: list[LoggedTrial]) -> list[dict[str, Columns]]:
+    """A series that any trial logs at steps of its own is apart in them all."""
     apart = {name for trial in trials for name in trial.tables}
-    for trial in trials:  # a series that any trial logs at steps of its own is apart in them all
-        main, lacking = next(iter(trial.tables.values()), {}), apart - trial.tables.keys()
-        for name in [k for k in main if lacking and table_by_step(k) in lacking]:
+    found = [{name: dict(columns) for name, columns in t.tables.items()} for t in trials]
+    for tables in found:
+        main, lacking = next(iter(tables.values()), {}), apart - tables.keys()
+        for name in [k for k in main if lacking and table_by_step(k) in lacking and k != "reward"]:
             steps = main.get("step", np.full(len(main[name]), np.nan))
-            trial.tables[table_by_step(name)] = {name: main.pop(name), "step": steps}
-    tables = {}
-    for name in dict.fromkeys(name for trial in trials for name in trial.tables):
-        parts = [trial.tables.get(name, {}) for trial in trials]
+            tables[table_by_step(name)] = {name: main.pop(name), "step": steps}
+    return found
+
+
+def _tables(trials: list[LoggedTrial]) -> dict[str, Table]:
+    tables, by_trial = {}, _same_homes(trials)
+    for name in dict.fromkeys(name for own in by_trial for name in own):
+        parts = [own.get(name, {}) for own in by_trial]
         # A column that is blank throughout belongs to some other configuration.
         columns = dict.fromkeys(k for part in parts for k in part if np.isfinite(part[k]).any())
         if columns.keys() - AXES:
@@ -225,6 +283,6 @@ def _threshold(env: str) -> float | None:
     return None if spec is None or spec.reward_threshold is None else float(spec.reward_threshold)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A file's name can hold bytes that are not text, and a log anything at all."""
     return "".join(c if c.isprintable() else "?" for c in text.strip()[: limits.NAME_LENGTH])

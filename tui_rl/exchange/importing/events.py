@@ -1,136 +1,172 @@
-"""TensorBoard event files. Those in one folder are one trial, which was restarted."""
+"""TensorBoard event files. A trainer opens another in the same folder each time that it starts."""
 
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto import types_pb2
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
-from tui_rl import limits
 from tui_rl.arrays import Floats
-from tui_rl.errors import InputError, quoted
-from tui_rl.exchange.importing import bounds, names
-from tui_rl.exchange.importing.assemble import LoggedTrial, Origin, table_by_step
+from tui_rl.errors import InputError
+from tui_rl.exchange.importing import bounds, hyperparameters, restarts
+from tui_rl.exchange.importing.assemble import LoggedTrial, Origin
+from tui_rl.exchange.importing.choices import Choices
 from tui_rl.exchange.importing.exported import setting_value
-from tui_rl.exchange.importing.sources import blaming, opened
-from tui_rl.exchange.table import METRIC_PREFIX
+from tui_rl.exchange.importing.sources import GrowingFile, blaming
+from tui_rl.exchange.importing.tagged import Points, trial_of
 from tui_rl.exchange.tensorboard import ABOUT_TAG, SIZE, About, checksum
-from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.runs.storage import document
 from tui_rl.runs.storage.streaming import dumps, loads
 
 CHECKSUM_BYTES = 4
+HEAD = SIZE.size + CHECKSUM_BYTES
 FLOAT_TYPES = {types_pb2.DT_FLOAT: "<f4", types_pb2.DT_DOUBLE: "<f8"}
 
 
-class Points(NamedTuple):
-    steps: Floats
-    times: Floats
-    values: Floats
+class Stretch:
+    """Scalars that one writer logged in a row. `purge_step` says which earlier ones they void."""
+
+    def __init__(self, purge_step: int | None = None) -> None:
+        self.purge_step = purge_step
+        self.scalars: dict[str, array[float]] = defaultdict(
+            partial(array, "d")
+        )  # `Points`, in turn
 
 
-class EventLog:
-    """The scalars and texts of one trial's files."""
+class EventFile(GrowingFile):
+    """TensorBoard's own loader would stop at damage without a word, as if the run ended there."""
 
-    def __init__(self) -> None:
+    def _begin(self) -> None:
         self.start = math.nan
-        self.texts: dict[str, bytes] = {}
-        self.scalars: dict[str, array[float]] = defaultdict(lambda: array("d"))  # `Points`, in turn
-        self.restarts: list[dict[str, int]] = []  # for each file, the points that came before it
+        self.stretches = [Stretch()]
+        self.about: About | None = None  # if we exported it
+        self.settings: dict[str, Any] = {}
+        self._has_hparams = False
+        self._unparsed, self._position = bytearray(), 0
 
-    def begin_file(self) -> None:
-        self.restarts.append({tag: len(numbers) // 3 for tag, numbers in self.scalars.items()})
+    def _take(self, block: bytes, more: bool) -> None:
+        buffer, at = self._unparsed, 0
+        buffer += block
+        while at + HEAD <= len(buffer):
+            head = bytes(buffer[at : at + HEAD])
+            (size,) = SIZE.unpack_from(head)
+            if head[SIZE.size :] != checksum(head[: SIZE.size]) or size > bounds.BYTES:
+                raise _damage(self._position + at)
+            if (end := at + HEAD + size) + CHECKSUM_BYTES > len(buffer):
+                break  # its trainer is still writing this record, or was killed
+            data = bytes(buffer[at + HEAD : end])
+            try:
+                if buffer[end : end + CHECKSUM_BYTES] != checksum(data):
+                    raise DecodeError
+                self._add(Event.FromString(data))
+            except DecodeError:
+                raise _damage(self._position + at) from None
+            at = end + CHECKSUM_BYTES
+        del buffer[:at]
+        self._position += at
 
-    def add(self, event: Event) -> None:
+    def _add(self, event: Event) -> None:
         step, time = event.step, event.wall_time
         if math.isnan(self.start):
             self.start = time
+        if event.HasField("session_log") and event.session_log.status == SessionLog.START:
+            self.stretches.append(Stretch(purge_step=step))
         for value in event.summary.value:
-            if (number := _scalar(value)) is not None:
-                self.scalars[value.tag].extend((step, time, number))
+            if value.tag.startswith("_hparams_/"):
+                data = HParamsPluginData.FromString(value.metadata.plugin_data.content)
+                for name, given in data.session_start_info.hparams.items():
+                    self.settings[name] = getattr(given, given.WhichOneof("kind") or "string_value")
+                self._has_hparams = True
+            elif (number := _scalar(value)) is not None:
+                self.stretches[-1].scalars[value.tag].extend((step, time, number))
+                self.rows += 1
             elif value.metadata.plugin_data.plugin_name == "text":
-                self.texts[value.tag] = b"".join(value.tensor.string_val)
+                text = b"".join(value.tensor.string_val)
+                if value.tag == ABOUT_TAG:
+                    self.about = document.validate(About, loads(text))
+                else:
+                    self.settings |= hyperparameters.in_text(
+                        value.tag, text.decode(errors="replace")
+                    )
 
-    def points(self, tag: str) -> Points:
-        """A restart replaces what was logged from its first step on."""
-        steps, times, values = np.asarray(self.scalars[tag]).reshape(-1, 3).T
-        kept = np.ones(len(steps), bool)
-        for first in {before.get(tag, 0) for before in self.restarts} - {len(steps)}:
-            kept[:first] &= steps[:first] < steps[first]
-        return Points(steps[kept], times[kept] - self.start, _tidy(values[kept]))
+    @property
+    def is_summary(self) -> bool:
+        """`add_hparams` writes a file with the settings, and one final value for each metric."""
+        return self._has_hparams and self.rows == len(self.stretches[-1].scalars)
 
-
-def read(files: list[Path]) -> list[LoggedTrial]:
-    log = EventLog()
-    for path in files:  # their names sort by the time at which they were created
-        log.begin_file()
-        with opened(path) as file:
-            for event in _events(file):
-                log.add(event)
-    with blaming(files[0] if len(files) == 1 else files[0].parent):
-        return [_trial(log)]
+    def latest(self, name: str) -> float | None:
+        numbers = self.stretches[-1].scalars.get(name)
+        return numbers[-1] if numbers else None
 
 
-def _trial(log: EventLog) -> LoggedTrial:
-    """It may have no reward: losses are often logged apart from it."""
-    tags = list(log.scalars)
-    reward = names.find_reward(tags)
-    length = names.find("length", tags) if reward and not names.is_mean(reward) else None
-    ours = names.series_names(reward, length, set(tags) - {reward, length})
-    trial = LoggedTrial(Origin("TensorBoard"), 0, {})
-    if ABOUT_TAG in log.texts:
-        about = document.validate(About, loads(log.texts[ABOUT_TAG]))
+@dataclass
+class Training:
+    start: float
+    about: About | None
+    settings: dict[str, Any] = field(default_factory=dict)
+    logged: dict[str, Points] = field(default_factory=dict)
+    replaced: int = 0  # the most rows that any tag has lost
+
+    def is_started_afresh_by(self, stretch: Stretch) -> bool:
+        firsts = {tag: numbers[0] for tag, numbers in stretch.scalars.items()}
+        shared = [
+            (p.steps, firsts[t]) for t, p in self.logged.items() if t in firsts and len(p.steps)
+        ]
+        afresh = sum(restarts.is_afresh(*pair) for pair in shared)
+        return stretch.purge_step is None and afresh > 0 and 2 * afresh >= len(shared)
+
+    def add(self, stretch: Stretch) -> None:
+        """It replaces what was logged from its own first step on."""
+        ends = {} if stretch.purge_step is None else dict.fromkeys(self.logged, stretch.purge_step)
+        firsts = {tag: own[0] for tag, own in stretch.scalars.items() if tag in self.logged}
+        losses = [0]
+        for tag, end in (firsts | ends).items():
+            kept = self.logged[tag].steps < min(end, firsts.get(tag, end))
+            self.logged[tag] = self.logged[tag].at(kept)
+            losses.append(int((~kept).sum()))
+        self.replaced += max(losses)
+        for tag, numbers in stretch.scalars.items():
+            steps, times, values = np.array(numbers).reshape(-1, 3).T
+            parts = [self.logged[tag]] if tag in self.logged else []
+            parts.append(Points(steps, times - self.start, _tidy(values)))
+            self.logged[tag] = Points(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def read(files: list[EventFile], choices: Choices) -> list[LoggedTrial]:
+    """The files' names sort by the time at which they were created."""
+    trainings = [Training(files[0].start, files[0].about)]
+    for file in files:
+        for stretch in () if file.is_summary else file.stretches:
+            if trainings[-1].is_started_afresh_by(stretch):
+                trainings.append(Training(file.start, file.about))
+            trainings[-1].add(stretch)
+        if file.rows or not trainings[-1].logged or file.is_summary:  # else it may be the next's
+            trainings[-1].settings |= file.settings
+    with blaming(files[0].path if len(files) == 1 else files[0].path.parent):
+        trials = [_trial(training, choices) for training in trainings]
+    for place, trial in enumerate(trials if len(trials) > 1 else (), 1):
+        trial.name = f"#{place}"
+    return trials
+
+
+def _trial(training: Training, choices: Choices) -> LoggedTrial:
+    if about := training.about:
         settings = {name: setting_value(value) for name, value in about.settings.items()}
         labels = {"run": about.run, "config": about.config}
         origin = Origin("tui-rl TensorBoard", about.env, about.algorithm, labels, settings)
-        trial = LoggedTrial(origin, about.seed, {}, status=about.status)
-        ours = {tag: tag.removeprefix(METRIC_PREFIX) for tag in ours}
-        length = None if about.averaged else length
-
-    main: dict[str, Floats] = {}
-    if reward:
-        main["step"], trial.seconds, _ = log.points(reward)
-        if (falls := np.diff(main["step"], prepend=0) < 0).any():
-            raise InputError(
-                f"the steps of {quoted(reward)} go backwards, to "
-                f"{main['step'][falls.argmax()]:,.0f}. Log each run to a folder of its own."
-            )
-        episodic = length or names.is_episodic(reward)
-        trial.tables[EPISODE_TABLE if episodic else table_by_step(ours[reward])] = main
-    for tag, name in list(ours.items())[: limits.METRICS]:
-        steps, _, values = log.points(tag)
-        beside = name != names.EVALUATION and np.array_equal(steps, main.get("step", ()))
-        if beside or tag == reward:
-            main[name] = values
-        else:
-            order = np.argsort(steps, kind="stable")
-            trial.tables[table_by_step(name)] = {name: values[order], "step": steps[order]}
+        trial = trial_of(origin, training.logged, Choices(), means=about.averaged)
+        trial.seed, trial.status = about.seed, about.status
+        return trial
+    trial = trial_of(Origin("TensorBoard", settings=training.settings), training.logged, choices)
+    trial.notes += [restarts.note(training.replaced)] * bool(training.replaced)
     return trial
-
-
-def _events(file: BinaryIO) -> Iterator[Event]:
-    """TensorBoard's own loader would stop at damage without a word, as if the run ended there."""
-    position = 0
-    while len(head := file.read(SIZE.size + CHECKSUM_BYTES)) == SIZE.size + CHECKSUM_BYTES:
-        (size,) = SIZE.unpack_from(head)
-        if head[SIZE.size :] != checksum(head[: SIZE.size]) or size > bounds.BYTES:
-            raise _damage(position)
-        data, ending = file.read(size), file.read(CHECKSUM_BYTES)
-        if len(ending) < CHECKSUM_BYTES:
-            return  # its run is still writing this record, or was killed
-        if ending != checksum(data):
-            raise _damage(position)
-        try:
-            yield Event.FromString(data)
-        except DecodeError:
-            raise _damage(position) from None
-        position += len(head) + size + CHECKSUM_BYTES
 
 
 def _damage(position: int) -> InputError:

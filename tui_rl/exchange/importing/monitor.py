@@ -1,26 +1,37 @@
 """Stable-Baselines3's monitor files: an episode to a row, and a file for each env of a run."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
 from tui_rl import limits
-from tui_rl.arrays import Floats
+from tui_rl.arrays import Flags, Floats, Ints
 from tui_rl.errors import InputError, quoted
-from tui_rl.exchange.importing import bounds, names
+from tui_rl.exchange.importing import bounds, names, restarts
 from tui_rl.exchange.importing.assemble import LoggedTrial, Origin
-from tui_rl.exchange.importing.sheet import Sheet
+from tui_rl.exchange.importing.choices import Choices
+from tui_rl.exchange.importing.sheet import TEXT, Sheet, skipped_note
 from tui_rl.exchange.importing.sources import blaming
 from tui_rl.runs.series import EPISODE_TABLE
 
 # The first line is JSON until a spreadsheet splits it into cells and doubles its quotes.
 START = re.compile(r"t_start\W+(\d{1,12}(?:\.\d+)?)", re.IGNORECASE)
 ENV = re.compile(r"""env_id"*:[\s"]*"([^"\r\n]+)""", re.IGNORECASE)
+DEBRIS = re.compile(r"[\d.e\0-]+")  # of numbers that were written over each other
+
+
+class Episodes(NamedTuple):
+    """One file's."""
+
+    metrics: dict[str, Floats]
+    seconds: Floats  # since its training began
+    trainings: Ints  # each row's: 0, unless more were appended to the file
+    notes: list[str]
 
 
 def recognises(sheet: Sheet) -> bool:
-    keys = set(map(names.key, sheet.headings))
-    return keys >= {"r", "l", "t"} and (bool(START.search(sheet.title)) or not _has_trials(sheet))
+    return sheet.has_monitor_columns and (bool(START.search(sheet.title)) or not _has_trials(sheet))
 
 
 def _has_trials(sheet: Sheet) -> bool:
@@ -33,11 +44,13 @@ def env_of(sheet: Sheet) -> str:
     return match[1] if match and match[1] != "None" else ""
 
 
-def read(sheets: list[Sheet]) -> list[LoggedTrial]:
+def read(sheets: list[Sheet], choices: Choices) -> list[LoggedTrial]:
     """One trial, with the episodes of all its envs in the order in which they ended."""
     envs = sorted(set(map(env_of, sheets)) - {""})
-    parts = [_episodes(sheet, merging=len(sheets) > 1) for sheet in sheets]
-    metric_names = dict.fromkeys(name for metrics, _ in parts for name in metrics)
+    offered = list(dict.fromkeys(name for sheet in sheets for name in sheet.columns))
+    reward = names.chosen(choices.reward, offered) or names.find("r", offered) or "r"
+    parts = [_episodes(sheet, reward, choices, merging=len(sheets) > 1) for sheet in sheets]
+    metric_names = dict.fromkeys(name for part in parts for name in part.metrics)
     with blaming(sheets[0].path.parent):
         if len(envs) > 1:
             raise InputError(
@@ -49,14 +62,25 @@ def read(sheets: list[Sheet]) -> list[LoggedTrial]:
 
     starts = np.array([_start(sheet) or 0.0 for sheet in sheets])
     delays = starts - starts.min()
-    seconds = np.concatenate([t + delay for (_, t), delay in zip(parts, delays, strict=True)])
-    order = np.arange(rows) if np.isnan(seconds).any() else np.argsort(seconds, kind="stable")
+    seconds = np.concatenate([p.seconds + delay for p, delay in zip(parts, delays, strict=True)])
+    trainings = np.concatenate([part.trainings for part in parts])
+    for later in range(1, trainings.max(initial=0) + 1):  # its clock goes on from the last one's
+        seconds[trainings == later] += seconds[trainings < later].max()
+    in_order = np.isnan(seconds).any() or (np.diff(seconds) >= 0).all()
+    order = slice(None) if in_order else np.argsort(seconds, kind="stable")
     merged = {
-        name: np.concatenate([m.get(name, np.full(len(t), np.nan)) for m, t in parts])[order]
+        name: np.concatenate([p.metrics.get(name, p.seconds * np.nan) for p in parts])[order]
         for name in metric_names
     }
     origin = Origin(kind="Stable-Baselines3 monitor", env=envs[0] if envs else "")
-    return [LoggedTrial(origin, 0, {EPISODE_TABLE: merged}, seconds[order])]
+    trial = LoggedTrial(origin, None, {EPISODE_TABLE: merged}, seconds[order])
+    trial.reward, trial.offered = reward, offered
+    trial.reading = f"{quoted(reward)} as each episode's reward"
+    trial.reading += f", from {len(sheets)} envs in order of time" * (len(sheets) > 1)
+    trial.notes = [note for part in parts for note in part.notes]
+    if count := trainings.max(initial=0):
+        trial.notes.append(f"The clock starts again: {count + 1} trainings, one after the other.")
+    return [trial]
 
 
 def _start(sheet: Sheet) -> float | None:
@@ -64,20 +88,50 @@ def _start(sheet: Sheet) -> float | None:
     return float(match[1]) if match else None
 
 
-def _episodes(sheet: Sheet, merging: bool) -> tuple[dict[str, Floats], Floats]:
-    """One file's metrics, and the seconds from its own start."""
-    reward, length, time = (names.find(r, sheet.headings) for r in ("reward", "length", "seconds"))
+def _episodes(sheet: Sheet, reward: str, choices: Choices, merging: bool) -> Episodes:
+    """Columns beside r, l and t come from the env's `info`, whatever they are called."""
     with blaming(sheet.path):
-        if not reward:
-            raise InputError("found no reward column, which a monitor file calls 'r'.")
+        if not sheet.has_monitor_columns:
+            raise InputError("a monitor file needs the columns 'r', 'l' and 't'.")
+        if merging and _start(sheet) is None:
+            raise InputError("no t_start above the header, so it cannot be merged by time.")
+        columns = list(sheet.columns)
+        r, length, time = (str(names.find(name, columns)) for name in "rlt")
+        whole = _whole_rows(sheet, [r, length, time], merging)
+        reward = names.chosen([reward], columns) or r
+        length = names.chosen([choices.length], columns) or length
         others = set(filter(sheet.is_numeric, sheet.filled)) - {reward, length, time}
-        metrics = {
-            ours: sheet.counts(name, limits.STEPS) if name == length else sheet.numbers(name)
-            for name, ours in names.series_names(reward, length, others).items()
-        }
-        seconds = sheet.numbers(time) if time else np.full(len(sheet.lines), np.nan)
-        if merging:
-            if _start(sheet) is None:
-                raise InputError("no t_start above the header, so it cannot be merged by time.")
-            sheet.complete(time or "t", seconds)
-        return metrics, seconds
+        read = sheet.numbers if whole.all() else lambda name: sheet.values(name)[whole]
+        metrics = {k: read(name) for name, k in names.series_names(reward, length, others).items()}
+        metrics = {k: np.where(values == TEXT, np.nan, values) for k, values in metrics.items()}
+        seconds = read(time)
+    broken = [sheet.lines[row] for row in np.flatnonzero(~whole)]
+    notes = [
+        f"{sheet.path.name}: " * merging + n
+        for n in skipped_note(sorted([*sheet.skipped, *broken]))
+    ]
+    return Episodes(metrics, seconds, _trainings(seconds, metrics), notes)
+
+
+def _whole_rows(sheet: Sheet, columns: list[str], merging: bool) -> Flags:
+    """Those that no other env has written over. Where most are not, the cause is another."""
+    rewards, lengths, seconds = map(sheet.values, columns)
+    broken = (rewards == TEXT) | (lengths == TEXT) | (seconds == TEXT)
+    broken |= (lengths < 0) | (lengths > limits.STEPS) | (lengths > np.floor(lengths))
+    broken |= np.isnan(seconds) & merging
+    texts = [sheet.first_text[name][1] for name in columns if name in sheet.first_text]
+    if broken.sum() > len(broken) / 2 or not all(map(DEBRIS.fullmatch, texts)):
+        sheet.numbers(columns[0]), sheet.counts(columns[1], limits.STEPS)
+        sheet.complete(columns[2], sheet.numbers(columns[2]))
+    return ~broken
+
+
+def _trainings(seconds: Floats, metrics: dict[str, Floats]) -> Ints:
+    """A clock that seldom falls has started again, unless a spreadsheet has sorted the rows."""
+    falls, starts = restarts.falls_in(seconds), np.zeros(len(seconds), np.int64)
+    if falls is not None and len(falls):
+        changes = [np.diff(metrics[name]) for name in ("reward", "length")]
+        is_sorted = any((own >= 0).all() != (own <= 0).all() for own in changes)
+        if len(falls) == 1 or not is_sorted:
+            starts[falls] = 1
+    return np.cumsum(starts)

@@ -1,8 +1,10 @@
 """A CSV file as columns of numbers, in whatever state a spreadsheet left it.
 
-`csv` splits the cells and numpy converts them. pandas would pad a short row without a word.
+`csv` splits the cells and numpy converts them. pandas' parser would pad a short row without a word,
+and knows neither a row's line nor whether the last row is whole.
 """
 
+import codecs
 import csv
 import io
 import math
@@ -10,10 +12,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache, partial
-from itertools import chain, islice
-from pathlib import Path
-from typing import BinaryIO, TextIO
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,10 +21,10 @@ from tui_rl.arrays import Floats, Ints
 from tui_rl.errors import InputError, quoted
 from tui_rl.exchange import table
 from tui_rl.exchange.importing import bounds, names
-from tui_rl.exchange.importing.sources import opened
+from tui_rl.exchange.importing.choices import NotYet
+from tui_rl.exchange.importing.sources import GrowingFile
 
 SEPARATORS = "\t;,"  # the comma is last: in a table of one column it can only mark decimals
-ROWS_AT_ONCE = 2000
 TEXT = math.inf  # stands for a cell that is not a number. A real infinity is read as missing.
 WORDS = {"true": "1", "false": "0"} | dict.fromkeys(("", "na", "n/a", "null", "none"), "nan")
 
@@ -38,7 +37,7 @@ DECIMAL = {
 }
 
 
-@lru_cache(ROWS_AT_ONCE)
+@lru_cache(4096)
 def number(cell: str) -> float:
     """NaN if the cell is blank. A point or a comma marks the decimals."""
     text = cell.strip().lower().replace("−", "-").replace(",", ".")
@@ -62,43 +61,103 @@ def is_export(headings: Iterable[str]) -> bool:
     return set(map(names.key, headings)) >= required
 
 
-class Sheet:
+class Sheet(GrowingFile):
     """Rows with the same labels (run, algorithm, env, config) form a group."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def _begin(self) -> None:
+        self.title, self.separator = "", ","
+        self.headings: list[str] = []
+        self.labels: dict[str, str] = {}  # the heading for each role
+        self.columns: dict[str, list[Floats]] = {}  # in batches
         self.lines = array("q")  # where each row starts
         self.groups = array("q")  # each row's group
         self.first_rows: list[dict[str, str]] = []  # each group's
         self.abouts: dict[int, str] = {}  # what our exports say besides their rows, by row
+        self.skipped: dict[int, str] = {}  # what is wrong with each such line
+        self.first_text: dict[str, tuple[int, str]] = {}  # by column: the row and the cell
         self._surplus: Counter[str] = Counter()  # by column: its numbers, less its cells of text
         self._group_numbers: dict[tuple[str, ...], int] = {}
-        self._first_text: dict[str, tuple[int, str]] = {}  # by column: the row and the cell
         self._doubtful: dict[tuple[str, str], tuple[int, str]] = {}  # by column and mark
         self._decimal_marks: set[str] = set()
-        with opened(path) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
-            try:
-                self._read(_lines(text), _count_lines(file))
-            except UnicodeDecodeError:
-                raise InputError("not UTF-8 text. Save it as CSV UTF-8.") from None
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")()
+        self._unparsed, self._lines_parsed, self._lines_expected = "", 0, 0
 
-    def _read(self, lines: Iterator[str], line_count: int) -> None:
-        top = list(islice(lines, bounds.TITLE_LINES + 1))
-        line, separator, self.headings = _find_header(top)
-        self.title = "".join(top[: line - 1])
-        bounds.check(line_count - line, limits.ROWS, "lines")
-        bounds.check(line_count * len(self.headings), bounds.VALUES, "cells")
+    def _expect(self, blocks: Iterator[bytes]) -> None:
+        self._lines_expected += sum(max(b.count(b"\n"), b.count(b"\r")) for b in blocks)
+        bounds.check(self._lines_expected - 1, limits.ROWS, "lines")
 
+    def _take(self, block: bytes, more: bool) -> None:
+        try:
+            self._unparsed += self._decoder.decode(block)
+        except UnicodeDecodeError:
+            raise InputError("not UTF-8 text. Save it as CSV UTF-8.") from None
+        self._parse(more)
+
+    def _finish(self) -> None:
+        self._parse(final=True)
+
+    def _parse(self, more: bool = False, final: bool = False) -> None:
+        lines = io.StringIO(self._unparsed, newline="").readlines()
+        if max(map(len, lines), default=0) >= bounds.LINE_LENGTH:
+            line = self._lines_parsed + 1 + lines.index(max(lines, key=len))
+            raise InputError(f"line {line} has {bounds.LINE_LENGTH:,} characters or more.")
+        unfinished = lines.pop() if lines and not (final or lines[-1].endswith("\n")) else ""
+        if not self.headings:
+            if (more and len(lines) <= bounds.TITLE_LINES) or not any(map(str.strip, lines)):
+                return
+            self._read_header(lines[: bounds.TITLE_LINES + 1])
+            del lines[: self._lines_parsed]
+        bounds.check(self._lines_expected * len(self.headings), bounds.VALUES, "cells")
+        before = self._lines_parsed
+        if rows := list(self._split(lines, final)):
+            self._extend(*zip(*rows, strict=True))
+        self.rows = len(self.lines)
+        self._unparsed = "".join(lines[self._lines_parsed - before :]) + unfinished
+
+    def _read_header(self, top: list[str]) -> None:
+        self._lines_parsed, self.separator, self.headings = _find_header(top)
+        self.title = "".join(top[: self._lines_parsed - 1])
         roles = [*table.LABELS, *("status", "about") * is_export(self.headings)]
         self.labels = {role: name for role in roles if (name := names.find(role, self.headings))}
-        self.columns: dict[str, list[Floats]] = {
-            name: [np.empty(0)] for name in self.headings if name not in ("", *self.labels.values())
-        }
+        others = (name for name in self.headings if name not in ("", *self.labels.values()))
+        self.columns = {name: [np.empty(0)] for name in others}
         self._about = self.labels.pop("about", None)
-        rows = _rows(chain(top[line:], lines), line, separator, len(self.headings))
-        while batch := list(islice(rows, ROWS_AT_ONCE)):
-            self._extend(*zip(*batch, strict=True))
-        self._check_decimals(separator)
+
+    def _split(self, lines: list[str], final: bool) -> Iterator[tuple[int, list[str]]]:
+        """Each row of values, and its line. A trainer that starts again may repeat the header."""
+        if self.has_monitor_columns:  # and its first line, which is JSON
+            lines = ["\n" if line.startswith("#{") else line for line in lines]
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        before, width = self._lines_parsed, len(self.headings)
+        try:
+            for row in reader:
+                line, self._lines_parsed = self._lines_parsed + 1, before + reader.line_num
+                if not "".join(row).strip() or row == self.headings:
+                    continue
+                if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
+                    yield line, row[:width]
+                else:
+                    self._misfit(line, row, not lines[reader.line_num - 1].endswith(("\n", "\r")))
+        except csv.Error as error:
+            if final or reader.line_num < len(lines):  # or else the cell may yet be closed
+                line = self._lines_parsed + 1
+                raise InputError(
+                    f"line {line}: a quotation mark is out of place ({error})."
+                ) from None
+
+    def _misfit(self, line: int, row: list[str], is_last: bool) -> None:
+        """Envs that share a monitor file write over each other. A killed trainer stops short."""
+        problem = (
+            f"line {line}: the header has {len(self.headings)} columns, but this row has "
+            f"{len(row)}: {quoted(self.separator.join(row))}."
+        )
+        if not (self.has_monitor_columns or (is_last and len(row) < len(self.headings))):
+            raise InputError(problem)
+        self.skipped[line] = problem
+
+    @property
+    def has_monitor_columns(self) -> bool:
+        return set(map(names.key, self.headings)) >= {"r", "l", "t"}
 
     def _extend(self, lines: Sequence[int], rows: Sequence[list[str]]) -> None:
         cells = dict(zip(self.headings, zip(*rows, strict=True), strict=True))
@@ -127,7 +186,7 @@ class Sheet:
         if not np.isnan(values).all():
             self._surplus[name] += int(np.isfinite(values).sum()) - len(texts)
         if len(texts):
-            self._first_text.setdefault(name, (first + texts[0], cells[texts[0]]))
+            self.first_text.setdefault(name, (first + texts[0], cells[texts[0]]))
         joined = "\n" + "\n".join(cells) + "\n"
         for mark in filter(joined.__contains__, ".,"):
             if mark not in self._decimal_marks and DECIMAL[mark].search(joined):
@@ -136,9 +195,14 @@ class Sheet:
                 row = min(joined.count("\n", 0, found.start()), len(cells) - 1)
                 self._doubtful[name, mark] = first + row, found[0].strip()
 
-    def _check_decimals(self, separator: str) -> None:
+    def check(self) -> None:
+        """What can be judged only on all the rows so far."""
+        if not self.headings:
+            raise NotYet("the file is empty.")
+        if len(self.skipped) > self.rows:
+            raise InputError(next(iter(self.skipped.values())))
         # Semicolons come from countries where 1.500 is a whole number.
-        proven = self._decimal_marks or ({"."} if separator != ";" else set())
+        proven = self._decimal_marks or ({"."} if self.separator != ";" else set())
         for (name, mark), (row, cell) in self._doubtful.items():
             if proven != {mark} and self.is_numeric(name):
                 raise self.complaint(
@@ -161,9 +225,13 @@ class Sheet:
         """With `TEXT` where `numbers` would complain."""
         return np.concatenate(self.columns[name])
 
+    def latest(self, name: str) -> float | None:
+        ends = (batch[-100:] for batch in reversed(self.columns.get(name, [])))
+        return next((float(v) for end in ends for v in end[::-1] if math.isfinite(v)), None)
+
     def numbers(self, name: str) -> Floats:
-        if name in self._first_text:
-            row, cell = self._first_text[name]
+        if name in self.first_text:
+            row, cell = self.first_text[name]
             grouped = re.fullmatch(r"-?\d+([.,\s']\d+)+", cell.strip())
             advice = " Remove the thousands separators." if grouped else ""
             problem = f"{quoted(cell)} in column {quoted(name)} is not a number.{advice}"
@@ -194,8 +262,8 @@ class Sheet:
     def trials(self) -> Iterator[tuple[int, int, Ints]]:
         """Each one's group, seed and rows."""
         if not self.lines:
-            raise InputError("the table has a header, but no rows.")
-        groups, seeds = np.asarray(self.groups), np.zeros(len(self.lines), np.int64)
+            raise NotYet("the table has a header, but no rows.")
+        groups, seeds = np.array(self.groups), np.zeros(len(self.lines), np.int64)
         if name := names.find("seed", self.filled):
             seeds = self.complete(name, self.counts(name, limits.SEED)).astype(np.int64)
         order = np.lexsort([seeds, groups])
@@ -207,37 +275,28 @@ class Sheet:
         return InputError(f"line {self.lines[row]}: {problem}")
 
 
-def _count_lines(file: BinaryIO) -> int:
-    """A quick first look, so that a file past the limits is refused before it is parsed."""
-    blocks = iter(partial(file.read, 2**20), b"")
-    count = sum(max(block.count(b"\n"), block.count(b"\r")) for block in blocks)
-    file.seek(0)
-    return count
-
-
-def _lines(text: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(text.readline, bounds.LINE_LENGTH), ""), 1):
-        if len(line) == bounds.LINE_LENGTH:
-            raise InputError(f"line {number} has {bounds.LINE_LENGTH:,} characters or more.")
-        yield line
+def skipped_note(lines: Sequence[int]) -> list[str]:
+    listed = ", ".join(map(str, lines[:5])) + f" and {len(lines) - 5:,} more" * (len(lines) > 5)
+    return (
+        [f"Skipped {'lines' if lines[1:] else 'line'} {listed}: not a whole row."] if lines else []
+    )
 
 
 def _find_header(top: list[str]) -> tuple[int, str, list[str]]:
     """The line, separator and headings that give the most names that we know. A title has few."""
-    if not "".join(top).strip():
-        raise InputError("the file is empty.")
+    if top[0].startswith(",".join([*table.LABELS, *table.TIDY])):
+        raise InputError("this is a tidy export. Import the run's other CSV, or its TensorBoard.")
     readings = [
-        (sum(names.key(cell) in names.KNOWN for cell in cells), len(cells), line, separator, cells)
+        (sum(map(_is_telling, cells)), len(words), line, separator, cells)
         for line, text in enumerate(top, 1)
         for separator in SEPARATORS
         for cells in csv.reader([text], delimiter=separator, skipinitialspace=True)
-        if names.find("reward", cells) or any(map(names.mentions_reward, cells))
+        for words in [[cell for cell in cells if number(cell) == TEXT and names.key(cell)]]
+        if len(words) > sum(math.isfinite(number(cell)) for cell in cells)
     ]
-    if top[0].startswith(",".join([*table.LABELS, *table.TIDY])):
-        raise InputError("this is a tidy export. Import the run's other CSV, or its TensorBoard.")
     if not readings:
         raise InputError(
-            "found no reward column. Name one 'reward' in the header, and separate the columns "
+            "found no reward column. Name one 'reward' in a header, and separate the columns "
             f"with commas, semicolons or tabs. The file starts {quoted(top[0].strip())}."
         )
     *_, line, separator, cells = max(readings, key=lambda reading: reading[:2])
@@ -252,22 +311,5 @@ def _find_header(top: list[str]) -> tuple[int, str, list[str]]:
     return line, separator, headings
 
 
-def _rows(
-    lines: Iterable[str], header_line: int, separator: str, width: int
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, and its line."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = header_line + 1
-    try:
-        for row in reader:
-            if any(map(str.strip, row)):
-                if len(row) != width and (len(row) < width or any(map(str.strip, row[width:]))):
-                    raise InputError(
-                        f"line {line}: the header has {width} columns, but this row has "
-                        f"{len(row)}: {quoted(separator.join(row))}."
-                    )
-                del row[width:]
-                yield line, row
-            line = header_line + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"line {line}: a quotation mark is out of place ({error}).") from None
+def _is_telling(cell: str) -> bool:
+    return names.key(cell) in names.KNOWN or names.mentions_reward(cell)

@@ -6,27 +6,71 @@ import numpy as np
 
 from tui_rl import limits
 from tui_rl.arrays import Flags, Floats, Ints
-from tui_rl.errors import InputError, quoted
-from tui_rl.exchange.importing import monitor, names
+from tui_rl.errors import quoted
+from tui_rl.exchange.importing import monitor, names, restarts
 from tui_rl.exchange.importing.assemble import Columns, LoggedTrial, Origin, table_by_step
-from tui_rl.exchange.importing.sheet import Sheet
+from tui_rl.exchange.importing.choices import Choices, NotYet
+from tui_rl.exchange.importing.sheet import Sheet, skipped_note
 from tui_rl.runs.series import EPISODE_TABLE
 
 TELL_APART = "tell trials apart with a column named seed or config."
 CLOCK = " seconds"  # no series has a space in its name
 
 
-def read(sheet: Sheet) -> list[LoggedTrial]:
-    trials = list(sheet.trials())
-    episodes = None
-    if name := names.find("episode", sheet.filled):
-        episodes = episode_numbers(sheet, name)
-        trials = [(group, seed, in_order(sheet, episodes, rows)) for group, seed, rows in trials]
-    layout = Layout(sheet, episodes, [rows for _, _, rows in trials])
-    progress = names.key(layout.step or "") == "time_total_timesteps"
-    kind = "Stable-Baselines3 progress" if progress else "CSV"
-    origins = [origin_of(sheet, group, kind) for group in range(len(sheet.first_rows))]
-    return [layout.trial(origins[group], seed, rows) for group, seed, rows in trials]
+TOOLS = {  # each has its own name for the steps so far
+    "time/total_timesteps": "Stable-Baselines3 progress",
+    "misc/total_timesteps": "Baselines progress",
+    "TotalEnvInteracts": "Spinning Up progress",
+    "timesteps_total": "RLlib progress",
+    "num_env_steps_sampled_lifetime": "RLlib progress",
+}
+
+
+def read(sheet: Sheet, choices: Choices) -> list[LoggedTrial]:
+    found = list(sheet.trials())
+    name = names.find("episode", sheet.filled)
+    episodes = episode_numbers(sheet, name) if name and name != choices.step else None
+    step = names.chosen([choices.step], sheet.filled) or names.find("step", sheet.filled)
+    parts = [_trainings(sheet, rows, episodes, step) for _, _, rows in found]
+    layout = Layout(sheet, episodes, [rows for own in parts for rows in own], choices)
+
+    kind = next((tool for step, tool in TOOLS.items() if names.find(step, sheet.columns)), "CSV")
+    has_seeds, trials = bool(names.find("seed", sheet.filled)), []
+    for (group, seed, all_rows), trainings in zip(found, parts, strict=True):
+        for place, rows in enumerate(trainings, 1):
+            trial = layout.trial(origin_of(sheet, group, kind), seed if has_seeds else None, rows)
+            trial.notes = skipped_note(list(sheet.skipped)) if not trials else []
+            if len(trainings) > 1:
+                trial.name = f"#{place}"
+                trial.notes += [f"Another training starts on line {sheet.lines[rows[0]]}."] * (
+                    place > 1
+                )
+            if place == len(trainings) and (lost := len(all_rows) - sum(map(len, trainings))):
+                trial.notes.append(restarts.note(lost))
+            trials.append(trial)
+    if has_seeds and "run" in sheet.labels:
+        _drop_names_of_seeds(trials)
+    return trials
+
+
+def _trainings(sheet: Sheet, rows: Ints, episodes: Floats | None, step: str | None) -> list[Ints]:
+    """A trainer that is started again may add to its old log."""
+    if episodes is not None:
+        own = episodes[rows]
+        repeats = (np.diff(own) <= 0).any() and len(np.unique(own)) < len(own)
+        found = restarts.trainings(episodes, rows) if repeats else [rows]
+        return [in_order(sheet, episodes, part) for part in found]
+    return restarts.trainings(sheet.numbers(step), rows) if step else [rows]
+
+
+def _drop_names_of_seeds(trials: list[LoggedTrial]) -> None:
+    """Where each run is one seed, and no other has that seed, its name is no configuration."""
+    rest = [(t.origin.env, t.origin.algorithm, t.origin.labels.get("config")) for t in trials]
+    found = {(own, t.origin.labels["run"], t.seed) for own, t in zip(rest, trials, strict=True)}
+    runs = {(own, run) for own, run, _ in found}
+    if len(found) == len(runs) == len({(own, seed) for own, _, seed in found}):
+        for trial in trials:
+            del trial.origin.labels["run"]
 
 
 def origin_of(sheet: Sheet, group: int, kind: str) -> Origin:
@@ -68,16 +112,27 @@ def numbered(columns: Columns, episodes: Floats, means: bool) -> Columns:
 class Layout:
     """What each of a sheet's columns is, and whether its rows are episodes."""
 
-    def __init__(self, sheet: Sheet, episodes: Floats | None, trials: list[Ints]) -> None:
+    def __init__(
+        self, sheet: Sheet, episodes: Floats | None, trials: list[Ints], choices: Choices
+    ) -> None:
         self.sheet, self.episodes, self.trials = sheet, episodes, trials
-        if not (reward := names.find_reward(sheet.filled)):
-            raise InputError("the reward column has no values.")
-        roles = "length", "step", "steps", "episode", "seed"
-        length, step, steps, episode, seed = (names.find(role, sheet.filled) for role in roles)
-        numeric = list(filter(sheet.is_numeric, sheet.filled))
-        time = names.find("seconds", numeric)  # a date says too little
-        if steps and not step and len(rises := self._gaps(sheet.numbers(steps))):
-            step = None if (rises <= 0).any() else steps
+        filled, numeric = sheet.filled, list(filter(sheet.is_numeric, sheet.filled))
+        step = names.chosen([choices.step], filled)
+        length = names.chosen([choices.length], filled)
+        rest = [name for name in filled if name not in (step, length)]
+        step, length = step or names.find("step", rest), length or names.find("length", rest)
+        steps, episode, seed = (names.find(role, rest) for role in ("steps", "episode", "seed"))
+        time = names.find("seconds", [name for name in rest if name in numeric])  # not a date
+        # A column of lists, as RLlib writes, is no candidate. A known name with text in it is.
+        known = [name for name in rest if name in numeric or names.key(name) in names.KNOWN]
+        self.logged_reward = names.find_reward(known, choices.reward)
+        reward = self.logged_reward or names.find_evaluation(numeric) or ""
+        if not reward and (blank := names.find("reward", sheet.columns)) and not step:
+            raise NotYet(f"the reward column has no values: {quoted(blank)} is blank.")
+        if steps and not step:
+            rises = self._gaps(sheet.numbers(steps))
+            is_total = not (rises <= 0).any() if len(rises) else names.is_mean(reward)
+            step = steps if is_total else None
         length = length or (steps if steps != step else None)
 
         # A script may print only every hundredth episode.
@@ -88,15 +143,28 @@ class Layout:
         length = length if self.by_episode else None  # by step, it is only one more series
         if length and not self.means:
             sheet.counts(length, limits.STEPS)
-        others = set(numeric) - {reward, length, step, time, episode, seed}
-        ours = names.series_names(reward, length, others)
-        self.reward, self.series = ours[reward], {ours[name]: sheet.numbers(name) for name in ours}
+        others = set(numeric) - {self.logged_reward, length, step, time, episode, seed}
+        ours = names.series_names(self.logged_reward, length, others)
+        self.reward = ours.get(reward, "reward")
+        self.series = {ours[name]: sheet.numbers(name) for name in ours}
         self.seconds = sheet.numbers(time) if time else None
         self.step, self.steps = step, sheet.counts(step, limits.STEPS) if step else None
         if self.steps is not None and self.by_episode:
             falls = length and (self._gaps(self.steps) < 0).any()
             if falls or np.isnan(self.steps).any():
                 self.steps = None  # episodes can do without
+
+        self.offered = [name for name in numeric if name not in (time, episode, seed)]
+        what = "the reward" if self.means or not self.by_episode else "each episode's reward"
+        roles = [
+            (reward, what if self.logged_reward else "the evaluations"),
+            (episode, "the episode"),
+            (length, "its length"),
+            (step if self.steps is not None else None, "the steps so far"),
+        ]
+        self.reading = ", ".join(f"{quoted(name)} as {role}" for name, role in roles if name)
+        if not (episode or step or length):
+            self.reading += ", and each row as an episode (or give --step)"
 
     def _gaps(self, values: Floats) -> Floats:
         return np.concatenate([np.diff(values[rows]) for rows in self.trials])
@@ -105,7 +173,8 @@ class Layout:
     def rewarded(self) -> Flags:
         """Where steps alone place the rows, one with no reward holds an evaluation, or losses."""
         numbered_rows = self.steps is None or self.episodes is not None
-        return np.isfinite(self.series[self.reward]) | numbered_rows
+        rewards = self.series.get(self.reward, np.full(self.sheet.rows, np.nan))
+        return np.isfinite(rewards) | numbered_rows
 
     @cached_property
     def apart(self) -> list[str]:
@@ -117,7 +186,7 @@ class Layout:
             or (name == names.EVALUATION != self.reward and self.steps is not None)
         ]
 
-    def trial(self, origin: Origin, seed: int, all_rows: Ints) -> LoggedTrial:
+    def trial(self, origin: Origin, seed: int | None, all_rows: Ints) -> LoggedTrial:
         rows = all_rows[self.rewarded[all_rows]]
         columns = {k: values[rows] for k, values in self.series.items() if k not in self.apart}
         if self.steps is not None:
@@ -131,7 +200,9 @@ class Layout:
             values = self.series[name]
             rows = all_rows[np.isfinite(values[all_rows])]
             tables[table_by_step(name)] = {name: values[rows], "step": self._steps_at(rows)}
-        return LoggedTrial(origin, seed, tables, columns.pop(CLOCK, None))
+        trial = LoggedTrial(origin, seed, tables, columns.pop(CLOCK, None))
+        trial.reward, trial.offered, trial.reading = self.logged_reward, self.offered, self.reading
+        return trial
 
     def _steps_at(self, rows: Ints) -> Floats:
         steps = np.asarray(self.steps)[rows]

@@ -15,7 +15,7 @@ from typing import Any
 
 from tui_rl.errors import InputError, as_text
 from tui_rl.experiment import Change
-from tui_rl.runs.storage import document, journal
+from tui_rl.runs.storage import document, journal, store
 from tui_rl.runs.storage.files import (
     STEER,
     Unreadable,
@@ -42,6 +42,8 @@ def _read(file: Path) -> dict[str, Any]:
 
 def request(path: Path, settings: Mapping[str, Any]) -> Change:
     """Wait until the trainer has saved the change, and return it. The trainer checks it."""
+    if store.read_header(path).source:
+        raise InputError("Another tool trains that run, so its settings cannot be changed here.")
     file, deadline = beside(path, STEER), time.monotonic() + PATIENCE
     text = json.dumps({"settings": settings}, default=str)
 

@@ -1,0 +1,303 @@
+"""The one reader of logs. An import looks at them once, and a watch again and again."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tui_rl.errors import InputError, quoted
+from tui_rl.exchange.importing import bounds, downloads, folders, identity, monitor, names, tables
+from tui_rl.exchange.importing.assemble import Assembler, LoggedTrial
+from tui_rl.exchange.importing.choices import Choices, NoRewardYet, NotYet, WhichReward
+from tui_rl.exchange.importing.exported import ExportedSheet
+from tui_rl.exchange.importing.folders import Log
+from tui_rl.exchange.importing.hyperparameters import SettingsFile
+from tui_rl.exchange.importing.sheet import Sheet, is_export
+from tui_rl.exchange.importing.sources import LogFile, blaming
+from tui_rl.exchange.portable import COPY_NAME
+from tui_rl.runs.model import Record
+from tui_rl.runs.storage import store
+from tui_rl.views.text import plural
+
+# Placing rows, scoring them and drawing them takes time in proportion to all of them. So a long
+# log's new rows wait a second for each of this many, unless they add a tenth to it.
+ROWS_A_SECOND = 20_000
+SETTLING = 0.4  # seconds for a trainer to finish rewriting a file
+SEARCH_REST = 200  # times as long as the last search for new logs took
+MOST_READINGS = 3
+
+
+class ExportedRun(LogFile):
+    def _read(self, file: BinaryIO) -> None:
+        self.rewrites += 1
+        self.record = store.load(self.path)
+        self.record.details.imported_from = "tui-rl TensorBoard"
+
+
+@dataclass
+class Reading:
+    """What one log held when it was last made sense of."""
+
+    found: list[Record | LoggedTrial] = field(default_factory=list)
+    problem: InputError | None = None
+    versions: object = None
+    rows: int = 0
+    rewrites: int = 0
+    at: float = 0.0
+    unsettled: tuple[int, float] = (0, 0.0)  # the rewrites last seen, and until when they wait
+
+
+class Reader:
+    def __init__(self, path: Path, choices: Choices) -> None:
+        self.path, self.choices = Path(os.path.abspath(path)), choices
+        self.required = choices  # unlike remembered ones, these must be in the log
+        self.was_rewritten = False  # whether rows may have gone; whoever deals with it resets it
+        self.latest: float | None = None  # the last reward that was read
+        self._logs: dict[str, Log] = {}
+        self._files: dict[Path, Any] = {}
+        self._readings: dict[str, Reading] = {}
+        self._missing: InputError | None = None
+        self._search_due = 0.0
+        self._assembler = Assembler()
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self._files.values())
+
+    @property
+    def problems(self) -> list[InputError]:
+        """Apart from logs that are still empty."""
+        found = [self._missing, *(reading.problem for reading in self._readings.values())]
+        return [problem for problem in found if problem and not isinstance(problem, NotYet)]
+
+    def answer(self, reward: str) -> None:
+        """To a `WhichReward`. It counts from the next look on."""
+        self.choices = self.choices.with_reward(reward)
+        self.required = replace(self.required, reward=[])
+        for reading in self._readings.values():
+            reading.versions, reading.at = None, 0.0
+
+    def look(self, final: bool) -> bool:
+        """Read what is new. Return whether `records` would now give anything else."""
+        if final or time.monotonic() >= self._search_due:
+            self._search()
+        gone = self._readings.keys() - self._logs.keys()
+        self.was_rewritten |= bool(gone)
+        self._readings = {name: self._readings.get(name) or Reading() for name in self._logs}
+        changed, values = bool(gone), 0
+        for name, log in self._logs.items():
+            changed |= self._look_at(name, log, final)
+            trials = (one for one in self._readings[name].found if isinstance(one, LoggedTrial))
+            values += sum(len(c) for t in trials for own in t.tables.values() for c in own.values())
+            with blaming(self.path):
+                bounds.check(values, bounds.VALUES, "values")
+        return changed
+
+    def _search(self) -> None:
+        began = time.thread_time()
+        try:
+            with blaming(self.path):
+                logs = folders.logs_in(self.path)
+                paths = {path: log for log in logs.values() for path in log.files}
+                bounds.check(sum(path.stat().st_size for path in paths), bounds.BYTES, "bytes")
+        except InputError as error:
+            self._missing = error  # what was read stays, since the log may come back
+        else:
+            self._logs, self._missing = logs, None
+            self._files = {p: self._files.get(p) or _file(p, log) for p, log in paths.items()}
+        self._search_due = time.monotonic() + min(SEARCH_REST * (time.thread_time() - began), 30)
+
+    def _look_at(self, name: str, log: Log, final: bool) -> bool:
+        reading, files = self._readings[name], [self._files[path] for path in log.files]
+        rewards = [one.reward for one in reading.found if isinstance(one, LoggedTrial)]
+        for file in files:
+            before = file.rows
+            file.update(final)
+            if file.rows != before and rewards and rewards[-1]:
+                latest = file.latest(rewards[-1])
+                self.latest = self.latest if latest is None else latest
+        versions = [(file.path, file.version, file.failure and 1) for file in files]
+        if versions == reading.versions and not final:
+            return False
+        rows, rewrites = sum(f.rows for f in files), sum(f.rewrites for f in files)
+        now = time.monotonic()
+        if reading.versions and not final:
+            if rewrites != reading.unsettled[0] and now >= reading.unsettled[1] + SETTLING:
+                reading.unsettled = rewrites, now + SETTLING
+            is_small_change = reading.rows <= rows < 1.1 * reading.rows
+            due = reading.at + is_small_change * rows / ROWS_A_SECOND
+            if now < max(due, reading.unsettled[1]):
+                return False
+        lost_files = len(files) < len(reading.versions or ())  # type: ignore[arg-type]
+        reading.versions, reading.rows, reading.at = versions, rows, now
+        try:
+            found, reading.problem = self._interpret(log), None
+        except InputError as error:
+            reading.problem = error  # what it held before stays on show
+            if log.is_stray and not _names_a_reward(files[0], self.choices):
+                reading.problem = NotYet(str(error))
+            return True
+        settings = {k: v for path in log.settings for k, v in self._files[path].settings.items()}
+        self.was_rewritten |= rewrites != reading.rewrites or lost_files
+        reading.rewrites, reading.found = rewrites, found
+        for trial in found:
+            if isinstance(trial, LoggedTrial):
+                trial.origin.settings = settings | trial.origin.settings
+        return True
+
+    def _interpret(self, log: Log) -> list[Record | LoggedTrial]:
+        """The part that has the reward leads, and the other parts add their series to it."""
+        parts: list[Sequence[Any]] = []
+        empty = None
+        for paths in log.parts:
+            files = [self._files[path] for path in paths]
+            try:
+                parts.append(_read(files, self.choices))
+            except NotYet as error:
+                empty = empty or error
+            except WhichReward as error:
+                if not (parts and parts[0][-1].table_with("reward")):
+                    raise
+                parts.append(_read(files, self.choices.with_reward(error.candidates[0])))
+        if not parts:
+            raise empty or NotYet("found no log.")
+        if len(parts) == 1 or any(isinstance(one, Record) for part in parts for one in part):
+            return [one for part in parts for one in part]
+
+        def rank(part: Sequence[LoggedTrial]) -> tuple[bool, ...]:
+            trial = part[-1]
+            is_chosen = bool(names.chosen(self.choices.reward, [trial.reward or ""]))
+            return is_chosen, bool(trial.table_with("reward"))
+
+        main = max((p for p in parts if _is_scored(p[-1])), key=rank, default=parts[0])
+        earlier = []
+        for part in parts:
+            if part is not main:
+                main[-1].add_series(part[-1])
+                earlier += part[:-1]
+        return [*earlier, *main]
+
+    def records(self) -> list[Record]:
+        """The runs, as of the last look. They are not yet saved."""
+        exports = [f for r in self._readings.values() for f in r.found if isinstance(f, Record)]
+        logged = {
+            name: [one for one in reading.found if isinstance(one, LoggedTrial)]
+            for name, reading in self._readings.items()
+        }
+        summaries = {  # `add_hparams` puts a log's settings in a folder inside it
+            os.path.dirname(name) or ".": trial.origin.settings
+            for name, own in logged.items()
+            for trial in own
+            if trial.origin.settings and not trial.tables
+        }
+        trials = [
+            identity.placed(trial, name, self._logs[name].place, summaries.get(name, {}))
+            for name, own in logged.items()
+            for trial in own
+            if trial.origin.exported or _is_scored(trial)
+        ]
+        offered = list({k: 0 for own in logged.values() for t in own for k in t.offered})
+        if not (trials or exports or offered):
+            problems = (reading.problem for reading in self._readings.values())
+            empty = NotYet(f"{self.path}: found no episode with a reward.")
+            raise self._missing or next(filter(None, problems), empty)
+        with blaming(self.path):
+            self._check_choices(offered)
+            if not (trials or exports):
+                raise NoRewardYet("found no reward column or tag among", offered)
+            trials = identity.identified(trials, self.choices)
+            records = self._assembler.records(trials, exports, folders.run_name(self.path))
+        passed_over = sum(
+            not any(map(_counts, reading.found)) for reading in self._readings.values()
+        )
+        for record in records:
+            record.details.import_summary = _summary(record, trials, self.choices, passed_over)
+            record.details.import_options = self.choices.given
+        return records
+
+    def _check_choices(self, offered: list[str]) -> None:
+        required = self.required
+        for name in required.reward if offered else ():
+            if not names.chosen([name], offered):
+                raise NoRewardYet(f"found no {quoted(name)} among", offered)
+        for option, name in (("step", required.step), ("length", required.length)):
+            if name and offered and not names.chosen([name], offered):
+                raise NotYet(f"found no column {quoted(name)} for --{option}.", option)
+
+
+def _is_scored(trial: LoggedTrial) -> bool:
+    return bool(trial.table_with("reward") or trial.table_with(names.EVALUATION))
+
+
+def _counts(found: Record | LoggedTrial) -> bool:
+    """As a run, or as a run's settings."""
+    if isinstance(found, Record) or found.origin.exported:
+        return True
+    return _is_scored(found) or bool(found.origin.settings and not found.tables)
+
+
+def _names_a_reward(sheet: Sheet, choices: Choices) -> bool:
+    headings = sheet.headings
+    return bool(names.chosen(choices.reward, headings) or any(map(names.mentions_reward, headings)))
+
+
+def _file(path: Path, log: Log) -> LogFile:
+    if path in log.settings:
+        return SettingsFile(path)
+    if path.name == COPY_NAME:
+        return ExportedRun(path)
+    if folders.is_event_file(path):
+        from tui_rl.exchange.importing.events import EventFile  # TensorBoard is slow to import
+
+        return EventFile(path)
+    kinds = {".npz": downloads.Evaluations, ".json": downloads.JsonDownload}
+    return kinds.get(path.suffix.lower(), Sheet)(path)
+
+
+def _read(files: list[Any], choices: Choices) -> Sequence[Record | LoggedTrial]:
+    """Files of one kind."""
+    if len(files) > 1 and isinstance(files[0], Sheet):  # a monitor file that was only just made
+        files = [file for file in files if file.rows or file.failure] or files[:1]
+    for file in files:
+        if file.failure:
+            raise file.failure
+        if isinstance(file, Sheet):
+            with blaming(file.path):
+                file.check()
+    first = files[0]
+    if isinstance(first, ExportedRun):
+        return [first.record]
+    if isinstance(first, downloads.Evaluations):
+        return downloads.read_evaluations(first, choices)
+    if folders.is_event_file(first.path):
+        from tui_rl.exchange.importing import events
+
+        return events.read(files, choices)
+    if isinstance(first, downloads.JsonDownload) or downloads.is_download(first):
+        return downloads.read_downloads(files, choices)
+    if len(files) > 1 or monitor.recognises(first):
+        return monitor.read(files, choices)
+    with blaming(first.path):
+        if is_export(first.headings):
+            return ExportedSheet(first).read()
+        return (downloads.read_wide if downloads.is_wide(first) else tables.read)(first, choices)
+
+
+def _summary(record: Record, trials: list[LoggedTrial], choices: Choices, passed_over: int) -> str:
+    """What was taken for what, in a line."""
+    configs, kinds = record.configs, str(record.details.imported_from)
+    own = [t for t in trials if t.origin.kind in kinds and not t.origin.exported]
+    readings = list(dict.fromkeys(trial.reading for trial in own))
+    took = "; ".join(readings[:MOST_READINGS] + ["and others"] * (len(readings) > MOST_READINGS))
+    envs = list(dict.fromkeys(config.env for config in configs))
+    where = plural(len(envs), "env") if len(envs) > 2 else " and ".join(envs)
+    counts = sorted({len(config.seeds) for config in configs} or {0})
+    seeds = f"{counts[0]} to " * (len(counts) > 1) + plural(counts[-1], "seed")
+    facts = f"{plural(len(configs), 'configuration')} of {seeds}"
+    if len(configs) > len(envs) and choices.seed is None and any(t.seed is None for t in own):
+        facts += " (--seed 0 takes logs as seeds)"
+    facts += " on an unknown env (--env names it)" if envs == ["unknown"] else f" on {where}"
+    facts += f"; passed over {plural(passed_over, 'log')} with no reward" * bool(passed_over)
+    return f"{kinds}: took {took}; {facts}." if took else f"{kinds}: {facts}."
