@@ -29,7 +29,7 @@ ESCAPE, FORK = "\x1b", "\x06"
 
 
 class App:
-    def __init__(self) -> None:
+    def __init__(self, *words: str, opens_on: str = "Welcome") -> None:
         self.terminal, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 120, 0, 0))
         self.screen = pyte.Screen(120, 40)
@@ -42,7 +42,7 @@ class App:
         environment |= {"COLUMNS": "120", "LINES": "40"}
         start = time.perf_counter()
         self.process = subprocess.Popen(
-            COMMAND,
+            [*COMMAND, *words],
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,
@@ -50,7 +50,7 @@ class App:
             start_new_session=True,
         )
         os.close(theirs)
-        self.first_frame = self.until(lambda text: "Welcome" in text) - start
+        self.first_frame = self.until(lambda text: opens_on in text) - start
 
     def listen(self, duration: float) -> list[tuple[float, bytes]]:
         """What arrives, and when. It is parsed later, so that parsing is not in any timing."""

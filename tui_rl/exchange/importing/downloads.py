@@ -1,11 +1,11 @@
 """Curves that were saved apart from their log: by TensorBoard, W&B, Tianshou and EvalCallback."""
 
 import re
-import zipfile
 import zlib
 from collections import defaultdict
 from pathlib import Path
 from typing import BinaryIO
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import orjson
@@ -51,9 +51,8 @@ class Evaluations(LogFile):
 
     def _read(self, file: BinaryIO) -> None:
         try:
+            bounds.check(sum(p.file_size for p in ZipFile(file).infolist()), bounds.BYTES, "bytes")
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
-                size = sum(part.file_size for part in saved.zip.infolist())  # type: ignore[union-attr]
-                bounds.check(size, bounds.BYTES, "bytes")
                 steps = saved["timesteps"].astype(float).ravel()
                 means = {
                     tag: saved[name].astype(float).reshape(len(steps), -1).mean(axis=1)
@@ -62,7 +61,7 @@ class Evaluations(LogFile):
                 }
         except InputError:
             raise
-        except (ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+        except (ValueError, KeyError, EOFError, MemoryError, BadZipFile, zlib.error):
             raise InputError("not EvalCallback's arrays, 'timesteps' and 'results'.") from None
         self.rewrites += len(steps) <= self.rows
         self.logged = {tag: Points(steps, steps * np.nan, own) for tag, own in means.items()}
@@ -93,7 +92,7 @@ def is_download(sheet: Sheet) -> bool:
 
 def read_downloads(files: list[Sheet | JsonDownload], choices: Choices) -> list[LoggedTrial]:
     """A file for each tag of one run. Only its name can say which tag."""
-    logged = {}
+    logged: dict[str, Points] = {}
     for file in files:
         with blaming(file.path):
             logged.setdefault(_tag_of(file.path, choices), _downloaded(file))

@@ -4,7 +4,6 @@ import math
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,9 +34,7 @@ class Stretch:
 
     def __init__(self, purge_step: int | None = None) -> None:
         self.purge_step = purge_step
-        self.scalars: dict[str, array[float]] = defaultdict(
-            partial(array, "d")
-        )  # `Points`, in turn
+        self.scalars: dict[str, array[float]] = defaultdict(lambda: array("d"))  # `Points`, in turn
 
 
 class EventFile(GrowingFile):

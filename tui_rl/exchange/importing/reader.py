@@ -172,7 +172,7 @@ class Reader:
             return is_chosen, bool(trial.table_with("reward"))
 
         main = max((p for p in parts if _is_scored(p[-1])), key=rank, default=parts[0])
-        earlier = []
+        earlier: list[LoggedTrial] = []
         for part in parts:
             if part is not main:
                 main[-1].add_series(part[-1])
@@ -222,9 +222,9 @@ class Reader:
         for name in required.reward if offered else ():
             if not names.chosen([name], offered):
                 raise NoRewardYet(f"found no {quoted(name)} among", offered)
-        for option, name in (("step", required.step), ("length", required.length)):
-            if name and offered and not names.chosen([name], offered):
-                raise NotYet(f"found no column {quoted(name)} for --{option}.", option)
+        for option, column in (("step", required.step), ("length", required.length)):
+            if column and offered and not names.chosen([column], offered):
+                raise NotYet(f"found no column {quoted(column)} for --{option}.", option)
 
 
 def _is_scored(trial: LoggedTrial) -> bool:

@@ -35,7 +35,8 @@ def read(sheet: Sheet, choices: Choices) -> list[LoggedTrial]:
     layout = Layout(sheet, episodes, [rows for own in parts for rows in own], choices)
 
     kind = next((tool for step, tool in TOOLS.items() if names.find(step, sheet.columns)), "CSV")
-    has_seeds, trials = bool(names.find("seed", sheet.filled)), []
+    has_seeds = bool(names.find("seed", sheet.filled))
+    trials: list[LoggedTrial] = []
     for (group, seed, all_rows), trainings in zip(found, parts, strict=True):
         for place, rows in enumerate(trainings, 1):
             trial = layout.trial(origin_of(sheet, group, kind), seed if has_seeds else None, rows)
