@@ -4,6 +4,7 @@ CONFIGURATIONS = 20_000
 TRIALS = 1_000_000
 ROWS = 50_000_000  # of results, over all of a run's trials; more episodes are binned
 METRICS = 256
+INFO_METRICS = 200  # those of them that come from an env's `info`
 EPISODES = STEPS = 10**12  # in one trial
 CHANGES = 10_000  # in a timeline
 SEED = 2**32 - 1

@@ -80,7 +80,9 @@ def _as_text(item: Any) -> str:
     call = Call(item[0], (), item[1]) if _is_pair(item) else Call(item)
     if isinstance(item, partial):
         call = Call(item.func, item.args, item.keywords)
-    if not (isinstance(call.wrapper, str) or hasattr(call.wrapper, "__qualname__")):
+    if isinstance(call.wrapper, str):
+        return str(call)
+    if not hasattr(call.wrapper, "__qualname__"):
         WRAPPERS.refuse(item)
     if getattr(call.wrapper, "__module__", "").startswith("gymnasium.wrappers"):
         return str(call._replace(wrapper=call.wrapper.__name__))

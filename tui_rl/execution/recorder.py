@@ -225,7 +225,13 @@ def _contradicts(config: Configuration, update: Update) -> bool:
         return False
     rows = rows[rows[:, 1] < table.rows[rows[:, 0].astype(int)]]
     trials, numbers = rows[:, :2].T.astype(int)
-    return not np.array_equal(table.values[:, trials, numbers], rows[:, 2:].T, equal_nan=True)
+    names = update.columns.get(EPISODE_TABLE, table.columns)
+    for name, again in zip(names, rows[:, 2:].T, strict=True):
+        if name in table.columns:
+            before = table.values[table.columns.index(name), trials, numbers]
+            if ((before != again) & ~np.isnan(before)).any():
+                return True
+    return False
 
 
 def _refuges() -> Iterator[Path]:

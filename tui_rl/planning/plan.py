@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any
 
 from tui_rl import limits, user_code
@@ -30,7 +31,8 @@ from tui_rl.planning.grid import (
 from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Configuration, Details, Header, Record
-from tui_rl.runs.scores import EVALUATION_SCORES, FINAL_EVALUATION, Score
+from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, FINAL_EVALUATION, Score, of_series
+from tui_rl.runs.series import AXES, EPISODE_TABLE
 from tui_rl.settings import Choice, Code, Device, Number, Span, show
 from tui_rl.training import layout
 from tui_rl.training.timeline import schedules_of
@@ -157,8 +159,25 @@ def _scores(experiment: Experiment, options: list[Options]) -> list[Score]:
         shared |= {score.name: score for score in EVALUATION_SCORES}
     elif name not in shared and name in [score.name for score in EVALUATION_SCORES]:
         raise InputError(f"{name} needs evaluations: give --evaluate-every STEPS too.", "score")
+    if name and name not in shared and _may_be_recorded(own := of_series(name), shared, options):
+        shared[name := own.name] = own
     ranking = Choice("score", None, "", options=tuple(shared)).one(name or next(iter(shared)))
     return sorted(shared.values(), key=lambda score: score.name != ranking)
+
+
+def _may_be_recorded(score: Score, declared: dict[str, Score], options: list[Options]) -> bool:
+    """Nobody knows what a Gymnasium env will put in its `info`, but a slip of ours can be told."""
+    ours = [*declared, *(known.name for known in ERROR_SCORES)]
+    similar = get_close_matches(score.name.lower(), ours, cutoff=0.9)
+    is_slip = any(abs(len(name) - len(score.name)) <= 1 for name in similar)
+    is_slip |= score.series.startswith("eval_") or len(score.name) > limits.NAME_LENGTH
+    for found in options:
+        env = lookup.recipe(found.env, lookup.arguments_in(first_values(found.values)))
+        columns = layout.recorded_columns(catalogue.find(found.algorithm), env.task)
+        is_known = score.series in columns[EPISODE_TABLE][2:]
+        if not (is_known or (env.uses_gymnasium and not is_slip and score.series not in AXES)):
+            return False
+    return True
 
 
 def checked_change(change: Change, options: list[Options]) -> Change:

@@ -124,6 +124,9 @@ def _lay_out(config: Configuration, trials: int) -> None:
         EVALUATION_TABLE in config.tables,
     )
     old, new = config.tables.get(EPISODE_TABLE), tables[EPISODE_TABLE]
+    if old and lookup.recipe(config.env, lookup.arguments_in(config.settings)).uses_gymnasium:
+        from_info = [name for name in old.names if name not in new.columns]
+        new = tables[EPISODE_TABLE] = Table(new.axis, new.columns + from_info, len(config.seeds))
     if old is None or set(old.names) != set(new.names):
         raise InputError(f"{config.algorithm} no longer reports the metrics that this run has.")
     if old.columns != new.columns:
@@ -202,7 +205,7 @@ def _first_difference(old: Table, new: Table) -> tuple[int, str] | None:
     recorded = np.arange(width) < old.rows[:, None]
     for name in old.names:
         before, after = old.grid(name), np.full(recorded.shape, np.nan)
-        repeated = new.grid(name)[:, :width]
+        repeated = new.grid(name)[:, :width] if name in new.columns else after
         after[:, : repeated.shape[1]] = repeated
         differs = recorded & (before != after) & ~(np.isnan(before) & np.isnan(after))
         if differs.any():

@@ -81,7 +81,7 @@ def varied(configs: Sequence[Configuration]) -> list[str]:
 
 def short_name(reference: str) -> str:
     """A user's class or env, or a chain of wrappers, without the paths to their files."""
-    return " + ".join(part.rpartition(".py:")[2] for part in reference.split(" + "))
+    return " + ".join(part.rpartition(".py:")[2] for part in re.split(r" \+ (?=/)", reference))
 
 
 def brief(values: list[Any]) -> dict[str, str]:

@@ -104,6 +104,7 @@ class Update:
 
     config: int
     rows: dict[str, Floats] = field(default_factory=dict)  # by table, as `Table.write` takes them
+    columns: dict[str, list[str]] = field(default_factory=dict)  # of those, if not the table's
     trials: list[int]  # the trials that moved, by their place among the seeds, and for each:
     statuses: list[int]
     episodes: list[int]
@@ -227,7 +228,7 @@ class Configuration:
 
     def apply(self, update: Update) -> None:
         for name, rows in update.rows.items():
-            self.tables[name].write(rows)
+            self.tables[name].write(rows, update.columns.get(name))
         # A trial that is trained again is behind what is recorded, until it catches up.
         trials = update.trials
         self.episodes[trials] = np.maximum(self.episodes[trials], update.episodes)

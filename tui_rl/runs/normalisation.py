@@ -45,7 +45,7 @@ def fixed_scale(
     known = _references().get(env)
     if not known or score.series not in RETURNS or score.lower_is_better:
         return None
-    usual = known.get("arguments", {})
+    usual = {"env.preprocess": True} | known.get("arguments", {})
     arguments = (pair for c in configs for pair in c.settings.items() if pair[0][:4] == "env.")
     if any(value != usual.get(name) for name, value in arguments):  # that makes it another task
         return None

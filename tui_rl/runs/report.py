@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from tui_rl.errors import as_text
+from tui_rl.errors import as_text, quoted
 from tui_rl.runs import stats
 from tui_rl.runs.labels import labels
 from tui_rl.runs.lengths import can_tell
@@ -34,6 +34,10 @@ def overview(record: Record) -> dict[str, Any]:
 
 def notes(record: Record, config: Configuration) -> list[str]:
     """What the user should know about how it trained."""
+    series, is_trained = record.details.scores[0].series, not record.details.imported_from
+    if is_trained and series not in config.metrics and config.episodes.any():
+        there = ", ".join(config.metrics)
+        return [*config.notes, f"No episode gave {quoted(series)} to score. There are: {there}."]
     endless = EPISODE_TABLE in config.tables and config.steps.any() and not config.episodes.any()
     if not endless or record.header.status in UNDER_WAY or config.statuses.max() >= DIVERGED:
         return config.notes

@@ -24,3 +24,11 @@ FINAL_EVALUATION = Score("final_eval_reward", "eval_reward", "final")
 REWARD_SCORES = (FINAL_REWARD, MEAN_REWARD)
 EVALUATION_SCORES = (FINAL_EVALUATION, Score("mean_eval_reward", "eval_reward", "mean"))
 ERROR_SCORES = (MEAN_RMS, POOLED_RMS)
+
+
+def of_series(name: str) -> Score:
+    """Any series is a score: as final_NAME, which NAME is short for, mean_NAME or lowest_NAME."""
+    kind, _, series = name.partition("_")
+    if not series or kind not in ("final", "mean", "lowest"):
+        return Score(f"final_{name}", name, "final")
+    return Score(name, series, "mean" if kind == "mean" else "final", kind == "lowest")

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from tui_rl import limits
 from tui_rl.arrays import Floats, Ints
 
 Axis = Literal["episode", "step", "sweep"]
@@ -68,8 +69,13 @@ class Table:
             lengths = lengths * np.diff(self.column("episode", trial)[: len(lengths)], prepend=0)
         return np.cumsum(lengths)
 
-    def write(self, rows: Floats) -> None:
-        """Each row is: trial, row number, then the columns. Writing it twice does no harm."""
+    def write(self, rows: Floats, names: list[str] | None = None) -> None:
+        """Each row is: trial, row number, then the columns. Writing it twice does no harm.
+
+        With `names` for its columns, it may lack some of the table's, or bring new ones.
+        """
+        if len(rows) and names and names != self.columns:
+            rows = self._aligned(rows, names)
         if len(rows):
             trials, numbers = rows[:, :2].T.astype(np.int64)
             self._reserve(int(numbers.max()) + 1)
@@ -77,6 +83,19 @@ class Table:
             counts = np.zeros_like(self.rows)
             counts[trials] = numbers + 1  # of a trial's rows, the last one counts
             self.rows = np.maximum(self.rows, counts)
+
+    def _aligned(self, rows: Floats, names: list[str]) -> Floats:
+        room = max(limits.METRICS - len(self.columns), 0)
+        if new := [name for name in dict.fromkeys(names) if name not in self.columns][:room]:
+            unknown = np.full((len(new), *self.values.shape[1:]), np.nan)
+            self.values = np.concatenate([self.values, unknown])  # first, for those that read
+            self.columns = self.columns + new
+        aligned = np.full((len(rows), 2 + len(self.columns)), np.nan)
+        aligned[:, :2] = rows[:, :2]
+        for place, name in enumerate(names, 2):
+            if name in self.columns:
+                aligned[:, 2 + self.columns.index(name)] = rows[:, place]
+        return aligned
 
     def _reserve(self, rows: int) -> None:
         columns, trials, room = self.values.shape

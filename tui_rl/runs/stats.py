@@ -12,7 +12,7 @@ from tui_rl.runs import estimates, reductions
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.lengths import Length, can_tell, common_axis, count_ended, counted_trials, reach
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, Configuration, Record
-from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, REWARD_SCORES, Score
+from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, REWARD_SCORES, Score, of_series
 from tui_rl.runs.series import Axis
 from tui_rl.settings import Choice, show
 
@@ -287,7 +287,7 @@ def scores_of(records: Sequence[Record]) -> list[Score]:
 
 
 def score_named(records: Sequence[Record], name: str) -> Score:
-    """A declared score, or one of ours whose series was recorded."""
+    """A declared score, or one of any series that was recorded."""
     recorded = {metric for r in records for config in r.configs for metric in config.metrics}
     ours = [
         s
@@ -295,5 +295,6 @@ def score_named(records: Sequence[Record], name: str) -> Score:
         if s.series in recorded
     ]
     known = {s.name: s for s in (*ours, *(s for r in records for s in r.details.scores))}
-    name = name if name in known or f"final_{name}" not in known else f"final_{name}"
+    if name not in known and (own := of_series(name)).series in recorded:
+        return known.get(own.name, own)
     return known[name if name in known else Choice("score", None, "", options=(*known,)).one(name)]

@@ -48,6 +48,10 @@ class Calls(Compiled):
         return self.values
 
 
+def _addresses_in(values: Floats) -> Ints:
+    return address_of(values) + 8 * np.arange(values.size).reshape(values.shape)
+
+
 def _must_fill_actions(act: Callable[[Step], Any]) -> Callable[[Step], None]:
     def checked(step: Step) -> None:
         if isinstance(returned := act(step), Integral) and returned != step.actions[0, 0]:
@@ -81,6 +85,8 @@ class Linker:
         env_compiles, envs = self._link(
             job.env.maker, env, env_methods, env.envs, job.task.reports, "step"
         )
+        if job.env.uses_gymnasium:
+            envs = _addresses_in(env.info.values)
         own = own.repeat(len(envs), axis=0)
         self.calls = Calls(self._links, np.hstack([own[:, :by_episode], envs, own[:, by_episode:]]))
 
@@ -119,7 +125,7 @@ class Linker:
             function = _must_fill_actions(function) if name == "act" else function
             self._links[name] = python_link(function, *examples)
         self._copies.append(values)
-        return False, address_of(values) + 8 * np.arange(values.size).reshape(values.shape)
+        return False, _addresses_in(values)
 
     def _compile(self, kind: Any, owner: Any, links: dict[str, Any]) -> bool:
         """All of an object's methods or none, as they share its attributes."""

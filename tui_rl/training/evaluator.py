@@ -81,7 +81,7 @@ class Evaluator:
     def _new_loop(self) -> Loop:
         twin = self._twin
         reports = len(twin.job.agent.reports) + len(twin.job.task.reports)
-        episode_rows = Rows([17] * (2 + reports))
+        episode_rows = Rows([17] * (2 + reports + twin.info_room))
         loop = Loop(twin, Schedules(twin.settings.live, 0), episode_rows, Rows([]))
         loop.last_episode, loop.seed_count = self._episodes, 1
         loop.seeds_agent = loop.is_used = True
@@ -140,7 +140,7 @@ class Evaluator:
     @quietly
     def _record(self, episodes: Floats) -> None:
         first_of_env = FIRST_REPORT + len(self._twin.job.agent.reports)
-        columns = [REWARD, LENGTH, *range(first_of_env, episodes.shape[1])]
+        columns = [REWARD, LENGTH, *range(first_of_env, episodes.shape[1] - self._twin.info_room)]
         means = mean_of_known(episodes[:, columns].T)
         if self._twin.step.diverged:
             means[:] = math.nan

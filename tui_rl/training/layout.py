@@ -1,16 +1,18 @@
 """Which series training records, and in which tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tui_rl import limits
+from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
 from tui_rl.envs import Task
 from tui_rl.errors import InputError
 from tui_rl.experiment import EVALUATE_EVERY, Budget
-from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE, Table
+from tui_rl.runs.series import AXES, EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE, Table
 
 EXACT_ROWS = 1_000_000  # over all of a run's trials, once it has too many episodes to keep them all
+TOO_MANY_INFOS = f"Only the first {limits.INFO_METRICS} numbers in the env's info are recorded."
 
 
 def recorded_columns(agent: type[Agent], task: Task) -> dict[str, list[str]]:
@@ -22,6 +24,14 @@ def recorded_columns(agent: type[Agent], task: Task) -> dict[str, list[str]]:
         STEP_TABLE: ["episode", "step", "reward_per_step", *by_step],
         EVALUATION_TABLE: ["episode", "step", *evaluated],
     }
+
+
+def info_columns(agent: type[Agent], task: Task, keys: Iterable[str]) -> list[str]:
+    """A key of the env's `info` keeps its name, unless that is one of ours for any algorithm."""
+    taken = {*AXES, *(name for names in recorded_columns(agent, task).values() for name in names)}
+    taken |= {name for kind in catalogue.built_in().values() for name in kind.reports}
+    prefixes = ("info/", "train/", "eval_")
+    return [f"info/{key}" if key in taken or key.startswith(prefixes) else key for key in keys]
 
 
 def binned_after(budget: Budget, trials: int) -> int | None:

@@ -60,14 +60,17 @@ class Rows(Compiled):
 class Tracker(Compiled):
     """One trial's running totals."""
 
-    def __init__(self, task: Task, envs: int, reports: int, step_reports: int) -> None:
+    def __init__(
+        self, task: Task, envs: int, reports: int, step_reports: int, infos: int = 0
+    ) -> None:
         self.episodes = 0
         self.unclosed = envs  # the first env that is not yet checked for an episode that has ended
         self.returns = np.zeros(envs)  # of the episodes under way
         self.earlier_lives = np.zeros(envs, np.int64)  # their steps, in the games under way
         self.recent, self.best = np.zeros(WINDOW), -math.inf
         # Since the last row of each table: the sums of length, reward and reports; of rewards.
-        self.bin, self.bin_size, self.episode_rows = np.zeros(2 + reports), 0, 0
+        self.bin, self.bin_size, self.episode_rows = np.zeros(2 + reports + infos), 0, 0
+        self.known = np.zeros(infos, np.int64)  # how many episodes gave each number from `info`
         self.bin_step = 0  # at which its latest episode ended
         self.interval_reward, self.interval_start, self.step_rows = 0.0, 0, 0
         self._step_row, self._time_limit = np.zeros(1 + step_reports), task.time_limit
@@ -108,8 +111,13 @@ class Tracker(Compiled):
         reward = self.returns[env] if math.isnan(known) else known
         self.bin[0] += self.earlier_lives[env] + step.elapsed[env]
         self.bin[1] += reward
-        for k in range(len(self.bin) - 2):
+        first_info = len(self.bin) - 2 - len(self.known)
+        for k in range(first_info):
             self.bin[2 + k] += reports[k]
+        for k in range(len(self.known)):
+            if math.isfinite(reports[first_info + k]):
+                self.bin[2 + first_info + k] += reports[first_info + k]
+                self.known[k] += 1
         self.bin_size, self.bin_step = self.bin_size + 1, step.count
         self.recent[self.episodes % WINDOW] = reward
         self.episodes += 1
@@ -128,11 +136,17 @@ class Tracker(Compiled):
     def write_bin(self, rows: Rows, binned_after: int) -> None:
         """A bin that is not yet full keeps its row, to be written again if the trial goes on."""
         rows.add(self.episode_rows, self.episodes, self.bin_step, self.bin, self.bin_size)
+        first_info = len(self.bin) - len(self.known)
+        for k in range(len(self.known)):
+            mean = self.bin[first_info + k] / self.known[k] if self.known[k] else math.nan
+            rows.values[rows.count - 1, 4 + first_info + k] = rounded(mean, ALL_DIGITS)
         if self.bin_is_full(binned_after):
             self.episode_rows += 1
             self.bin_size = 0
             for k in range(len(self.bin)):
                 self.bin[k] = 0.0
+            for k in range(len(self.known)):
+                self.known[k] = 0
 
     def bin_is_full(self, binned_after: int) -> bool:
         before = self.episodes - self.bin_size

@@ -20,7 +20,7 @@ from tui_rl.training.calls import AS_PYTHON, may_compile_wholly
 from tui_rl.training.evaluator import Evaluator
 from tui_rl.training.failures import describe_failure, is_located
 from tui_rl.training.job import Job, next_sample, restart_note
-from tui_rl.training.layout import recorded_columns
+from tui_rl.training.layout import TOO_MANY_INFOS, info_columns, recorded_columns
 from tui_rl.training.loop import Loop
 from tui_rl.training.samples import take_sample
 from tui_rl.training.timeline import NEVER, Timeline
@@ -59,7 +59,7 @@ class Trainer:
         by_step = [job.agent.report_digits.get(name, ALL_DIGITS) for name in job.agent.step_reports]
         records_steps = STEP_TABLE in job.columns
         episode_rows, step_rows = (
-            Rows([17, ALL_DIGITS, *digits]),
+            Rows([17, ALL_DIGITS, *digits, *[ALL_DIGITS] * trial.info_room]),
             Rows([6, *by_step] * records_steps),
         )
         self._rows = {EPISODE_TABLE: episode_rows, STEP_TABLE: step_rows}
@@ -184,9 +184,13 @@ class Trainer:
         # Code that fails at once needs mending, not advice on its speed.
         notes = [note for note in self._notes if not (self.failure and AS_PYTHON in note)]
         self._notes = []
+        columns = {name: self._columns(name) for name in rows}
+        if self.trial.info_room and self.trial.env.info.is_full:
+            notes.append(TOO_MANY_INFOS)
         return Update(
             config=self.job.config,
-            rows={name: self._as_table(name, found) for name, found in rows.items()},
+            rows={name: self._as_table(found, columns[name]) for name, found in rows.items()},
+            columns={name: [*columns[name]] for name in rows if self.job.env.uses_gymnasium},
             trials=self.job.trials[moved],
             statuses=statuses[moved].tolist(),
             episodes=self._outcomes[moved, 0].tolist(),
@@ -284,11 +288,19 @@ class Trainer:
     def _last_sample(self, episodes: int) -> int | None:
         return next_sample(max(episodes - 1, 0), self.job.sampling or ())
 
-    def _as_table(self, name: str, found: list[Floats]) -> Floats:
-        """With the columns that the run's table has, and its trials' numbers."""
-        recorded = recorded_columns(self.job.agent, self.job.task)[name]
-        wanted = [0, 1, *(2 + recorded.index(column) for column in self.job.columns[name])]
-        rows = np.concatenate(found)[:, wanted]
+    def _columns(self, table: str) -> dict[str, int]:
+        """Those that the run's table has or is to gain, with their places in the loop's rows."""
+        job = self.job
+        recorded = recorded_columns(job.agent, job.task)[table]
+        places = {name: recorded.index(name) for name in job.columns[table] if name in recorded}
+        if table == EPISODE_TABLE and self.trial.info_room:
+            names = info_columns(job.agent, job.task, self.trial.env.info.columns)
+            places |= {name: place for place, name in enumerate(names, len(recorded))}
+        return places
+
+    def _as_table(self, found: list[Floats], columns: dict[str, int]) -> Floats:
+        """With only these columns, and with its trials' numbers."""
+        rows = np.concatenate(found)[:, [0, 1, *(2 + place for place in columns.values())]]
         rows[:, 0] = np.take(self.job.trials, rows[:, 0].astype(int))
         return rows
 

@@ -35,7 +35,12 @@ ENV_ARGUMENTS = Word(
 )
 WRAPPER_LIST = replace(WRAPPERS, name="wrappers", default="")
 NAME = Word("name", "", "What to call the run. By default, its settings.")
-SCORE = Choice("score", None, "What ranks the configurations.", options=())
+SCORE = Choice(
+    "score",
+    None,
+    "What ranks the configurations. Or type any metric, such as is_success.",
+    options=(),
+)
 EVALUATE_EPISODES = replace(options.EVALUATE_EPISODES, when=("evaluating", True))
 EVALUATION = (options.EVALUATE_EVERY.name, EVALUATE_EPISODES.name)
 PASSED_ON = ("episodes", "steps", "seeds", "seed", "score", "solved_window", "name", *EVALUATION)

@@ -1,6 +1,7 @@
 """The field's standard benchmarks: what each needs installed, and its usual preprocessing."""
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
@@ -30,7 +31,7 @@ class Family:
 
     def require(self, env_id: str) -> None:
         if self.missing:
-            command = " ".join(["pip install", *self.missing])
+            command = shlex.join(["pip", "install", *dict.fromkeys(self.missing)])
             raise InputError(f"{env_id} needs {self.title}. Install it with: {command}", "env")
 
 
@@ -39,14 +40,14 @@ FAMILIES = (
         "mujoco",
         "MuJoCo",
         "gymnasium.envs.mujoco",
-        {"mujoco": "mujoco", "imageio": "imageio"},
+        dict.fromkeys(("mujoco", "imageio"), "gymnasium[mujoco]"),
         make=preprocessing.make_mujoco,
     ),
     Family(
         "box2d",
         "Box2D",
         "gymnasium.envs.box2d",
-        {"Box2D": "box2d", "pygame": "pygame-ce"},
+        dict.fromkeys(("Box2D", "pygame"), "gymnasium[box2d]"),
         r"(BipedalWalker(Hardcore)?|CarRacing)-v\d+",
         make=preprocessing.make_box2d,
     ),

@@ -13,10 +13,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tui_rl import snapshot
+from tui_rl import limits, snapshot
 from tui_rl.arrays import Floats
 from tui_rl.envs.gym import preprocessing, spaces
 from tui_rl.envs.gym.describe import is_unchanged, make, wrappers_of
+from tui_rl.envs.gym.info import InfoMetrics, numbers_in
 from tui_rl.envs.task import Step, Task
 from tui_rl.errors import TrialError, quoted
 from tui_rl.maths.random import Random
@@ -55,6 +56,7 @@ class GymnasiumVectorEnv:
         self._time_limit = limit or math.inf
         self._action_size = task.action_size
 
+        self.info = InfoMetrics(copies, 0 if self._follows_seed else limits.INFO_METRICS)
         self._seeds = [0] * copies
         self._latest: list[Any] = [0] * copies  # observations
         self._is_reset = [False] * copies  # already, to tell a lost life from a game's end
@@ -63,6 +65,7 @@ class GymnasiumVectorEnv:
         self._next_review = 0.0  # no copy's time is up before there are this many
 
     def reset(self, step: Step, i: int) -> None:
+        self.info.forget(i)
         if not self._is_reset[i]:
             self._seeds[i], self._starts[i] = self.rng.below(2**31), len(self._actions)
             self._latest[i] = self._start(i)
@@ -117,6 +120,8 @@ class GymnasiumVectorEnv:
             for i in compress(count(), map(operator.or_, terminated, truncated)):
                 step.terminated[i], step.truncated[i] = terminated[i], truncated[i]
                 step.true_returns[i] = _true_return(self._return_counters[i], infos[i])
+                if not self._follows_seed:
+                    self.info.note(i, numbers_in(infos[i]))
                 if self._game_counters[i] and not _reports_episode(infos[i]):
                     step.game_goes_on[i] = self._goes_on_after_reset(i)
 
@@ -167,6 +172,7 @@ class GymnasiumVectorEnv:
             "taken": np.array(taken),
             "is reset": np.array(self._is_reset),
             "actions": actions,
+            **self.info.save_state(),
         }
         for i, env in enumerate([] if self._follows_seed else self.envs):
             state[f"fingerprint {i}"] = self._fingerprint(i)
@@ -177,6 +183,7 @@ class GymnasiumVectorEnv:
 
     def load_state(self, state: dict[str, Any]) -> None:
         self.rng.state = state["rng"]
+        self.info.load_state(state)
         self._seeds[:], taken = state["seeds"].tolist(), state["taken"].tolist()
         self._is_reset[:] = map(bool, state.get("is reset", self._is_reset[:]))
         actions = np.asarray(state["actions"], np.float32)

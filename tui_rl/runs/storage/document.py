@@ -150,9 +150,9 @@ def encode_configuration(config: Configuration) -> Iterator[bytes]:
         about = {"name": name} | ({} if table.axis == "episode" else {"axis": table.axis})
         yield (b"," if place else b"") + dumps(about)[:-1] + b',"columns":['
         counts = table.rows.copy()  # first, as a writer adds the rows before it counts them
-        for index, values in enumerate(table.values[:, :, : counts.max(initial=0)]):
-            yield b'%b{"name":%b,"values":' % (b"," if index else b"", dumps(table.columns[index]))
-            yield from dump_ragged(values, counts)
+        for index, column in enumerate(table.columns):
+            yield b'%b{"name":%b,"values":' % (b"," if index else b"", dumps(column))
+            yield from dump_ragged(table.values[index, :, : counts.max(initial=0)], counts)
             yield b"}"
         yield b"]}"
     yield b"]}"

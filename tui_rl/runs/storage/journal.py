@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
 import numpy as np
-from annotated_types import Interval
+from annotated_types import Interval, MaxLen
 
 from tui_rl import limits
 from tui_rl.arrays import Floats
@@ -35,6 +35,9 @@ PREFIX = struct.Struct("<III")
 class StoredUpdate:
     config: Whole
     rows: list[tuple[str, Whole]] = field(default_factory=list)  # each table's name and new rows
+    columns: dict[str, Annotated[list[str], MaxLen(2 * limits.METRICS)]] = field(
+        default_factory=dict
+    )
     trials: list[Whole]
     statuses: list[Annotated[int, Interval(ge=0, le=FAILED)]]
     episodes: list[Whole]
@@ -179,7 +182,7 @@ def apply_entry(record: Record, facts: dict[str, Any], numbers: Floats) -> None:
         raise Unreadable("the entry's trials are not the run's")
     for name, count in stored.rows:
         table = config.tables[name]
-        width = 2 + len(table.columns)
+        width = 2 + len(stored.columns.get(name) or table.columns)
         rows[name] = numbers[: count * width].reshape(count, width)
         numbers = numbers[count * width :]
         # Rows arrive in order, so a made-up number cannot claim a huge table.
