@@ -10,6 +10,7 @@ from tui_rl.version import __version__ as __version__
 if TYPE_CHECKING:
     from tui_rl.agents.base import Agent as Agent
     from tui_rl.api import Run as Run
+    from tui_rl.api import compare as compare
     from tui_rl.api import import_runs as import_runs
     from tui_rl.api import load as load
     from tui_rl.api import new as new
@@ -21,7 +22,18 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `tui-rl --help` does not wait for them.
 _HOMES = {
-    "api": ("Run", "import_runs", "load", "new", "resume", "run", "search", "study", "watch"),
+    "api": (
+        "Run",
+        "compare",
+        "import_runs",
+        "load",
+        "new",
+        "resume",
+        "run",
+        "search",
+        "study",
+        "watch",
+    ),
     "agents.base": ("Agent",),
     "envs": ("Box", "Discrete", "Environment"),
     "runs.scores": ("Score",),

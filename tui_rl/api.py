@@ -2,15 +2,15 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tui_rl.errors import InputError
-from tui_rl.experiment import OPTIONS, Budget, Change, Experiment, Search, checked_text
+from tui_rl.experiment import AUTO, OPTIONS, Budget, Change, Experiment, Search, checked_text
 from tui_rl.runs.model import Configuration, Record
-from tui_rl.runs.report import overview, summary_rows
+from tui_rl.runs.report import aggregate_rows, compared_rows, decision, overview, summary_rows
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.store import Store
 from tui_rl.settings import Number, Switch
@@ -35,6 +35,7 @@ class Run:
         self.notes, self.starred = header.notes, header.starred
         self.status, self.env = header.status, header.env
         self.parent, self.import_summary = header.parent, record.details.import_summary
+        self.decision = decision(record)
         self.env_steps, self.train_seconds = header.env_steps, header.train_seconds
 
     @property
@@ -45,6 +46,10 @@ class Run:
     def summary(self, score: str | None = None) -> list[dict[str, Any]]:
         """A row per configuration, in the order of `configs`."""
         return summary_rows(self.record, score)
+
+    def aggregate(self, score: str | None = None, score_bounds: Any = None) -> list[dict[str, Any]]:
+        """A row per configuration over all the envs, from normalised scores."""
+        return Comparison([self], score, score_bounds).aggregate()
 
     def to_pandas(self, tidy: bool = False) -> Any:
         """A row per episode, as in the CSV export; or if `tidy`, per value of every series."""
@@ -155,6 +160,35 @@ class Run:
         return as_html(self.record)
 
 
+class Comparison:
+    """Several runs, saved or imported, ranked and aggregated together."""
+
+    def __init__(self, runs: Sequence[Run], score: str | None, score_bounds: Any) -> None:
+        from tui_rl.views.options import checked_view
+
+        self.runs, self._records = list(runs), [run.record for run in runs]
+        self._options = {"score": score, "score_bounds": score_bounds}
+        self._view = checked_view(self._records, **self._options)
+
+    def summary(self) -> list[dict[str, Any]]:
+        """A row per configuration and env, with its `run`."""
+        return compared_rows(self._records, self._view.score)
+
+    def aggregate(self) -> list[dict[str, Any]]:
+        return aggregate_rows(self._records, self._view.score, self._view.score_bounds)
+
+    def figure(self, **view: Any) -> Any:
+        from tui_rl.exchange.figures import draw
+        from tui_rl.views.options import checked_view
+
+        return draw(self._records, checked_view(self._records, **self._options | view))
+
+    def export(self, to: Place, **options: Any) -> Path:
+        from tui_rl.exchange.export import export
+
+        return export(self._records, Path(to), **self._options | options)
+
+
 def _wait(session: "Session") -> Run:
     from tui_rl.execution.signals import wait_in_script
 
@@ -191,8 +225,9 @@ def run(
 ) -> Run:
     """Train, save and return a run. A list of values makes a grid.
 
-    Besides the algorithm's own, `settings` takes env, env_args, wrappers, episodes or steps, seeds,
-    seed, name, score, solved_window, evaluate_every, evaluate_episodes and timeline.
+    Besides the algorithm's own, `settings` takes env, env_args, wrappers, episodes or steps, seeds
+    (or "auto"), max_seeds, seed, name, score, score_bounds, solved_window, evaluate_every,
+    evaluate_episodes and timeline.
     """
     return _wait(_start(_experiment(algorithm, settings), jobs, cluster, dir))
 
@@ -219,13 +254,16 @@ def read_study(study: Place, **overrides: Any) -> Experiment:
     given = {key: value for key, value in overrides.items() if value is not None}
     if given.keys() & {"episodes", "steps"}:
         given = {"episodes": None, "steps": None} | given
+    if given.get("seeds", AUTO) != AUTO:
+        given = {"max_seeds": None} | given
     return files.read(studies.locate(study), **given)
 
 
 def study(
     study: Place,
     *,
-    seeds: int | None = None,
+    seeds: int | str | None = None,
+    max_seeds: int | None = None,
     seed: int | None = None,
     episodes: int | None = None,
     steps: int | None = None,
@@ -240,6 +278,7 @@ def study(
     experiment = read_study(
         study,
         seeds=seeds,
+        max_seeds=max_seeds,
         seed=seed,
         episodes=episodes,
         steps=steps,
@@ -274,6 +313,20 @@ def load(run: Place, *, dir: Place | None = None) -> Run:
         return Run(store.load(path))
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
+
+
+def compare(
+    *runs: Run | Place | Sequence[Run | Place],
+    score: str | None = None,
+    score_bounds: Any = None,
+    dir: Place | None = None,
+) -> Comparison:
+    """The first run's first configuration is the baseline."""
+    given = [one for run in runs for one in (run if isinstance(run, list | tuple) else [run])]
+    opened = (run if isinstance(run, Run) else load(run, dir=dir) for run in given)
+    if not (distinct := {run.path: run for run in opened}):
+        raise InputError("Give the runs to compare.")
+    return Comparison(list(distinct.values()), score, score_bounds)
 
 
 def new(name: str, file: Place) -> Path:

@@ -20,8 +20,22 @@ Bounds = dict[str, tuple[float, float]]  # by env: the scores that normalise to 
 
 EPISODES = Count("episodes", None, "Episodes in each trial.", high=limits.EPISODES)
 STEPS = Count("steps", None, "Environment steps in each trial.", high=limits.STEPS)
+AUTO, FIRST_BATCH = "auto", 10
 SEEDS = Count(
-    "seeds", 1, "Trials of each configuration. One proves little: try 10.", high=limits.TRIALS
+    "seeds",
+    1,
+    "Trials of each configuration. One proves little: try 10, or auto, which adds seeds until "
+    "the comparison is decided.",
+    high=limits.TRIALS,
+    words=(AUTO,),
+)
+MAX_SEEDS = Count(
+    "max_seeds",
+    30,
+    "Where auto gives up, if it is still undecided.",
+    low=FIRST_BATCH,
+    high=limits.AUTO_SEEDS,
+    when=("seeds", AUTO),
 )
 FIRST_SEED = Count(
     "seed", 0, "The first seed; the others follow it.", low=0, high=limits.SEED, log=False
@@ -120,7 +134,8 @@ class Experiment:
     env: list[str] = field(default_factory=list)  # by default, the first algorithm's own
     episodes: Whole | None = None  # by default, the first algorithm's budget on each env
     steps: Whole | None = None
-    seeds: Whole = SEEDS.default
+    seeds: Whole = SEEDS.default  # with max_seeds, how many there are so far
+    max_seeds: Whole | None = None  # seeds are added until the comparison is decided, or to this
     seed: Whole = FIRST_SEED.default
     name: str | None = None
     question: str = ""
@@ -143,10 +158,19 @@ class Experiment:
             setattr(self, budget.unit, budget.size)
         for option in (SEEDS, FIRST_SEED, SOLVED_WINDOW, EVALUATE_EVERY, EVALUATE_EPISODES):
             setattr(self, option.name, option.one(getattr(self, option.name)))
+        self._read_cap()
         self.score_bounds = read_bounds(self.score_bounds)
         self.name = self.name and checked_text("name", self.name)
         changes = self.timeline if isinstance(self.timeline, list | tuple) else [self.timeline]
         self.timeline = [read_change(change) for change in changes]
+
+    def _read_cap(self) -> None:
+        if self.max_seeds is not None:
+            self.max_seeds = MAX_SEEDS.one(self.max_seeds)
+        if self.seeds == AUTO:
+            self.seeds, self.max_seeds = FIRST_BATCH, self.max_seeds or MAX_SEEDS.default
+        if self.max_seeds and not FIRST_BATCH <= self.seeds <= self.max_seeds:
+            raise InputError("A cap on the seeds goes with seeds set to auto.", "max_seeds")
 
     @classmethod
     def of(cls, algorithm: Any, settings: Mapping[str, Any] = {}, **options: Any) -> "Experiment":
@@ -158,6 +182,14 @@ class Experiment:
     @property
     def budget(self) -> Budget | None:
         return Budget.read(self.episodes, self.steps)
+
+    @property
+    def seeds_asked(self) -> int | str:
+        return AUTO if self.max_seeds else self.seeds
+
+    @property
+    def most_seeds(self) -> int:
+        return self.max_seeds or self.seeds
 
     @property
     def seed_range(self) -> range:

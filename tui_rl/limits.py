@@ -9,6 +9,7 @@ EPISODES = STEPS = 10**12  # in one trial
 CHANGES = 10_000  # in a timeline
 SEED = 2**32 - 1
 JOBS = 1024
+AUTO_SEEDS, AUTO_CONFIGURATIONS = 200, 10  # with --seeds auto, on each env
 
 EPISODE_STEPS = 50_000_000
 ENDLESS_EPISODE_STEPS = 100_000  # the time limit given to an env that has none

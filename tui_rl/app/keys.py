@@ -99,7 +99,13 @@ CHART_KEYS = [
     *pair("shift+down,J", "shift+up,K", "pan_y", "J K", "Pan y", "Pan down and up (also shift+↓↑)"),
     key("z", "unzoom", "Whole", "Show the chart as it opened, with no cursor"),
     key("f", "enlarge('main')", "Full", "Full-screen chart", show=True),
-    key("v", "cycle('chart')", "View", "Next view: curves, sweep, heat map", show=True),
+    key(
+        "v",
+        "cycle('chart')",
+        "View",
+        "Next view: curves, sweep, heat map, and over several envs their aggregate and profile",
+        show=True,
+    ),
     key("m", "metric", "Metric", "Pick the metric", show=True),
     key("x", "cycle('x')", "Axis", "Next x axis: episodes, steps, time", show=True),
     *pair("W", "w", "smooth", "W w", "Smooth", "Narrow or widen the moving average"),
@@ -108,6 +114,7 @@ CHART_KEYS = [
     key("a", "cycle('against')", "Against", "Sweep: the next setting on the x axis"),
     key("A", "cycle('lines')", "Lines", "Sweep: the next setting with a line per value"),
     key("c", "cycle('score')", "Score", "Rank by the other score"),
+    key("B", "score_bounds", "Bounds", "Set the scores that count as 0 and 1 over several envs"),
     *pair("up", "down", "select", "↑↓", "Select", "Select a configuration"),
     key("s", "sort", "Sort", "Sort the table by its next column"),
     key("S", "reverse", "Reverse", "Reverse the table"),
@@ -155,7 +162,7 @@ RUN_KEYS = [
     key("R", "request('resume')", "Resume", "Resume the run, or raise its budget"),
     key("enter", "request('load')", "To form", "Load the selected configuration into the form"),
     key("y", "request('copy')", "Copy", "Copy the command that reproduces the run"),
-    key("o", "request('export')", "Export", "Export: CSV, figure, study, policy or a copy"),
+    key("o", "request('export')", "Export", "Export: CSV, figure, table, study, policy or a copy"),
 ]
 
 

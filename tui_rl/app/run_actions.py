@@ -22,7 +22,10 @@ from tui_rl.views.command import reproducing
 from tui_rl.views.tables.evaluation import evaluation_table
 
 FRESH_EPISODES = 50
-EXPORTS = "To .png .svg .pdf .csv, .toml (study), .pt (policy), .json or a folder (TensorBoard):"
+EXPORTS = (
+    "To .png .svg .pdf .csv, .tex or .md (results), .toml (study), .pt (policy), .json "
+    "or a folder (TensorBoard):"
+)
 
 
 class RunActions:

@@ -39,6 +39,7 @@ for command in (
     training.confirm,
     saved.list_,
     saved.show,
+    saved.compare,
     saved.edit,
     saved.replay,
     saved.attach,

@@ -91,7 +91,15 @@ Wrapper = Annotated[
 ]
 Episodes = Annotated[str | None, _text("--episodes", "N", "Episodes in each trial.")]
 Steps = Annotated[str | None, _text("--steps", "N", "Environment steps in each trial, instead.")]
-Seeds = Annotated[str | None, _text("--seeds", "N", "Trials of each configuration.")]
+Seeds = Annotated[
+    str | None,
+    _text("--seeds", "N|auto", "Trials of each configuration. auto adds them until it is decided."),
+]
+MaxSeeds = Annotated[str | None, _text("--max-seeds", "N", "Where auto gives up: 30.")]
+ScoreBounds = Annotated[
+    str | None,
+    _text("--score-bounds", "ENV=LOW..HIGH", "The scores that count as 0 and 1 over several envs."),
+]
 Seed = Annotated[str | None, _text("--seed", "FIRST", "The first seed.")]
 Name = Annotated[str | None, _text("--name", "TEXT", "What to call the run.")]
 RankBy = Annotated[str | None, _text("--score", "NAME", "The score that ranks the configurations.")]
@@ -127,7 +135,9 @@ Config = Annotated[
     int | None, _text("--config", "N", "Which configuration, from 0. Default: the best.")
 ]
 
-Chart = Annotated[str | None, _text("--chart", "KIND", "Such as curves, sweep or heat.")]
+Chart = Annotated[
+    str | None, _text("--chart", "KIND", "Such as curves, sweep, heat, aggregate or profile.")
+]
 Metric = Annotated[str | None, _text("--metric", "NAME", "reward, rms_error, length, entropy …")]
 Axis = Annotated[str | None, _text("--x", "AXIS", "episodes, steps or time.")]
 Window = Annotated[str | None, _text("--window", "N", "Episodes in the moving average.")]

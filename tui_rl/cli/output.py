@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tui_rl.execution.evaluation import Evaluation
     from tui_rl.runs.model import Record
     from tui_rl.runs.storage.store import Entry, Store
+    from tui_rl.views.shown import Shown
     from tui_rl.views.view import View
 
 CHART_HEIGHT, PANEL_WIDTH, WIDEST, MOST_NOTES = 16, 38, 160, 10
@@ -98,12 +99,12 @@ def print_outcome(
     extra: dict[str, Any] | None = None,
     view: "View | None" = None,
 ) -> None:
-    from tui_rl.runs.report import overview, summary_rows
+    from tui_rl.runs.report import overview, results
     from tui_rl.views.tables.listing import headline
 
     if as_json:
-        score = view.score if view else None
-        found = [overview(r) | {"summary": summary_rows(r, score)} | (extra or {}) for r in records]
+        score, bounds = (view.score, view.score_bounds) if view else (None, None)
+        found = [overview(r) | results(r, score, bounds) | (extra or {}) for r in records]
         print_json(found[0] if len(found) == 1 else found)
     for record in records:
         if not as_json:
@@ -123,8 +124,9 @@ def print_runs(records: Sequence["Record"], as_json: bool, view: "View | None" =
 
 
 def _print_charts_and_table(records: Sequence["Record"], view: "View | None") -> None:
-    from tui_rl.views.charts import charts
+    from tui_rl.views.charts import OVER_ENVS, charts
     from tui_rl.views.charts.curves import chosen_colours
+    from tui_rl.views.overall import spans_envs
     from tui_rl.views.shown import shown_of, standings
     from tui_rl.views.tables import ranking
     from tui_rl.views.tables.differences import code_diff, differences
@@ -156,11 +158,27 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
         say(f"… and {more:,} more; --json has them all.", look.style(MUTED))
     for verdict in verdicts(rows):
         say(verdict)
+    if spans_envs(shown) or view.chart in OVER_ENVS:
+        _print_aggregate(shown, view, width)
     if len(records) > 1:
         columns, names = differences(shown)
         emit(fitted(columns, names, width) if names else Text("Their settings are the same."))
         for line in code_diff(records):
             emit(line)
+
+
+def _print_aggregate(shown: Sequence["Shown"], view: "View", width: int) -> None:
+    from tui_rl.views import overall
+    from tui_rl.views.tables import aggregate, ranking
+    from tui_rl.views.tables.layout import fitted
+
+    found = overall.aggregate(shown, view)
+    say("")
+    emit(fitted(aggregate.columns(found, _look()), found.ranked[: ranking.MOST_ROWS], width))
+    if (more := len(found.rows) - ranking.MOST_ROWS) > 0:
+        say(f"… and {more:,} more; --json has them all.", _look().style(MUTED))
+    for remark in overall.remarks(found):
+        say(remark)
 
 
 def print_list(store: "Store", entries: Sequence["Entry"], as_json: bool) -> None:

@@ -1,6 +1,7 @@
 """The commands that work on saved runs."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -45,6 +46,7 @@ def show(
     window: o.Window = None,
     log: o.Log = False,
     score: o.Score = None,
+    score_bounds: o.ScoreBounds = None,
     against: o.Against = None,
     lines: o.Lines = None,
     dir: o.Folder = None,
@@ -72,9 +74,38 @@ def show(
         window=window,
         log=log,
         score=score,
+        score_bounds=score_bounds,
         against=against,
         lines=lines,
     )
+    output.print_runs(records, json, view)
+
+
+def compare(
+    runs: o.RunNames,
+    score: o.Score = None,
+    score_bounds: o.ScoreBounds = None,
+    dir: o.Folder = None,
+    json: o.Json = False,
+    ascii: o.Ascii = False,
+) -> None:
+    """Rank saved and imported runs together, on each env and over all of them.
+
+    The first is the baseline. `export` takes the same runs, for the figure and the table.
+
+    \b
+    Example:
+      tui-rl compare baseline mine --score-bounds Pendulum-v1=-1600..0
+    """
+    from tui_rl import api
+    from tui_rl.cli import output
+    from tui_rl.runs.report import comparison
+    from tui_rl.views.options import checked_view
+
+    records = [run.record for run in api.compare(runs, dir=dir).runs]
+    view = checked_view(records, chart="aggregate", score=score, score_bounds=score_bounds)
+    if json:
+        return output.print_json(comparison(records, view.score, view.score_bounds))
     output.print_runs(records, json, view)
 
 
@@ -229,10 +260,11 @@ def evaluate(
 def export(
     runs: o.RunNames,
     to: Annotated[
-        Path,
+        list[Path],
         typer.Option(
             metavar="FILE",
-            help=".csv .series.csv .png .svg .pdf .toml .pt .json .zip, or a TensorBoard folder.",
+            help=".csv .series.csv .png .svg .pdf .tex .md .toml .pt .json .zip, or a TensorBoard "
+            "folder. Repeat it for several.",
         ),
     ],
     chart: o.Chart = None,
@@ -242,6 +274,7 @@ def export(
     window: o.Window = None,
     log: o.Log = False,
     score: o.Score = None,
+    score_bounds: o.ScoreBounds = None,
     against: o.Against = None,
     lines: o.Lines = None,
     config: o.Config = None,
@@ -259,20 +292,21 @@ def export(
     Examples:
       tui-rl export last --to episodes.csv
       tui-rl export last --to figure.pdf --against lr
+      tui-rl export last --to figure.pdf --to table.tex
       tui-rl export last --to policy.pt --best
     """
     from tui_rl.api import load
     from tui_rl.cli import output
-    from tui_rl.exchange.export import export as write
+    from tui_rl.exchange.export import export as export_runs
 
     records = [load(run, dir=dir).record for run in runs]
-    if to.suffix.lower() == ".pt":
+    if any(path.suffix.lower() == ".pt" for path in to):
         from tui_rl.cli.driver import ask_trust
 
         trust = ask_trust(records[0], trust)
-    path = write(
+    write = partial(
+        export_runs,
         records,
-        to,
         chart=chart,
         metric=metric,
         x=x,
@@ -280,6 +314,7 @@ def export(
         window=window,
         log=log,
         score=score,
+        score_bounds=score_bounds,
         against=against,
         lines=lines,
         config=config,
@@ -287,7 +322,11 @@ def export(
         best=best,
         trust=trust,
     )
+    paths = []
+    for path in map(write, to):
+        paths.append(str(path.absolute()))
+        if not json:
+            output.say(f"Wrote {path}")
     if json:
-        output.print_json({"path": str(path.absolute()), "runs": [r.header.id for r in records]})
-    else:
-        output.say(f"Wrote {path}")
+        ids = [record.header.id for record in records]
+        output.print_json({"path": paths[0], "paths": paths, "runs": ids})

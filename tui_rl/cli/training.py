@@ -37,9 +37,11 @@ def run(
     episodes: o.Episodes = None,
     steps: o.Steps = None,
     seeds: o.Seeds = None,
+    max_seeds: o.MaxSeeds = None,
     seed: o.Seed = None,
     name: o.Name = None,
     score: o.RankBy = None,
+    score_bounds: o.ScoreBounds = None,
     solved_window: o.SolvedWindow = None,
     evaluate_every: o.EvaluateEvery = None,
     evaluate_episodes: o.EvaluateEpisodes = None,
@@ -57,6 +59,7 @@ def run(
       tui-rl run a2c lr=1e-3 hidden=64x32
       tui-rl run td-lambda lambda=0,0.4,0.8 alpha=0..1/11 --seeds 100
       tui-rl run ppo,dqn --env Acrobot-v1 --steps 1e5
+      tui-rl run ppo,dqn --env CartPole-v1,Acrobot-v1 --seeds auto
     """
     with _driver(dir, jobs, cluster, json, tui) as driver:
         driver.start(
@@ -68,9 +71,11 @@ def run(
                 episodes=episodes,
                 steps=steps,
                 seeds=seeds,
+                max_seeds=max_seeds,
                 seed=seed,
                 name=name,
                 score=score,
+                score_bounds=score_bounds,
                 solved_window=solved_window,
                 evaluate_every=evaluate_every,
                 evaluate_episodes=evaluate_episodes,
@@ -91,6 +96,7 @@ def search(
     seed: o.Seed = None,
     name: o.Name = None,
     score: o.RankBy = None,
+    score_bounds: o.ScoreBounds = None,
     solved_window: o.SolvedWindow = None,
     evaluate_every: o.EvaluateEvery = None,
     evaluate_episodes: o.EvaluateEpisodes = None,
@@ -124,6 +130,7 @@ def search(
                 seed=seed,
                 name=name,
                 score=score,
+                score_bounds=score_bounds,
                 solved_window=solved_window,
                 evaluate_every=evaluate_every,
                 evaluate_episodes=evaluate_episodes,
@@ -137,6 +144,7 @@ def study(
     episodes: o.Episodes = None,
     steps: o.Steps = None,
     seeds: o.Seeds = None,
+    max_seeds: o.MaxSeeds = None,
     seed: o.Seed = None,
     name: o.Name = None,
     evaluate_every: o.EvaluateEvery = None,
@@ -168,6 +176,7 @@ def study(
                 episodes=episodes,
                 steps=steps,
                 seeds=seeds,
+                max_seeds=max_seeds,
                 seed=seed,
                 name=name,
                 evaluate_every=evaluate_every,

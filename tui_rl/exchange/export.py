@@ -3,14 +3,18 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from tui_rl.errors import InputError, quoted
 from tui_rl.runs.model import Record
 from tui_rl.runs.storage import document
 from tui_rl.runs.storage.files import replacing
 
+if TYPE_CHECKING:
+    from tui_rl.views.view import View
+
 FIGURES = (".png", ".svg", ".pdf")
+TABLES = (".tex", ".md")
 FOR_ONE_RUN = (".toml", ".pt", ".json", ".zip")
 TENSORBOARD = ("", ".tensorboard", ".tb", ".tfevents")  # these name a folder
 
@@ -19,11 +23,11 @@ def export(records: Sequence[Record], path: Path, **options: Any) -> Path:
     """`options` are a figure's view, or a policy's config, seed, best and trust."""
     path = path.expanduser()
     suffix = "" if path.is_dir() else path.suffix.lower()
-    if suffix not in (".csv", *FIGURES, *FOR_ONE_RUN, *TENSORBOARD):
+    if suffix not in (".csv", *FIGURES, *TABLES, *FOR_ONE_RUN, *TENSORBOARD):
         raise InputError(
             f"Cannot export to {quoted(path.name)}. Use .csv, .series.csv, .png, .svg, .pdf, "
-            ".toml (a study), .pt (a policy), .json (a copy), .zip (its code), "
-            "or a folder for TensorBoard."
+            ".tex or .md (the results), .toml (a study), .pt (a policy), .json (a copy), "
+            ".zip (its code), or a folder for TensorBoard."
         )
     if suffix in FOR_ONE_RUN and len(records) > 1:
         raise InputError(f"A {suffix} file holds one run, not {len(records)}.")
@@ -43,6 +47,12 @@ def export(records: Sequence[Record], path: Path, **options: Any) -> Path:
     return path
 
 
+def _view(records: Sequence[Record], options: dict[str, Any]) -> "View":
+    from tui_rl.views.options import checked_view
+
+    return options.pop("view", None) or checked_view(records, **options)
+
+
 def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[str, Any]) -> None:
     policy = {k: options.pop(k) for k in ("config", "seed", "best", "trust") if k in options}
     record, suffix = records[0], path.suffix.lower()
@@ -51,11 +61,15 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
 
         write_csv(records, file, tidy=path.name.lower().endswith(".series.csv"))
     elif suffix in FIGURES:
-        from tui_rl.exchange.figures import draw
-        from tui_rl.views.options import checked_view
+        from tui_rl.exchange.figures import save
 
-        view = options.pop("view", None) or checked_view(records, **options)
-        draw(records, view).savefig(file, format=suffix[1:])
+        save(records, _view(records, options), file, suffix[1:])
+    elif suffix in TABLES:
+        from tui_rl.exchange.results import as_latex, as_markdown, tables
+
+        found = tables(records, _view(records, options))
+        lines = as_latex(found) if suffix == ".tex" else as_markdown(found)
+        file.writelines(f"{line}\n".encode() for line in lines)
     elif suffix == ".json":
         file.writelines(document.encode(record))
     elif suffix == ".zip":

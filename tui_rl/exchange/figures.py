@@ -1,155 +1,125 @@
 """The app's charts, drawn with matplotlib for a report. No display is needed."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from string import ascii_lowercase
+from typing import Any, BinaryIO
 
 import matplotlib
-import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from tui_rl.exchange.drawing import dashes, draw_chart
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import Record
-from tui_rl.views.charts import charts
-from tui_rl.views.charts.curves import X_LABELS
-from tui_rl.views.charts.heights import overflows
+from tui_rl.views import overall
+from tui_rl.views.charts import OVER_ENVS, charts
 from tui_rl.views.charts.panels import MOST_PANELS
-from tui_rl.views.charts.plot import HeatMap, Plot
-from tui_rl.views.shown import shown_of
-from tui_rl.views.text import compact, number, plain
+from tui_rl.views.charts.plot import Chart, Plot
+from tui_rl.views.shown import Shown, shown_of, standings
+from tui_rl.views.tables.verdict import seed_rule
+from tui_rl.views.text import plain
 from tui_rl.views.view import View
 
-MOST_NAMED = 6  # changes of settings: more are only marked
 STYLE: Any = {
     "text.parse_math": False,  # a name with $ signs is text
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.titlesize": 10,
     "font.size": 9,
     "legend.frameon": False,
 }
+# An overview is as wide as a page's text, so that its type is printed at this size.
+PAGE_WIDTH, ROW_HEIGHT, LINE_HEIGHT = 7.0, 1.9, 0.13  # inches
+PAGE_STYLE: Any = STYLE | {"font.size": 8, "axes.titlesize": 8.5, "axes.titlelocation": "left"}
+NOTE_SIZE, NOTE_LETTERS = 7, 18.5  # its type's points, and so its letters in an inch
+
+
+def save(records: Sequence[Record], view: View, file: BinaryIO, format: str) -> None:
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+        draw(records, view).savefig(file, format=format)
 
 
 def draw(records: Sequence[Record], view: View) -> Figure:
-    found = charts(shown_of(records), replace(view, still=True))
+    shown, view = shown_of(records), replace(view, still=True)
+    scored = view.chart == "curves" and view.metric == view.score.series and not view.panels
+    if view.overview and scored and overall.shared_colours(shown):
+        with matplotlib.rc_context(PAGE_STYLE):
+            return _overview(shown, view)
+    found = charts(shown, view)
     with matplotlib.rc_context(STYLE):
         rows, columns = -(-len(found) // MOST_PANELS), min(len(found), MOST_PANELS)
         figure = Figure(figsize=(1.6 + 4.6 * columns, 4.6 * rows), dpi=160, layout="constrained")
         for place, chart in enumerate(found, 1):
-            axes = figure.add_subplot(rows, columns, place)
-            axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
-            axes.set_title(chart.title, fontsize=10)
-            if isinstance(chart, HeatMap):
-                _heat_map(figure, axes, chart)
-            else:
-                _plot(axes, chart)
+            draw_chart(figure.add_subplot(rows, columns, place), chart)
         headers = {record.header.id: record.header for record in records}
         names = dict.fromkeys(
             "forked" if h.parent and h.parent.id in headers else h.name for h in headers.values()
         )
         envs = dict.fromkeys(short_name(c.env) for record in records for c in record.configs)
         figure.suptitle(plain(f"{', '.join(names)} · {', '.join(envs)}")[:110], fontsize=11)
+        if view.chart in OVER_ENVS and shown:
+            _add_note(figure, _about_aggregates(shown, view))
     return figure
 
 
-def _plot(axes: Any, plot: Plot) -> None:
-    if not (plot.x_range and plot.y_range):
-        return
-    low, high = plot.y_range
-    margin = 0 if plot.y_log else (high - low) * 0.03
-    outside = (
-        (low / 1e3, high * 1e3) if plot.y_log else (low - 3 * (high - low), high + 3 * (high - low))
-    )
-    for name, is_log in (("x", plot.x_log), ("y", plot.y_log)):
-        if is_log:
-            axes.set(**{f"{name}scale": "log"})
-            axis = getattr(axes, f"{name}axis")
-            axis.set_major_formatter(lambda value, _: number(value))
-            axis.set_minor_formatter(lambda value, _: "")
-
-    handles, labels = [], []
-    for trace in plot.traces:
-        colour, y = f"C{trace.colour}", np.clip(trace.y, *outside)
-        if trace.high is not None:
-            axes.fill_between(
-                trace.x, y, np.clip(trace.high, *outside), color=colour, alpha=0.16, linewidth=0
-            )
-            continue
-        style = {"linewidth": 0.6, "alpha": 0.3} if trace.is_dim else {"linewidth": 1.5}
-        shape = "o" if trace.kind == "points" else ".-" if len(y) <= 30 else "-"
-        (line,) = axes.plot(trace.x, y, shape, color=colour, markersize=4, **style)
-        if trace.label:
-            handles.append(line)
-            labels.append(f"{trace.label} {trace.remark}".replace("✕", "×").rstrip())
-            if trace.trouble_at is not None:
-                top = high + margin  # on the frame, where it cannot be read as a value
-                axes.plot(trace.trouble_at, top, "x", color=colour, markersize=8, clip_on=False)
-    _mark_overflows(axes, plot, low - margin, high + margin)
-    _mark_changes(axes, plot)
-    if plot.threshold is not None and low <= plot.threshold <= high:
-        handles.append(axes.axhline(plot.threshold, color="grey", linestyle=":", linewidth=1))
-        labels.append("solved")
-    if plot.x_names:
-        axes.set_xticks(range(len(plot.x_names)), plot.x_names)
-    if plot.x_label in X_LABELS.values():
-        axes.set_xlim(plot.x_range)
-    axes.set_ylim(low - margin, high + margin)
-    axes.grid(alpha=0.2)
-    if handles:
-        columns = max(min(len(labels), 54 // (max(map(len, labels)) + 5)), 1)
-        axes.legend(
-            handles,
-            labels,
-            title=plot.note or None,
-            loc="upper center",
-            bbox_to_anchor=(0.5, -0.14),
-            ncols=columns,
-            fontsize=8,
-        )
+def _about_aggregates(shown: Sequence[Shown], view: View) -> list[str]:
+    found = overall.aggregate(shown, view)
+    seeds = overall.seeds_of(found.rows, found.tasks)
+    method = f"Aggregates have 95% stratified bootstrap intervals. Seeds on each env: {seeds}."
+    return [method, *overall.remarks(found), *seed_rule(standings(shown, view))]
 
 
-def _mark_overflows(axes: Any, plot: Plot, low: float, high: float) -> None:
-    found = overflows(plot, low, high)
-    for above, edge, marker in ((True, high, "^"), (False, low, "v")):
-        own = [one for one in found if one.above == above]
-        for one in own:
-            style = {"color": f"C{one.trace.colour}", "alpha": 0.3 if one.trace.is_dim else 1}
-            axes.plot(one.x, [edge] * len(one.x), marker, markersize=5, clip_on=False, **style)
-        far = max(own, key=lambda one: one.distance, default=None)
-        if far and np.isfinite(far.furthest) and not plot.y_fixed:
-            place = (far.x[np.abs(far.x - far.furthest_at).argmin()], edge)
-            _note(axes, f"to {compact(far.furthest)}", place, below=above)
+def _add_note(figure: Figure, sentences: list[str]) -> None:
+    """Below the charts, so that the figure says what it shows wherever it is pasted."""
+    lines = textwrap.wrap(" ".join(sentences), int(figure.get_figwidth() * NOTE_LETTERS))
+    figure.set_figheight(figure.get_figheight() + LINE_HEIGHT * len(lines))
+    figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=NOTE_SIZE, color="0.25")
 
 
-def _mark_changes(axes: Any, plot: Plot) -> None:
-    named: dict[tuple[float, str], float] = {}
-    for trace in (trace for trace in plot.traces if trace.changes):
-        x, y = trace.change_points()
-        axes.plot(x, y, "D", color=f"C{trace.colour}", markersize=5, markeredgecolor="black")
-        heights = dict(zip(trace.changes, y, strict=True))
-        named |= {(at, text): heights[at] for at, text in trace.unlabelled_changes.items()}
-    for (at, text), height in named.items() if len(named) <= MOST_NAMED else ():
-        _note(axes, text, (at, height), below=True)
+def _overview(shown: Sequence[Shown], view: View) -> Figure:
+    """Each env's curves, and below them the aggregates, with one legend."""
+    curves = [chart for chart in charts(shown, view) if isinstance(chart, Plot)]
+    whole = replace(view, zoom=View.zoom, y_zoom=View.y_zoom, y_bounds=None)
+    sums = [chart for kind in OVER_ENVS for chart in charts(shown, replace(whole, chart=kind))]
+    colours = overall.coloured(overall.aggregate(shown, view))
+    rows = -(-len(curves) // MOST_PANELS)
+    heights = [ROW_HEIGHT * rows, max(ROW_HEIGHT, 0.7 + 0.3 * len(colours))]
+    figure = Figure(figsize=(PAGE_WIDTH, sum(heights) + 0.3), dpi=220, layout="constrained")
+    above, below = figure.subfigures(2, height_ratios=heights)
+    letters = iter(ascii_lowercase)
+
+    def add(part: Any, chart: Chart, *place: int) -> Any:
+        title = f"({next(letters)}) {chart.title.partition(' · ')[0]}"
+        draw_chart(axes := part.add_subplot(*place), replace(chart, title=title), keyed=False)
+        return axes
+
+    for place, plot in enumerate(curves, 1):
+        axes = add(above, plot, rows, -(-len(curves) // rows), place)
+        axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(5))
+    for place, chart in enumerate(sums, 1):
+        add(below, chart, 1, len(sums), place)
+
+    keys = {
+        overall.name_of(row): Line2D([], [], color=f"C{colour}", linestyle=dashes(colour))
+        for row, colour in colours.items()
+    }
+    if any(plot.threshold is not None for plot in curves):
+        keys["solved threshold"] = Line2D([], [], color="grey", linestyle=":", linewidth=1)
+    across = max(min(len(keys), 110 // (max(map(len, keys)) + 8)), 1)
+    figure.legend(keys.values(), keys, loc="outside upper center", ncols=across)
+    _add_note(figure, [*_about_curves(curves), *_about_aggregates(shown, view)])
+    return figure
 
 
-def _note(axes: Any, text: str, place: tuple[float, float], below: bool) -> None:
-    offset = (6, -12 if below else 7)
-    box = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 1}
-    axes.annotate(text, place, offset, textcoords="offset points", fontsize=8, bbox=box)
-
-
-def _heat_map(figure: Figure, axes: Any, heat: HeatMap) -> None:
-    colours = "viridis_r" if heat.lower_is_better else "viridis"
-    finite = np.where(np.isfinite(heat.cells), heat.cells, np.nan)
-    image = axes.imshow(
-        finite,
-        cmap=colours,
-        vmin=heat.limits[0],
-        vmax=heat.limits[1],
-        origin="lower",
-        aspect="auto",
-    )
-    rows, columns = np.nonzero(np.isinf(heat.cells))
-    axes.plot(columns, rows, "x", color="crimson")  # no score
-    axes.set_xticks(range(len(heat.x_names)), heat.x_names, rotation=90 * (len(heat.x_names) > 8))
-    axes.set_yticks(range(len(heat.y_names)), heat.y_names)
-    figure.colorbar(image, ax=axes)
+def _about_curves(curves: Sequence[Plot]) -> list[str]:
+    smoothing = max(plot.title.partition(" · moving average ")[2] for plot in curves)
+    banded = any(trace.kind == "band" for plot in curves for trace in plot.traces)
+    broken = any(trace.trouble_at is not None for plot in curves for trace in plot.traces)
+    return [
+        f"Curves are means over seeds{f' of a moving average of {smoothing}' * bool(smoothing)}"
+        f"{', with 95% t intervals' * banded}.",
+        *["× marks where a seed diverged, failed or got stuck."] * broken,
+    ]

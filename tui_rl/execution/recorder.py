@@ -96,7 +96,7 @@ class Recorder:
     ) -> None:
         configs, room = self.record.configs, 0
         if any(configs[place].seconds.max() >= SLOW for place in {p for p, _ in checkpoints}):
-            room = self.checkpoints.room_for(len(configs) * self.record.experiment.seeds)
+            room = self.checkpoints.room_for(len(configs) * self.record.experiment.most_seeds)
         self.checkpoints.write(checkpoints, patience, room)
 
     def rewind(self, change: Change, amend: Callable[[], None]) -> None:
@@ -137,6 +137,11 @@ class Recorder:
         copy = store.Store(record.path.parent).add(replace(record, header=own))
         assert copy.path
         Checkpoints(copy.path, own.id).copy_from(self.checkpoints)
+
+    def save_new_seeds(self) -> None:
+        """The journal takes no more until the JSON has them."""
+        self._outdated = True
+        self.flush()
 
     def save(self) -> None:
         """Rewrite the JSON for a new status."""

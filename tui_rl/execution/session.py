@@ -22,6 +22,7 @@ from tui_rl.execution.workers import LocalWorker, Terminated, Worker
 from tui_rl.experiment import Change
 from tui_rl.jit.dependencies import forget_fingerprints
 from tui_rl.planning import forks
+from tui_rl.runs import decisions
 from tui_rl.runs.model import (
     DIVERGED,
     FAILED,
@@ -235,12 +236,22 @@ class Session:
     def _rounds(self) -> Iterator[list[Configuration]]:
         if not self.record.experiment.search or self.record.details.search_complete:
             yield self.record.configs
+            while self._add_seeds():
+                yield self.record.configs
             return
         from tui_rl.planning.search import rounds
 
         for configs in rounds(self.record, self._should_stop):
             self.recorder.flush()
             yield configs
+
+    def _add_seeds(self) -> bool:
+        """Once all have trained: whether the comparison is undecided, and has been given more."""
+        if not (self.record.is_undecided and decisions.advance(self.record)):
+            return False
+        self.recorder.save_new_seeds()
+        self._seconds_at_start, self._progress_at_start = self._watch.seconds, self.record.progress
+        return True
 
     def _train(self, configs: list[Configuration]) -> None:
         waiting = deque(remaining(self.record, configs, self.recorder.checkpoints.steps()))
@@ -369,7 +380,7 @@ class Session:
         failed, diverged = record.count_trials(FAILED), record.count_trials(DIVERGED)
         complete = total == failed + diverged + record.count_trials(FINISHED)
         more_rounds = record.experiment.search and not record.details.search_complete
-        if self._stopping.is_set() and (not complete or more_rounds):
+        if self._stopping.is_set() and (not complete or more_rounds or record.is_undecided):
             return "stopped"
         if record.header.error:
             return "failed"

@@ -9,6 +9,7 @@ from tui_rl.errors import InputError
 from tui_rl.experiment import Budget, Change, Chart, checked_text
 from tui_rl.planning.plan import as_list, checked_change, plan, timelines_for
 from tui_rl.planning.repeats import follows_budget, untrained
+from tui_rl.runs.decisions import why_not_auto
 from tui_rl.runs.labels import identity, labels
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import FINISHED, Configuration, Parent, Record
@@ -76,6 +77,7 @@ def fork_of(
     if size := budget or (config is not None and parents[0].budget):
         setattr(experiment, size.unit, size.size)
     _check_point(point, parents, budget, bool(changes))
+    experiment.max_seeds = None
 
     sources = sources_of(record)
     with sources.in_use():
@@ -97,6 +99,9 @@ def fork_of(
     header = record.header
     experiment.name = checked_text("name", name or _name(header.name, change))
     fork = untrained(record, experiment, [new for _, new in forked.values()])
+    experiment.max_seeds = record.experiment.max_seeds
+    if why_not_auto(fork):  # it keeps its parent's seeds, and adds none
+        experiment.max_seeds = None
     fork.header.parent = Parent(
         id=header.id,
         name=header.name,

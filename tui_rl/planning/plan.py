@@ -29,6 +29,7 @@ from tui_rl.planning.grid import (
     task_for,
 )
 from tui_rl.planning.provenance import note_provenance
+from tui_rl.runs.decisions import NOTHING_TO_COMPARE, why_not_auto
 from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Configuration, Details, Header, Record
 from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, FINAL_EVALUATION, Score, of_series
@@ -90,14 +91,18 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
             found.count() * math.prod(len(values) for k, values in lists if k in found.declared)
             for found in options
         )
-    check_size(size, experiment.seeds)
+    check_size(size, experiment.most_seeds)
+    if experiment.max_seeds and experiment.search:
+        raise InputError("A search takes a number of seeds, not auto.", "seeds")
+    if experiment.max_seeds and size < 2 * len(envs):
+        raise InputError(NOTHING_TO_COMPARE, "seeds")
     _check_chart(experiment.chart, options)
     check_bounded(experiment.score_bounds, [short_name(e.removeprefix("gymnasium:")) for e in envs])
 
     budgets = {env: _budget(experiment, first, env) for env in envs}
     for budget in budgets.values():
-        check_rows(budget, size * experiment.seeds)
-        _check_evaluations(experiment, budget, size * experiment.seeds)
+        check_rows(budget, size * experiment.most_seeds)
+        _check_evaluations(experiment, budget, size * experiment.most_seeds)
     checked = replace(
         experiment,
         grids=grids,
@@ -324,7 +329,7 @@ def new_configurations(
             check_device(value)
 
     budget, seeds = checked.budgets[env], checked.seeds
-    exact = layout.binned_after(budget, checked.configurations * len(seeds))
+    exact = layout.binned_after(budget, checked.configurations * checked.experiment.most_seeds)
     evaluated = bool(checked.experiment.evaluate_every)
     timelines = timelines_for(checked.experiment.timeline, options.algorithm, settings)
     return [
@@ -381,4 +386,7 @@ def new_record(checked: Plan) -> Record:
         folder=sources.folder if sources.texts else None,
     )
     note_provenance(details, recipes)
-    return Record(Header(name=experiment.name or ""), experiment, details, configs)
+    record = Record(Header(name=experiment.name or ""), experiment, details, configs)
+    if reason := why_not_auto(record):
+        raise InputError(reason, "seeds")
+    return record

@@ -33,6 +33,7 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
     with_weights = {place for place, _ in saved}
     behind = any(saved.get(key, 0) < end for key, end in ends.items() if key[0] in with_weights)
     extends = _check_extension(record, budget, behind)
+    record.details.decision = None  # it is made again, from the scores that there are then
     with sources_of(record).in_use():
         if budget and extends:
             _extend(record, budget)
@@ -76,7 +77,7 @@ def _check_extension(record: Record, budget: Budget | None, behind: bool) -> boo
             "Let this search finish before raising its budget: TPE compares like with like."
         )
     if budget:
-        check_rows(budget, max(len(record.configs), 1) * record.experiment.seeds)
+        check_rows(budget, max(len(record.configs), 1) * record.experiment.most_seeds)
     return extends
 
 
@@ -155,6 +156,7 @@ def untrained(record: Record, experiment: Experiment, configs: list[Configuratio
     """A new run of these configurations, with the code that `record` has."""
     details = replace(record.details, sources=dict(record.details.sources))
     repeat = Record(Header(name=experiment.name or ""), experiment, details)
+    details.decision = None
     with sources_of(record).in_use():
         for config in configs:
             fresh = replace(config, seeds=list(experiment.seed_range)).untrained()
@@ -179,6 +181,7 @@ def confirmation_of(record: Record) -> Record:
     old = record.experiment
     experiment = replace(
         record.as_grids(configs),
+        max_seeds=None,
         seed=old.seed + old.seeds,
         seeds=max(old.seeds, FRESH_SEEDS),
         name=f"fresh seeds: {record.header.name}"[: limits.NAME_LENGTH],

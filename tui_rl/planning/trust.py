@@ -10,6 +10,7 @@ from tui_rl.errors import InputError
 from tui_rl.experiment import Budget
 from tui_rl.planning.grid import declarations, task_for
 from tui_rl.planning.plan import check_rows, check_size, plan
+from tui_rl.runs.decisions import why_not_auto
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.training.job import sources_of
 
@@ -73,6 +74,8 @@ def check_trainable(record: Record, trust: bool) -> None:
     check_size(max(len(record.configs), checked.configurations), experiment.seeds)
     if not (record.configs or experiment.search):
         raise InputError("This run has nothing to train.")
+    if reason := why_not_auto(record):
+        raise InputError(reason)
     with sources.in_use():
         for config in record.configs:
             if config.seeds != list(checked.seeds) or not config.budget:

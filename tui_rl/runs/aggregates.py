@@ -54,6 +54,12 @@ class Overall(Generic[Entry]):
         return float(np.mean(shares)) if shares else math.nan
 
     @property
+    def tied(self) -> bool | None:
+        """With the best. Only a run that chose its number of seeds has tested that."""
+        decision = next(iter(self.rows.values())).decision
+        return str(self.variant.label) in decision.tied_with if decision and decision.best else None
+
+    @property
     def provisional(self) -> bool:
         return any(row.provisional for row in self.rows.values())
 

@@ -73,11 +73,25 @@ class Header:
 
 
 @dataclass(kw_only=True)
+class Decision:
+    """Why a run stopped adding seeds. Configurations are named as they are over all the envs."""
+
+    outcome: Literal["decided", "undecided", "unscored"]  # the last: under two have a score
+    seeds: Whole
+    best: str | None = None
+    ahead_of: list[str] = field(default_factory=list)
+    tied_with: list[str] = field(default_factory=list)
+    unscored: list[str] = field(default_factory=list)
+    tied_configs: list[Whole] = field(default_factory=list)  # their places in the run
+
+
+@dataclass(kw_only=True)
 class Details:
     scores: list[Score] = field(default_factory=lambda: [*REWARD_SCORES])  # the first one ranks
     log_settings: list[str] = field(default_factory=list)  # those that are plotted on a log axis
     search_complete: bool = False  # whether a search has drawn all its configurations
     search_outdated: bool = False  # TPE chose them under another budget or timeline
+    decision: Decision | None = None  # once a run with `max_seeds` has enough of them
     imported_from: str | None = None  # the kind of log, if another tool trained it
     import_summary: str = ""  # what was taken for what
     import_options: dict[str, Any] = field(default_factory=dict)  # they hold for the next import
@@ -154,6 +168,18 @@ class Configuration:
         """The same configuration, with no results."""
         tables = {k: Table(t.axis, t.columns, len(self.seeds)) for k, t in self.tables.items()}
         return replace(self, tables=tables, notes=[])
+
+    def with_seeds(self, added: range) -> "Configuration":
+        """With more trials, which are waiting. It is a copy, as the screen may be reading."""
+        grown, old = replace(self, seeds=[*self.seeds, *added]).untrained(), len(self.seeds)
+        for name in ("statuses", "episodes", "steps", "seconds"):
+            getattr(grown, name)[:old] = getattr(self, name)
+        for name, table in grown.tables.items():
+            table.values = np.pad(self.tables[name].values, ((0, 0), (0, len(added)), (0, 0)))
+            table.rows[:old] = self.tables[name].rows
+        grown.notes, grown.samples = self.notes, self.samples
+        grown.clocks, grown.errors, grown.revision = self.clocks, self.errors, self.revision + 1
+        return grown
 
     @property
     def metrics(self) -> list[str]:
@@ -325,6 +351,11 @@ class Record:
         """Its scores are about to change, and with them what TPE would choose."""
         search = self.experiment.search
         self.details.search_outdated = bool(search and search.sampler == "tpe")
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether it may yet add seeds."""
+        return bool(self.experiment.max_seeds) and not self.details.decision
 
     def count_trials(self, status: int) -> int:
         return sum(int((config.statuses == status).sum()) for config in self.configs)

@@ -1,11 +1,17 @@
 """A run as plain data, for `--json` and for Python."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from tui_rl.errors import as_text, quoted
-from tui_rl.runs import stats
+from tui_rl.experiment import Bounds
+from tui_rl.runs import bootstrap, stats
+from tui_rl.runs.aggregates import Overall, aggregate, contenders_in, spans_envs
+from tui_rl.runs.estimates import ERROR_RATE
 from tui_rl.runs.labels import labels
 from tui_rl.runs.lengths import can_tell
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, UNDER_WAY, Configuration, Record
@@ -14,6 +20,8 @@ from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.runs.storage.store import Entry
 
 COUNTS = ("seeds", "solved", "collapsed", "diverged", "failed", "stuck")
+PROFILE = np.arange(21) / 20  # the normalised scores at which the performance profile is given
+ALL_PAIRS = 10  # of more configurations, each is set against the baseline only
 
 
 def listing(entry: Entry) -> dict[str, Any]:
@@ -71,9 +79,17 @@ def evaluation_caveat(config: Configuration, played: int) -> str:
 def summary_rows(record: Record, score: Score | str | None = None) -> list[dict[str, Any]]:
     """None stands for a number that does not apply, for never solving, and for no verdict."""
     chosen = stats.score_named([record], score) if isinstance(score, str) else score
-    configs = record.configs[:]
-    places = {row.config: row for row in stats.standings_of(record, chosen)}
-    rows = []
+    return _summary_rows(record, stats.standings_of(record, chosen))
+
+
+def compared_rows(records: Sequence[Record], score: Score) -> list[dict[str, Any]]:
+    """The same for several runs, which are ranked together, and over the length they share."""
+    found = stats.standings(contenders_in(records), score)
+    return [{"run": r.header.id} | row for r in records for row in _summary_rows(r, found)]
+
+
+def _summary_rows(record: Record, found: Sequence[stats.Standing[int]]) -> list[dict[str, Any]]:
+    configs, places, rows = record.configs[:], {row.config: row for row in found}, []
     for config, label in zip(configs, labels(configs), strict=True):
         place = places[config]
         summary = place.summary
@@ -102,3 +118,78 @@ def summary_rows(record: Record, score: Score | str | None = None) -> list[dict[
             | {"tied_with_best": place.tied, "notes": notes(record, config)}
         )
     return rows
+
+
+def _known(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _with_ends(name: str, estimate: Sequence[float]) -> dict[str, float | None]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), map(_known, estimate), strict=True))
+
+
+def aggregate_rows(
+    records: Sequence[Record], score: Score | None = None, bounds: Bounds | None = None
+) -> list[dict[str, Any]]:
+    """A row for each configuration over all the envs, in the order in which they were given."""
+    found = aggregate(contenders_in(records), score or stats.scores_of(records)[0], bounds=bounds)
+    scales = {task: scale._asdict() for task, scale in found.scales.items()}
+    others = found.scored if len(found.scored) <= ALL_PAIRS else found.scored[:1]
+
+    def facts(row: Overall[int]) -> dict[str, Any]:
+        profile = bootstrap.profile(row.scores, PROFILE).T.tolist() if row.scores else []
+        return {
+            "config": str(row.variant.label),
+            "algorithm": row.variant.algorithm,
+            "settings": row.variant.settings,
+            "rank": row.rank,
+            "ranked": not row.trouble,
+            "reason": row.trouble or None,
+            **_with_ends("iqm", row.estimate),
+            "mean": _known(row.mean),
+            "tied_with_best": row.tied,
+            "improvement": [
+                {"over": str(other.variant.label)}
+                | _with_ends("probability", row.improvement(other))
+                for other in others
+                if row.scores and other is not row
+            ],
+            "profile": [
+                {"above": level} | _with_ends("share", shares)
+                for level, shares in zip(PROFILE.tolist(), profile, strict=False)
+            ],
+            "envs": found.tasks,
+            "left_out": found.left_out,
+            "seeds": {task: own.summary.seeds for task, own in row.rows.items()},
+            "scores": {t: own.tolist() for t, own in zip(found.tasks, row.scores, strict=False)},
+            "normalised_by": scales,
+        }
+
+    return [facts(row) for row in found.rows]
+
+
+def decision(record: Record) -> dict[str, Any] | None:
+    """Why a run with seeds on auto stopped adding them."""
+    if not (found := record.details.decision):
+        return None
+    facts = {name: value for name, value in asdict(found).items() if name != "tied_configs"}
+    return facts | {"max_seeds": record.experiment.max_seeds, "error_rate": ERROR_RATE}
+
+
+def results(
+    record: Record, score: Score | None = None, bounds: Bounds | None = None
+) -> dict[str, Any]:
+    several = spans_envs(contenders_in([record]))
+    return {
+        "summary": summary_rows(record, score),
+        "aggregate": aggregate_rows([record], score, bounds) if several else [],
+        "decision": decision(record),
+    }
+
+
+def comparison(records: Sequence[Record], score: Score, bounds: Bounds) -> dict[str, Any]:
+    return {
+        "runs": [overview(record) for record in records],
+        "summary": compared_rows(records, score),
+        "aggregate": aggregate_rows(records, score, bounds),
+    }

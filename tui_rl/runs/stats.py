@@ -11,7 +11,7 @@ from tui_rl.arrays import Floats, Ints
 from tui_rl.runs import estimates, reductions
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.lengths import Length, can_tell, common_axis, count_ended, counted_trials, reach
-from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, Configuration, Record
+from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, Configuration, Decision, Record
 from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, REWARD_SCORES, Score, of_series
 from tui_rl.runs.series import Axis
 from tui_rl.settings import Choice, show
@@ -164,6 +164,7 @@ class Standing(Generic[Entry]):
     compared: bool = False  # whether it has a score that stands on as much as the others' do
     rank: int = 0  # those that are not compared come last
     tied: bool | None = None  # with the best; None where there is no verdict
+    decision: Decision | None = None  # if its run chose how many seeds, and is shown as it did so
 
     @property
     def provisional(self) -> bool:
@@ -232,12 +233,27 @@ def _rank(rows: list[Standing[Entry]], score: Score, length: Length) -> None:
         row.rank = rank
         if row.summary.trouble and len(row.config.seeds) > 1:
             row.tied = False
+
+
+def _test(rows: list[Standing[Entry]]) -> None:
     tested = [row for row in rows if row.compared and row.summary.seeds > 1 and not row.provisional]
     if tested and tested[0] is rows[0]:
         paired = np.array([row.config.seeds == rows[0].config.seeds for row in tested])
         apart = estimates.apart_from_first([row.summary.seed_scores for row in tested], paired)
         for row, differs in zip(tested, apart, strict=True):
             row.tied = row.rank > 1 and not differs
+
+
+def _follow_decision(rows: list[Standing[Entry]], score: Score, upto: Length | None) -> None:
+    """A plain test is too bold on seeds that were added until one passed. So the run's own
+    decision is the only verdict, and it holds for the whole run, by itself and on its own score."""
+    record = rows[0].record
+    whole = {row.config for row in rows} == set(record.configs) and upto is None
+    if whole and score == record.details.scores[0] and (decision := record.details.decision):
+        for row in rows:
+            row.decision = decision
+            if row.compared and decision.best and rows[0].task == rows[-1].task:
+                row.tied = record.configs.index(row.config) in decision.tied_configs
 
 
 def standings(
@@ -247,7 +263,7 @@ def standings(
     tasks: dict[str, dict[Entry, Contender]] = {}
     for entry, task in zip(contenders, tasks_of(list(contenders.values())), strict=True):
         tasks.setdefault(task, {})[entry] = contenders[entry]
-    found = []
+    found, sequential = [], any(r.experiment.max_seeds for r, _ in contenders.values())
     for task, group in tasks.items():
         length = _common_length(list(group.values()), score, upto)
         rows = [
@@ -255,7 +271,11 @@ def standings(
             for entry, (record, config) in group.items()
         ]
         _rank(rows, score, length)
+        if not sequential:
+            _test(rows)
         found += rows
+    if sequential:
+        _follow_decision(found, score, upto)
     return found
 
 

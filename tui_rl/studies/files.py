@@ -171,6 +171,7 @@ def dumps(experiment: Experiment, folder: Path) -> str:
         )
 
     top = {name: getattr(experiment, name) for name in OPTIONS if name != "timeline"}
+    top["seeds"] = experiment.seeds_asked
     top |= {"env": compact(experiment.env), "score_bounds": bounds_text(experiment.score_bounds)}
     if not experiment.evaluate_every:
         del top["evaluate_episodes"]

@@ -101,7 +101,7 @@ def regular(samples: dict[int, Sample], pattern: tuple[float, ...]) -> dict[int,
 
 def keeps_checkpoints(record: Record, config: Configuration) -> bool:
     """With no choice of actions there is no policy, and retraining beats storing thousands."""
-    if len(record.configs) * len(config.seeds) <= MANY_TRIALS:
+    if len(record.configs) * (record.experiment.max_seeds or len(config.seeds)) <= MANY_TRIALS:
         return True
     return lookup.recipe(config.env, lookup.arguments_in(config.settings)).task.actions != 1
 

@@ -40,7 +40,8 @@ def reproducing(record: Record) -> str:
     given: dict[str, Any] = {"env": ",".join(experiment.env)}
     given["wrapper"] = ",".join(map(show, chains)) or None
     given |= {budget.unit: budget.size} if budget else {}
-    given |= {"seeds": experiment.seeds, "seed": experiment.seed, "score": experiment.score}
+    given |= {"seeds": experiment.seeds_asked, "max-seeds": experiment.max_seeds}
+    given |= {"seed": experiment.seed, "score": experiment.score}
     given["score-bounds"] = bounds_text(experiment.score_bounds) or None
     if experiment.solved_window != SOLVED_WINDOW.default:
         given["solved-window"] = experiment.solved_window

@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from tui_rl.errors import InputError, quoted
+from tui_rl.experiment import check_bounded, read_bounds
+from tui_rl.runs.labels import distinct, short_name
 from tui_rl.runs.model import Record
-from tui_rl.runs.stats import score_named
+from tui_rl.runs.stats import env_name, score_named
 from tui_rl.settings import Choice, Count, Switch, Word
 from tui_rl.views.charts import CHARTS
 from tui_rl.views.shown import metrics_of, shown_of, swept
@@ -42,7 +44,10 @@ def checked_view(records: Sequence[Record], **asked: Any) -> View:
         "lines": Choice("lines", None, "", options=settings),
     }
     option = Choice("a chart option", None, "", options=tuple(allowed))
+    bounds = read_bounds(asked.pop("score_bounds", None) or {})
+    check_bounded(bounds, distinct(short_name(env_name(one.config)) for one in shown))
     changes = {k: allowed[option.one(k)].one(v) for k, v in asked.items() if v is not None}
+    changes |= {"score_bounds": bounds, "overview": "chart" not in changes}
     if "y" in changes:
         changes |= _heights(str(changes.pop("y")))
     if "score" in changes:

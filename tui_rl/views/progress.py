@@ -24,6 +24,8 @@ def pace(
     parts: list[str] = ["paused" if paused and header.status == "running" else header.status]
     if (progress := record.progress) < 1:
         parts[0] += f" {int(100 * progress)}%"
+    if record.is_undecided:
+        parts[0] += f" of {record.experiment.seeds} seeds (at most {record.experiment.max_seeds})"
     if header.train_seconds and (steps := record.env_steps):
         parts.append(f"{compact(steps / header.train_seconds, 2)} steps/s")
         if header.status == "running":

@@ -1,8 +1,9 @@
 """How to show some runs: which chart, of what, and how far into them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from tui_rl.experiment import Bounds
 from tui_rl.runs.lengths import Length, common_axis
 from tui_rl.runs.model import UNDER_WAY, WINDOW, Configuration, Record
 from tui_rl.runs.scores import FINAL_REWARD, Score
@@ -25,6 +26,8 @@ class View:
     y_zoom: tuple[float, float] = (0.0, 1.0)  # in shares of the y range that a chart opens on
     y_bounds: tuple[float, float] | None = None  # that range, if the user gave one
     score: Score = FINAL_REWARD
+    score_bounds: Bounds = field(default_factory=dict)  # these replace the runs' own
+    overview: bool = True  # whether a figure of several envs' curves has the aggregates below
     against: str | None = None  # the setting on a sweep's x axis
     lines: str | None = None
     panels: str | None = None

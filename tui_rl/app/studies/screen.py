@@ -73,7 +73,7 @@ class StudiesScreen(Screen[None]):
     async def action_seeds(self) -> None:
         if study := self.table.selected:
             prompt = Prompt(
-                "Seeds", "How many seeds for each configuration?", str(len(study.seeds))
+                "Seeds", "How many seeds for each configuration, or auto?", str(len(study.seeds))
             )
             if seeds := await self.app.push_screen_wait(prompt):
                 self.action_start(seeds)

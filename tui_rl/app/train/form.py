@@ -377,6 +377,8 @@ def _check(state: FormState, code: WatchedCode) -> str | InputError:
     except InputError as error:
         return error
     count, seeds = checked.configurations, len(checked.seeds)
+    if cap := checked.experiment.max_seeds:
+        return f"{plural(count, 'config')} × {seeds} to {cap} seeds"
     total = f" = {count * seeds:,}" * (count > 1 and seeds > 1)
     return f"{plural(count, 'config')} × {plural(seeds, 'seed')}{total}"
 

@@ -30,6 +30,7 @@ SEARCH = Choice(
     options=("off", "random", "tpe"),
 )
 TRIALS = replace(options.TRIALS, when=("searching", True))
+SCORE_BOUNDS = replace(options.SCORE_BOUNDS, when=("several envs", True))
 ENV_ARGUMENTS = Word(
     "env args", "", "More arguments for the environment, such as max_episode_steps=200."
 )
@@ -43,7 +44,9 @@ SCORE = Choice(
 )
 EVALUATE_EPISODES = replace(options.EVALUATE_EPISODES, when=("evaluating", True))
 EVALUATION = (options.EVALUATE_EVERY.name, EVALUATE_EPISODES.name)
-PASSED_ON = ("episodes", "steps", "seeds", "seed", "score", "solved_window", "name", *EVALUATION)
+SEEDING = ("seeds", "max_seeds", "seed")
+SCORING = ("score", "score_bounds", "solved_window")
+PASSED_ON = ("episodes", "steps", *SEEDING, *SCORING, "name", *EVALUATION)
 OF_THE_RUN = (*PASSED_ON, "search", "trials", "env args", "wrappers")
 
 
@@ -75,7 +78,7 @@ class FormState:
         is_default = len(budgets) == 1 and not self.edited.keys() & {"episodes", "steps"}
         budget: dict[str, int] = dict(budgets) if is_default else {}
         first = [s.at(budget.get(s.name, "")) for s in (options.EPISODES, options.STEPS)]
-        found: dict[str, Setting] = {s.name: s for s in (*first, options.SEEDS)}
+        found: dict[str, Setting] = {s.name: s for s in (*first, options.SEEDS, options.MAX_SEEDS)}
         for algorithm, env in product(self.algorithms, self.envs):
             for name, setting in declarations(algorithm, env).items():
                 if name not in OF_THE_RUN:
@@ -91,6 +94,7 @@ class FormState:
             options.EVALUATE_EVERY,
             EVALUATE_EPISODES,
             score,
+            SCORE_BOUNDS,
             options.SOLVED_WINDOW,
             ENV_ARGUMENTS,
             WRAPPER_LIST,
@@ -112,6 +116,7 @@ class FormState:
     def applicable(self) -> dict[str, Setting]:
         fields = self.fields()
         facts = {"searching": [self.text(SEARCH).strip() != "off"], "evaluating": [self._evaluates]}
+        facts["several envs"] = [len(self.envs) > 1]
         if any(s.when and s.when[0] == "finite" for s in fields.values()):
             facts["finite"] = [bool(lookup.recipe(env, {}).task.states) for env in self.envs]
 
@@ -227,6 +232,8 @@ class FormState:
         for grid in experiment.grids:
             values |= grid
         values |= {k: [v] for k in PASSED_ON if k != "name" and (v := getattr(experiment, k))}
+        values["seeds"] = [experiment.seeds_asked]
+        values["score_bounds"] = [options.bounds_text(experiment.score_bounds)]
         if search := experiment.search:
             values |= {"search": [search.sampler], "trials": [search.trials]}
         fields, arguments = state.fields(), []

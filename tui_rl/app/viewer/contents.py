@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 from rich.text import Text
 
 from tui_rl.runs import report
+from tui_rl.runs.aggregates import Aggregate, Overall
 from tui_rl.runs.model import WINDOW
-from tui_rl.views.charts import Charts, charts
+from tui_rl.views import overall
+from tui_rl.views.charts import OVER_ENVS, Charts, charts
 from tui_rl.views.charts.curves import chosen_colours
 from tui_rl.views.charts.panels import panels_of
 from tui_rl.views.shown import Row, Shown, is_measured, metrics_of, standings
-from tui_rl.views.tables import ranking
+from tui_rl.views.tables import aggregate, ranking
 from tui_rl.views.tables.layout import Column
-from tui_rl.views.tables.verdict import verdicts
+from tui_rl.views.tables.verdict import seed_rule, verdicts
 from tui_rl.views.terminal.picture import ALERT, MUTED, Look
 from tui_rl.views.text import plain
 from tui_rl.views.view import View
@@ -43,13 +45,26 @@ def contents_of(
     current = [one for one in shown if not one.faint]
     errors = dict.fromkeys(one.record.header.error for one in current)
     judged = [] if live or current != shown else verdicts(rows)
+    columns = ranking.columns(
+        rows, view, look, colours, live or view.upto is not None, tabulate=True
+    )
+    if view.chart in OVER_ENVS:
+        found = overall.aggregate(shown, view)
+        judged = [*seed_rule(rows) * bool(judged), *overall.remarks(found)]
+        rows, columns = _aggregate_table(found, look)
+        selected = next((row.entry for row in rows if row.entry is chosen), rows[0].entry)
+    elif judged and overall.spans_envs(shown):
+        found = overall.aggregate(shown, view)
+        summed_up = filter(None, (overall.headline(found), *overall.remarks(found)))
+        rule = seed_rule(rows)
+        judged = [*rule, *summed_up, *judged[1:]]
     return Contents(
         shown,
         selected,
         charts(shown, view, selected),
         _side_charts(panels[place], view, selected, sides) if selected else (),
         rows,
-        ranking.columns(rows, view, look, colours, live or view.upto is not None, tabulate=True),
+        columns,
         [
             *(Text(plain(error), look.style(ALERT)) for error in errors if error),
             *(Text(plain(note), "italic") for note in _training_notes(current)),
@@ -57,6 +72,18 @@ def contents_of(
         ],
         place,
     )
+
+
+def _aggregate_table(found: Aggregate[Shown], look: Look) -> tuple[list[Row], list[Column[Row]]]:
+    """Each row stands for its configuration on its first env, which is what it selects."""
+    rows = {replace(next(iter(row.rows.values()))): row for row in found.ranked}
+
+    def adapted(column: Column[Overall[Shown]]) -> Column[Row]:
+        cell, key = column.cell, column.key
+        functions = {"cell": lambda r: cell(rows[r]), "key": key and (lambda r: key(rows[r]))}
+        return Column(**vars(column) | functions)
+
+    return list(rows), [adapted(column) for column in aggregate.columns(found, look)]
 
 
 def _training_notes(shown: list[Shown]) -> list[str]:

@@ -24,14 +24,16 @@ from tui_rl.app.viewer.contents import Contents, contents_of
 from tui_rl.app.viewer.earlier_pokes import pokes_behind
 from tui_rl.app.viewer.playhead import Playhead
 from tui_rl.app.viewer.progress import Notes, Progress
-from tui_rl.app.widgets.dialogs import Picker
+from tui_rl.app.widgets.dialogs import Picker, Prompt
 from tui_rl.app.widgets.table import TableView
 from tui_rl.app.widgets.terminal_style import terminal_style
+from tui_rl.experiment import SCORE_BOUNDS, bounds_text
 from tui_rl.runs.labels import identity
 from tui_rl.runs.lengths import Length, position_at, positions, whole_length
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.views.charts.heights import y_moved
+from tui_rl.views.options import checked_view
 from tui_rl.views.scenes import sample_to_show
 from tui_rl.views.shown import Row, Shown, metrics_of, shown_of
 from tui_rl.views.tables.differences import code_diff, differences
@@ -215,7 +217,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
 
     def _list(self) -> None:
         listed = [
-            [(r, len(r.configs), [len(c.timeline) for c in r.configs[:1]]) for r in records]
+            [(r, len(r.configs), [(c, len(c.timeline)) for c in r.configs[:1]]) for r in records]
             for records in (self.records, self.earlier_pokes)
         ]
         if listed != self._listed:  # labels follow the configurations and their timelines
@@ -259,11 +261,12 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
     def _draw(self, contents: Contents) -> None:
         if contents.shown is not self.shown:  # another run has come meanwhile
             return
-        most_lines = self.size.height // 2 if self.enlarged else max(self.size.height // 7, 4)
+        share = 2 if self.enlarged else 3 if self.view.chart == "aggregate" else 7
+        most_lines = max(self.size.height // share, 4)
         self.notes.show(contents.notes, self.size.width - 2, most_lines)
         if len(self.sources) > 1:
             self.differences.show(*differences(self.shown), self.differences.cursor)
-        self._arrange(len(self.shown), len(contents.main))
+        self._arrange(len(contents.rows), len(contents.main))
         rows = self.table.in_order(contents.columns, contents.rows)
         selected = self.chosen if self.chosen in self.shown else contents.selected
         self.table.shows_cursor = len(rows) > 1 and self.has_focus
@@ -377,6 +380,13 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         name = await self.app.push_screen_wait(Picker("Metric", names, self.view.metric))
         if name and name in metrics_of(self.shown):
             self.update(replace(self.view, metric=name, chart="curves", y_zoom=view_changes.WHOLE))
+
+    @task()
+    async def action_score_bounds(self) -> None:
+        prompt = Prompt("Score bounds", SCORE_BOUNDS.help, bounds_text(self.view.score_bounds))
+        if (text := await self.app.push_screen_wait(prompt)) is not None:
+            bounds = checked_view(self.records, score_bounds=text).score_bounds
+            self.update(replace(self.view, score_bounds=bounds, chart="aggregate"))
 
     def action_enlarge(self, pane: str | None) -> None:
         self.enlarged = None if pane == self.enlarged else pane

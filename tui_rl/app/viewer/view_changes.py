@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from tui_rl.runs.stats import scores_of
-from tui_rl.views.charts import CHARTS
+from tui_rl.views.charts import CHARTS, OVER_ENVS
 from tui_rl.views.charts.sweeps import second_axis, sweep_axis
+from tui_rl.views.overall import spans_envs
 from tui_rl.views.shown import Shown, swept
 from tui_rl.views.view import AXES, SPREADS, View
 
@@ -47,7 +48,9 @@ def cycled(view: View, option: str, shown: Sequence[Shown]) -> View:
         current = second_axis(shown, view, against or "")
     else:
         scores = scores_of(list(dict.fromkeys(one.record for one in shown)))
-        choices = {"chart": [*CHARTS], "x": AXES, "spread": SPREADS, "score": scores}[option]
+        first, *others = (name for name in CHARTS if name not in OVER_ENVS)
+        kinds = [first, *OVER_ENVS * spans_envs(shown), *others]
+        choices = {"chart": kinds, "x": AXES, "spread": SPREADS, "score": scores}[option]
         current = getattr(view, option)
     later = choices[choices.index(current) + 1 :] if current in choices else []
     changes: dict[str, Any] = {option: next(iter(later or choices), None)}

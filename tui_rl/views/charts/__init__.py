@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Sequence
 
+from tui_rl.views.charts.aggregates import aggregate_charts, profile_plots
 from tui_rl.views.charts.axes import framed
 from tui_rl.views.charts.curves import curve_plots
-from tui_rl.views.charts.plot import HeatMap, Plot
+from tui_rl.views.charts.plot import Chart, Plot
 from tui_rl.views.charts.sweeps import heat_maps, sweep_plots
 from tui_rl.views.shown import Shown
 from tui_rl.views.view import View
 
-Charts = Sequence[Plot | HeatMap]
+Charts = Sequence[Chart]
 CHARTS: dict[str, Callable[[Sequence[Shown], View, Shown | None], Charts]] = {
     "curves": curve_plots,
     "sweep": sweep_plots,
     "heat": heat_maps,
+    "aggregate": aggregate_charts,
+    "profile": profile_plots,
 }
+OVER_ENVS = ("aggregate", "profile")
 
 
 def charts(shown: Sequence[Shown], view: View, selected: Shown | None = None) -> Charts:

@@ -14,6 +14,7 @@ from tui_rl.views.charts.changes import changes_of
 from tui_rl.views.charts.means import MeanCurve, Placed, mean_curve
 from tui_rl.views.charts.panels import Group, panels_of
 from tui_rl.views.charts.plot import Plot, Trace
+from tui_rl.views.overall import shared_colours
 from tui_rl.views.shown import Shown, standings
 from tui_rl.views.text import metric_title
 from tui_rl.views.view import MOST_LINES, View
@@ -96,6 +97,8 @@ def _x_extent(one: Shown, placed: Placed) -> float:
 
 def chosen_colours(shown: Sequence[Shown], view: View, selected: Shown | None) -> dict[Shown, int]:
     """The colour of each configuration that gets a curve: all, or the best and the selected."""
+    if not view.panels and (shared := shared_colours(shown)):
+        return shared
     colours: dict[Shown, int] = {}
     for _, _, members in panels_of(shown, view.panels):
         if len(members) > MOST_LINES:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tui_rl.arrays import Floats
-from tui_rl.views.charts.plot import HeatMap, Plot, Trace
+from tui_rl.views.charts.plot import Chart, Plot, Trace
 from tui_rl.views.view import View
 
 Range = tuple[float, float]
@@ -74,7 +74,7 @@ def within(start: float, size: float, limits: Range) -> Range:
     return start, start + size
 
 
-def y_moved(view: View, charts: Sequence[Plot | HeatMap], zoom: int = 0, pan: int = 0) -> View:
+def y_moved(view: View, charts: Sequence[Chart], zoom: int = 0, pan: int = 0) -> View:
     """Zoomed in by halves around the result, or panned up by quarters, as far as there is data."""
     plots = [chart for chart in charts if isinstance(chart, Plot)]
     if not plots:

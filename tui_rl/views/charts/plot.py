@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tui_rl.arrays import Floats
+from tui_rl.runs.bootstrap import Estimate
 from tui_rl.runs.labels import Label
 
 
@@ -82,3 +83,26 @@ class HeatMap:
     cells: Floats  # by y, then x; inf where a seed diverged, failed or got stuck
     limits: tuple[float, float]
     lower_is_better: bool
+
+
+class Interval(NamedTuple):
+    name: str
+    colour: int
+    estimate: Estimate
+    remark: str = ""  # why it has no value
+
+
+@dataclass
+class Intervals:
+    """Estimates with their intervals, one below another."""
+
+    title: str
+    x_label: str
+    rows: list[Interval]
+    x_range: tuple[float, float]
+    reference: float | None = None  # the value that means no difference
+    note: str = ""  # shown if there are no rows
+    y_label: str = ""
+
+
+Chart = Plot | HeatMap | Intervals

@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from tui_rl.runs.lengths import can_tell, reach
+from tui_rl.runs.model import Decision
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.views.shown import Row
 from tui_rl.views.text import plain, plural
@@ -51,11 +52,44 @@ def _left_out(rows: Sequence[Row]) -> str:
     return f"Not ranked: {', '.join(counts)}." * bool(reasons)
 
 
+def _decided(decision: Decision, envs: int) -> str:
+    def listed(names: list[str]) -> str:
+        return plain(", ".join(names))
+
+    if decision.best is None:
+        return (
+            f"Stopped at {decision.seeds} seeds with nothing to compare: "
+            f"no score for {listed(decision.unscored)}."
+        )
+    claims = [f"is ahead of {listed(decision.ahead_of)}"] * bool(decision.ahead_of)
+    claims += [f"cannot be told apart from {listed(decision.tied_with)}"] * bool(decision.tied_with)
+    when = "Undecided at the cap of" if decision.tied_with else "Decided after"
+    by = f"IQM over {envs} envs" if envs > 1 else "mean score"
+    return (
+        f"{when} {decision.seeds} seeds: {plain(decision.best)} {', and '.join(claims)} "
+        f"(by {by}; sequential test, 95%)."
+    )
+
+
+def seed_rule(rows: Sequence[Row]) -> list[str]:
+    """The verdict, where a run added seeds until its comparison was decided."""
+    records = {row.record for row in rows}
+    if not any(record.experiment.max_seeds for record in records):
+        return []
+    if decision := rows[0].decision:
+        return [_decided(decision, len({row.task for row in rows}))]
+    if len(records) == 1 and rows[0].record.is_undecided:
+        return ["Undecided so far: resume the run to go on with its seeds."]
+    return ["No verdict: with seeds on auto, there is one only for that whole run and its score."]
+
+
 def verdicts(rows: Sequence[Row]) -> list[str]:
     """A line for each task that has something to say."""
     tasks = [(task, list(own)) for task, own in groupby(rows, lambda row: row.task)]
-    lines = ["Each env is ranked by itself."] * (len(tasks) > 1)
+    rule = seed_rule(rows)
+    lines = rule or ["Each env is ranked by itself."] * (len(tasks) > 1)
+    tested = not rule
     for task, own in tasks:
-        if words := " ".join(filter(None, (_comparison(own), _left_out(own)))):
+        if words := " ".join(filter(None, (_comparison(own) * tested, _left_out(own)))):
             lines.append(f"{plain(task)}: {words}" if len(tasks) > 1 else words)
     return lines

@@ -5,8 +5,8 @@ from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 
-from tui_rl.views.charts.plot import HeatMap, Plot
-from tui_rl.views.terminal import heat, plots
+from tui_rl.views.charts.plot import Chart, HeatMap, Intervals, Plot
+from tui_rl.views.terminal import heat, intervals, plots
 from tui_rl.views.terminal.legend import legend, nearest
 from tui_rl.views.terminal.picture import MUTED, Look
 from tui_rl.views.text import number
@@ -20,7 +20,7 @@ class Panel:
 
     def __init__(
         self,
-        chart: Plot | HeatMap,
+        chart: Chart,
         width: int,
         height: int,
         look: Look,
@@ -33,6 +33,9 @@ class Panel:
         self._shorter: plots.Drawing | None = None  # for a readout that is taller than the legend
         if isinstance(chart, HeatMap):
             self.drawing = plots.Drawing(heat.draw(chart, width, height, look))
+            return
+        if isinstance(chart, Intervals):
+            self.drawing = plots.Drawing(intervals.draw(chart, width, height, look))
             return
         if keyed and height > plots.SMALLEST[1]:
             most = min(max(height // 3, 2), height - plots.SMALLEST[1])

@@ -1,0 +1,163 @@
+"""Drawing one chart on matplotlib's axes."""
+
+from typing import Any
+
+import numpy as np
+
+from tui_rl.views.charts.curves import X_LABELS
+from tui_rl.views.charts.heights import overflows
+from tui_rl.views.charts.plot import Chart, HeatMap, Intervals, Plot
+from tui_rl.views.overall import places_for, with_interval
+from tui_rl.views.text import compact, number
+
+MOST_NAMED = 6  # changes of settings: more are only marked
+LONG_NAME = 16
+DASHES = ("-", "--", "-.", ":")
+
+
+def draw_chart(axes: Any, chart: Chart, keyed: bool = True) -> None:
+    """A chart that is not `keyed` shares the figure's legend."""
+    axes.set(xlabel=chart.x_label, ylabel=chart.y_label, title=chart.title)
+    if isinstance(chart, HeatMap):
+        _heat_map(axes, chart)
+    elif isinstance(chart, Intervals):
+        _intervals(axes, chart)
+    else:
+        _plot(axes, chart, keyed)
+
+
+def dashes(colour: int) -> str:
+    """So that lines differ in print without colour."""
+    return DASHES[colour % len(DASHES)]
+
+
+def _intervals(axes: Any, chart: Intervals) -> None:
+    """Each name and its numbers stand above its bar, so that long names take no width."""
+    places = places_for([row.estimate for row in chart.rows])
+    box = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
+    for place, (name, colour, estimate, remark) in enumerate(chart.rows):
+        axes.plot(
+            estimate[1:],
+            [place] * 2,
+            color=f"C{colour}",
+            linewidth=5,
+            alpha=0.45,
+            solid_capstyle="butt",
+        )
+        axes.plot(estimate.value, place, "o", color=f"C{colour}", markersize=4)
+        gap = "\n" if len(name) > LONG_NAME and len(chart.rows) <= 3 else " "
+        text = f"{name}:{gap}{remark or with_interval(estimate, places)}"
+        where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        axes.annotate(text, (0, place), (0, 6), fontsize="small", bbox=box, **where)
+    if not chart.rows:
+        axes.text(0.5, 0.5, chart.note, transform=axes.transAxes, ha="center", bbox=box)
+    if chart.reference is not None:
+        axes.axvline(chart.reference, color="grey", linestyle=":", linewidth=1)
+    axes.set(xlim=chart.x_range, ylim=(len(chart.rows) - 0.5, -0.8), yticks=[])
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="x", alpha=0.2)
+
+
+def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
+    if not (plot.x_range and plot.y_range):
+        return
+    low, high = plot.y_range
+    margin = 0 if plot.y_log else (high - low) * 0.03
+    outside = (
+        (low / 1e3, high * 1e3) if plot.y_log else (low - 3 * (high - low), high + 3 * (high - low))
+    )
+    for name, is_log in (("x", plot.x_log), ("y", plot.y_log)):
+        if is_log:
+            axes.set(**{f"{name}scale": "log"})
+            axis = getattr(axes, f"{name}axis")
+            axis.set_major_formatter(lambda value, _: number(value))
+            axis.set_minor_formatter(lambda value, _: "")
+
+    handles, labels = [], []
+    for trace in plot.traces:
+        colour, y = f"C{trace.colour}", np.clip(trace.y, *outside)
+        if trace.high is not None:
+            axes.fill_between(
+                trace.x, y, np.clip(trace.high, *outside), color=colour, alpha=0.16, linewidth=0
+            )
+            continue
+        style = {"linewidth": 0.6, "alpha": 0.3} if trace.is_dim else {"linewidth": 1.5}
+        line_style = "-" if keyed or trace.is_dim else dashes(trace.colour)
+        shape = "o" if trace.kind == "points" else "." * (len(y) <= 30) + line_style
+        (line,) = axes.plot(trace.x, y, shape, color=colour, markersize=4, **style)
+        if trace.label:
+            handles.append(line)
+            labels.append(f"{trace.label} {trace.remark}".replace("✕", "×").rstrip())
+            if trace.trouble_at is not None:
+                top = high + margin  # on the frame, where it cannot be read as a value
+                axes.plot(trace.trouble_at, top, "x", color=colour, markersize=8, clip_on=False)
+    _mark_overflows(axes, plot, low - margin, high + margin)
+    _mark_changes(axes, plot)
+    if plot.threshold is not None and low <= plot.threshold <= high:
+        handles.append(axes.axhline(plot.threshold, color="grey", linestyle=":", linewidth=1))
+        labels.append("solved")
+    if plot.x_names:
+        axes.set_xticks(range(len(plot.x_names)), plot.x_names)
+    if plot.x_label in X_LABELS.values():
+        axes.set_xlim(plot.x_range)
+    axes.set_ylim(low - margin, high + margin)
+    axes.grid(alpha=0.2)
+    if handles and keyed:
+        columns = max(min(len(labels), 54 // (max(map(len, labels)) + 5)), 1)
+        axes.legend(
+            handles,
+            labels,
+            title=plot.note or None,
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.14),
+            ncols=columns,
+            fontsize=8,
+        )
+
+
+def _mark_overflows(axes: Any, plot: Plot, low: float, high: float) -> None:
+    found = overflows(plot, low, high)
+    for above, edge, marker in ((True, high, "^"), (False, low, "v")):
+        own = [one for one in found if one.above == above]
+        for one in own:
+            style = {"color": f"C{one.trace.colour}", "alpha": 0.3 if one.trace.is_dim else 1}
+            axes.plot(one.x, [edge] * len(one.x), marker, markersize=5, clip_on=False, **style)
+        far = max(own, key=lambda one: one.distance, default=None)
+        if far and np.isfinite(far.furthest) and not plot.y_fixed:
+            place = (far.x[np.abs(far.x - far.furthest_at).argmin()], edge)
+            _note(axes, f"to {compact(far.furthest)}", place, below=above)
+
+
+def _mark_changes(axes: Any, plot: Plot) -> None:
+    named: dict[tuple[float, str], float] = {}
+    for trace in (trace for trace in plot.traces if trace.changes):
+        x, y = trace.change_points()
+        axes.plot(x, y, "D", color=f"C{trace.colour}", markersize=5, markeredgecolor="black")
+        heights = dict(zip(trace.changes, y, strict=True))
+        named |= {(at, text): heights[at] for at, text in trace.unlabelled_changes.items()}
+    for (at, text), height in named.items() if len(named) <= MOST_NAMED else ():
+        _note(axes, text, (at, height), below=True)
+
+
+def _note(axes: Any, text: str, place: tuple[float, float], below: bool) -> None:
+    offset = (6, -12 if below else 7)
+    box = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 1}
+    axes.annotate(text, place, offset, textcoords="offset points", fontsize=8, bbox=box)
+
+
+def _heat_map(axes: Any, heat: HeatMap) -> None:
+    colours = "viridis_r" if heat.lower_is_better else "viridis"
+    finite = np.where(np.isfinite(heat.cells), heat.cells, np.nan)
+    image = axes.imshow(
+        finite,
+        cmap=colours,
+        vmin=heat.limits[0],
+        vmax=heat.limits[1],
+        origin="lower",
+        aspect="auto",
+    )
+    rows, columns = np.nonzero(np.isinf(heat.cells))
+    axes.plot(columns, rows, "x", color="crimson")  # no score
+    axes.set_xticks(range(len(heat.x_names)), heat.x_names, rotation=90 * (len(heat.x_names) > 8))
+    axes.set_yticks(range(len(heat.y_names)), heat.y_names)
+    axes.figure.colorbar(image, ax=axes)

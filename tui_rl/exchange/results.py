@@ -1,0 +1,152 @@
+"""The results as tables for a paper, in LaTeX or Markdown."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tui_rl.runs.aggregates import LEVELS, Aggregate, Overall
+from tui_rl.runs.bootstrap import RESAMPLES, Estimate
+from tui_rl.runs.model import Record
+from tui_rl.views import overall
+from tui_rl.views.shown import Row, Shown, shown_of, standings
+from tui_rl.views.tables.verdict import seed_rule, verdicts
+from tui_rl.views.text import number, plain, plural, score_title
+from tui_rl.views.view import View
+
+MOST_ACROSS = 4  # envs; more go down the page, unless there are still more configurations
+LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    "[": "{[}",  # after a line break, it would start an argument
+    "]": "{]}",
+    "*": "{*}",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+    "≈": r"$\approx$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "–": "--",
+    **{
+        letter: f"$\\{name}$"
+        for letter, name in zip(
+            "αβγδελμστ",
+            ["alpha", "beta", "gamma", "delta", "epsilon", "lambda", "mu", "sigma", "tau"],
+            strict=True,
+        )
+    },
+}
+
+
+class Table(NamedTuple):
+    caption: str
+    lines: list[list[str]]  # the first has the titles
+
+
+def _mean(row: Row | None, with_seeds: bool, tied: bool) -> str:
+    """To the second digit of its margin."""
+    if row is None:
+        return "not run"
+    summary = row.summary
+    if not row.compared:
+        count = getattr(summary, summary.trouble or "unfinished", 0)
+        return f"{count} of {summary.seeds} " * bool(count) + (summary.trouble or "unfinished")
+    text = number(summary.score)
+    if 1e-6 < summary.margin < 1e7:
+        places = max(1 - math.floor(math.log10(summary.margin)), 0)
+        text = f"{summary.score:.{places}f} ± {summary.margin:.{places}f}"
+    elif math.isfinite(summary.margin):
+        text += f" ± {number(summary.margin, 2)}"
+    return "≈ " * (tied and bool(row.tied)) + text + f" ({summary.seeds})" * with_seeds
+
+
+def _by_env(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
+    tasks = [*found.tasks, *found.left_out]
+    scored = [own for row in found.rows for own in row.rows.values() if own.compared]
+    counts = {own.summary.seeds for own in scored}
+    lengths = {own.task: own.summary.length for own in scored}
+    lines = [["", *map(plain, tasks)], ["Trained for", *(str(lengths.get(t, "–")) for t in tasks)]]
+    for row in found.rows:
+        cells = (_mean(row.rows.get(task), len(counts) > 1, len(tasks) == 1) for task in tasks)
+        lines.append([overall.name_of(row), *cells])
+    if len(tasks) > max(MOST_ACROSS, len(found.rows)):
+        lines = [list(line) for line in zip(*lines, strict=True)]
+    score, seeds = found.score, plural(counts.pop(), "seed") if len(counts) == 1 else ""
+    over = "the last sixth" if score.reduction == "final" else "the whole"
+    title = score_title(score)
+    caption = (
+        f"{title[:1].upper()}{title[1:]}, over {over} of training"
+        f"{' (lower is better)' * score.lower_is_better}: the mean of "
+        f"{seeds or 'the seeds, counted in brackets'}"
+        f"{', ± its 95% t interval' * any(own.summary.seeds > 1 for own in scored)}."
+    )
+    return Table(" ".join([caption, *remarks]), lines)
+
+
+def _over_envs(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
+    baseline, several = found.baseline, len(found.scored) > 1
+    other = overall.name_of(baseline) if baseline else ""
+    places = overall.places_for([row.estimate for row in found.rows])
+
+    def line(row: Overall[Shown]) -> list[str]:
+        beats = row.improvement(baseline) if baseline else Estimate()
+        return [
+            overall.name_of(row),
+            overall.seeds_of([row], found.tasks),
+            overall.with_interval(row.estimate, places),
+            *[overall.with_interval(beats)] * several,
+            *(f"{row.share_above(level):.0%}" if row.scores else "–" for level in LEVELS),
+        ]
+
+    titles = ["", "Seeds", "IQM", *[f"P(> {other})"] * several, *(f"> {x:g}" for x in LEVELS)]
+    beating = f"the probability that a seed beats one of {other} on the same env, " * several
+    caption = (
+        f"Over {plural(len(found.tasks), 'env')}: the interquartile mean (IQM) of the normalised "
+        f"scores, {beating}and the share of seeds above each score. Brackets hold 95% intervals, "
+        f"from {RESAMPLES:,} bootstrap samples stratified by env."
+    )
+    caption = " ".join([caption, *overall.remarks(found), *remarks])
+    return Table(caption, [titles, *map(line, found.rows)])
+
+
+def tables(records: Sequence[Record], view: View) -> list[Table]:
+    shown = shown_of(records)
+    found, rows = overall.aggregate(shown, view), standings(shown, view)
+    if not overall.spans_envs(shown):
+        return [_by_env(found, verdicts(rows))]
+    return [_by_env(found, []), _over_envs(found, seed_rule(rows))]
+
+
+def _with_minus(text: str) -> str:
+    return re.sub(r"(?<![^\s\[(])-(?=\d)", "−", text)
+
+
+def _latex(text: str) -> str:
+    unjoined = re.split("(?<=-)(?=-)", _with_minus(text))  # two hyphens would make a dash
+    return "{}".join(part.translate(str.maketrans(LATEX)) for part in unjoined)
+
+
+def _markdown(text: str) -> str:
+    """Brackets make a link only where a parenthesis follows."""
+    return re.sub(r"[\\`*_<|~&$]|(?<=\])\(", r"\\\g<0>", _with_minus(text))
+
+
+def as_latex(found: Sequence[Table]) -> Iterator[str]:
+    yield r"% Needs \usepackage{booktabs}."
+    for caption, lines in found:
+        titles, *body = (f"    {' & '.join(map(_latex, line))} \\\\" for line in lines)
+        yield from (r"\begin{table}[t]", r"  \centering\small", f"  \\caption{{{_latex(caption)}}}")
+        yield f"  \\begin{{tabular}}{{l{'r' * (len(lines[0]) - 1)}}}"
+        yield from (r"    \toprule", titles, r"    \midrule", *body, r"    \bottomrule")
+        yield from (r"  \end{tabular}", r"\end{table}")
+
+
+def as_markdown(found: Sequence[Table]) -> Iterator[str]:
+    for place, (caption, lines) in enumerate(found):
+        titles, *body = (f"| {' | '.join(map(_markdown, line))} |" for line in lines)
+        yield from [""] * bool(place)
+        yield from (titles, f"|---|{'--:|' * (len(lines[0]) - 1)}", *body, "", _markdown(caption))

@@ -1,0 +1,112 @@
+"""The configurations on display, aggregated over their envs, and what to say about that."""
+
+import math
+from collections.abc import Sequence
+
+from tui_rl.runs import aggregates
+from tui_rl.runs.aggregates import Aggregate, Overall
+from tui_rl.runs.bootstrap import Estimate
+from tui_rl.runs.stats import Contender
+from tui_rl.runs.variants import variants_of
+from tui_rl.views.shown import Shown
+from tui_rl.views.text import number, plain, plural, score_title
+from tui_rl.views.view import MOST_LINES, View
+
+SOURCES = {
+    "reference": "a random policy to the env's target",
+    "given": "the given bounds",
+    "observed": "the worst seed here to the best, which moves with what is compared",
+}
+IN_A_LINE = 3
+
+
+def _contenders(shown: Sequence[Shown]) -> dict[Shown, Contender]:
+    return {one: (one.record, one.config) for one in shown}
+
+
+def spans_envs(shown: Sequence[Shown]) -> bool:
+    return aggregates.spans_envs(_contenders(shown))
+
+
+def aggregate(shown: Sequence[Shown], view: View) -> Aggregate[Shown]:
+    return aggregates.aggregate(_contenders(shown), view.score, view.upto, view.score_bounds)
+
+
+def shared_colours(shown: Sequence[Shown]) -> dict[Shown, int]:
+    """The same for a configuration on every env, if there are colours enough."""
+    variants = variants_of(_contenders(shown)) if spans_envs(shown) else []
+    colours = {one: colour for colour, v in enumerate(variants) for one in v.entries.values()}
+    return colours if len(variants) <= MOST_LINES else {}
+
+
+def coloured(found: Aggregate[Shown]) -> dict[Overall[Shown], int]:
+    """Those that a chart shows: all of them, or the best."""
+    rows = found.rows if len(found.rows) <= MOST_LINES else found.ranked[:MOST_LINES]
+    return {row: colour for colour, row in enumerate(rows)}
+
+
+def name_of(row: Overall[Shown]) -> str:
+    return plain(row.variant.label)
+
+
+def decimals(value: float, places: int = 2) -> str:
+    return f"{round(value, places) + 0.0:.{places}f}" if abs(value) < 1e4 else number(value)
+
+
+def places_for(estimates: Sequence[Estimate]) -> int:
+    """Enough decimals that no interval looks like a point."""
+    return 3 if any(0 < one.high - one.low < 0.05 for one in estimates) else 2
+
+
+def with_interval(estimate: Estimate, places: int = 2) -> str:
+    value, low, high = (decimals(part, places) for part in estimate)
+    return value if math.isnan(estimate.low) else f"{value} [{low}, {high}]"
+
+
+def seeds_of(rows: Sequence[Overall[Shown]], tasks: Sequence[str]) -> str:
+    """On each env: one number, or the fewest and the most."""
+    counts = {own.summary.seeds for row in rows for task, own in row.rows.items() if task in tasks}
+    return "–".join(map(str, sorted({min(counts, default=0), max(counts, default=0)})))
+
+
+def headline(found: Aggregate[Shown]) -> str:
+    best = [row for row in found.ranked if row.scores][:IN_A_LINE]
+    places = places_for([row.estimate for row in best])
+    listed = ", ".join(f"{name_of(row)} {with_interval(row.estimate, places)}" for row in best)
+    return f"IQM over {plural(len(found.tasks), 'env')}: {listed}." * bool(best)
+
+
+def normalisation(found: Aggregate[Shown]) -> str:
+    parts = []
+    for source, meaning in SOURCES.items():
+        ranges = [
+            f"{plain(task)} {number(scale.zero)} to {number(scale.one)}"
+            for task, scale in found.scales.items()
+            if scale.source == source
+        ]
+        parts += [f"{meaning} ({', '.join(ranges)})"] * bool(ranges)
+    if not parts:
+        return ""
+    return f"Normalised {score_title(found.score)}: 0 to 1 is {'; and '.join(parts)}."
+
+
+def caveats(found: Aggregate[Shown]) -> list[str]:
+    """What the aggregate leaves out, and where it is less sure than it looks."""
+    lines = []
+    if found.left_out:
+        lines.append(f"Left out, as not all ran on it: {plain(', '.join(found.left_out))}.")
+    if unscored := [f"{name_of(row)} ({plain(row.trouble)})" for row in found.rows if row.trouble]:
+        more = f" and {len(unscored) - IN_A_LINE:,} more" * (len(unscored) > IN_A_LINE)
+        lines.append(f"No aggregate: {', '.join(unscored[:IN_A_LINE])}{more}.")
+    fewest = min((len(own) for row in found.scored for own in row.scores), default=math.inf)
+    if any(row.provisional for row in found.scored):
+        lines.append("Some seeds have not trained yet.")
+    elif fewest == 1:
+        lines.append("One seed on an env gives no interval.")
+    elif fewest < 10:
+        lines.append("With fewer than 10 seeds, bootstrap intervals are too narrow.")
+    return lines
+
+
+def remarks(found: Aggregate[Shown]) -> list[str]:
+    return [line for line in (normalisation(found), *caveats(found)) if line]

@@ -1,0 +1,72 @@
+"""The table of configurations over all the envs, best first."""
+
+import math
+
+from rich.text import Text
+
+from tui_rl.runs.aggregates import LEVELS, Aggregate, Overall
+from tui_rl.runs.bootstrap import Estimate
+from tui_rl.views import overall
+from tui_rl.views.shown import Shown
+from tui_rl.views.tables.layout import Column
+from tui_rl.views.terminal.picture import ALERT, Look
+from tui_rl.views.text import plain
+
+Row = Overall[Shown]
+LONGEST_BASELINE = 12
+
+
+def _falling(value: float) -> float:
+    return math.inf if math.isnan(value) else -value
+
+
+def columns(found: Aggregate[Shown], look: Look) -> list[Column[Row]]:
+    colours, baseline = overall.coloured(found), found.baseline
+    places = overall.places_for([row.estimate for row in colours])
+
+    def name(row: Row) -> Text:
+        key = (look.key(colours[row]), look.style(colours[row])) if row in colours else " "
+        return Text.assemble(key, " ", overall.name_of(row))
+
+    def iqm(row: Row) -> Text:
+        if row.trouble:
+            return Text(plain(row.trouble.partition(" on ")[0]), look.style(ALERT))
+        return Text("≈ " * bool(row.tied) + overall.with_interval(row.estimate, places))
+
+    def improvement(row: Row) -> Estimate:
+        return row.improvement(baseline) if baseline else Estimate()
+
+    def above(level: float) -> Column[Row]:
+        return Column(
+            f">{level:g}",
+            lambda row: f"{row.share_above(level):.0%}" if row.scores else "–",
+            lambda row: _falling(row.share_above(level)),
+            2 + (level == 1),
+        )
+
+    other = overall.name_of(baseline) if baseline else ""
+    beats: Column[Row] = Column(
+        f"P(> {other if len(other) <= LONGEST_BASELINE else other[: LONGEST_BASELINE - 1] + '…'})",
+        lambda row: overall.with_interval(improvement(row)),
+        None,
+        8,
+    )
+    several = len(found.rows) > 1
+    return [
+        *[Column[Row]("#", lambda r: "–" if r.trouble else str(r.rank), lambda r: r.rank, 8)]
+        * several,
+        Column(
+            f"over {len(found.tasks)} env{'s' * (len(found.tasks) != 1)}",
+            name,
+            overall.name_of,
+            10,
+            left=True,
+            least=16,
+            ample=48,
+        ),
+        Column("seeds", lambda row: overall.seeds_of([row], found.tasks), None, 7),
+        Column("IQM [95%]", iqm, lambda row: row.rank, 9),
+        *[beats] * (len(found.scored) > 1),
+        Column("mean", lambda row: overall.decimals(row.mean), lambda r: _falling(r.mean), 4),
+        *map(above, LEVELS),
+    ]
