@@ -8,7 +8,7 @@ INFO_METRICS = 200  # those of them that come from an env's `info`
 EPISODES = STEPS = 10**12  # in one trial
 CHANGES = 10_000  # in a timeline
 SEED = 2**32 - 1
-JOBS = 1024
+JOBS = ENVS = 1024
 AUTO_SEEDS, AUTO_CONFIGURATIONS = 200, 10  # with --seeds auto, on each env
 
 EPISODE_STEPS = 50_000_000
@@ -19,6 +19,7 @@ LAYERS = 8
 LAYER_WIDTH = 4096
 WEIGHTS = 20_000_000  # between the hidden layers of one network
 ARRAY_BYTES = 2**31  # any one buffer of an agent
+FRAME_BYTES = 2**33  # but for the pictures of a replay buffer
 
 RUN_FILE_BYTES = 2**32
 STUDY_FILE_BYTES = 2**23

@@ -21,6 +21,7 @@ from tui_rl.errors import InputError, as_text, quoted
 
 NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 RANGE = re.compile(r"([^/]+?)\.\.([^/]+)(?:/(.*))?")
+CONVOLUTION = r"([1-9][0-9]{0,2})k([1-9][0-9]?)(?:s([1-9][0-9]?))?"
 SWITCH_WORDS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 LONGEST_VALUE = 1000  # characters
 LARGEST_WHOLE = 2**53  # beyond it, floats and JSON skip whole numbers
@@ -324,6 +325,33 @@ class Layers(Setting):
 
 def widths(layers: str) -> list[int]:
     return [int(width) for width in layers.split("x")]
+
+
+class Convolutions(Setting):
+    @property
+    def allowed(self) -> str:
+        return "auto, none, or layers such as 32k4s2x64k3 (32 filters of 4×4 at stride 2, then 64)"
+
+    def one(self, value: Any) -> Any:
+        text = show(value).lower().replace("×", "x").replace(" ", "")
+        if text in ("auto", "none"):
+            return None if text == "none" else text
+        if not re.fullmatch(f"{CONVOLUTION}(x{CONVOLUTION}){{0,{limits.LAYERS - 1}}}", text):
+            self.refuse(value)
+        return re.sub(r"s1(?!\d)", "", text)
+
+    def nudge(self, value: Any, direction: int) -> Any:
+        def scaled(filters: re.Match[str]) -> str:
+            return str(min(max(round(int(filters[0]) * 2.0**direction), 1), 999))
+
+        if value in ("auto", None):
+            return None if value else "auto"
+        return re.sub(r"\d+(?=k)", scaled, value)
+
+
+def convolutions(layers: str) -> list[tuple[int, int, int]]:
+    """Each one's filters, kernel size and stride."""
+    return [(int(f), int(k), int(s or 1)) for f, k, s in re.findall(CONVOLUTION, layers)]
 
 
 class Word(Setting):

@@ -1,4 +1,4 @@
-"""Whole updates of dqn and sac, against autograd on the losses in their papers."""
+"""Whole updates of dqn, sac and td3, against autograd on the losses in their papers."""
 
 import math
 from itertools import chain
@@ -173,3 +173,58 @@ def test_sac_acts_uniformly_at_first_and_then_by_its_squashed_policy():
     for driver.step.greedy, action in ((False, sampled), (True, outputs[:, :2].tanh())):
         expected = LOW + (HIGH - LOW) * (action.numpy() + 1) / 2
         np.testing.assert_allclose(driver.act(observation), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"policy_delay": 1, "target_noise": 2, "activation": "tanh"}, {"backend": "torch"}],
+    ids=label,
+)
+def test_td3_agrees_with_autograd(changes):
+    driver = Driver("td3", TORQUES, **SMALL | {"lr": 0.01, "gamma": 0.9, "tau": 0.1} | changes)
+    agent, settings, updates = driver.agent, driver.settings, 0
+    actor, actor_copy = (Twin(agent.actor.network, settings.activation) for _ in range(2))
+    critics = [Twin(network, settings.activation) for network in agent.critic.networks]
+    copies = [Twin(network, settings.activation) for network in agent.critic.networks]
+
+    for _, batches, draws in replayed_batches(driver, TORQUES):
+        reports = {}
+        for batch in batches:
+            noise = torch.tensor([[draws.normal() for _ in LOW] for _ in batch.reward])
+            noise = (settings.target_noise * noise).clamp(-0.5, 0.5)
+            actions = (actor_copy(batch.reached).tanh() + noise).clamp(-1, 1)
+            following = q_values(copies, batch.reached, actions).amin(1)
+            targets = (batch.reward + settings.gamma * following * ~batch.terminated).detach()
+            taken = torch.tensor(2 * (batch.action.numpy() - LOW) / (HIGH - LOW) - 1)
+            losses = [
+                (q_values([critic], batch.observation, taken)[:, 0] - targets).square().mean()
+                for critic in critics
+            ]
+            for critic, loss in zip(critics, losses, strict=True):
+                critic.descend(loss, settings.lr)
+            reports, updates = {"value_loss": sum(losses) / 2}, updates + 1
+
+            if updates % settings.policy_delay == 0:
+                chosen = actor(batch.observation).tanh()
+                loss = -q_values(critics[:1], batch.observation, chosen).mean()
+                reports |= {"policy_loss": loss, "grad_norm": actor.descend(loss, settings.lr)}
+                for copy, source in zip([actor_copy, *copies], [actor, *critics], strict=True):
+                    copy.follow(source, settings.tau)
+        assert_reports(agent, **reports)
+        for network in (actor, *critics):
+            network.assert_same_weights()
+    assert updates > 20
+
+
+@pytest.mark.parametrize("learning_starts", [0, 10**6])
+def test_correlated_noise_keeps_its_spread(learning_starts):
+    def actions(correlation):
+        driver = Driver(
+            "td3", TORQUES, noise_correlation=correlation, learning_starts=learning_starts
+        )
+        return np.array([driver.act(np.zeros(5))[0, 0] for _ in range(8000)])
+
+    independent, correlated = actions(0), actions(0.8)
+    assert correlated.std() == pytest.approx(independent.std(), rel=0.08)
+    lagged = [np.corrcoef(found[1:], found[:-1])[0, 1] for found in (independent, correlated)]
+    assert lagged == pytest.approx([0, 0.8], abs=0.04)

@@ -2,7 +2,7 @@
 
 from tui_rl.agents.base import UNLIMITED, Agent, Settings
 from tui_rl.agents.control.base import LinearController
-from tui_rl.agents.deep.base import DeepAgent, PolicyGradientAgent
+from tui_rl.agents.deep.base import ActionValueAgent, DeepAgent, PolicyGradientAgent
 from tui_rl.agents.prediction.base import Predictor
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import Step, Task
@@ -10,6 +10,7 @@ from tui_rl.settings import Choice, Count, Number, Switch
 
 __all__ = [
     "UNLIMITED",
+    "ActionValueAgent",
     "Agent",
     "Choice",
     "Count",

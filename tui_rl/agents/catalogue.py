@@ -29,7 +29,7 @@ def find(name: str) -> type[Agent]:
     return found
 
 
-def tuned(agent: type[Agent], env_id: str) -> dict[str, Any]:
+def tuned(agent: type[Agent], env_id: str, kinds: set[str]) -> dict[str, Any]:
     """The defaults that differ on this env from the declared ones, and the budget.
 
     A subclass or a copy keeps them, but for the settings that it declares differently.
@@ -42,7 +42,8 @@ def tuned(agent: type[Agent], env_id: str) -> dict[str, Any]:
     changed = {s.name for s in agent.declared().values() if s != theirs.get(s.name)}
     if agent.default_episodes != built_in()[vars(original)["name"]].default_episodes:
         changed |= {"episodes", "steps"}
-    values = table.get("any", {}) | table.get(env_id, {})
+    chosen = {"any", env_id} if env_id in table and "pictures" not in kinds else {"any", *kinds}
+    values = {k: v for key, found in table.items() if key in chosen for k, v in found.items()}
     return {name: value for name, value in values.items() if name not in changed}
 
 

@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from tui_rl import limits
 from tui_rl.agents.base import Schedule
 from tui_rl.errors import InputError
 from tui_rl.nets.network import ACTIVATION as ACTIVATION
 from tui_rl.nets.network import BACKEND as BACKEND
+from tui_rl.nets.network import CONV as CONV
 from tui_rl.nets.network import HIDDEN as HIDDEN
+from tui_rl.nets.network import LAYER_NORM as LAYER_NORM
+from tui_rl.nets.network import ORTHOGONAL as ORTHOGONAL
 from tui_rl.settings import Choice, Count, Duration, Number, Switch
 
 ALPHA = Number(
@@ -84,6 +88,26 @@ ENTROPY = Number(
 )
 BATCH_SIZE = Count(
     "batch_size", 64, "Steps in each gradient update.", high=65_536, search=(16, 512)
+)
+N_ENVS = Count(
+    "n_envs",
+    8,
+    "Copies of the environment that run side by side.",
+    high=limits.ENVS,
+    search=(1, 16),
+)
+ROLLOUT = Count(
+    "rollout", 128, "Steps taken in each env between updates.", high=1e6, search=(16, 1024)
+)
+EPOCHS = Count("epochs", 10, "Passes over each rollout.", high=1000, search=(1, 20), live=True)
+NOISE_CORRELATION = Number(
+    "noise_correlation",
+    0.0,
+    "How much one step's exploration noise is like the last. More of it explores further.",
+    low=0,
+    high=0.999,
+    step=0.1,
+    when=("continuous", True),
 )
 MAX_GRAD_NORM = Number(
     "max_grad_norm",

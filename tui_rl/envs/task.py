@@ -10,7 +10,9 @@ from tui_rl.arrays import Floats, Ints, zeros
 from tui_rl.envs.spaces import Box, Discrete, Space
 from tui_rl.jit import Compiled
 from tui_rl.maths.bellman import Transitions
+from tui_rl.nets.architecture import LARGE_SIDE, Picture
 
+SMALLEST_SIDE = 4  # of a picture
 SHOWN_NUMBERS = 8  # how much of an observation a replay keeps, if the env has no picture
 RENDERED_NUMBERS = 1024  # and the most that `render` can draw from
 
@@ -72,6 +74,36 @@ class Task:
     def action_high(self) -> Floats:
         return np.zeros(0) if self.actions else _flat(self.action_space).high.ravel()
 
+    @cached_property
+    def picture(self) -> Picture | None:
+        """The observation's axes, if it is a picture or a stack of them."""
+        space = self.observation_space
+        if self.numbered or not isinstance(space, Box):
+            return None
+        stack, frame = (self.stacked, space.shape[1:]) if self.stacked > 1 else (1, space.shape)
+        match frame:
+            case (height, width) if _holds_shades(space):
+                found = Picture(stack, height, width, 1)
+            case (first, middle, last) if first != middle and (middle == last or first < last):
+                found = Picture(stack * first, middle, last, 1)
+            case (height, width, channels):
+                found = Picture(stack, height, width, channels)
+            case _:
+                return None
+        return found if found.side >= SMALLEST_SIDE else None
+
+    @property
+    def kinds(self) -> set[str]:
+        """The groups of envs that it is in, by which defaults are tuned and settings apply."""
+        is_of = {
+            "finite": self.states,
+            "continuous": len(self.action_low),
+            "pictures": self.picture,
+            "large-pictures": self.picture and self.picture.side >= LARGE_SIDE,
+            self.family: self.family,
+        }
+        return {kind for kind, holds in is_of.items() if holds}
+
     @property
     def replayed(self) -> tuple[int, ...]:
         """The columns that a replay keeps. With none, it keeps the number of a discrete state."""
@@ -92,6 +124,11 @@ class Task:
             return self.tabular
         is_bytes = self.observation_space.dtype in (np.uint8, np.bool_)
         return replace(self, dtype=np.uint8) if is_bytes else self
+
+
+def _holds_shades(space: Box) -> bool:
+    """Otherwise a matrix is more likely a table, with a column for each quantity."""
+    return space.dtype.kind in "biu" or (not space.low.any() and len(np.unique(space.high)) == 1)
 
 
 def _flat(space: Space) -> Box:

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from tui_rl import limits
 from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled, kernel, unchecked_kernel
 from tui_rl.maths.random import Random
@@ -28,6 +29,12 @@ class Categorical(Compiled):
 
     def output_size(self) -> int:
         return self._probs.shape[1]
+
+    def learn(self, lr: float) -> None:
+        pass
+
+    def keep_best(self) -> None:
+        pass
 
     @unchecked_kernel
     def exponentiate(self, outputs: Floats, row: int) -> np.float32:
@@ -85,15 +92,39 @@ class Categorical(Compiled):
         return self._gradient[: len(slopes)]
 
 
-class Gaussian(Compiled):
-    """π = N(μ, σ²), from outputs [μ, log σ]. The range −1 to 1 is stretched over the bounds."""
+def centre_and_reach(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """What stretches the range −1 to 1 over the bounds."""
+    # With only one bound, the range starts from it: further off, all would be clipped to it.
+    has_low, has_high = np.abs(low) < 1e30, np.abs(high) < 1e30
+    low = np.where(has_low, low, np.where(has_high, high - 2.0, -1.0))
+    high = np.where(has_high & (low < high), high, low + 2.0)
+    return (high + low) / 2, (high - low) / 2
 
-    def __init__(self, low: Floats, high: Floats, rows: int) -> None:
-        # With only one bound, the range starts from it: further off, all would be clipped to it.
-        has_low, has_high = np.abs(low) < 1e30, np.abs(high) < 1e30
-        low = np.where(has_low, low, np.where(has_high, high - 2.0, -1.0))
-        high = np.where(has_high & (low < high), high, low + 2.0)
-        self.centre, self.reach = (high + low) / 2, (high - low) / 2
+
+class Noise(Compiled):
+    """Standard normal numbers, each like the last for that env: ε ← ρ·ε + √(1 − ρ²)·N(0, 1).
+
+    Independent pushes cancel out, so they never carry a car up a hill.
+    """
+
+    def __init__(self, correlation: float, envs: int, size: int) -> None:
+        self._correlation = correlation
+        self.latest = zeros(envs if correlation else 0, size, dtype=float)
+
+    def draw(self, rng: Random, env: int, j: int) -> float:
+        rho = self._correlation
+        if rho == 0.0:
+            return rng.normal()
+        self.latest[env, j] = rho * self.latest[env, j] + math.sqrt(1.0 - rho * rho) * rng.normal()
+        return self.latest[env, j]
+
+
+class Gaussian(Compiled):
+    """π = N(μ, σ²), from outputs [μ, log σ]."""
+
+    def __init__(self, low: Floats, high: Floats, rows: int, correlation: float = 0.0) -> None:
+        self.exploration = Noise(correlation, min(rows, limits.ENVS), len(low))
+        self.centre, self.reach = centre_and_reach(low, high)
         self._log_probs, self._entropies = zeros(rows), zeros(rows)
         self._noise, self._std = zeros(rows, len(low)), zeros(rows, len(low))
         self._unclamped = zeros(rows, len(low))  # 1 where log σ still has a gradient
@@ -102,10 +133,19 @@ class Gaussian(Compiled):
     def output_size(self) -> int:
         return self._gradient.shape[1]
 
+    def learn(self, lr: float) -> None:
+        """One step for any parameters of its own, after `backward`."""
+
+    def keep_best(self) -> None:
+        pass
+
+    def raw_log_std(self, outputs: Floats, row: int, j: int) -> float:
+        return outputs[row, len(self.centre) + j]
+
     @kernel
     def log_std(self, outputs: Floats, row: int, j: int) -> float:
         """Read log σ within its bounds, and note σ for the gradient."""
-        raw = outputs[row, len(self.centre) + j]
+        raw = self.raw_log_std(outputs, row, j)
         clamped = min(max(raw, LOWEST_LOG_STD), HIGHEST_LOG_STD)
         self._std[row, j], self._unclamped[row, j] = np.exp(np.float32(clamped)), raw == clamped
         return clamped
@@ -114,8 +154,9 @@ class Gaussian(Compiled):
     def sample(self, outputs: Floats, actions: Floats, rng: Random, greedy: bool) -> None:
         for row in range(len(outputs)):
             for j in range(len(self.centre)):
-                noise = 0.0 if greedy else math.exp(self.log_std(outputs, row, j)) * rng.normal()
-                actions[row, j] = self.centre[j] + self.reach[j] * (outputs[row, j] + noise)
+                noise = 0.0 if greedy else self.exploration.draw(rng, row, j)
+                action = outputs[row, j] + math.exp(self.log_std(outputs, row, j)) * noise
+                actions[row, j] = self.centre[j] + self.reach[j] * action
 
     @kernel
     def log_prob(self, outputs: Floats, actions: Floats) -> tuple[Floats, Floats]:
@@ -146,18 +187,23 @@ class Gaussian(Compiled):
 class SquashedGaussian(Gaussian):
     """a = tanh(μ + σ·ε), differentiable through the sample (Haarnoja et al., 2018, appendix C)."""
 
-    def __init__(self, low: Floats, high: Floats, rows: int) -> None:
-        super().__init__(low, high, rows)
+    def __init__(self, low: Floats, high: Floats, rows: int, correlation: float = 0.0) -> None:
+        super().__init__(low, high, rows, correlation)
         self._actions = zeros(rows, len(low))
 
     @kernel
-    def rsample(self, outputs: Floats, rng: Random, greedy: bool) -> tuple[Floats, Floats]:
+    def rsample(
+        self, outputs: Floats, rng: Random, greedy: bool, acting: bool
+    ) -> tuple[Floats, Floats]:
         """Actions between −1 and 1, and their log densities."""
         for row in range(len(outputs)):
             log_prob = 0.0
             for j in range(len(self.centre)):
                 log_scale = self.log_std(outputs, row, j) + LOG_SQRT_2PI
-                self._noise[row, j] = noise = 0.0 if greedy else rng.normal()
+                noise = 0.0
+                if not greedy:
+                    noise = self.exploration.draw(rng, row, j) if acting else rng.normal()
+                self._noise[row, j] = noise
                 u = outputs[row, j] + self._std[row, j] * noise
                 # From e = exp(−2|u|), so that log(1 − tanh²u) stays finite where tanh rounds to 1.
                 e = math.exp(-2.0 * abs(u))

@@ -13,7 +13,7 @@ from tui_rl.nets.simd import LANES, PLAIN, dot_rows, tile, transpose_block
 
 DEPTH = 64  # terms summed in one pass, so that a panel of b stays in the nearest cache
 
-# With AVX-512 a tile can be 4 × 64 floats. Other processors have the registers for 4 × 16.
+# With AVX-512 a tile can be 4 × 64 floats. Other processors have the registers for 6 × 16.
 FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDE = "+avx512f" in FEATURES
 NARROW_HEIGHT = 8 if WIDE else 4
@@ -21,6 +21,7 @@ NARROW_HEIGHT = 8 if WIDE else 4
 _block_64, _row_64 = tile(4, 64), tile(1, 64)
 _block_32, _row_32 = tile(4, 32), tile(1, 32)
 _block_16, _row_16 = tile(NARROW_HEIGHT, 16), tile(1, 16)
+_tall_16 = tile(6, 16)
 
 
 def padded(width: int) -> int:
@@ -56,7 +57,10 @@ class Products(Compiled):
                     _row_32(a, b, c, bias, gate, end, i, j, first, last)
                 j += 32
             while j < columns:
-                for i in range(0, rows - NARROW_HEIGHT + 1, NARROW_HEIGHT):
+                tall = 0 if WIDE else rows - rows % 12
+                for i in range(0, tall, 6):
+                    _tall_16(a, b, c, bias, gate, end, i, j, first, last)
+                for i in range(tall, rows - NARROW_HEIGHT + 1, NARROW_HEIGHT):
                     _block_16(a, b, c, bias, gate, end, i, j, first, last)
                 for i in range(rows - rows % NARROW_HEIGHT, rows):
                     _row_16(a, b, c, bias, gate, end, i, j, first, last)

@@ -5,15 +5,26 @@ from typing import Any
 from tui_rl.arrays import zeros
 from tui_rl.jit import Compiled, link, python_link
 from tui_rl.maths.random import Random
-from tui_rl.settings import Choice, Code, Device, Layers, widths
+from tui_rl.nets.architecture import Architecture, Inputs
+from tui_rl.settings import Choice, Code, Convolutions, Device, Layers, Switch
 
 HIDDEN = Layers("hidden", "64x64", "Widths of the hidden layers.")
 ACTIVATION = Choice("activation", "relu", "The hidden units' function.", options=("relu", "tanh"))
+CONV = Convolutions(
+    "conv",
+    "auto",
+    "Convolutions before the hidden layers: filters, kernel and stride. auto goes by size.",
+    when=("pictures", True),
+)
+LAYER_NORM = Switch("layer_norm", False, "Standardise each hidden layer before its activation.")
+ORTHOGONAL = Switch(
+    "orthogonal", False, "Start from orthogonal weights, and a policy that favours no action."
+)
 BACKEND = (
     Choice(
         "backend",
         "compiled",
-        "What runs the networks. torch is much slower, but takes your own module and a GPU.",
+        "What runs the networks. torch is for large pictures, your own module or a GPU.",
         options=("compiled", "torch"),
     ),
     Device("device", "cpu", "Where torch trains: cpu, cuda or cuda:N.", when=("backend", "torch")),
@@ -40,36 +51,37 @@ class Network(Compiled):
     """
 
     def __init__(
-        self, settings: Any, inputs: int, outputs: int, rows: int, source: "Network | None" = None
+        self,
+        settings: Any,
+        inputs: Inputs | int,
+        outputs: int,
+        rows: int,
+        source: "Network | None" = None,
+        head_gain: float = 1.0,
     ) -> None:
-        sizes = [inputs, *widths(settings.hidden), outputs]
-        activation = getattr(settings, "activation", "relu")
+        plan = Architecture.read(settings, inputs, outputs, head_gain)
         source_model = source.model if source else None
         self.model: Any
         connect: Any
         if getattr(settings, "backend", "compiled") == "torch":
             from tui_rl.nets.torch_model import TorchModel
 
-            connect = python_link
-            self.model = TorchModel(
-                sizes, activation, settings.network, settings.device, source_model
-            )
+            self.model = TorchModel(plan, settings.network, settings.device, source_model)
+            connect, initialise = python_link, self.model.initialise
         else:
-            from tui_rl.nets.mlp import Mlp
+            from tui_rl.nets.conv import compiled_model
 
+            self.model, initialise = compiled_model(plan, rows, source_model)
             connect = link
-            self.model = Mlp(sizes, activation, rows, source_model)
 
         model, matrix = self.model, zeros(1, 1)
-        self.initialise = connect(model.initialise, Random())
+        self.initialise = connect(initialise, Random())
         self.predict = connect(model.predict, matrix, returns=matrix)
         self.forward = connect(model.forward, matrix, returns=matrix)
         self.backward = connect(model.backward, matrix, matrix, 0.0, 0.0, returns=0.0)
         self.input_gradient = connect(model.input_gradient, matrix, returns=matrix)
         self.soft_update = connect(model.soft_update, 0.0)
         self.keep_best = connect(model.keep_best)
-        is_own = getattr(settings, "network", None)  # only the user's class knows its layers
-        self._layers = {} if is_own else {"sizes": sizes, "activation": activation}
 
     def policy_parts(self) -> dict[str, Any]:
-        return {"state_dict": self.model.state_dict(), **self._layers}
+        return {"state_dict": self.model.state_dict(), **self.model.description()}

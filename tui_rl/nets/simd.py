@@ -1,4 +1,4 @@
-"""The three vector-register routines that LLVM does not find by itself, as numba intrinsics.
+"""The vector-register routines that LLVM does not find by itself, as numba intrinsics.
 
 They check no bounds, and need every row that they read as vectors padded to `LANES`.
 """
@@ -48,7 +48,9 @@ class Vectors:
 
     def spread(self, array: Any, *indices: Any) -> Any:
         """One element, in every lane."""
-        element = self.builder.load(self.address(array, *indices, content=FLOAT))
+        return self.repeat(self.builder.load(self.address(array, *indices, content=FLOAT)))
+
+    def repeat(self, element: Any) -> Any:
         first_lane = self.builder.insert_element(self.zero, element, INT(0))
         return self.shuffle(first_lane, self.zero, [0] * self.width)
 
@@ -133,6 +135,22 @@ def dot_rows(typing_context, a, i, b, j):  # type: ignore[no-untyped-def]
         return builder.extract_element(sums, INT(0))
 
     return types.float32(a, types.int64, b, types.int64), generate
+
+
+@intrinsic
+def add_row(typing_context, a, i, b, j, scale):  # type: ignore[no-untyped-def]
+    """a[i] += scale·b[j]"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        v = Vectors(context, builder, signature, args, LANES)
+        target, target_row, source, source_row, factor = v.arguments
+        factors, total = v.repeat(factor), v.variable()
+        with v.count(WORD(0), builder.extract_value(source.shape, 1), LANES) as (k, _):
+            builder.store(v.load(target, target_row, k), total)
+            v.add_product(total, factors, v.load(source, source_row, k))
+            v.store(builder.load(total), target, target_row, k)
+
+    return types.none(a, types.int64, b, types.int64, types.float32), generate
 
 
 @intrinsic

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,13 @@ from tui_rl.runs.series import AXES
 from tui_rl.settings import Setting, Span, show
 from tui_rl.training.job import as_observed
 
+# What a setting's `when` can ask of the env, and how to say it.
+FACTS = {
+    "finite": "continuous observations",  # only its opposite is ever asked for
+    "continuous": "continuous actions",
+    "pictures": "pictures as observations",
+}
+
 
 @dataclass(frozen=True)
 class Options:
@@ -27,19 +35,20 @@ class Options:
     declared: dict[str, Setting]
     values: dict[str, list[Any]]
     given: list[str]  # the settings that do not just keep their defaults
-    facts: dict[str, Any]  # about the env, for settings that apply only to some
+    task: Task  # with the first of its env's arguments
 
     def _branches(self) -> Iterator[dict[str, list[Any]]]:
         """Full grids, one for each way of choosing the settings that others depend on."""
         deciding = distinct(
             s.when[0] for s in self.declared.values() if s.when and s.when[0] in self.values
         )
+        facts = facts_of(self.task)
         for choice in itertools.product(*(self.values[name] for name in deciding)):
             chosen = dict(zip(deciding, choice, strict=True))
             yield {
                 name: [chosen[name]] if name in chosen else values
                 for name, values in self.values.items()
-                if self.declared[name].applies(self.facts | chosen)
+                if self.declared[name].applies(facts | chosen)
             }
 
     def count(self) -> int:
@@ -59,11 +68,26 @@ def algorithms_in(grid: Grid) -> list[str]:
     return distinct(user_code.with_class(name, Agent, "algorithm") for name in names)
 
 
-def declarations(algorithm: str, env: str, defaults: Mapping[str, Any] = {}) -> dict[str, Setting]:
+def facts_of(task: Task) -> dict[str, bool]:
+    kinds = task.kinds
+    return {fact: fact in kinds for fact in FACTS}
+
+
+def tuned_for(algorithm: str, env: str, task: Task | None = None) -> dict[str, Any]:
+    """Without a task, for the env as it is with no arguments."""
+    with suppress(InputError):  # it may need some
+        task = task or lookup.recipe(env, {}).task
+    kinds = task.kinds if task else set()
+    return catalogue.tuned(catalogue.find(algorithm), lookup.tuning_id(env), kinds)
+
+
+def declarations(
+    algorithm: str, env: str, defaults: Mapping[str, Any] = {}, task: Task | None = None
+) -> dict[str, Setting]:
     """An algorithm's settings and the env's, with the defaults tuned for that pair, or these."""
     agent = catalogue.find(algorithm)
     _check_names(agent, lookup.find(env))
-    chosen = catalogue.tuned(agent, lookup.tuning_id(env)) | dict(defaults)
+    chosen = tuned_for(algorithm, env, task) | dict(defaults)
     return {
         setting.name: setting.at(setting.one(chosen.get(setting.name, setting.default)))
         for setting in (*agent.declared().values(), *lookup.declared_arguments(env))
@@ -120,19 +144,24 @@ def read_grid(
 
 
 def _read_options(algorithm: str, env: str, given: Grid, defaults: Mapping[str, Any]) -> Options:
-    declared = declarations(algorithm, env, defaults)
-    declared |= {key: lookup.argument(env, key) for key in given if key.startswith("env.")}
+    def values_of(settings: dict[str, Setting]) -> dict[str, list[Any]]:
+        return {k: s.read(asked[k]) if k in asked else [s.default] for k, s in settings.items()}
+
+    agent, asked = catalogue.find(algorithm), dict(given)
+    _check_names(agent, lookup.find(env))
+    arguments = {
+        s.name: s.at(defaults.get(s.name, s.default)) for s in lookup.declared_arguments(env)
+    }
+    undeclared = {key: lookup.argument(env, key) for key in given if key.startswith("env.")}
+    task = task_for(agent, env, first_values(values_of(arguments | undeclared)))
+    declared = declarations(algorithm, env, defaults, task) | undeclared
     asked = {name: value for name, value in given.items() if name in declared}
     for name in list(asked):  # asking for device=cuda is asking for backend=torch
         if (when := declared[name].when) and when[0] in declared:
             asked.setdefault(*when)
-    values = {
-        name: setting.read(asked[name]) if name in asked else [setting.default]
-        for name, setting in declared.items()
-    }
-    task = task_for(catalogue.find(algorithm), env, first_values(values))
+    values = values_of(declared)
     check_pairing(algorithm, env, task)
-    return Options(algorithm, env, declared, values, list(asked), {"finite": bool(task.states)})
+    return Options(algorithm, env, declared, values, list(asked), task)
 
 
 def refuse_unused(given: Mapping[str, Any], found: list[Options]) -> None:
@@ -146,5 +175,5 @@ def refuse_unused(given: Mapping[str, Any], found: list[Options]) -> None:
             raise unknown(f"{owners} setting", name, known, name)
         if name not in applicable and (when := known[name].when):
             other, value = when
-            needs = "continuous observations" if other == "finite" else f"{other}={show(value)}"
+            needs = FACTS.get(other, f"{other}={show(value)}")
             raise InputError(f"{name} applies only with {needs}.", name)

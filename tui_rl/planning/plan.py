@@ -27,6 +27,7 @@ from tui_rl.planning.grid import (
     read_grid,
     refuse_unused,
     task_for,
+    tuned_for,
 )
 from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs.decisions import NOTHING_TO_COMPARE, why_not_auto
@@ -99,7 +100,7 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
     _check_chart(experiment.chart, options)
     check_bounded(experiment.score_bounds, [short_name(e.removeprefix("gymnasium:")) for e in envs])
 
-    budgets = {env: _budget(experiment, first, env) for env in envs}
+    budgets = {env: _budget(experiment, next(o for o in options if o.env == env)) for env in envs}
     for budget in budgets.values():
         check_rows(budget, size * experiment.most_seeds)
         _check_evaluations(experiment, budget, size * experiment.most_seeds)
@@ -114,19 +115,19 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
     return Plan(checked, options, budgets, _scores(experiment, options), size, sources)
 
 
-def default_budget(algorithm: str, env: str) -> Budget:
-    agent = catalogue.find(algorithm)
-    tuned = catalogue.tuned(agent, lookup.tuning_id(env))
+def default_budget(algorithm: str, env: str, task: Task | None = None) -> Budget:
+    agent, tuned = catalogue.find(algorithm), tuned_for(algorithm, env, task)
     if "steps" in tuned and "episodes" not in tuned:
         return Budget("steps", tuned["steps"])
     return Budget("episodes", tuned.get("episodes", agent.default_episodes))
 
 
-def _budget(experiment: Experiment, algorithm: str, env: str) -> Budget:
+def _budget(experiment: Experiment, options: Options) -> Budget:
+    algorithm, env = options.algorithm, options.env
     pinned = experiment.defaults.get(env, {}).get(algorithm, {})
     if pinned.keys() & {"episodes", "steps"} - catalogue.find(algorithm).declared().keys():
         return experiment.budget or Budget.read(pinned.get("episodes"), pinned.get("steps"))  # type: ignore[return-value]
-    return experiment.budget or default_budget(algorithm, env)
+    return experiment.budget or default_budget(algorithm, env, options.task)
 
 
 def _checked_grid(options: list[Options]) -> Grid:
@@ -324,7 +325,7 @@ def new_configurations(
         if isinstance(options.declared[name], Code) and value:
             user_code.resolve(value)
         if isinstance(options.declared[name], Device) and value not in (None, "cpu"):
-            from tui_rl.nets.torch_model import check_device
+            from tui_rl.nets.devices import check_device
 
             check_device(value)
 

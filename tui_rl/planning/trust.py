@@ -8,7 +8,7 @@ from tui_rl.agents import catalogue
 from tui_rl.envs import lookup
 from tui_rl.errors import InputError
 from tui_rl.experiment import Budget
-from tui_rl.planning.grid import declarations, task_for
+from tui_rl.planning.grid import declarations, facts_of, task_for
 from tui_rl.planning.plan import check_rows, check_size, plan
 from tui_rl.runs.decisions import why_not_auto
 from tui_rl.runs.model import Configuration, Record
@@ -91,17 +91,17 @@ def check_trainable(record: Record, trust: bool) -> None:
 
 def _check_settings(config: Configuration, defaults: dict[str, Any]) -> None:
     """Editors write 1.0 as 1, and an older run lacks the settings that were added since."""
-    declared = declarations(config.algorithm, config.env, defaults)
-    declared |= {k: lookup.argument(config.env, k) for k in config.settings if k.startswith("env.")}
+    arguments = {k: lookup.argument(config.env, k) for k in config.settings if k.startswith("env.")}
+    given = {name: setting.one(config.settings[name]) for name, setting in arguments.items()}
+    task = task_for(catalogue.find(config.algorithm), config.env, given)
+    declared = declarations(config.algorithm, config.env, defaults, task) | arguments
     changed = [name for change in config.timeline for name in change.settings]
     if config.settings.keys() - declared.keys() or not all(
         k in declared and declared[k].live for k in changed
     ):
         raise InputError("This run's settings are not ones that tui-rl would have saved.")
     settings = {name: declared[name].one(value) for name, value in config.settings.items()}
-    facts = {
-        "finite": bool(task_for(catalogue.find(config.algorithm), config.env, settings).states)
-    }
+    facts = facts_of(task)
     config.settings = {
         name: settings.get(name, setting.default)
         for name, setting in declared.items()

@@ -36,6 +36,7 @@ class A2C(PolicyGradientAgent):
         common.GAMMA,
         replace(common.N_STEPS, live=True),
         common.HIDDEN.at("32x16"),
+        common.CONV,
         Switch("twin", False, "Train two critics, and trust the lower of their values."),
         replace(common.TAU, live=False),  # at 1 there is no target network
         Switch(
@@ -62,8 +63,8 @@ class A2C(PolicyGradientAgent):
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.encoder = encoder_for(task, rows := task.time_limit + 1)
-        self.actor = Actor(settings, task, self.encoder.size(), rows, mean=False)
-        self.critic = Critic(settings, self.encoder.size(), rows, settings.twin, settings.tau < 1)
+        self.actor = Actor(settings, task, self.encoder.inputs(), rows, mean=False)
+        self.critic = Critic(settings, self.encoder.inputs(), rows, settings.twin, settings.tau < 1)
         self.episode, self.returns = Episode(task), Returns(task)
         self.tau, self.scaler, self.scale = settings.tau, RewardScaler(), 1.0
 

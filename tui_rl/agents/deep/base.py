@@ -7,10 +7,10 @@ import numpy as np
 
 from tui_rl.agents.base import Agent
 from tui_rl.agents.common import LOSSES
-from tui_rl.agents.parts import Actor
+from tui_rl.agents.parts import Actor, QNetwork
 from tui_rl.agents.parts.encoder import Encoder
 from tui_rl.arrays import Floats, Ints
-from tui_rl.envs import Step
+from tui_rl.envs import Step, Task
 
 
 class DeepAgent(Agent):
@@ -32,7 +32,7 @@ class PolicyGradientAgent(DeepAgent):
         self.actor.act(self.encoder.encode(step.observations), step, self.rng)
 
     def keep_best(self, step: Step) -> None:
-        self.actor.network.keep_best()
+        self.actor.keep_best()
         self.encoder.keep_best()
 
     def greedy_actions(self, observations: Floats) -> Ints:
@@ -41,3 +41,33 @@ class PolicyGradientAgent(DeepAgent):
 
     def policy_parts(self) -> dict[str, Any]:
         return self.actor.policy_parts() | self.encoder.policy_parts()
+
+
+class ActionValueAgent(DeepAgent):
+    """Its policy is to take the best action of its `q`, which learns rewards times `scale`."""
+
+    q: QNetwork
+    scale: float
+
+    def keep_best(self, step: Step) -> None:
+        self.q.network.keep_best()
+        self.encoder.keep_best()
+
+    def action_values(self, observations: Floats) -> Floats:
+        batches = self.encoder.in_batches(observations)
+        return np.concatenate([self.q.values(inputs) / self.scale for inputs in batches])
+
+    def state_values(self, observations: Floats) -> Floats:
+        return self.action_values(observations).max(axis=1)
+
+    def greedy_actions(self, observations: Floats) -> Ints:
+        return self.action_values(observations).argmax(axis=1)
+
+    def policy_parts(self) -> dict[str, Any]:
+        return (
+            {"kind": "action-values"} | self.q.network.policy_parts() | self.encoder.policy_parts()
+        )
+
+    @classmethod
+    def objection(cls, task: Task) -> str | None:
+        return "needs a choice of discrete actions" if task.actions < 2 else None

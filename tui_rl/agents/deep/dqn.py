@@ -1,21 +1,17 @@
-from typing import Any
-
-import numpy as np
-
-from tui_rl.agents import Count, DeepAgent, Floats, Ints, Settings, Step, Switch, Task, common
+from tui_rl.agents import ActionValueAgent, Count, Settings, Step, Switch, Task, common
 from tui_rl.agents.parts import (
     Batch,
     Dual,
     QNetwork,
-    ReplayBuffer,
     RewardScaler,
     argmax,
     encoder_for,
     epsilon_greedy,
+    replay_for,
 )
 
 
-class DQN(DeepAgent):
+class DQN(ActionValueAgent):
     """Deep Q-network: Q-learning on replayed experience, with targets from an older copy."""
 
     name = "dqn"
@@ -23,6 +19,7 @@ class DQN(DeepAgent):
         common.LR.at(0.001),
         common.GAMMA,
         common.HIDDEN,
+        common.CONV,
         Switch(
             "double",
             True,
@@ -42,6 +39,7 @@ class DQN(DeepAgent):
         common.TAU,
         *common.EXPLORATION,
         common.ACTIVATION,
+        common.LAYER_NORM,
         common.MAX_GRAD_NORM.at(10.0),
         common.NORMALISE,
         *common.LR_DECAY,
@@ -54,8 +52,8 @@ class DQN(DeepAgent):
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.encoder = encoder_for(task, settings.batch_size, settings.normalise)
-        self.q = QNetwork(settings, self.encoder.size(), task.actions, settings.batch_size)
-        self.replay = ReplayBuffer(task, settings.buffer_size, settings.batch_size)
+        self.q = QNetwork(settings, self.encoder.inputs(), task.actions, settings.batch_size)
+        self.replay = replay_for(task, settings.buffer_size, settings.batch_size)
         self.actions, self.scaler, self.scale = task.actions, RewardScaler(), 1.0
 
     def start(self, step: Step) -> None:
@@ -105,26 +103,3 @@ class DQN(DeepAgent):
         self.value_loss, self.grad_norm = self.q.minimise(
             self.loss, inputs, batch.actions, batch.targets, live.lr, live.max_grad_norm
         )
-
-    def keep_best(self, step: Step) -> None:
-        self.q.network.keep_best()
-        self.encoder.keep_best()
-
-    def action_values(self, observations: Floats) -> Floats:
-        batches = self.encoder.in_batches(observations)
-        return np.concatenate([self.q.values(inputs) / self.scale for inputs in batches])
-
-    def state_values(self, observations: Floats) -> Floats:
-        return self.action_values(observations).max(axis=1)
-
-    def greedy_actions(self, observations: Floats) -> Ints:
-        return self.action_values(observations).argmax(axis=1)
-
-    def policy_parts(self) -> dict[str, Any]:
-        return (
-            {"kind": "action-values"} | self.q.network.policy_parts() | self.encoder.policy_parts()
-        )
-
-    @classmethod
-    def objection(cls, task: Task) -> str | None:
-        return "needs a choice of discrete actions" if task.actions < 2 else None

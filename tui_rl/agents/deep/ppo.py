@@ -1,11 +1,14 @@
+import math
+
 import numpy as np
 
-from tui_rl.agents import Count, Floats, Number, PolicyGradientAgent, Settings, Step, Task, common
+from tui_rl.agents import Floats, Number, PolicyGradientAgent, Settings, Step, Switch, Task, common
 from tui_rl.agents.parts import (
     Actor,
     Critic,
     Dual,
     Minibatch,
+    ReturnScaler,
     RewardScaler,
     RolloutBuffer,
     clip,
@@ -25,18 +28,10 @@ class PPO(PolicyGradientAgent):
     settings = (
         common.LR.at(0.001),
         common.GAMMA,
-        Count(
-            "n_envs",
-            8,
-            "Copies of the environment that run side by side.",
-            high=1024,
-            search=(1, 16),
-        ),
-        Count(
-            "rollout", 128, "Steps taken in each env between updates.", high=1e6, search=(16, 1024)
-        ),
+        common.N_ENVS,
+        common.ROLLOUT,
         common.BATCH_SIZE.at(128),
-        Count("epochs", 10, "Passes over each rollout.", high=1000, search=(1, 20), live=True),
+        common.EPOCHS,
         Number(
             "gae_lambda",
             0.95,
@@ -58,10 +53,30 @@ class PPO(PolicyGradientAgent):
             live=True,
         ),
         common.HIDDEN,
+        common.CONV,
         common.ACTIVATION.at("tanh"),
+        common.LAYER_NORM,
+        common.ORTHOGONAL,
+        Number(
+            "log_std",
+            "state",
+            "Where log σ starts, as a parameter of its own. With state, the network gives it.",
+            low=-10,
+            high=2,
+            step=0.5,
+            words=("state",),
+            search=(-3, 0),
+            when=("continuous", True),
+        ),
+        common.NOISE_CORRELATION,
         common.ENTROPY,
         common.MAX_GRAD_NORM.at(0.5),
         common.NORMALISE.at(True),
+        Switch(
+            "normalise_reward",
+            False,
+            "Divide rewards by the running deviation of their discounted sum.",
+        ),
         common.REWARD_SCALE,
         *common.LR_DECAY,
         *common.BACKEND,
@@ -72,9 +87,13 @@ class PPO(PolicyGradientAgent):
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.envs, self.scaler, self.scale = settings.n_envs, RewardScaler(), 1.0
+        self.normalises_reward, self.return_scaler = (
+            settings.normalise_reward,
+            ReturnScaler(self.envs),
+        )
         batch_size = min(settings.batch_size, self.envs * settings.rollout)
         self.encoder = encoder_for(task, self.envs, settings.normalise)
-        inputs, rows = self.encoder.size(), max(batch_size, self.envs)
+        inputs, rows = self.encoder.inputs(), max(batch_size, self.envs)
         self.actor = Actor(settings, task, inputs, rows, mean=True)
         self.critic = Critic(settings, inputs, rows)
         self.rollout = RolloutBuffer(task, inputs, self.envs, settings.rollout, batch_size)
@@ -98,11 +117,14 @@ class PPO(PolicyGradientAgent):
         copy(self.actor.log_prob(outputs, step.actions), self.log_probs)
 
     def observe(self, step: Step) -> None:
-        self.rollout.add(step, self.encoder.encode(step.observations), self.log_probs)
+        copy(self.log_probs, self.rollout.log_probs[self.rollout.added :])
+        self.rollout.add(step, self.encoder.encode(step.observations))
         self.encoder.update(step.next_observations)
         self.scaler.count(step)
+        if self.normalises_reward:
+            self.return_scaler.count(step, self.live.gamma)
         if self.rollout.is_full():
-            self.scale = self.scaler.scale(self.live.reward_scale)
+            self.scale_rewards()
             self.compute_advantages()
             for _ in range(self.live.epochs):
                 for number in range(self.rollout.shuffle(self.rng)):
@@ -110,13 +132,24 @@ class PPO(PolicyGradientAgent):
             self.rollout.clear()
             step.diverged = self.actor.diverged or self.critic.diverged
 
+    def scale_rewards(self) -> None:
+        rewards, setting = self.rollout.rewards, self.live.reward_scale
+        if self.normalises_reward:
+            own, factor = self.return_scaler, setting if math.isfinite(setting) else 1.0
+            self.scale = factor * own.scale()
+            for i in range(len(rewards)):
+                rewards[i] = factor * own.limited(own.scale() * rewards[i])
+        else:
+            self.scale = self.scaler.scale(setting)
+            for i in range(len(rewards)):
+                rewards[i] = self.scaler.limited(self.scale * rewards[i])
+
     def compute_advantages(self) -> None:
         """Generalised advantage estimation, and the returns that the critic is to learn."""
         rollout, gamma = self.rollout, self.live.gamma
         values, next_values = rollout.values(self.critic, self.encoder)  # a terminal V(s′) is 0
         for i in range(len(values)):
-            reward = np.float32(self.scaler.limited(self.scale * rollout.rewards[i]))
-            rollout.td_errors[i] = reward + gamma * next_values[i] - values[i]
+            rollout.td_errors[i] = rollout.rewards[i] + gamma * next_values[i] - values[i]
 
         decay, advantages = gamma * self.live.gae_lambda, rollout.advantages
         generalised_advantages(rollout.td_errors, rollout.ended, self.envs, decay, advantages)

@@ -12,6 +12,7 @@ class Reinforce(PolicyGradientAgent):
         common.LR,
         common.GAMMA,
         common.HIDDEN.at("64x32"),
+        common.CONV,
         Switch(
             "standardise",
             True,
@@ -27,7 +28,7 @@ class Reinforce(PolicyGradientAgent):
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.encoder = encoder_for(task, task.time_limit)
-        self.actor = Actor(settings, task, self.encoder.size(), task.time_limit, mean=False)
+        self.actor = Actor(settings, task, self.encoder.inputs(), task.time_limit, mean=False)
         self.episode, self.returns = Episode(task), Returns(task)
 
     def start(self, step: Step) -> None:

@@ -1,18 +1,16 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from tui_rl.agents import DeepAgent, Number, Settings, Step, Task, common
 from tui_rl.agents.parts import (
     Adam,
     Batch,
     Critic,
     Dual,
-    ReplayBuffer,
     RewardScaler,
     SquashedActor,
     encoder_for,
+    replay_for,
     zeros,
 )
 
@@ -25,6 +23,7 @@ class SAC(DeepAgent):
         common.LR.at(0.001),
         common.GAMMA,
         common.HIDDEN,
+        common.CONV,
         common.BATCH_SIZE.at(100),
         common.TAU.at(0.005),
         Number(
@@ -39,20 +38,27 @@ class SAC(DeepAgent):
         ),
         *common.REPLAY,
         common.ACTIVATION,
+        common.LAYER_NORM,
+        common.NOISE_CORRELATION,
+        common.NORMALISE,
         common.REWARD_SCALE,
+        *common.LR_DECAY,
         *common.BACKEND,
     )
+    schedules = (common.lr_decay,)
     reports, step_reports = (*common.LOSSES, "entropy_weight"), common.LOSSES
     default_env = "Pendulum-v1"
     default_episodes = 100
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.encoder = encoder_for(task, rows := settings.batch_size)
-        inputs = self.encoder.size()
+        self.encoder = encoder_for(task, rows := settings.batch_size, settings.normalise)
+        inputs = self.encoder.inputs()
         self.actor = SquashedActor(settings, task, inputs, rows)
-        self.critic = Critic(settings, inputs + task.action_size, rows, twin=True, targets=True)
-        self.replay = ReplayBuffer(task, settings.buffer_size, rows)
+        self.critic = Critic(
+            settings, inputs.beside(task.action_size), rows, twin=True, targets=True
+        )
+        self.replay = replay_for(task, settings.buffer_size, rows)
         self.scaler, self.scale = RewardScaler(), 1.0
         self.target_entropy = -float(task.action_size)
 
@@ -90,6 +96,7 @@ class SAC(DeepAgent):
             self.actor.act(self.encoder.encode(step.observations), step, self.rng)
 
     def observe(self, step: Step) -> None:
+        self.encoder.update(step.observations)
         self.replay.add(step)
         self.scaler.count(step)
         if step.count > self.live.learning_starts and step.count % self.live.train_every == 0:
@@ -116,11 +123,11 @@ class SAC(DeepAgent):
 
     def keep_best(self, step: Step) -> None:
         self.actor.network.keep_best()
+        self.encoder.keep_best()
 
     def policy_parts(self) -> dict[str, Any]:
         return self.actor.policy_parts() | self.encoder.policy_parts()
 
     @classmethod
     def objection(cls, task: Task) -> str | None:
-        bounded = np.all(task.action_high - task.action_low < 1e30)
-        return "needs continuous, bounded actions" if task.actions or not bounded else None
+        return SquashedActor.objection(task)

@@ -1,14 +1,16 @@
 """What agents are made of, ours and yours alike. docs/parts.md describes each part."""
 
-from tui_rl.agents.parts.actor import Actor, SquashedActor, Trajectory
+from tui_rl.agents.parts.actor import Actor, Trajectory
+from tui_rl.agents.parts.bounded_actors import DeterministicActor, SquashedActor
 from tui_rl.agents.parts.critic import Critic
 from tui_rl.agents.parts.encoder import encoder_for
 from tui_rl.agents.parts.episode import Episode, Returns
 from tui_rl.agents.parts.exploration import epsilon_greedy
+from tui_rl.agents.parts.frame_replay import replay_for
 from tui_rl.agents.parts.lambda_sums import LambdaSums
 from tui_rl.agents.parts.q_network import QNetwork
 from tui_rl.agents.parts.replay import Batch, ReplayBuffer
-from tui_rl.agents.parts.rewards import RewardScaler, weight_limit
+from tui_rl.agents.parts.rewards import ReturnScaler, RewardScaler, weight_limit
 from tui_rl.agents.parts.rollout import Minibatch, RolloutBuffer
 from tui_rl.arrays import zeros
 from tui_rl.jit import Compiled
@@ -17,6 +19,7 @@ from tui_rl.maths.returns import generalised_advantages
 from tui_rl.maths.traces import Traces
 from tui_rl.maths.vectors import argmax, copy, rms, rms_difference, standardise
 from tui_rl.nets.adam import Adam
+from tui_rl.nets.architecture import Inputs
 from tui_rl.nets.network import Network
 
 __all__ = [
@@ -25,13 +28,16 @@ __all__ = [
     "Batch",
     "Compiled",
     "Critic",
+    "DeterministicActor",
     "Dual",
     "Episode",
+    "Inputs",
     "LambdaSums",
     "Minibatch",
     "Network",
     "QNetwork",
     "ReplayBuffer",
+    "ReturnScaler",
     "Returns",
     "RewardScaler",
     "RolloutBuffer",
@@ -46,6 +52,7 @@ __all__ = [
     "exp",
     "generalised_advantages",
     "log",
+    "replay_for",
     "rms",
     "rms_difference",
     "standardise",

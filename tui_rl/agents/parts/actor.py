@@ -5,15 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tui_rl.agents.parts.critic import Critic
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled, kernel
 from tui_rl.jit.dual import Dual, as_loss
-from tui_rl.maths.distributions import Categorical, Gaussian, SquashedGaussian
+from tui_rl.maths.distributions import Categorical, Gaussian
 from tui_rl.maths.random import Random
-from tui_rl.maths.vectors import copy_row, total
+from tui_rl.maths.vectors import copy, total
+from tui_rl.nets.adam import Adam
+from tui_rl.nets.architecture import Inputs
 from tui_rl.nets.network import Network
+
+POLICY_GAIN = 0.01  # of an orthogonal last layer, so that no action is favoured at first
 
 
 class Trajectory(NamedTuple):
@@ -22,16 +25,56 @@ class Trajectory(NamedTuple):
     advantages: Floats
 
 
+class StateIndependentGaussian(Gaussian):
+    """The outputs are μ alone. log σ is a parameter of its own, the same in every state."""
+
+    def __init__(
+        self, low: Floats, high: Floats, rows: int, correlation: float, log_std: float
+    ) -> None:
+        super().__init__(low, high, rows, correlation)
+        self.log_stds, self.best_log_stds = (np.full(len(low), log_std, np.float32) for _ in "ab")
+        self.optimiser = Adam(len(low))
+        self._at_means, self._at_log_stds = zeros(rows, len(low)), zeros(len(low))
+
+    def output_size(self) -> int:
+        return len(self.log_stds)
+
+    def raw_log_std(self, outputs: Floats, row: int, j: int) -> float:
+        return self.log_stds[j]
+
+    @kernel
+    def backward(self, actions: Floats, slopes: Floats, entropy_weight: float) -> Floats:
+        at_both, size = Gaussian.backward(self, actions, slopes, entropy_weight), len(self.log_stds)
+        for j in range(size):
+            summed = 0.0
+            for row in range(len(slopes)):
+                self._at_means[row, j] = at_both[row, j]
+                summed += at_both[row, size + j]
+            self._at_log_stds[j] = summed
+        return self._at_means[: len(slopes)]
+
+    def learn(self, lr: float) -> None:
+        self.optimiser.step(self.log_stds, self._at_log_stds, lr, math.inf)
+
+    def keep_best(self) -> None:
+        copy(self.log_stds, self.best_log_stds)
+
+
+def _policy(settings: Any, task: Task, rows: int) -> Categorical | Gaussian:
+    if task.actions:
+        return Categorical(task.actions, rows)
+    shared = task.action_low, task.action_high, rows, getattr(settings, "noise_correlation", 0.0)
+    log_std = getattr(settings, "log_std", "state")
+    return Gaussian(*shared) if log_std == "state" else StateIndependentGaussian(*shared, log_std)
+
+
 class Actor(Compiled):
     """π(a|s), for either kind of action. Its loss is a `mean` over a batch, or else a sum."""
 
-    def __init__(self, settings: Any, task: Task, inputs: int, rows: int, mean: bool) -> None:
-        self.policy = (
-            Categorical(task.actions, rows)
-            if task.actions
-            else Gaussian(task.action_low, task.action_high, rows)
-        )
-        self.network = Network(settings, inputs, self.policy.output_size(), rows)
+    def __init__(self, settings: Any, task: Task, inputs: Inputs, rows: int, mean: bool) -> None:
+        self.policy = _policy(settings, task, rows)
+        outputs = self.policy.output_size()
+        self.network = Network(settings, inputs, outputs, rows, head_gain=POLICY_GAIN)
         self.diverged = False
         self._mean, self._slopes = mean, zeros(rows, dtype=np.float64)
 
@@ -62,90 +105,32 @@ class Actor(Compiled):
             summed += found.value
         gradient = self.policy.backward(batch.actions, slopes, share * entropy_weight)
         norm = self.network.backward(batch.inputs, gradient, lr, max_norm)
+        self.policy.learn(lr)
         self.diverged |= not math.isfinite(norm)
         entropy = total(entropies)
         return share * (summed - entropy_weight * entropy), entropy / rows, norm
 
+    def keep_best(self) -> None:
+        self.network.keep_best()
+        self.policy.keep_best()
+
     def policy_parts(self) -> dict[str, Any]:
-        policy = self.policy
+        policy, parts = self.policy, self.network.policy_parts()
         if isinstance(policy, Categorical):
-            return {"kind": "categorical", **self.network.policy_parts()}
+            return {"kind": "categorical", **parts}
         stretch = {"action_centre": policy.centre, "action_reach": policy.reach}
-        return {"kind": "gaussian", **self.network.policy_parts(), **stretch}
+        if isinstance(policy, StateIndependentGaussian):
+            parts = _with_log_std(parts, policy.log_stds)
+        return {"kind": "gaussian", **parts, **stretch}
 
 
-class SquashedActor(Compiled):
-    """A policy over bounded actions that learns through its samples, from a critic's Q(s, a).
-
-    The critic sees each state beside an action that is scaled to lie between −1 and 1.
-    """
-
-    def __init__(self, settings: Any, task: Task, inputs: int, rows: int) -> None:
-        self.policy = SquashedGaussian(task.action_low, task.action_high, rows)
-        self.network = Network(settings, inputs, self.policy.output_size(), rows)
-        self.diverged = False
-        self._pairs = zeros(rows, inputs + task.action_size)
-        self._scaled = zeros(rows, task.action_size)
-        self._log_prob_slopes, self._value_slopes = (zeros(rows, dtype=float) for _ in range(2))
-
-    def act(self, inputs: Floats, step: Step, rng: Random) -> None:
-        self.stretch(self.policy.rsample(self.network.predict(inputs), rng, step.greedy)[0], step)
-
-    def act_at_random(self, step: Step, rng: Random) -> None:
-        for j in range(step.actions.shape[1]):
-            self._scaled[0, j] = rng.between(-1.0, 1.0)
-        self.stretch(self._scaled, step)
-
-    def stretch(self, actions: Floats, step: Step) -> None:
-        for j in range(step.actions.shape[1]):
-            step.actions[0, j] = self.policy.centre[j] + self.policy.reach[j] * actions[0, j]
-
-    @kernel
-    def pair(self, inputs: Floats, actions: Floats) -> Floats:
-        """(s, a) for a critic, from actions as the env took them."""
-        for row in range(len(actions)):
-            for j in range(actions.shape[1]):
-                self._scaled[row, j] = (
-                    actions[row, j] - self.policy.centre[j]
-                ) / self.policy.reach[j]
-        return self.join(inputs, self._scaled)
-
-    def sample(self, inputs: Floats, rng: Random) -> tuple[Floats, Floats]:
-        """(s, a) for a critic, with a drawn from π(·|s); and log π(a|s)."""
-        actions, log_probs = self.policy.rsample(self.network.predict(inputs), rng, False)
-        return self.join(inputs, actions), log_probs
-
-    @kernel
-    def join(self, inputs: Floats, actions: Floats) -> Floats:
-        for row in range(len(inputs)):
-            copy_row(inputs, row, self._pairs, row)
-            for j in range(actions.shape[1]):
-                self._pairs[row, inputs.shape[1] + j] = actions[row, j]
-        return self._pairs[: len(inputs)]
-
-    def minimise(
-        self, loss: Any, inputs: Floats, critic: Critic, rng: Random, lr: float
-    ) -> tuple[float, float, float]:
-        """One step on the mean of loss(log π(a|s), Q(s, a)), through a sample of a.
-
-        Return that mean, the entropy, and the gradient's norm.
-        """
-        rows, share, summed = len(inputs), 1.0 / len(inputs), 0.0
-        actions, log_probs = self.policy.rsample(self.network.forward(inputs), rng, False)
-        q = critic.forward(self.join(inputs, actions))
-        for i in range(rows):  # one partial derivative at a time
-            by_log_prob = as_loss(loss(Dual(log_probs[i], 1.0), Dual(q.values[i], 0.0)))
-            by_value = as_loss(loss(Dual(log_probs[i], 0.0), Dual(q.values[i], 1.0)))
-            self._log_prob_slopes[i] = share * by_log_prob.slope
-            self._value_slopes[i] = share * by_value.slope
-            summed += by_value.value
-        at_pairs = critic.input_gradient(q, self._value_slopes[:rows])
-        at_actions = at_pairs[:, inputs.shape[1] :]
-        gradient = self.policy.rsample_backward(at_actions, self._log_prob_slopes[:rows])
-        norm = self.network.backward(inputs, gradient, lr, math.inf)
-        self.diverged |= not math.isfinite(norm)
-        return share * summed, -share * total(log_probs), norm
-
-    def policy_parts(self) -> dict[str, Any]:
-        stretch = {"action_centre": self.policy.centre, "action_reach": self.policy.reach}
-        return {"kind": "tanh-gaussian", **self.network.policy_parts(), **stretch}
+def _with_log_std(parts: dict[str, Any], log_std: Floats) -> dict[str, Any]:
+    """As outputs that have a bias and no weights, so that every Gaussian policy is read alike."""
+    if "layers" not in parts:  # the user's own module
+        return parts | {"log_std": log_std}
+    state, (*layers, (kind, fan_in, outputs)) = parts["state_dict"], parts["layers"]
+    weight, bias = f"{len(layers)}.weight", f"{len(layers)}.bias"
+    state[weight] = np.pad(state[weight], ((0, outputs), (0, 0)))
+    state[bias] = np.append(state[bias], log_std)
+    sizes = {"sizes": [*parts["sizes"][:-1], 2 * outputs]} if "sizes" in parts else {}
+    return parts | sizes | {"layers": [*layers, (kind, fan_in, 2 * outputs)]}

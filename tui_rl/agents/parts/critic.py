@@ -10,6 +10,7 @@ from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.dual import Dual, as_loss
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import require
+from tui_rl.nets.architecture import Inputs
 from tui_rl.nets.network import Network
 
 
@@ -19,13 +20,14 @@ class Prediction(NamedTuple):
     inputs: Floats
     values: Floats
     number: int
+    twins: int  # how many of the networks it is from
 
 
 class Critic(Compiled):
     """Its value is the lower of the twins', which counters each one's overestimates."""
 
     def __init__(
-        self, settings: Any, inputs: int, rows: int, twin: bool = False, targets: bool = False
+        self, settings: Any, inputs: Inputs, rows: int, twin: bool = False, targets: bool = False
     ) -> None:
         self.networks = [Network(settings, inputs, 1, rows) for _ in range(1 + twin)]
         self.target_networks, self._has_targets = self.networks, targets
@@ -35,7 +37,7 @@ class Critic(Compiled):
         self._passes, self._has_modes = 0, bool(getattr(settings, "network", None))
         self._outputs = zeros(len(self.networks), rows)  # by twin
         self._values, self._target_values = (zeros(rows, dtype=np.float64) for _ in range(2))
-        self._gradient, self._input_gradient = zeros(rows, 1), zeros(rows, inputs)
+        self._gradient, self._input_gradient = zeros(rows, 1), zeros(rows, Inputs.of(inputs).size)
 
     def initialise(self, rng: Random) -> None:
         for network in self.networks:
@@ -57,15 +59,21 @@ class Critic(Compiled):
 
     def forward(self, inputs: Floats) -> Prediction:
         """The values, to learn from."""
-        if self._has_modes:  # what they are reported as must not depend on dropout
-            self.value(inputs)
+        return self.forward_twins(inputs, len(self.networks))
+
+    def forward_first(self, inputs: Floats) -> Prediction:
+        return self.forward_twins(inputs, 1)
+
+    def forward_twins(self, inputs: Floats, twins: int) -> Prediction:
+        for twin in range(twins if self._has_modes else 0):  # values must not depend on dropout
+            keep_lower(self.networks[twin].predict(inputs), twin, self._values)
         self._passes += 1
-        for twin in range(len(self.networks)):
+        for twin in range(twins):
             outputs = self.networks[twin].forward(inputs)
             keep_lower(outputs, 0, self._outputs[twin])
             if not self._has_modes:
                 keep_lower(outputs, twin, self._values)
-        return Prediction(inputs, self._values[: len(inputs)], self._passes)
+        return Prediction(inputs, self._values[: len(inputs)], self._passes, twins)
 
     def minimise(
         self, loss: Any, prediction: Prediction, targets: Floats, lr: float, max_norm: float
@@ -73,7 +81,7 @@ class Critic(Compiled):
         """One step for each twin on the mean of loss(value, target). Return that mean."""
         self.check(prediction)
         total, share, gradient = 0.0, 1.0 / len(targets), self._gradient[: len(targets)]
-        for twin in range(len(self.networks)):
+        for twin in range(prediction.twins):
             for row in range(len(targets)):
                 found = as_loss(loss(Dual(self._outputs[twin, row], 1.0), targets[row]))
                 gradient[row, 0] = share * found.slope
@@ -81,15 +89,16 @@ class Critic(Compiled):
             norm = self.networks[twin].backward(prediction.inputs, gradient, lr, max_norm)
             self.diverged |= not math.isfinite(norm)
         self._passes += 1
-        return total * share / len(self.networks)
+        return total * share / prediction.twins
 
     def input_gradient(self, prediction: Prediction, slopes: Floats) -> Floats:
         """slope·∂value/∂input, for each row."""
         self.check(prediction)
         gradient, total = self._gradient[: len(slopes)], self._input_gradient[: len(slopes)]
-        for twin in range(len(self.networks)):
+        first, last = self._outputs[0], self._outputs[prediction.twins - 1]
+        for twin in range(prediction.twins):
             for row in range(len(slopes)):
-                lower_twin = 0 if self._outputs[0, row] <= self._outputs[-1, row] else 1
+                lower_twin = 0 if first[row] <= last[row] else 1
                 gradient[row, 0] = slopes[row] if twin == lower_twin else 0.0
             add_up(self.networks[twin].input_gradient(gradient), twin, total)
         return total

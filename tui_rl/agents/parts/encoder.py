@@ -11,6 +11,7 @@ from tui_rl.envs import Task
 from tui_rl.jit import Compiled, kernel, unchecked_kernel
 from tui_rl.maths.normaliser import CLIP, Normaliser
 from tui_rl.maths.vectors import require
+from tui_rl.nets.architecture import Inputs
 
 BRIGHTEST = 255  # a number whose bounds are 0 and this is taken for a pixel
 
@@ -22,11 +23,13 @@ class Encoder(Compiled):
         self._one_hot = task.numbered
         self._floats = zeros(rows, task.states if task.numbered else task.observation_size)
         self._hot = zeros(rows, dtype=np.int64)  # where each row's 1 is
-        self.normaliser = Normaliser(normalise, self.size(), rows)
+        shape = task.observation_space.shape or self._floats.shape[1:]
+        self._inputs = Inputs(shape if not task.numbered else (task.states,), task.picture)
+        self.normaliser = Normaliser(normalise, self._inputs.size, rows)
         self.unit = 1.0  # what a pixel is multiplied by
 
-    def size(self) -> int:
-        return self._floats.shape[1]
+    def inputs(self) -> Inputs:
+        return self._inputs
 
     @kernel
     def encode(self, observations: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Q(s, ·) for discrete actions, with a target network."""
+"""Q(s, ·) for discrete actions, with a target network if it has `targets`."""
 
 import math
 from typing import Any
@@ -7,15 +7,20 @@ from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled
 from tui_rl.jit.dual import Dual, as_loss
 from tui_rl.maths.random import Random
+from tui_rl.maths.vectors import argmax
+from tui_rl.nets.architecture import Inputs
 from tui_rl.nets.network import Network
 
 
 class QNetwork(Compiled):
-    def __init__(self, settings: Any, inputs: int, actions: int, rows: int) -> None:
-        self.network = Network(settings, inputs, actions, rows)
-        self.target_network = Network(settings, inputs, actions, rows, self.network)
+    def __init__(
+        self, settings: Any, inputs: Inputs, actions: int, rows: int, targets: bool = True
+    ) -> None:
+        self.network = self.target_network = Network(settings, inputs, actions, rows)
+        if targets:
+            self.target_network = Network(settings, inputs, actions, rows, self.network)
         self.diverged = False
-        self._gradient = zeros(rows, actions)
+        self._gradient, self._best = zeros(rows, actions), zeros(rows, dtype=float)
 
     def initialise(self, rng: Random) -> None:
         self.network.initialise(rng)
@@ -24,6 +29,13 @@ class QNetwork(Compiled):
     def values(self, inputs: Floats) -> Floats:
         """By row and action, valid until the next call."""
         return self.network.predict(inputs)
+
+    def value(self, inputs: Floats) -> Floats:
+        """max Q(s, ·) for each row, valid until the next call."""
+        q = self.values(inputs)
+        for row in range(len(q)):
+            self._best[row] = q[row, argmax(q[row])]
+        return self._best[: len(q)]
 
     def target_values(self, inputs: Floats) -> Floats:
         return self.target_network.predict(inputs)

@@ -1,5 +1,7 @@
 """Past transitions, to learn from in random batches."""
 
+from typing import Any
+
 import numpy as np
 
 from tui_rl.arrays import zeros
@@ -11,12 +13,14 @@ from tui_rl.maths.vectors import copy_row
 
 class Transitions(Compiled):
     def __init__(self, task: Task, rows: int) -> None:
-        self.observations = zeros(rows, task.observation_size, dtype=task.dtype)
+        self.observations, self.next_observations = (self.room(task, rows) for _ in range(2))
         self.actions = zeros(rows, task.action_size)
         self.rewards = zeros(rows)
-        self.next_observations = zeros(rows, task.observation_size, dtype=task.dtype)
         self.terminated = zeros(rows, dtype=bool)  # only this drops V(s′): a time limit does not
         self.ended = zeros(rows, dtype=bool)
+
+    def room(self, task: Task, rows: int) -> Any:
+        return zeros(rows, task.observation_size, dtype=task.dtype)
 
 
 class Batch(Transitions):
@@ -39,12 +43,15 @@ class ReplayBuffer(Transitions):
     def add(self, step: Step) -> None:
         for env in range(len(step.rewards)):
             row = self.added % len(self.rewards)
-            copy_row(step.observations, env, self.observations, row)
+            self.keep_observations(step, env, row)
             copy_row(step.actions, env, self.actions, row)
-            copy_row(step.next_observations, env, self.next_observations, row)
             self.rewards[row] = step.rewards[env]
             self.terminated[row], self.ended[row] = step.terminated[env], step.ended[env]
             self.added += 1
+
+    def keep_observations(self, step: Step, env: int, row: int) -> None:
+        copy_row(step.observations, env, self.observations, row)
+        copy_row(step.next_observations, env, self.next_observations, row)
 
     def sample(self, rng: Random, gamma: float) -> Batch:
         """A batch, valid until the next call."""
@@ -56,11 +63,14 @@ class ReplayBuffer(Transitions):
         for i in range(len(batch.rows)):
             batch.rows[i] = rng.below(min(self.added, len(self.rewards)))
         for i, row in enumerate(batch.rows):
-            copy_row(self.observations, row, batch.observations, i)
+            self.fetch_observations(row, batch, i)
             copy_row(self.actions, row, batch.actions, i)
-            copy_row(self.next_observations, row, batch.next_observations, i)
             batch.rewards[i], batch.discounts[i] = self.rewards[row], gamma
             batch.terminated[i], batch.ended[i] = self.terminated[row], self.ended[row]
+
+    def fetch_observations(self, row: int, batch: Batch, i: int) -> None:
+        copy_row(self.observations, row, batch.observations, i)
+        copy_row(self.next_observations, row, batch.next_observations, i)
 
     def rows_in_use(self) -> int:
         return self.added

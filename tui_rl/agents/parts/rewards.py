@@ -6,6 +6,7 @@ import numpy as np
 
 from tui_rl.envs import Step
 from tui_rl.jit import Compiled
+from tui_rl.maths.normaliser import CLIP, Normaliser
 from tui_rl.maths.vectors import WEIGHT_LIMIT
 
 SMALLEST, LARGEST = 0.3, 30.0  # networks and step sizes suit rewards of about this size
@@ -73,6 +74,27 @@ class RewardScaler(Compiled):
             place -= 1
             found += self.counts[place]
         return place - DECADES
+
+
+class ReturnScaler(Compiled):
+    """The other way: divide rewards by the deviation of their discounted sums, as it is so far."""
+
+    def __init__(self, envs: int) -> None:
+        self.sums = np.zeros((envs, 1))  # over the episodes under way
+        self.normaliser = Normaliser(True, 1, rows=0)
+
+    def count(self, step: Step, gamma: float) -> None:
+        for env in range(len(step.rewards)):
+            self.sums[env, 0] = gamma * self.sums[env, 0] + step.rewards[env]
+        self.normaliser.update(self.sums)
+        for env in range(len(step.rewards)):
+            self.sums[env, 0] *= not step.ended[env]
+
+    def scale(self) -> float:
+        return self.normaliser.scale[0]
+
+    def limited(self, scaled_reward: float) -> float:
+        return min(max(scaled_reward, -CLIP), CLIP)
 
 
 def weight_limit(step: Step) -> float:

@@ -1,6 +1,6 @@
 """The latest steps of every env, for an on-policy update."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tui_rl.jit import Compiled, kernel
 from tui_rl.maths.random import Random
 from tui_rl.maths.returns import generalised_advantages
 from tui_rl.maths.vectors import copy, copy_row, rms
+from tui_rl.nets.architecture import Inputs
 
 
 class Minibatch(NamedTuple):
@@ -25,9 +26,9 @@ class Minibatch(NamedTuple):
 class RolloutBuffer(Compiled):
     """Row t·envs + i is step t of env i."""
 
-    def __init__(self, task: Task, inputs: int, envs: int, steps: int, batch_size: int) -> None:
-        size, self._envs = envs * steps, envs
-        self.inputs = zeros(size, inputs)  # the observations, encoded as the actor saw them
+    def __init__(self, task: Task, inputs: Inputs, envs: int, steps: int, batch_size: int) -> None:
+        size, self._envs, width = envs * steps, envs, Inputs.of(inputs).size
+        self.inputs = zeros(size, width)  # the observations, encoded as the actor saw them
         self.actions = zeros(size, task.action_size)
         self.next_observations = zeros(size, task.observation_size, dtype=task.dtype)
         self.rewards = zeros(size)
@@ -40,17 +41,17 @@ class RolloutBuffer(Compiled):
         self._values, self._next_values = zeros(size, dtype=float), zeros(size, dtype=float)
         self._errors = zeros(size, dtype=float)
         self._order = zeros(size, dtype=np.int64)
-        self._inputs, self._actions = zeros(batch_size, inputs), zeros(batch_size, task.action_size)
+        self._inputs, self._actions = zeros(batch_size, width), zeros(batch_size, task.action_size)
         self._columns = zeros(3, batch_size, dtype=np.float64)
 
     @kernel
-    def add(self, step: Step, inputs: Floats, log_probs: Floats) -> None:
+    def add(self, step: Step, inputs: Floats) -> None:
         for env in range(len(step.rewards)):
             row = self.added
             copy_row(inputs, env, self.inputs, row)
             copy_row(step.actions, env, self.actions, row)
             copy_row(step.next_observations, env, self.next_observations, row)
-            self.rewards[row], self.log_probs[row] = step.rewards[env], log_probs[env]
+            self.rewards[row] = step.rewards[env]
             self.terminated[row], self.ended[row] = step.terminated[env], step.ended[env]
             self.added += 1
 
@@ -61,10 +62,15 @@ class RolloutBuffer(Compiled):
         self.added = 0
 
     def values(self, critic: Critic, encoder: Encoder) -> tuple[Floats, Floats]:
-        """V(s) and V(s′) for every row. V(s′) is 0 at a termination, but not at a time limit."""
-        values, next_values, size = self._values, self._next_values, len(self._values)
-        for first in range(0, size, len(self._inputs)):
+        """V(s) and V(s′) for every row."""
+        values = self._values
+        for first in range(0, len(values), len(self._inputs)):
             copy(critic.value(self.inputs[first : first + len(self._inputs)]), values[first:])
+        return values, self.next_values(values, critic, encoder)
+
+    def next_values(self, values: Floats, critic: Any, encoder: Encoder) -> Floats:
+        """V(s′) from V(s). It is 0 at a termination, but not at a time limit."""
+        next_values, size = self._next_values, len(self._next_values)
         for row in range(size):
             if self.terminated[row]:
                 next_values[row] = 0.0
@@ -73,7 +79,7 @@ class RolloutBuffer(Compiled):
                 next_values[row] = critic.value(reached)[0]
             else:
                 next_values[row] = values[row + self._envs]
-        return values, next_values
+        return next_values
 
     def rms_error(self, gamma: float) -> float:
         """Of the values against their returns: with λ = 1, an advantage is G − V."""

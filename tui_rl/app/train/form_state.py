@@ -11,10 +11,17 @@ from tui_rl import user_code
 from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
 from tui_rl.app.nudging import nudged
-from tui_rl.envs import lookup
+from tui_rl.envs import Task, lookup
 from tui_rl.errors import InputError, quoted
 from tui_rl.experiment import Experiment, Search, references
-from tui_rl.planning.grid import algorithms_in, check_pairing, declarations, task_for
+from tui_rl.planning.grid import (
+    algorithms_in,
+    check_pairing,
+    declarations,
+    facts_of,
+    first_values,
+    task_for,
+)
 from tui_rl.planning.plan import default_budget, plan
 from tui_rl.runs.labels import distinct
 from tui_rl.runs.model import Configuration, Record
@@ -72,15 +79,25 @@ class FormState:
     def _evaluates(self) -> bool:
         return options.EVALUATE_EVERY.name in self.edited
 
+    def _task(self, env: str) -> Task | None:
+        """Arguments and wrappers can make it another kind of env, with other defaults."""
+        with suppress(InputError):
+            given = self.edited | _env_arguments(self.edited.get("env args", ""))
+            given |= {"env.wrappers": given["wrappers"]} if "wrappers" in given else {}
+            keys = (key for key in given if key.startswith("env."))
+            values = {key: lookup.argument(env, key).read(given[key]) for key in keys}
+            return lookup.recipe(env, lookup.arguments_in(first_values(values))).task
+        return None
+
     def fields(self) -> dict[str, Setting]:
         """Where algorithms' or envs' defaults differ, the field is empty: each keeps its own."""
-        budgets = {default_budget(self.algorithms[0], env) for env in self.envs}
+        budgets = {default_budget(self.algorithms[0], env, self._task(env)) for env in self.envs}
         is_default = len(budgets) == 1 and not self.edited.keys() & {"episodes", "steps"}
         budget: dict[str, int] = dict(budgets) if is_default else {}
         first = [s.at(budget.get(s.name, "")) for s in (options.EPISODES, options.STEPS)]
         found: dict[str, Setting] = {s.name: s for s in (*first, options.SEEDS, options.MAX_SEEDS)}
         for algorithm, env in product(self.algorithms, self.envs):
-            for name, setting in declarations(algorithm, env).items():
+            for name, setting in declarations(algorithm, env, task=self._task(env)).items():
                 if name not in OF_THE_RUN:
                     agreed = found.get(name, setting).default == setting.default
                     found[name] = setting if agreed else setting.at("")
@@ -117,8 +134,9 @@ class FormState:
         fields = self.fields()
         facts = {"searching": [self.text(SEARCH).strip() != "off"], "evaluating": [self._evaluates]}
         facts["several envs"] = [len(self.envs) > 1]
-        if any(s.when and s.when[0] == "finite" for s in fields.values()):
-            facts["finite"] = [bool(lookup.recipe(env, {}).task.states) for env in self.envs]
+        for task in filter(None, map(self._task, self.envs)):
+            for fact, holds in facts_of(task).items():
+                facts.setdefault(fact, []).append(holds)
 
         def applies(setting: Setting) -> bool:
             if setting.when is None:

@@ -29,6 +29,16 @@ CHECKPOINT_TABLES = {
 }
 CORRECTIONS = 12
 UNSCALED = ("a2c", "dqn", "sac")  # they had no reward_scale
+LATER_SETTINGS = {  # with the values that do what was done without them
+    "conv": None,
+    "layer_norm": False,
+    "orthogonal": False,
+    "log_std": "state",
+    "noise_correlation": 0.0,
+    "normalise": False,
+    "normalise_reward": False,
+    "schedule": "constant",
+}
 UNPREPROCESSED = (  # these envs were as Gymnasium makes them
     r"(.*:)?((ALE/|MinAtar/|MiniGrid-|BabyAI-).+"
     r"|(\w+NoFrameskip|BipedalWalker(Hardcore)?|CarRacing)-v\d+)"
@@ -240,12 +250,12 @@ def _add_grids(record: Record, search: OldSearch | None) -> None:
             experiment.grids += [{"algorithm": []} | g | {"algorithm": [algorithm]} for g in found]
     over = record.header.status in ("finished", "diverged")
     record.details.search_complete = bool(search and (over or not search.space))
-    # A user's class may be a subclass of one that has gained the setting.
-    own = {grid["algorithm"][0] for grid in experiment.grids if ":" in grid["algorithm"][0]}
-    if own:
-        experiment.defaults[experiment.env[0]] = {
-            name: {"reward_scale": 1.0} for name in sorted(own)
-        }
+    defaults = experiment.defaults.setdefault(experiment.env[0], {})
+    for grid in experiment.grids:
+        # A user's class may be a subclass of one that has gained a setting.
+        name = grid["algorithm"][0]
+        later = LATER_SETTINGS | ({"reward_scale": 1.0} if ":" in name else {})
+        defaults[name] = {k: v for k, v in later.items() if k not in grid}
 
 
 def _grouped(
@@ -375,7 +385,24 @@ def _renamed_agent(old: dict[str, Any], task: Any) -> dict[str, Any]:
         if key.endswith("observations") and key != "agent.rollout.observations":
             rows = new[key].argmax(axis=1)[:, None] if task.numbered else new[key]
             new[key] = rows.astype(task.dtype)
+    if task.picture and "agent.replay.memory.observations" in new:
+        new |= _pooled_frames(new, task)
     return new
+
+
+def _pooled_frames(old: dict[str, Any], task: Any) -> dict[str, Any]:
+    """A replay buffer held every picture in full."""
+    keys = [f"agent.replay.memory.{name}" for name in ("observations", "next_observations")]
+    every = np.stack([old[key] for key in keys]).reshape(-1, task.observation_size // task.stacked)
+    numbers: dict[bytes, int] = {}
+    places = np.array([numbers.setdefault(frame.tobytes(), len(numbers)) for frame in every], "i4")
+    pool = {
+        "frames": np.frombuffer(b"".join(numbers), every.dtype).reshape(-1, every.shape[1]),
+        "references": np.bincount(places).astype(np.int32),
+        "used": np.array(len(numbers)),
+    }
+    found = dict(zip(keys, places.reshape(2, -1, task.stacked), strict=True))
+    return found | {f"agent.replay.pool.{name}": value for name, value in pool.items()}
 
 
 def _nested(old: dict[str, Any], task: Any) -> dict[str, Any]:

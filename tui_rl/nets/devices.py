@@ -1,0 +1,27 @@
+"""Where torch computes."""
+
+import torch
+
+from tui_rl.errors import InputError, quoted
+
+
+def check_device(name: str | None) -> torch.device:
+    """This only counts the GPUs. To use one would cost the launcher half a gigabyte of it."""
+    try:
+        device = torch.device(name or "cpu")
+        if device.type != "cuda":
+            torch.zeros(1, device=device).cpu()
+        elif (device.index or 0) >= (count := torch.cuda.device_count()):
+            found = f"only {count} CUDA GPU{'s' * (count > 1)}" if count else "no CUDA GPU"
+            raise RuntimeError(f"torch {torch.__version__} finds {found} on this machine")
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"device {quoted(name)}: {reason}. Use device=cpu.", "device") from None
+    return device
+
+
+def open_device(name: str | None) -> torch.device:
+    device = check_device(name)
+    if device.type == "cuda":
+        torch.backends.cudnn.deterministic = True  # or a resumed run would part from its twin
+    return device
