@@ -1,4 +1,4 @@
-"""Whole updates of reinforce, a2c and ppo, against autograd on the losses as they are stated."""
+"""Whole updates of reinforce, a2c, ppo and pqn, against autograd on the stated losses."""
 
 import math
 
@@ -227,6 +227,7 @@ def scheduled(settings, steps):
         (TORQUES, {"entropy": 0.2, "normalise": True}),
         (CHOICES, {"entropy": 0.2, "normalise": True, "backend": "torch"}),
         (TORQUES, {"batch_size": 5, "epochs": 2, "backend": "torch"}),
+        (TORQUES, {"log_std": -1, "entropy": 0.2, "orthogonal": True, "normalise_reward": True}),
     ],
     ids=label,
 )
@@ -239,6 +240,17 @@ def test_ppo_agrees_with_autograd(task, changes):
     actor = Twin(agent.actor.network, settings.activation)
     critic = Twin(agent.critic.networks[0], settings.activation)
     scale, moves = RunningScaler(settings.normalise), parallel_moves(task, settings.n_envs)
+    log_std = torch.full((2,), 0.0 if settings.log_std == "state" else -1.0, requires_grad=True)
+    log_std_adam, sums, running_sum = (
+        torch.optim.Adam([log_std], settings.lr),
+        RunningScaler(True),
+        0,
+    )
+
+    def outputs(x):
+        is_whole = settings.log_std == "state"
+        return actor(x) if is_whole else torch.cat([actor(x), log_std.expand(len(x), -1)], 1)
+
     order, clipped_rows = np.zeros(settings.n_envs * settings.rollout, np.int64), 0
 
     for first in range(0, 28, settings.rollout):
@@ -249,7 +261,11 @@ def test_ppo_agrees_with_autograd(task, changes):
             driver.feed(move)
             seen.append(move._replace(observation=scale(move.observation)))
             scale.include(move.reached)
+            sums.include((running_sum := settings.gamma * running_sum + move.reward)[:, None])
+            running_sum = running_sum * ~(move.terminated | move.truncated)
         rollout = as_tensors(seen)
+        if settings.normalise_reward:
+            rollout = rollout._replace(reward=rollout.reward / np.std(sums.seen))
         ended = rollout.terminated | rollout.truncated
         reached = torch.tensor(scale(rollout.reached.numpy()))
         reached[:-1] = torch.where(ended[:-1, :, None], reached[:-1], rollout.observation[1:])
@@ -257,7 +273,7 @@ def test_ppo_agrees_with_autograd(task, changes):
         with torch.no_grad():
             values = critic(rollout.observation)[..., 0]
             following = critic(reached)[..., 0] * ~rollout.terminated
-            old_logs, _ = assess(task, actor(observations), actions)
+            old_logs, _ = assess(task, outputs(observations), actions)
         errors = settings.reward_scale * rollout.reward + settings.gamma * following - values
         advantages = advantage_estimates(errors, ended, settings.gamma * settings.gae_lambda)
         advantages, targets = advantages.flatten(), (advantages + values).flatten()
@@ -266,13 +282,16 @@ def test_ppo_agrees_with_autograd(task, changes):
         for _ in range(settings.epochs):
             draws.permute(order)
             for rows in torch.tensor(order).split(settings.batch_size):
-                logs, entropies = assess(task, actor(observations[rows]), actions[rows])
+                logs, entropies = assess(task, outputs(observations[rows]), actions[rows])
                 ratio, weights = (logs - old_logs[rows]).exp(), standardised(advantages[rows])
                 held = ratio.clamp(1 - settings.clip, 1 + settings.clip) * weights
                 clipped_rows += (held < ratio * weights).sum()
                 objective = torch.minimum(ratio * weights, held).mean()
                 policy_loss = -objective - settings.entropy * entropies.mean()
+                if settings.log_std != "state":
+                    (log_std.grad,) = torch.autograd.grad(policy_loss, log_std, retain_graph=True)
                 norm = actor.descend(policy_loss, lr, settings.max_grad_norm)
+                log_std_adam.step()
                 value_loss = (critic(observations[rows])[:, 0] - targets[rows]).square().mean()
                 critic.descend(value_loss, lr, settings.max_grad_norm)
 
@@ -287,3 +306,39 @@ def test_ppo_agrees_with_autograd(task, changes):
         actor.assert_same_weights()
         critic.assert_same_weights()
     assert clipped_rows > 0
+
+
+@pytest.mark.parametrize("lambda_", [0, 0.65, 1])
+def test_pqn_agrees_with_autograd(lambda_):
+    sizes = {"n_envs": 3, "rollout": 7, "batch_size": 8, "epochs": 2, "hidden": "17x9"}
+    driver = Driver(
+        "pqn",
+        CHOICES,
+        **sizes,
+        lr=0.01,
+        gamma=0.9,
+        lambda_=lambda_,
+        layer_norm=False,
+        reward_scale=1,
+    )
+    q, moves, order = Twin(driver.agent.q.network), parallel_moves(CHOICES, 3), np.zeros(21, int)
+    for first in range(0, 28, 7):
+        seen = []
+        for move in moves[first : first + 7]:
+            seen.append(move._replace(action=driver.act(move.observation)))
+            draws = driver.coming_draws()
+            driver.feed(seen[-1])
+        rollout = as_tensors(seen)
+        following = (q(rollout.reached).amax(-1) * ~rollout.terminated).detach()
+        errors = rollout.reward + 0.9 * following - (values := q(rollout.observation).amax(-1))
+        ended = rollout.terminated | rollout.truncated
+        # A λ-return is the value plus the sum of the TD errors, each weighted by (γλ)^k.
+        targets = (values + advantage_estimates(errors, ended, 0.9 * lambda_)).detach().flatten()
+        observations, actions = rollout.observation.flatten(0, 1), rollout.action.flatten(0, 1)
+        for _ in range(2):
+            draws.permute(order)
+            for rows in torch.tensor(order).split(8):
+                taken = q(observations[rows]).gather(1, actions[rows].long())[:, 0]
+                norm = q.descend(loss := 0.5 * (taken - targets[rows]).square().mean(), 0.01, 10)
+        assert_reports(driver.agent, value_loss=loss, grad_norm=norm)
+        q.assert_same_weights()
