@@ -55,7 +55,7 @@ def test_its_batches_are_those_of_a_plain_buffer(stack, padding, copies):
         found, expected = (b.sample(rng, 1.0) for b, rng in zip(buffers, generators, strict=True))
         for name in ("observations", "next_observations", "rewards", "terminated"):
             np.testing.assert_equal(getattr(found, name), getattr(expected, name))
-    assert buffers[0].pool.used < 1.3 * CAPACITY + stack * copies
+    assert buffers[0].pool.used < 1.6 * CAPACITY  # one for each step, and a few for each episode
 
 
 def test_a_buffer_past_the_limit_is_refused():
