@@ -51,6 +51,11 @@ class Run:
         """A row per configuration over all the envs, from normalised scores."""
         return Comparison([self], score, score_bounds).aggregate()
 
+    @property
+    def confirmation(self) -> "Run | None":
+        """Where a search by the clock, or of several algorithms, tried its best on fresh seeds."""
+        return (fresh := store.load_confirmation(self.record)) and Run(fresh)
+
     def to_pandas(self, tidy: bool = False) -> Any:
         """A row per episode, as in the CSV export; or if `tidy`, per value of every series."""
         from tui_rl.exchange.table import frame
@@ -235,15 +240,22 @@ def run(
 def search(
     algorithm: Any,
     *,
-    trials: int = Search.trials,
+    trials: int | None = None,
     sampler: Literal["random", "tpe"] = "random",
+    prune: bool = False,
+    minutes: float | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
     dir: Place | None = None,
     **settings: Any,
 ) -> Run:
-    """As `run`, but samples from lists and from ranges such as lr="1e-4..1e-2"."""
-    experiment = _experiment(algorithm, settings, Search(trials=trials, sampler=sampler))
+    """As `run`, but samples from lists and from ranges such as lr="1e-4..1e-2".
+
+    It tries 20 configurations, or `trials`, or as many as fit in `minutes`. With `prune`, the
+    weaker ones stop early.
+    """
+    how = Search(trials=trials, sampler=sampler, prune=prune, minutes=minutes)
+    experiment = _experiment(algorithm, settings, how)
     return _wait(_start(experiment, jobs, cluster, dir))
 
 

@@ -10,7 +10,7 @@ from annotated_types import Interval, MaxLen
 
 from tui_rl import limits, user_code, wrappers
 from tui_rl.errors import InputError, as_text, quoted, unknown
-from tui_rl.settings import Choice, Count, Number, Word, show
+from tui_rl.settings import Choice, Count, Number, Switch, Word, show
 
 Whole = Annotated[int, Interval(ge=0, le=2**53)]
 Unit = Literal["episodes", "steps"]
@@ -67,6 +67,18 @@ SAMPLER = Choice(
     "random samples blindly; tpe learns from the scores so far.",
     options=("random", "tpe"),
 )
+PRUNE = Switch("prune", False, "Stop the weaker configurations early, by successive halving.")
+MINUTES = Number(
+    "minutes",
+    None,
+    "Search for this long, and confirm the best on fresh seeds within that time.",
+    low=0.001,
+    high=1e6,
+    log=True,
+    step=1,
+    words=(None,),
+)
+TIMED_TRIALS = 1000  # the most that a search by the clock tries, unless it is told otherwise
 
 
 class Budget(NamedTuple):
@@ -119,11 +131,24 @@ class Chart:
 class Search:
     """Sample configurations from the grids, instead of covering them."""
 
-    trials: int = TRIALS.default
+    trials: int | None = None  # over all the algorithms; none only where time is the limit
     sampler: Literal["random", "tpe"] = SAMPLER.default
+    prune: bool = PRUNE.default
+    minutes: float | None = None
 
     def __post_init__(self) -> None:
-        self.trials, self.sampler = TRIALS.one(self.trials), SAMPLER.one(self.sampler)
+        self.sampler, self.prune = SAMPLER.one(self.sampler), PRUNE.one(self.prune)
+        self.minutes = MINUTES.one(self.minutes)
+        if self.trials is not None or not self.minutes:
+            self.trials = TRIALS.one(TRIALS.default if self.trials is None else self.trials)
+
+    def trials_each(self, algorithms: int) -> int:
+        return -(-(self.trials or TIMED_TRIALS) // algorithms)
+
+    @property
+    def follows_scores(self) -> bool:
+        """Whether what it trains depends on how the earlier training went."""
+        return self.sampler == "tpe" or self.prune or bool(self.minutes)
 
 
 @dataclass(kw_only=True)

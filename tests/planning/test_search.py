@@ -7,10 +7,11 @@ from support.training import resumed, stopped
 import tui_rl
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment, Search
-from tui_rl.planning import search
+from tui_rl.planning import sampler as sampling
+from tui_rl.planning.pacing import Clock
 from tui_rl.planning.plan import new_record, plan
 from tui_rl.planning.repeats import confirmation_of
-from tui_rl.planning.search import rounds
+from tui_rl.planning.search import Searcher
 from tui_rl.runs import stats
 
 
@@ -18,8 +19,12 @@ def unsampled(trials, **grid):
     return new_record(plan(Experiment(grids=[grid], search=Search(trials=trials))))
 
 
+def stages(record, should_stop=lambda: False):
+    return Searcher(record, print, Clock(float, 1), should_stop).stages()
+
+
 def samples(trials, **grid):
-    return [config.settings for config in next(rounds(unsampled(trials, **grid)))]
+    return [config.settings for config in next(stages(unsampled(trials, **grid))).configs]
 
 
 def test_each_setting_is_sampled_on_its_own_scale():
@@ -42,7 +47,7 @@ def test_a_repeated_sample_is_trained_once():
 
 def test_a_stop_does_not_wait_for_all_the_sampling():
     record = unsampled(20_000, algorithm="a2c")
-    assert list(rounds(record, lambda: len(record.configs) == 3)) == []
+    assert list(stages(record, lambda: len(record.configs) == 3)) == []
 
 
 @pytest.mark.parametrize("sampler", ["random", "tpe"])
@@ -69,8 +74,8 @@ def test_saved_configurations_count_when_the_sampler_would_now_draw_others(
     record = stopped(
         Experiment(grids=[grid], episodes=10, search=Search(trials=24, sampler=sampler)), slices
     )
-    saved, make_sampler = [config.settings for config in record.configs], search._sampler
-    monkeypatch.setattr(search, "_sampler", lambda name, seed: make_sampler(name, seed + 1))
+    saved, make_sampler = [config.settings for config in record.configs], sampling._sampler
+    monkeypatch.setattr(sampling, "_sampler", lambda name, seed: make_sampler(name, seed + 1))
     record = resumed(record)
     assert (record.header.status, len(record.configs)) == ("finished", 24)
     assert [config.settings for config in record.configs[: len(saved)]] == saved

@@ -86,8 +86,18 @@ def run(
 def search(
     algorithm: o.Algorithm,
     pairs: o.Pairs = None,
-    trials: Annotated[str, typer.Option(metavar="N", help="Configurations to try.")] = "20",
+    trials: Annotated[
+        str | None,
+        typer.Option(metavar="N", help="Configurations to try: 20, shared among the algorithms."),
+    ] = None,
     sampler: Annotated[str, typer.Option(metavar="NAME", help="random or tpe.")] = "random",
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Stop the weaker configurations early.")
+    ] = False,
+    minutes: Annotated[
+        str | None,
+        typer.Option(metavar="N", help="Search, and confirm the best, within this time."),
+    ] = None,
     env: o.Env = None,
     wrapper: o.Wrapper = None,
     episodes: o.Episodes = None,
@@ -110,14 +120,16 @@ def search(
     """Sample configurations from ranges and lists.
 
     \b
-    Example:
+    Examples:
       tui-rl search a2c lr=1e-4..1e-2 hidden=16x8,64x32 --trials 20 --seeds 5
       tui-rl confirm last
+      tui-rl search ppo,dqn lr=1e-4..1e-2 gamma=0.9..0.999 --prune --minutes 2
     """
     from tui_rl.experiment import Search
 
     with _driver(dir, jobs, cluster, json, tui) as driver:
-        how = Search(trials=trials, sampler=sampler)  # type: ignore[arg-type]  # it reads text
+        typed: dict[str, Any] = {"trials": trials, "sampler": sampler, "minutes": minutes}
+        how = Search(prune=prune, **typed)
         driver.start(
             _experiment(
                 algorithm,
@@ -289,6 +301,7 @@ def confirm(
 ) -> None:
     """Train a run's three best configurations again, on fresh seeds.
 
+    Of a search of several algorithms, it takes each one's best.
     A winner's first score is flattered by having been chosen. This one is not.
     """
     with _driver(dir, jobs, cluster, json, tui) as driver:

@@ -79,8 +79,11 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
 
         if record.details.imported_from:
             raise InputError("Another tool trained this run, so it cannot become a study.")
-        outdated = record.details.search_outdated
-        experiment = record.as_grids(record.configs) if outdated else record.experiment
+        outdated, kept = (
+            record.details.search_outdated,
+            [c for c in record.configs if not c.is_pruned],
+        )
+        experiment = record.as_grids(kept) if outdated else record.experiment
         file.write(dumps(experiment, path.parent).encode())
     else:
         from tui_rl.exchange.policy import write

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 from tui_rl import limits
@@ -21,13 +22,16 @@ from tui_rl.execution.recorder import Recorder
 from tui_rl.execution.workers import LocalWorker, Terminated, Worker
 from tui_rl.experiment import Change
 from tui_rl.jit.dependencies import forget_fingerprints
-from tui_rl.planning import forks
+from tui_rl.planning import confirming, forks
+from tui_rl.planning.pacing import Clock, OutOfTime
+from tui_rl.planning.stages import Stage, pruned_as_before
 from tui_rl.runs import decisions
 from tui_rl.runs.model import (
     DIVERGED,
     FAILED,
     FINISHED,
     STARTED,
+    WAITING,
     Configuration,
     Record,
     Status,
@@ -36,7 +40,7 @@ from tui_rl.runs.model import (
 from tui_rl.runs.storage.checkpoints import Checkpoint
 from tui_rl.runs.storage.journal import JournalWriter
 from tui_rl.runs.storage.steering import Requests
-from tui_rl.runs.storage.store import unwritable
+from tui_rl.runs.storage.store import Store, unwritable
 from tui_rl.settings import Count
 from tui_rl.training.failures import describe_failure
 from tui_rl.training.job import Job, Trials, is_restart_note, make_job, remaining, sources_of
@@ -67,7 +71,7 @@ class Stopwatch:
 
     def _change(self, workers: int) -> float:
         with self._lock:
-            now = time.perf_counter()
+            now = perf_counter()
             if self.running > 0:
                 self._total += now - self._since
             self._since, self.running = now, self.running + workers
@@ -95,6 +99,7 @@ class Session:
         workers: Callable[[], list[Worker]],
         after: Sequence["Session"] = (),
         journal: JournalWriter | None = None,
+        seconds: float = math.inf,  # of training, after which it stops
     ) -> None:
         assert record.path
         self.record = record
@@ -125,6 +130,8 @@ class Session:
         forget_fingerprints()
         self._watch = Stopwatch(header.train_seconds)
         self._seconds_at_start, self._progress_at_start = header.train_seconds, record.progress
+        self._deadline = seconds  # by that watch, for the stage that is training
+        self._confirming: Session | None = None
         self._warm: set[tuple[int, str, str]] = set()
         threading.Thread(target=self._run, name="tui-rl session").start()
 
@@ -177,7 +184,7 @@ class Session:
     @property
     def compiling(self) -> bool:
         under_way = self.record.header.status == "running" and not self.paused
-        return under_way and not self._watch.running
+        return under_way and not (self._watch.running or self._confirming)
 
     @property
     def waiting(self) -> bool:
@@ -186,6 +193,8 @@ class Session:
 
     @property
     def seconds_left(self) -> float | None:
+        if self._confirming:
+            return self._confirming.seconds_left
         progress = self.record.progress
         spent = self._watch.seconds - self._seconds_at_start
         done = progress - self._progress_at_start
@@ -211,12 +220,17 @@ class Session:
             if not self._should_stop():
                 self._workers = self._make_workers()
                 with self._sources.in_use():
-                    for configs in self._rounds():
-                        self._train(configs)
+                    for stage in self._stages():
+                        self._train(*stage)
                         while self._make_changes() and not self._should_stop():
                             self._train(self.record.configs)
                         if self._should_stop():
                             break
+                    else:
+                        self._confirm()
+        except OutOfTime as error:
+            header.error = str(error)
+            self.stop()
         except Exception as error:
             header.error = as_text(describe_failure(error))
         try:
@@ -233,17 +247,24 @@ class Session:
             self.ended.set()
             self._refuse_changes()
 
-    def _rounds(self) -> Iterator[list[Configuration]]:
-        if not self.record.experiment.search or self.record.details.search_complete:
-            yield self.record.configs
+    def _stages(self) -> Iterator[Stage]:
+        search = self.record.experiment.search
+        if not search or self.record.details.search_complete:
+            yield Stage(self.record.configs, deadline=self._deadline)
+            if self._watch.seconds >= self._deadline:
+                self.stop()
             while self._add_seeds():
-                yield self.record.configs
+                yield Stage(self.record.configs)
             return
-        from tui_rl.planning.search import rounds
+        with self._watch.counting(bool(search.minutes)):  # choosing takes from the minutes too
+            from tui_rl.planning.search import Searcher
 
-        for configs in rounds(self.record, self._should_stop):
-            self.recorder.flush()
-            yield configs
+            clock = Clock(lambda: self._watch.seconds, len(self._workers))
+            searcher = Searcher(self.record, self.recorder.add, clock, self._should_stop)
+            for stage in searcher.stages():
+                self.recorder.flush()
+                with self._watch.counting(-bool(search.minutes)):
+                    yield stage
 
     def _add_seeds(self) -> bool:
         """Once all have trained: whether the comparison is undecided, and has been given more."""
@@ -253,8 +274,33 @@ class Session:
         self._seconds_at_start, self._progress_at_start = self._watch.seconds, self.record.progress
         return True
 
-    def _train(self, configs: list[Configuration]) -> None:
-        waiting = deque(remaining(self.record, configs, self.recorder.checkpoints.steps()))
+    def _confirm(self) -> None:
+        """Train a search's finalists as a run of its own. The search lasts until that has ended."""
+        self.record.header.train_seconds = self._watch.seconds
+        seconds = confirming.seconds_allowed(self.record)
+        if self._should_stop() or not (fresh := confirming.planned(self.record)):
+            return
+        assert self.record.path
+        self.recorder.save()
+        Store(self.record.path.parent).place(fresh)
+        self._confirming = session = Session(fresh, lambda: self._workers, seconds=seconds)
+        while not session.ended.wait(TICK):
+            self._take_request()
+            self._refuse_changes()
+            session.paused = self.paused
+            if self._should_stop():
+                session.stop()
+        self.record.header.error = session.recorder.problem
+        if fresh.header.status == "stopped" and fresh.header.train_seconds < seconds:
+            self.stop()
+        else:
+            confirming.note_scores(self.record, fresh)
+
+    def _train(
+        self, configs: list[Configuration], share: float = 1.0, deadline: float = math.inf
+    ) -> None:
+        saved, self._deadline = self.recorder.checkpoints.steps(), deadline
+        waiting = deque(remaining(self.record, configs, saved, share))
         threads = [
             threading.Thread(target=self._work, args=(worker, waiting), daemon=True)
             for worker in self._workers[: len(waiting)]
@@ -274,6 +320,13 @@ class Session:
                 if self._should_stop():
                     stopped = min(stopped, time.monotonic())
                     give_up = max([stopped, *self._expected.copy().values()]) + PATIENCE
+        for update in pruned_as_before(self.record):
+            self.recorder.add(update)
+
+    @property
+    def _must_yield(self) -> bool:
+        """Whether the workers are to put their trials down, though the run goes on."""
+        return bool(self._changes) or self._watch.seconds >= self._deadline
 
     def _check_size(self) -> None:
         """With a budget of steps, nobody knows beforehand how many episodes there will be."""
@@ -287,7 +340,7 @@ class Session:
 
     def _work(self, worker: Worker, waiting: deque[Trials]) -> None:
         with self._sources.in_use(), self._watch.counting():
-            while not (self._stopping.is_set() or self._changes):
+            while not (self._stopping.is_set() or self._must_yield):
                 try:
                     batch = waiting.popleft()
                 except IndexError:
@@ -318,7 +371,8 @@ class Session:
         while True:
             stopping, started = self._stopping.is_set(), time.monotonic()
             done = update.trials[-1] == job.trials[-1] and update.statuses[-1] != STARTED
-            leaving = done or stopping or bool(self._changes)
+            at_rung = job.pauses(update.episodes[-1], update.steps[-1])
+            leaving = done or at_rung or stopping or self._must_yield
             due = leaving or self.paused or started > checkpoint_due
             checkpoint = None
             if due and update.statuses[-1] != FAILED and (job.keeps_checkpoint or not done):
@@ -378,7 +432,8 @@ class Session:
         record = self.record
         total = sum(len(config.seeds) for config in record.configs)
         failed, diverged = record.count_trials(FAILED), record.count_trials(DIVERGED)
-        complete = total == failed + diverged + record.count_trials(FINISHED)
+        complete = not (record.count_trials(WAITING) or record.count_trials(STARTED))
+        complete &= not confirming.is_due(record)
         more_rounds = record.experiment.search and not record.details.search_complete
         if self._stopping.is_set() and (not complete or more_rounds or record.is_undecided):
             return "stopped"

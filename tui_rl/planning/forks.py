@@ -63,9 +63,9 @@ def fork_of(
     """
     if not record.configs:
         raise InputError("This run has trained nothing yet.")
-    places = list(range(len(record.configs)))
-    if config is not None:
-        places = [_place_of(record, config)]
+    places = [place for place, one in enumerate(record.configs) if not one.is_pruned]
+    if config is not None or not places:
+        places = [_place_of(record, config or 0)]
     parents = [record.configs[place] for place in places]
     point = Change(at=int(at.size), unit="steps" if at.axis == "step" else "episodes")
 

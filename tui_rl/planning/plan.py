@@ -33,6 +33,7 @@ from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs.decisions import NOTHING_TO_COMPARE, why_not_auto
 from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Configuration, Details, Header, Record
+from tui_rl.runs.rungs import RUNGS, rung_at
 from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, FINAL_EVALUATION, Score, of_series
 from tui_rl.runs.series import AXES, EPISODE_TABLE
 from tui_rl.settings import Choice, Code, Device, Number, Span, show
@@ -75,17 +76,18 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
         added = read_grid(grid, envs, experiment.defaults)
         options += added
         if experiment.search and _choose_ranges(added):  # each algorithm now has its own
-            grids += [_checked_grid([found]) for found in added]
+            names = distinct(found.algorithm for found in added)
+            grids += [_checked_grid([o for o in added if o.algorithm == name]) for name in names]
         else:
             grids.append(_checked_grid(added))
         size += sum(1 if experiment.search else found.count() for found in added)
     timeline = [checked_change(change, options) for change in experiment.timeline]
     lists = [(k, v) for c in timeline for k, v in c.settings.items() if isinstance(v, list)]
     if experiment.search:
-        _check_search(options, envs)
+        _check_search(options)
         if lists:
             raise InputError("In a search, each change takes one value.", lists[0][0])
-        size = experiment.search.trials
+        size = experiment.search.trials_each(len(options) // len(envs)) * len(options)
     else:
         _refuse_spans(options)
         size = sum(
@@ -263,10 +265,8 @@ def _choose_ranges(options: list[Options]) -> bool:
     return chosen
 
 
-def _check_search(options: list[Options], envs: list[str]) -> None:
-    if len(envs) > 1:
-        raise InputError("A search takes one env.", "env")
-    if len({found.algorithm for found in options}) < len(options):
+def _check_search(options: list[Options]) -> None:
+    if len({(found.algorithm, found.env) for found in options}) < len(options):
         raise InputError("A search takes one grid for each algorithm.")
 
 
@@ -295,6 +295,14 @@ def _check_evaluations(experiment: Experiment, budget: Budget, trials: int) -> N
     every = experiment.evaluate_every
     if not every and experiment.evaluate_episodes != EVALUATE_EPISODES.default:
         raise InputError("Say how often to evaluate, with --evaluate-every.", "evaluate_episodes")
+    prunes = experiment.search and experiment.search.prune and budget.unit == "steps"
+    if prunes and every and "eval_" in (experiment.score or ""):
+        rung = rung_at(budget, RUNGS[-1])
+        if every > rung:
+            raise InputError(
+                f"Pruning makes its last choice at step {rung:,}, so evaluate at least that often.",
+                "evaluate_every",
+            )
     if every and (rows := trials * (budget.size // every)) > limits.ROWS:
         raise InputError(
             f"That makes {rows:,} evaluations; a run holds at most {limits.ROWS:,}.",

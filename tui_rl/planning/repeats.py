@@ -13,13 +13,25 @@ from tui_rl.planning.grid import task_for
 from tui_rl.planning.plan import check_rows
 from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs import stats
-from tui_rl.runs.model import FAILED, FINISHED, STARTED, UNDER_WAY, Configuration, Header, Record
+from tui_rl.runs.candidates import FINALISTS, candidates, finalists
+from tui_rl.runs.model import (
+    FAILED,
+    FINISHED,
+    PRUNED,
+    STARTED,
+    UNDER_WAY,
+    Configuration,
+    Confirmation,
+    Finalist,
+    Header,
+    Record,
+)
 from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, Table
 from tui_rl.training import layout
 from tui_rl.training.job import CATCH_UP, keeps_checkpoints, regular, sampling, sources_of
 from tui_rl.training.timeline import schedules_of
 
-FINALISTS, FRESH_SEEDS = 3, 10
+FRESH_SEEDS = 10
 
 
 def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], int]) -> None:
@@ -34,6 +46,8 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
     behind = any(saved.get(key, 0) < end for key, end in ends.items() if key[0] in with_weights)
     extends = _check_extension(record, budget, behind)
     record.details.decision = None  # it is made again, from the scores that there are then
+    if record.experiment.search:  # a kill can come between adding one draw's configurations
+        del record.configs[sum(map(len, candidates(record))) :]
     with sources_of(record).in_use():
         if budget and extends:
             _extend(record, budget)
@@ -72,9 +86,9 @@ def _check_extension(record: Record, budget: Budget | None, behind: bool) -> boo
             f"This run is complete. To extend it, give a total above {size:,} with --{unit}."
         )
     search = record.experiment.search
-    if extends and search and search.sampler == "tpe" and not is_over:
+    if extends and search and search.follows_scores and not is_over:
         raise InputError(
-            "Let this search finish before raising its budget: TPE compares like with like."
+            "Let this search finish before raising its budget: it compares like with like."
         )
     if budget:
         check_rows(budget, max(len(record.configs), 1) * record.experiment.most_seeds)
@@ -154,12 +168,12 @@ def _edits(record: Record, config: Configuration) -> list[str]:
 
 def untrained(record: Record, experiment: Experiment, configs: list[Configuration]) -> Record:
     """A new run of these configurations, with the code that `record` has."""
-    details = replace(record.details, sources=dict(record.details.sources))
+    details = replace(record.details, sources=dict(record.details.sources), confirmation=None)
     repeat = Record(Header(name=experiment.name or ""), experiment, details)
     details.decision = None
     with sources_of(record).in_use():
         for config in configs:
-            fresh = replace(config, seeds=list(experiment.seed_range)).untrained()
+            fresh = replace(config, seeds=list(experiment.seed_range), stops=[]).untrained()
             _lay_out(fresh, len(configs) * experiment.seeds)
             fresh.notes = _edits(record, fresh)
             repeat.configs.append(fresh)
@@ -169,21 +183,39 @@ def untrained(record: Record, experiment: Experiment, configs: list[Configuratio
 
 
 def repeat_of(record: Record) -> Record:
+    """A search's repeat takes each trial as far as it went, however long that takes now."""
     repeat = untrained(record, replace(record.experiment, name=record.header.name), record.configs)
     repeat.header.parent = record.header.parent  # it branches from the same run, at the same point
+    for old, new in zip(record.configs, repeat.configs, strict=True):
+        if old.is_pruned:
+            new.stops = np.where(old.statuses == PRUNED, old.done, limits.STEPS).tolist()
+    if (search := record.experiment.search) and search.minutes and record.configs:
+        repeat.details.search_complete = True
+    if confirmation := record.details.confirmation:
+        unscored = [Finalist(config=one.config) for one in confirmation.finalists]
+        repeat.details.confirmation = Confirmation(finalists=unscored, seeds=confirmation.seeds)
     return repeat
 
 
-def confirmation_of(record: Record) -> Record:
+def fresh_seeds(record: Record) -> int:
+    return max(record.experiment.seeds, FRESH_SEEDS)
+
+
+def confirmation_of(
+    record: Record, configs: list[Configuration] | None = None, seeds: int | None = None
+) -> Record:
     """The best configurations, on seeds that played no part in choosing them."""
-    rows = [row for row in stats.standings_of(record) if (row.rank or FINALISTS + 1) <= FINALISTS]
-    configs = [row.config for row in rows] or record.configs[:FINALISTS]
+    if not configs and record.experiment.search:
+        configs = [config for candidate in finalists(record) for config in candidate]
+    if not configs:
+        best = [row.config for row in stats.standings_of(record) if row.rank <= FINALISTS]
+        configs = best or record.configs[:FINALISTS]
     old = record.experiment
     experiment = replace(
         record.as_grids(configs),
         max_seeds=None,
         seed=old.seed + old.seeds,
-        seeds=max(old.seeds, FRESH_SEEDS),
+        seeds=seeds or fresh_seeds(record),
         name=f"fresh seeds: {record.header.name}"[: limits.NAME_LENGTH],
         question="How good are the best configurations on seeds that did not choose them?",
         chart=Chart(),

@@ -1,117 +1,162 @@
-"""Choosing a search's configurations with Optuna."""
+"""A search, round by round: drawing configurations, and pruning the weak ones at each rung.
+
+Every choice is made while no worker trains, from scores that later training does not change. So
+neither the number of workers nor a stop changes it, unless the search goes by the clock.
+"""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
 
 import optuna
 
-from tui_rl.planning.grid import Options
-from tui_rl.planning.plan import new_configurations, plan
-from tui_rl.runs import stats
-from tui_rl.runs.labels import identity
-from tui_rl.runs.model import Configuration, Record
-from tui_rl.settings import Number, Setting, Span
+from tui_rl.experiment import Search
+from tui_rl.planning.pacing import Allowance, Clock
+from tui_rl.planning.plan import plan
+from tui_rl.planning.sampler import RANDOM_START, Sampler
+from tui_rl.planning.stages import Stage, pruning
+from tui_rl.runs.candidates import Candidate, Judge, by_algorithm
+from tui_rl.runs.labels import distinct
+from tui_rl.runs.model import Configuration, Record, Update
+from tui_rl.runs.rungs import LARGEST, REDUCTION, RUNGS
 from tui_rl.training.job import sources_of
 
-RANDOM_START, ROUND = 8, 4  # TPE's first round and its later ones; fixed, so cores do not matter
+TPE_ROUND, PRUNED_ROUND = 4, REDUCTION ** len(RUNGS)  # fixed, so that cores do not matter
+MOST_REPEATS = 100  # in a row, before a search by the clock takes its space to be used up
 
 
-def rounds(
-    record: Record, should_stop: Callable[[], bool] = lambda: False
-) -> Iterator[list[Configuration]]:
-    """Add configurations to the run, a round at a time. Train each round before taking the next.
+def survivors(merits: Sequence[float]) -> list[bool]:
+    """Who goes on from a rung: the best share, any that tie with them, and any with no score yet.
 
-    A resumed search draws from the start again, so that its sampler is where it was. Where a draw
-    is not the saved one, as under another version of Optuna, the saved one counts.
+    Optuna's pruner judges a trial by those that reported before it. So that their order does not
+    matter, all report first, and each is then judged again as it stood before.
     """
-    search, checked = record.experiment.search, plan(record.experiment, sources_of(record))
-    assert search
-    options = {o.algorithm: o for o in sorted(checked.options, key=lambda o: o.algorithm)}
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = _sampler(search.sampler, record.experiment.seed)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    drawn: dict[str, Configuration] = {}
-
-    def draw() -> tuple[optuna.Trial, Configuration]:
-        trial = study.ask()
-        found = options[str(trial.suggest_categorical("algorithm", list(options)))]
-        settings = _sample(trial, found)
-        key = identity(found.algorithm, found.env, settings)
-        if key not in drawn:
-            if len(drawn) == len(record.configs):
-                record.configs += new_configurations(checked, found, settings)
-            config = record.configs[len(drawn)]
-            if key != (key := identity(config.algorithm, config.env, config.settings)):
-                study.tell(trial, state=optuna.trial.TrialState.FAIL)
-                trial = _ask_for(study, config, options)
-            drawn[key] = config
-        return trial, drawn[key]
-
-    asked = 0
-    while asked < search.trials:
-        size = search.trials if search.sampler == "random" else ROUND if asked else RANDOM_START
-        batch = []
-        for _ in range(min(size, search.trials - asked)):
-            if should_stop():
-                return
-            batch.append(draw())
-        asked += len(batch)
-        record.details.search_complete = asked == search.trials
-        yield record.configs if record.details.search_complete else [config for _, config in batch]
-        for trial, config in batch:
-            merit = stats.merit(record, stats.summarise(record, config))
-            study.tell(trial, merit if math.isfinite(merit) else -1e300)
+    pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=REDUCTION)
+    study = optuna.create_study(direction="maximize", pruner=pruner)
+    trials = {place: study.ask() for place, merit in enumerate(merits) if not math.isnan(merit)}
+    for place, trial in trials.items():
+        trial.report(merits[place], step=1)
+    reported = dict(zip(trials, study.get_trials(), strict=True))
+    for trial in trials.values():
+        trial.should_prune()
+    return [p not in trials or not pruner.prune(study, reported[p]) for p in range(len(merits))]
 
 
-def _ask_for(
-    study: optuna.Study, config: Configuration, options: dict[str, Options]
-) -> optuna.Trial:
-    """A trial with this configuration's values."""
-    found = options[config.algorithm]
-    fixed: dict[str, Any] = {"algorithm": config.algorithm}
-    for name, value in config.settings.items():
-        for place, option in enumerate(found.values.get(name, ())):
-            inside = (
-                isinstance(option, Span)
-                and type(value) in (int, float)
-                and option.low <= value <= option.high
-            )
-            if inside or option == value:
-                fixed |= {
-                    f"{found.algorithm} {name}": place,
-                    f"{found.algorithm} {name} {place}": value,
-                }
-    study.enqueue_trial(fixed)
-    trial = study.ask()
-    trial.suggest_categorical("algorithm", list(options))
-    _sample(trial, found)
-    return trial
+def round_sizes(search: Search, trials: int) -> list[int]:
+    """How many one algorithm draws in each round."""
+    if search.prune:
+        rounds = (
+            max(trials // PRUNED_ROUND, 1) if search.sampler == "tpe" else -(-trials // LARGEST)
+        )
+        return [(trials + place) // rounds for place in reversed(range(rounds))]
+    if search.sampler == "random":
+        return [trials]
+    later = range(RANDOM_START, trials, TPE_ROUND)
+    return [min(RANDOM_START, trials), *(min(TPE_ROUND, trials - start) for start in later)]
 
 
-def _sampler(name: str, seed: int) -> optuna.samplers.BaseSampler:
-    if name == "tpe":
-        return optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_START)
-    return optuna.samplers.RandomSampler(seed=seed)
+def _configs(groups: Sequence[Sequence[Candidate]]) -> list[Configuration]:
+    return [config for group in groups for candidate in group for config in candidate]
 
 
-def _sample(trial: optuna.Trial, options: Options) -> dict[str, Any]:
-    chosen = {}
-    for name, values in options.values.items():
-        key, setting = f"{options.algorithm} {name}", options.declared[name]
-        place = trial.suggest_categorical(key, range(len(values))) if len(values) > 1 else 0
-        chosen[name] = value = values[place]
-        if isinstance(value, Span):
-            chosen[name] = _draw(trial, f"{key} {place}", setting, value)
-    return {k: v for k, v in chosen.items() if options.declared[k].applies(options.facts | chosen)}
+@dataclass
+class Searcher:
+    """Train each of its stages before taking the next."""
 
+    record: Record
+    add: Callable[[Update], None]  # records that trials are pruned
+    clock: Clock
+    should_stop: Callable[[], bool] = lambda: False
 
-def _draw(trial: optuna.Trial, key: str, setting: Setting, span: Span) -> Any:
-    low, high = span
-    if not isinstance(setting, Number):  # an env's argument has no declared scale
-        setting = Number(setting.name, 0, "", whole=isinstance(low, int))
-    if setting.whole:
-        return trial.suggest_int(key, int(low), int(high), log=setting.log)
-    drawn = trial.suggest_float(key, low, high, log=setting.log)
-    shared_digits = round(math.log10(max(abs(low), abs(high)) / (high - low)))  # as in 0.99..0.999
-    return min(max(setting.snap(drawn, 4 + max(0, shared_digits)), low), high)
+    def stages(self) -> Iterator[Stage]:
+        record, search = self.record, self.record.experiment.search
+        assert search
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        checked, saved = plan(record.experiment, sources_of(record)), by_algorithm(record)
+        algorithms = sorted(distinct(found.algorithm for found in checked.options))
+        samplers = [Sampler(record, checked, name, saved.get(name, [])) for name in algorithms]
+        rounds = self._by_the_clock if search.minutes else self._by_count
+        yield from rounds(search, samplers)
+        if not self.should_stop():
+            record.details.search_complete = True
+            yield Stage(record.configs)
+
+    def _by_count(self, search: Search, samplers: list[Sampler]) -> Iterator[Stage]:
+        """The last round's survivors are left to finish."""
+        sizes = round_sizes(search, search.trials_each(len(samplers)))
+        for number, size in enumerate(sizes, 1):
+            groups: list[list[Candidate]] = [[] for _ in samplers]
+            for _ in range(size):
+                for sampler, group in zip(samplers, groups, strict=True):
+                    if self.should_stop():
+                        return
+                    group += filter(None, [sampler.draw()])
+            if search.prune:
+                groups = yield from self._halved(groups)
+            if number < len(sizes):
+                yield Stage(_configs(groups))
+                for sampler in samplers:
+                    sampler.learn()
+
+    def _halved(
+        self, groups: list[list[Candidate]], deadline: float = math.inf
+    ) -> Generator[Stage, None, list[list[Candidate]]]:
+        """Each algorithm's draws compete only with each other. Return those that are left."""
+        for share in RUNGS:
+            yield Stage(_configs(groups), share, deadline)
+            if self.clock.read() >= deadline:
+                break
+            verdicts = [survivors(Judge(self.record).merits(g, share).tolist()) for g in groups]
+            before = _configs(groups)
+            groups = [[*compress(*pair)] for pair in zip(groups, verdicts, strict=True)]
+            self._prune({*before} - {*_configs(groups)})
+        return groups
+
+    def _prune(self, configs: set[Configuration]) -> None:
+        for update in pruning(self.record, lambda config: config in configs):
+            self.add(update)
+
+    def _by_the_clock(self, search: Search, samplers: list[Sampler]) -> Iterator[Stage]:
+        """The algorithm that has used the least of its time has the next round."""
+        active = {
+            s: Allowance(self.record, self.clock, s.algorithm, len(samplers)) for s in samplers
+        }
+        allowances, most = list(active.values()), search.trials_each(len(samplers))
+        while active and not self.should_stop():
+            sampler = min(active, key=lambda one: active[one].used)
+            with (allowance := active[sampler]).spending():
+                group = self._next_round(search, sampler, allowance, most)
+                if group and not self.should_stop():
+                    deadline, left = allowance.deadline(), [group]
+                    if search.prune:
+                        left = yield from self._halved(left, deadline)
+                    yield Stage(_configs(left), 1.0, deadline)
+                    if allowance.has_result():  # or else `resume` can finish them
+                        self._prune({*_configs([group])})
+                        sampler.learn()
+                if not (group and allowance.has_result()):
+                    del active[sampler]
+        for allowance in () if self.should_stop() else allowances:
+            allowance.require_result()
+
+    def _next_round(
+        self, search: Search, sampler: Sampler, allowance: Allowance, most: int
+    ) -> list[Candidate]:
+        """A saved one, or as many new draws as there is time for."""
+        drawn = len(sampler.drawn)
+        if sampler.saved:
+            size = sum(one[0].round == sampler.saved[0][0].round for one in sampler.saved)
+        elif not drawn:  # nothing is known yet of what a trial costs
+            busy = max(self.clock.workers // self.record.experiment.seeds, 1)
+            size = min(PRUNED_ROUND if search.prune else min(busy, RANDOM_START), most)
+        else:
+            usual = PRUNED_ROUND if search.prune else TPE_ROUND
+            largest = usual if search.sampler == "tpe" else min(3 * drawn, LARGEST)
+            size = allowance.affordable(min(largest, most - drawn), search.prune)
+        group: list[Candidate] = []
+        repeats = 0
+        while len(group) < size and repeats < MOST_REPEATS and not self.should_stop():
+            candidate = sampler.draw(round=drawn)
+            group, repeats = ([*group, candidate], 0) if candidate else (group, repeats + 1)
+        return group

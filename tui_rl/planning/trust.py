@@ -76,6 +76,10 @@ def check_trainable(record: Record, trust: bool) -> None:
         raise InputError("This run has nothing to train.")
     if reason := why_not_auto(record):
         raise InputError(reason)
+    if confirmation := record.details.confirmation:
+        check_size(len(confirmation.finalists), confirmation.seeds)
+        if any(one.config >= len(record.configs) for one in confirmation.finalists):
+            raise InputError("This search's finalists are not among its configurations.")
     with sources.in_use():
         for config in record.configs:
             if config.seeds != list(checked.seeds) or not config.budget:

@@ -90,7 +90,7 @@ def position_at(config: Configuration, trial: int, axis: Axis, upto: Length) -> 
 
 
 def count_ended(config: Configuration, status: int, upto: Length | None) -> int:
-    """How many trials had diverged, or failed, as of the playhead."""
+    """How many trials had diverged, failed or been pruned, as of the playhead."""
     ended = config.statuses == status
     if upto:
         ended &= (config.steps if upto.axis == "step" else config.episodes) <= upto.size

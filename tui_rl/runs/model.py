@@ -14,16 +14,18 @@ from annotated_types import Interval, MaxLen
 from tui_rl import limits
 from tui_rl.arrays import Floats, Ints
 from tui_rl.experiment import Budget, Change, Experiment, Unit, Whole, in_order
+from tui_rl.runs.rungs import LARGEST, round_cost
 from tui_rl.runs.scores import REWARD_SCORES, Score
 from tui_rl.runs.series import EPISODE_TABLE, Table
 
 WINDOW = 20  # episodes in the usual moving average, which also picks the best policy
 MOST_NOTES = 10
+ALMOST = 0.99  # progress that is only an estimate goes no further
 
 Status = Literal["queued", "running", "finished", "stopped", "interrupted", "diverged", "failed"]
-TrialStatus = Literal["waiting", "started", "finished", "diverged", "failed"]
+TrialStatus = Literal["waiting", "started", "finished", "pruned", "diverged", "failed"]
 TRIAL_STATUSES: tuple[TrialStatus, ...] = get_args(TrialStatus)
-WAITING, STARTED, FINISHED, DIVERGED, FAILED = range(5)
+WAITING, STARTED, FINISHED, PRUNED, DIVERGED, FAILED = range(6)
 UNDER_WAY = ("queued", "running")
 Amount = Annotated[float, Interval(ge=0, le=1e15)]
 Derived = TypeVar("Derived")
@@ -86,11 +88,28 @@ class Decision:
 
 
 @dataclass(kw_only=True)
+class Finalist:
+    config: Whole  # its place in the search
+    score: float | None = None  # on the fresh seeds
+    margin: float | None = None  # half the width of its 95% interval
+
+
+@dataclass(kw_only=True)
+class Confirmation:
+    """A search's best configurations on fresh seeds, which are trained as a run of their own."""
+
+    finalists: list[Finalist]  # none, if no time was left for them
+    seeds: Whole
+    run: Annotated[str, MaxLen(64)] | None = None  # its id, once it has ended
+
+
+@dataclass(kw_only=True)
 class Details:
     scores: list[Score] = field(default_factory=lambda: [*REWARD_SCORES])  # the first one ranks
     log_settings: list[str] = field(default_factory=list)  # those that are plotted on a log axis
-    search_complete: bool = False  # whether a search has drawn all its configurations
-    search_outdated: bool = False  # TPE chose them under another budget or timeline
+    search_complete: bool = False  # whether a search has drawn and pruned all that it will
+    search_outdated: bool = False  # it chose them under another budget or timeline
+    confirmation: Confirmation | None = None  # of a search that confirms itself
     decision: Decision | None = None  # once a run with `max_seeds` has enough of them
     imported_from: str | None = None  # the kind of log, if another tool trained it
     import_summary: str = ""  # what was taken for what
@@ -145,6 +164,9 @@ class Configuration:
     timeline: list[Change] = field(default_factory=list)
     tables: dict[str, Table]  # a series' name is in only one of them
     binned_after: int | None = None  # a bin after n episodes holds 1 + n // this many
+    round: int | None = None  # shared by those that a search by the clock drew together
+    # In the repeat of a search: how far each trial got, in the budget's unit, if it was pruned.
+    stops: list[int] = field(default_factory=list)
 
     threshold: float | None = None  # the mean reward at which the env counts as solved
     scene: dict[str, Any] = field(default_factory=dict)  # how to draw the env
@@ -203,6 +225,10 @@ class Configuration:
     def done(self) -> Ints:
         """How far each trial has got, in its budget's unit."""
         return self.steps if self.budget and self.budget.unit == "steps" else self.episodes
+
+    @property
+    def is_pruned(self) -> bool:
+        return bool((self.statuses == PRUNED).any())
 
     def settings_after(self, at: tuple[str, float] | None = None) -> dict[str, Any]:
         """Those in force in the first trial at ("episode", n) or ("step", n), or at its end."""
@@ -348,9 +374,16 @@ class Record:
         return replace(self.experiment, grids=[*grids.values()], timeline=timeline, search=None)
 
     def outdate_search(self) -> None:
-        """Its scores are about to change, and with them what TPE would choose."""
+        """Its scores are about to change, and with them what it would choose."""
         search = self.experiment.search
-        self.details.search_outdated = bool(search and search.sampler == "tpe")
+        self.details.search_outdated = bool(search and search.follows_scores)
+        self.details.confirmation = None
+
+    def finalist(self, config: Configuration) -> Finalist | None:
+        """How it did on fresh seeds, if this search has confirmed it."""
+        confirmation = self.details.confirmation
+        finalists = confirmation.finalists if confirmation and confirmation.run else []
+        return next((f for f in finalists if config in self.configs[f.config : f.config + 1]), None)
 
     @property
     def is_undecided(self) -> bool:
@@ -364,10 +397,18 @@ class Record:
     def progress(self) -> float:
         if self.header.status in ("finished", "diverged"):
             return 1.0
+        search = None if self.details.search_complete else self.experiment.search
+        if search and search.minutes:
+            return min(self.header.train_seconds / (60 * search.minutes), ALMOST)
+        if (search := self.experiment.search) and search.prune and search.trials:
+            done = sum(c.done.mean() / c.budget.size for c in self.configs if c.budget)
+            expected = search.trials * len(self.experiment.env) * round_cost(LARGEST) / LARGEST
+            return min(float(done / expected), ALMOST)
         done = 0.0
         for config in self.configs:
             used = config.done / config.budget.size if config.budget else 1.0
             done += np.where(config.statuses >= FINISHED, 1.0, np.minimum(used, 1.0)).sum()
         search = None if self.details.search_complete else self.experiment.search
-        planned = max(len(self.configs), search.trials if search else 1)
+        drawn = search.trials_each(1) * len(self.experiment.env) if search else 1
+        planned = max(len(self.configs), drawn)
         return float(done / (planned * self.experiment.seeds))

@@ -9,7 +9,7 @@ import numpy as np
 
 from tui_rl.errors import as_text, quoted
 from tui_rl.experiment import Bounds
-from tui_rl.runs import bootstrap, stats
+from tui_rl.runs import bootstrap, early, stats
 from tui_rl.runs.aggregates import Overall, aggregate, contenders_in, spans_envs
 from tui_rl.runs.estimates import ERROR_RATE
 from tui_rl.runs.labels import labels
@@ -47,7 +47,12 @@ def notes(record: Record, config: Configuration) -> list[str]:
         there = ", ".join(config.metrics)
         return [*config.notes, f"No episode gave {quoted(series)} to score. There are: {there}."]
     endless = EPISODE_TABLE in config.tables and config.steps.any() and not config.episodes.any()
-    if not endless or record.header.status in UNDER_WAY or config.statuses.max() >= DIVERGED:
+    if (
+        config.is_pruned
+        or not endless
+        or record.header.status in UNDER_WAY
+        or config.statuses.max() >= DIVERGED
+    ):
         return config.notes
     if config.statuses.max() < FINISHED:
         stopped = "It was stopped before an episode ended. If it hung, look for an endless loop."
@@ -76,19 +81,35 @@ def evaluation_caveat(config: Configuration, played: int) -> str:
     return ""
 
 
+def _searched(record: Record, config: Configuration, score: Score) -> dict[str, Any]:
+    """A pruned row has no `score`, so that nothing mistakes its early one for a final one."""
+    if not record.experiment.search:
+        return {}
+    at_rung = early.last_score(config, score)[1] if config.is_pruned else math.nan
+    finalist = record.finalist(config) if score == record.details.scores[0] else None
+    return {
+        "pruned": config.is_pruned,
+        "score_when_pruned": _known(at_rung),
+        "confirmed_score": finalist and finalist.score,
+    }
+
+
 def summary_rows(record: Record, score: Score | str | None = None) -> list[dict[str, Any]]:
     """None stands for a number that does not apply, for never solving, and for no verdict."""
     chosen = stats.score_named([record], score) if isinstance(score, str) else score
-    return _summary_rows(record, stats.standings_of(record, chosen))
+    chosen = chosen or record.details.scores[0]
+    return _summary_rows(record, stats.standings_of(record, chosen), chosen)
 
 
 def compared_rows(records: Sequence[Record], score: Score) -> list[dict[str, Any]]:
     """The same for several runs, which are ranked together, and over the length they share."""
     found = stats.standings(contenders_in(records), score)
-    return [{"run": r.header.id} | row for r in records for row in _summary_rows(r, found)]
+    return [{"run": r.header.id} | row for r in records for row in _summary_rows(r, found, score)]
 
 
-def _summary_rows(record: Record, found: Sequence[stats.Standing[int]]) -> list[dict[str, Any]]:
+def _summary_rows(
+    record: Record, found: Sequence[stats.Standing[int]], score: Score
+) -> list[dict[str, Any]]:
     configs, places, rows = record.configs[:], {row.config: row for row in found}, []
     for config, label in zip(configs, labels(configs), strict=True):
         place = places[config]
@@ -115,6 +136,7 @@ def _summary_rows(record: Record, found: Sequence[stats.Standing[int]]) -> list[
             | {k: v if math.isfinite(v) else None for k, v in numbers.items() if k not in facts}
             | {"length": int(summary.length.size), "length_unit": f"{summary.length.axis}s"}
             | {name: getattr(summary, name) for name in COUNTS}
+            | _searched(record, config, score)
             | {"tied_with_best": place.tied, "notes": notes(record, config)}
         )
     return rows

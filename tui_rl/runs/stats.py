@@ -8,10 +8,10 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from tui_rl.arrays import Floats, Ints
-from tui_rl.runs import estimates, reductions
+from tui_rl.runs import early, estimates, reductions
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.lengths import Length, can_tell, common_axis, count_ended, counted_trials, reach
-from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, Configuration, Decision, Record
+from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, PRUNED, Configuration, Decision, Record
 from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, REWARD_SCORES, Score, of_series
 from tui_rl.runs.series import Axis
 from tui_rl.settings import Choice, show
@@ -37,6 +37,7 @@ class Summary:
     diverged: int = 0
     failed: int = 0
     stuck: int = 0
+    pruned: int = 0
 
     @property
     def seeds(self) -> int:
@@ -52,7 +53,7 @@ class Summary:
         """Why it has no score, if some seeds have none. The others alone would flatter it."""
         if self.diverged or self.failed:
             return "diverged" if self.diverged else "failed"
-        return "stuck" if self.stuck else ""
+        return "pruned" if self.pruned else "stuck" if self.stuck else ""
 
 
 class _Progress(NamedTuple):
@@ -60,6 +61,7 @@ class _Progress(NamedTuple):
     size: float  # how far all of them got, but for any that broke down
     diverged: int
     failed: int
+    pruned: int
     finished: bool
 
 
@@ -72,8 +74,11 @@ def _progress(
             ends = reach(config, table, axis, upto)[trials]
             sound = ends[config.statuses[trials] < DIVERGED]
             size = float(sound.min() if len(sound) else ends.max())
-        diverged, failed = (count_ended(config, status, upto) for status in (DIVERGED, FAILED))
-        return _Progress(trials, size, diverged, failed, bool((config.statuses == FINISHED).all()))
+        diverged, failed, pruned = (
+            count_ended(config, status, upto) for status in (DIVERGED, FAILED, PRUNED)
+        )
+        finished = bool((config.statuses == FINISHED).all())
+        return _Progress(trials, size, diverged, failed, pruned, finished)
 
     return config.derived(("progress", score.series, axis), compute, (upto, record.header.status))
 
@@ -101,8 +106,8 @@ def summarise(
 def _summarise(
     record: Record, config: Configuration, score: Score, progress: _Progress, length: Length
 ) -> Summary:
-    trials, _, diverged, failed, _ = progress
-    summary = Summary(length=length, trials=trials, diverged=diverged, failed=failed)
+    trials, _, diverged, failed, pruned, _ = progress
+    summary = Summary(length=length, trials=trials, diverged=diverged, failed=failed, pruned=pruned)
     table = config.table_of(score.series)
     if table is None or not can_tell(table, length.axis) or not len(trials):
         return summary
@@ -146,7 +151,8 @@ def latest(config: Configuration, summary: Summary, metric: str, window: int = 1
     counts = np.minimum(
         reductions.rows_within(config, table, trials, summary.length), values.shape[1]
     )
-    if summary.stuck or (summary.trouble and len(trials) > 1) or not counts.all():
+    broken = summary.diverged or summary.failed
+    if summary.stuck or (broken and len(trials) > 1) or not counts.all():
         return math.nan
     with np.errstate(all="ignore"):
         return float(values[trials, counts - 1].mean())
@@ -210,7 +216,9 @@ def _common_length(group: Sequence[Contender], score: Score, upto: Length | None
     """
     axis = common_axis([config for _, config in group], score.series)
     found = [_progress(record, config, score, axis, upto) for record, config in group]
-    sizes = [own.size for own in found if own.size and not (own.diverged or own.failed)]
+    sizes = [
+        own.size for own in found if own.size and not (own.diverged or own.failed or own.pruned)
+    ]
     finished = [own.size for own in found if own.size and own.finished]
     return Length(axis, min([_low_median(sizes), *finished]) if sizes else math.inf)
 
@@ -224,14 +232,18 @@ def _rank(rows: list[Standing[Entry]], score: Score, length: Length) -> None:
     for row, share in zip(scored, shares, strict=True):
         row.compared = share >= usual
 
-    def order(row: Standing[Entry]) -> tuple[bool, float, float]:
+    def order(row: Standing[Entry]) -> tuple[object, ...]:
         solved_at = math.inf if math.isnan(row.summary.solved_at) else row.summary.solved_at
-        return not row.compared, -merit(row.record, row.summary, score), solved_at
+        lasted: tuple[float, ...] = (math.inf,)  # among those without a score
+        if row.summary.trouble == "pruned":
+            share, when_pruned = early.last_score(row.config, score)
+            lasted = (-share, -early.as_merit(when_pruned, score))
+        return not row.compared, -merit(row.record, row.summary, score), lasted, solved_at
 
     rows.sort(key=order)
     for rank, row in enumerate(rows, 1):
         row.rank = rank
-        if row.summary.trouble and len(row.config.seeds) > 1:
+        if row.summary.trouble not in ("", "pruned") and len(row.config.seeds) > 1:
             row.tied = False
 
 

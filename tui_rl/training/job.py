@@ -9,7 +9,8 @@ from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
 from tui_rl.envs import Task, lookup
 from tui_rl.experiment import Budget, Change
-from tui_rl.runs.model import DIVERGED, FINISHED, WAITING, Configuration, Record, Sample
+from tui_rl.runs.model import DIVERGED, FINISHED, PRUNED, WAITING, Configuration, Record, Sample
+from tui_rl.runs.rungs import rung_at
 from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.settings import Code
 
@@ -28,6 +29,7 @@ class Trials(NamedTuple):
 
     config: int
     trials: list[int]
+    until: int | None = None  # where a lone trial is to pause, in its budget's unit
 
 
 @dataclass(kw_only=True)
@@ -39,6 +41,7 @@ class Job:
     settings: dict[str, Any]
     env: lookup.EnvRecipe
     budget: Budget
+    until: int | None = None  # pause here, in the budget's unit; schedules still follow the budget
     timeline: list[Change] = field(default_factory=list)
     columns: dict[str, list[str]]  # of each table to fill
     binned_after: int | None = None
@@ -62,6 +65,10 @@ class Job:
     def task(self) -> Task:
         return as_observed(self.env.task, self.agent)
 
+    def pauses(self, episodes: int, steps: int) -> bool:
+        done = steps if self.budget.unit == "steps" else episodes
+        return self.until is not None and done >= self.until
+
     @property
     def kind(self) -> object:
         """Equal for jobs that one trainer can do in turn: only seeds and live settings differ."""
@@ -83,7 +90,7 @@ def sources_of(record: Record) -> user_code.Sources:
 def sampling(record: Record) -> tuple[float, ...]:
     """Fewer replay samples for each configuration, the more there are."""
     search = record.experiment.search
-    count = search.trials if search else len(record.configs)
+    count = (search.trials or 100) if search else len(record.configs)
     patterns = ((4, DENSE), (24, SPARSE), (100, DECADES))
     return next((pattern for most, pattern in patterns if count <= most), ())
 
@@ -107,19 +114,27 @@ def keeps_checkpoints(record: Record, config: Configuration) -> bool:
 
 
 def remaining(
-    record: Record, configs: list[Configuration], saved: dict[tuple[int, int], int]
+    record: Record,
+    configs: list[Configuration],
+    saved: dict[tuple[int, int], int],
+    share: float = 1.0,
 ) -> list[Trials]:
-    """Every configuration's first seed comes first, so that all the curves appear early."""
+    """What is left to train of this share of the budget.
+
+    Every configuration's first seed comes first, so that all the curves appear early.
+    """
     places = {id(config): place for place, config in enumerate(record.configs)}
     found = [
-        (turn, Trials(place, trials))
+        (turn, trials)
         for place in sorted({places[id(config)] for config in configs})
-        for turn, trials in enumerate(_groups(record, place, saved))
+        for turn, trials in enumerate(_groups(record, place, saved, share))
     ]
     return [trials for _, trials in sorted(found, key=lambda pair: pair[0])]
 
 
-def _groups(record: Record, place: int, saved: dict[tuple[int, int], int]) -> Iterator[list[int]]:
+def _groups(
+    record: Record, place: int, saved: dict[tuple[int, int], int], share: float
+) -> Iterator[Trials]:
     """The first seed goes alone, to be sampled."""
     config, size = record.configs[place], 1
     assert config.budget
@@ -129,17 +144,21 @@ def _groups(record: Record, place: int, saved: dict[tuple[int, int], int]) -> It
     for trial, (seed, status) in enumerate(
         zip(config.seeds, config.statuses.tolist(), strict=True)
     ):
-        if status in (FINISHED, DIVERGED):
+        if status in (FINISHED, PRUNED, DIVERGED):
+            continue
+        until = min([rung_at(config.budget, share), *config.stops[trial : trial + 1]])
+        if until < config.budget.size:
+            yield from [Trials(place, [trial], until)] * bool(config.done[trial] < until)
             continue
         if trial == 0 or (place, seed) in saved:
-            yield [trial]
+            yield Trials(place, [trial])
             continue
         group.append(trial)
         if len(group) == size:
-            yield group
+            yield Trials(place, group)
             group = []
     if group:
-        yield group
+        yield Trials(place, group)
 
 
 def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> Job:
@@ -154,6 +173,7 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
         settings=config.settings,
         env=lookup.recipe(config.env, lookup.arguments_in(config.settings)),
         budget=config.budget,
+        until=which.until,
         timeline=config.timeline,
         columns={name: table.columns for name, table in config.tables.items()},
         binned_after=config.binned_after,

@@ -142,6 +142,9 @@ class Trainer:
         self.loop.pause_episode = min(self._change_at, self._sample_at)
         evaluation = self._evaluator.due if self._evaluator else NEVER
         self.loop.pause_step = min(self._change_step, evaluation)
+        if job.until is not None:
+            pause = f"pause_{job.budget.unit[:-1]}"
+            setattr(self.loop, pause, min(getattr(self.loop, pause), job.until))
 
     @property
     def done(self) -> bool:
@@ -159,6 +162,7 @@ class Trainer:
         }
         samples: list[Sample] = []
         while True:
+            before = self._position
             try:
                 if not self._is_evaluating:
                     self.loop.run(started + seconds - time.perf_counter())
@@ -173,7 +177,11 @@ class Trainer:
                 found[-1][:, 0] += self._first_queued
             if not self._is_evaluating:
                 samples += self._after_pause()
-            if self.done or self.failure or time.perf_counter() - started >= seconds:
+            is_over = time.perf_counter() - started >= seconds
+            if self.job.pauses(*self._position):  # but only once all that is due there is recorded
+                is_settled = self._position == before or self.job.budget.unit == "episodes"
+                is_over = is_settled and not self._is_evaluating
+            if self.done or self.failure or is_over:
                 break
 
         taken = self._outcomes[:, 1] - steps_before

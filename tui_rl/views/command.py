@@ -48,8 +48,10 @@ def reproducing(record: Record) -> str:
     given["evaluate-every"] = experiment.evaluate_every
     if experiment.evaluate_episodes != EVALUATE_EPISODES.default:
         given["evaluate-episodes"] = experiment.evaluate_episodes
-    given |= vars(search) if search else {}
+    if search:
+        given |= {"trials": search.trials, "sampler": search.sampler, "minutes": search.minutes}
     options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    options += ["--prune"] * bool(search and search.prune)
     # A name from somebody's file must not be read as an option.
     dashed = any(word.startswith("-") for word in words)
     arguments = [*options, "--", *words] if dashed else [*words, *options]

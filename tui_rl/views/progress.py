@@ -1,6 +1,6 @@
 """How far a run has got, in a line."""
 
-from tui_rl.runs.model import Record
+from tui_rl.runs.model import ALMOST, Record
 from tui_rl.views.text import compact, duration
 
 
@@ -26,7 +26,10 @@ def pace(
         parts[0] += f" {int(100 * progress)}%"
     if record.is_undecided:
         parts[0] += f" of {record.experiment.seeds} seeds (at most {record.experiment.max_seeds})"
-    if header.train_seconds and (steps := record.env_steps):
+    if header.status == "running" and record.details.confirmation and record.progress >= ALMOST:
+        parts.append("confirming on fresh seeds")
+        parts += [f"{duration(seconds_left)} left"] if seconds_left else []
+    elif header.train_seconds and (steps := record.env_steps):
         parts.append(f"{compact(steps / header.train_seconds, 2)} steps/s")
         if header.status == "running":
             if seconds_left is None and progress:

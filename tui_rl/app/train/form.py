@@ -379,6 +379,8 @@ def _check(state: FormState, code: WatchedCode) -> str | InputError:
     count, seeds = checked.configurations, len(checked.seeds)
     if cap := checked.experiment.max_seeds:
         return f"{plural(count, 'config')} × {seeds} to {cap} seeds"
+    if (search := checked.experiment.search) and search.minutes:
+        return f"{search.minutes:g} min × {plural(seeds, 'seed')} a config"
     total = f" = {count * seeds:,}" * (count > 1 and seeds > 1)
     return f"{plural(count, 'config')} × {plural(seeds, 'seed')}{total}"
 

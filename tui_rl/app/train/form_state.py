@@ -38,6 +38,8 @@ SEARCH = Choice(
 )
 TRIALS = replace(options.TRIALS, when=("searching", True))
 SCORE_BOUNDS = replace(options.SCORE_BOUNDS, when=("several envs", True))
+PRUNE = replace(options.PRUNE, when=("searching", True))
+MINUTES = replace(options.MINUTES, when=("searching", True))
 ENV_ARGUMENTS = Word(
     "env args", "", "More arguments for the environment, such as max_episode_steps=200."
 )
@@ -54,7 +56,7 @@ EVALUATION = (options.EVALUATE_EVERY.name, EVALUATE_EPISODES.name)
 SEEDING = ("seeds", "max_seeds", "seed")
 SCORING = ("score", "score_bounds", "solved_window")
 PASSED_ON = ("episodes", "steps", *SEEDING, *SCORING, "name", *EVALUATION)
-OF_THE_RUN = (*PASSED_ON, "search", "trials", "env args", "wrappers")
+OF_THE_RUN = (*PASSED_ON, "search", "trials", "prune", "minutes", "env args", "wrappers")
 
 
 @dataclass
@@ -107,7 +109,9 @@ class FormState:
         last = (
             options.FIRST_SEED,
             SEARCH,
-            TRIALS,
+            TRIALS.at("") if "minutes" in self.edited else TRIALS,
+            PRUNE,
+            MINUTES,
             options.EVALUATE_EVERY,
             EVALUATE_EPISODES,
             score,
@@ -155,13 +159,13 @@ class FormState:
         given = {name: text for name, text in self.edited.items() if name in applicable}
         grid = {name: text for name, text in given.items() if name not in OF_THE_RUN}
         sampler = SEARCH.one(self.text(SEARCH))
-        trials: Any = self.text(TRIALS)
+        how: dict[str, Any] = {k: given[k] for k in ("trials", "prune", "minutes") if k in given}
         return Experiment.of(
             self.algorithm,
             grid | _env_arguments(given.get("env args", "")),
             env=self.env,
             wrappers=given.get("wrappers"),
-            search=None if sampler == "off" else Search(trials=trials, sampler=sampler),
+            search=None if sampler == "off" else Search(sampler=sampler, **how),
             **{name: given.get(name) for name in PASSED_ON},
         )
 
@@ -253,7 +257,8 @@ class FormState:
         values["seeds"] = [experiment.seeds_asked]
         values["score_bounds"] = [options.bounds_text(experiment.score_bounds)]
         if search := experiment.search:
-            values |= {"search": [search.sampler], "trials": [search.trials]}
+            how = {"minutes": search.minutes, "trials": search.trials or "", "prune": search.prune}
+            values |= {name: [value] for name, value in ({"search": search.sampler} | how).items()}
         fields, arguments = state.fields(), []
         for name, found in values.items():
             text = ",".join(map(show, found))

@@ -65,6 +65,8 @@ class StoredConfiguration:
     budget: Budget | None = None
     timeline: Annotated[list[Change], MaxLen(limits.CHANGES)] = field(default_factory=list)
     binned_after: Annotated[int, Interval(ge=1, le=2**53)] | None = None
+    round: Whole | None = None
+    stops: list[Whole] = field(default_factory=list)
     threshold: float | None = None
     scene: dict[str, Any] = field(default_factory=dict)
     true_values: list[float | None] = field(default_factory=list)
@@ -217,7 +219,13 @@ def decode_configuration(data: Any) -> Configuration:
     stored = validate(StoredConfiguration, data)
     check_nesting([stored.settings, stored.scene, *(c.settings for c in stored.timeline)])
     trials = len(stored.seeds)
-    by_trial = (stored.statuses, stored.episodes, stored.steps, stored.seconds)
+    by_trial = (
+        stored.statuses,
+        stored.episodes,
+        stored.steps,
+        stored.seconds,
+        stored.stops or None,
+    )
     if not trials or any(values is not None and len(values) != trials for values in by_trial):
         raise Unreadable("seeds: each seed needs its status, episodes, steps and seconds")
     if max([0, *stored.clocks, *stored.errors]) >= trials:

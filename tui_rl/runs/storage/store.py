@@ -204,6 +204,15 @@ def load(path: Path) -> Record:
     return Follower(path).record
 
 
+def load_confirmation(record: Record) -> Record | None:
+    """The run that confirmed a search, if it is still beside it."""
+    confirmation = record.details.confirmation
+    if record.path and confirmation and confirmation.run and confirmation.run.isalnum():
+        with suppress(Unreadable):
+            return load(record.path.with_name(f"{confirmation.run}.json"))
+    return None
+
+
 class Follower:
     """Reads a run, and keeps up with it while another process trains it."""
 

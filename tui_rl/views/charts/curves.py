@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tui_rl.runs.lengths import can_tell, common_axis, count_ended, counted_trials
-from tui_rl.runs.model import DIVERGED, FAILED, UNDER_WAY, WINDOW
+from tui_rl.runs.model import DIVERGED, FAILED, PRUNED, UNDER_WAY, WINDOW
 from tui_rl.runs.series import Axis, Table
 from tui_rl.views.charts.axes import framed
 from tui_rl.views.charts.branches import branch_points, from_branch
@@ -58,6 +58,8 @@ def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool)
     line.changes = changes_of(placed, trials, end)
     if trouble := _trouble(one, curve, view):
         line.remark, line.trouble_at = f"✕ {trouble}", end
+    elif count_ended(one.config, PRUNED, view.upto):
+        line.remark = "(pruned)"
     elif 0 < len(trials) < seeds:
         line.remark = f"({len(trials)}/{seeds} seeds)"
     if one.faint or (view.spread == "none" and len(x)):

@@ -111,6 +111,8 @@ def _lengths(rows: Sequence[Row], importance: int) -> Column[Row]:
 def _scores(view: View, look: Look, moving: bool) -> Column[Row]:
     def cell(row: Row) -> Text:
         summary = row.summary
+        if summary.trouble == "pruned":
+            return Text("pruned", look.style(MUTED))
         if summary.trouble == "stuck" and not row.config.episodes.any():
             return Text("no episode", look.style(MUTED))
         if summary.trouble and not (
@@ -123,6 +125,14 @@ def _scores(view: View, look: Look, moving: bool) -> Column[Row]:
 
     title = score_title(view.score).removesuffix(" error")
     return Column(title, cell, lambda row: row.rank, 6 if moving else 9)
+
+
+def _confirmed(row: Row) -> str:
+    if not (finalist := row.record.finalist(row.config)):
+        return ""
+    return number(finalist.score) + f" ±{number(finalist.margin, 2)}" * (
+        finalist.margin is not None
+    )
 
 
 def columns(
@@ -180,6 +190,11 @@ def columns(
             _measure(f"last {metric_title(series).lower()}", _latest(series), sign, 3 + now),
         ),
         (True, _scores(view, look, moving)),
+        (
+            not moving
+            and any(_confirmed(r) and view.score == r.record.details.scores[0] for r in rows),
+            Column("fresh seeds", _confirmed, lambda row: (not _confirmed(row), row.rank), 9),
+        ),
         (
             troubles["stuck"] and any(stats.PER_STEP.series in r.config.metrics for r in rows),
             _measure("per step", per_step, -1, 7),

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from tui_rl.runs.lengths import can_tell, reach
-from tui_rl.runs.model import Decision
+from tui_rl.runs.model import Decision, Record
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.views.shown import Row
 from tui_rl.views.text import plain, plural
@@ -33,6 +33,8 @@ def _comparison(rows: Sequence[Row]) -> str:
         return _common_length(compared).strip()
     if any(row.provisional for row in compared):
         return _common_length(compared) + "No verdict until every seed has trained."
+    if rows[0].record.finalist(rows[0].config):  # the fresh seeds have the last word
+        return _common_length(compared).strip()
     if any(row.tied is None for row in compared):
         return _common_length(compared) + "One seed cannot tell these apart: raise Seeds."
     tied, length = sum(bool(row.tied) for row in compared), compared[0].summary.length
@@ -83,6 +85,16 @@ def seed_rule(rows: Sequence[Row]) -> list[str]:
     return ["No verdict: with seeds on auto, there is one only for that whole run and its score."]
 
 
+def _confirmation(record: Record) -> str:
+    confirmation = record.details.confirmation
+    if confirmation and confirmation.run:
+        seeds = plural(confirmation.seeds, "fresh seed")
+        return f"The best were confirmed on {seeds}, in run {plain(confirmation.run)}."
+    if confirmation and confirmation.seeds < 2:
+        return "No time was left to confirm the best on fresh seeds: `tui-rl confirm` does that."
+    return ""
+
+
 def verdicts(rows: Sequence[Row]) -> list[str]:
     """A line for each task that has something to say."""
     tasks = [(task, list(own)) for task, own in groupby(rows, lambda row: row.task)]
@@ -92,4 +104,4 @@ def verdicts(rows: Sequence[Row]) -> list[str]:
     for task, own in tasks:
         if words := " ".join(filter(None, (_comparison(own) * tested, _left_out(own)))):
             lines.append(f"{plain(task)}: {words}" if len(tasks) > 1 else words)
-    return lines
+    return [*lines, *filter(None, map(_confirmation, dict.fromkeys(row.record for row in rows)))]
