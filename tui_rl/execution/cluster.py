@@ -24,7 +24,7 @@ import cloudpickle
 from tui_rl.errors import InputError, TrialError, quoted
 from tui_rl.execution.legs import Leg, Request, mismatch, train_legs
 from tui_rl.execution.session import JOBS
-from tui_rl.execution.workers import Worker
+from tui_rl.execution.workers import MakeWorkers, Worker
 from tui_rl.runs.model import STARTED, Update
 from tui_rl.runs.storage.checkpoints import Checkpoint
 from tui_rl.training.job import Job
@@ -252,7 +252,7 @@ class ClusterWorker:
         self._cluster.close()
 
 
-def cluster_workers(address: str, jobs: Any = None) -> Callable[[], list[Worker]]:
+def cluster_workers(address: str, jobs: Any = None) -> MakeWorkers:
     """Checks the cluster now, before anything is saved. Each run then has its own connection."""
     limit = None if jobs is None else JOBS.one(jobs)
     if not address.strip():
@@ -267,7 +267,7 @@ def cluster_workers(address: str, jobs: Any = None) -> Callable[[], list[Worker]
             "The cluster at %s has no workers yet. Training starts when one joins.", address
         )
 
-    def connect() -> list[Worker]:
+    def connect(_: object) -> list[Worker]:
         cluster = Cluster(address)
         slots = limit or cluster.capacity + SPARE_SLOTS
         return [ClusterWorker(cluster) for _ in range(slots)]

@@ -1,14 +1,14 @@
 """The ways to start training: afresh, from where a run stopped, or in a lasting process."""
 
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tui_rl.errors import InputError
 from tui_rl.execution.session import Session, local_workers
-from tui_rl.execution.workers import Worker, python_command
+from tui_rl.execution.workers import MakeWorkers, python_command
 from tui_rl.experiment import Budget, Experiment
 from tui_rl.planning.plan import new_record, plan
 from tui_rl.planning.repeats import reopen
@@ -21,7 +21,7 @@ from tui_rl.runs.storage.store import Store
 from tui_rl.training.job import Trials, make_job, sources_of
 
 
-def workers_for(jobs: Any = None, cluster: str | None = None) -> Callable[[], list[Worker]]:
+def workers_for(jobs: Any = None, cluster: str | None = None) -> MakeWorkers:
     if cluster is None:
         return local_workers(jobs)
     from tui_rl.execution.cluster import cluster_workers
@@ -32,7 +32,7 @@ def workers_for(jobs: Any = None, cluster: str | None = None) -> Callable[[], li
 def start(
     what: Experiment | Record,
     folder: Store,
-    workers: Callable[[], list[Worker]],
+    workers: MakeWorkers,
     after: Sequence[Session] = (),
     group: str | None = None,
 ) -> Session:
@@ -49,7 +49,7 @@ def start(
 
 def resume(
     path: Path,
-    workers: Callable[[], list[Worker]],
+    workers: MakeWorkers,
     episodes: Any = None,
     steps: Any = None,
     trust: bool = False,

@@ -9,7 +9,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -18,9 +18,10 @@ from typing import Any
 
 from tui_rl import limits
 from tui_rl.errors import InputError, as_text
+from tui_rl.execution import gpus
 from tui_rl.execution.recorder import Recorder
-from tui_rl.execution.workers import LocalWorker, Terminated, Worker
-from tui_rl.experiment import Change
+from tui_rl.execution.workers import LocalWorker, MakeWorkers, Terminated, Worker
+from tui_rl.experiment import Change, Experiment
 from tui_rl.jit.dependencies import forget_fingerprints
 from tui_rl.planning import confirming, forks
 from tui_rl.planning.pacing import Clock, OutOfTime
@@ -57,9 +58,14 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def local_workers(jobs: object = None) -> Callable[[], list[Worker]]:
-    count = usable_cores() if jobs is None else JOBS.one(jobs)
-    return lambda: [LocalWorker() for _ in range(count)]
+def local_workers(jobs: object = None) -> MakeWorkers:
+    asked = None if jobs is None else JOBS.one(jobs)
+
+    def make(experiment: Experiment) -> list[Worker]:
+        count = asked or min(usable_cores(), gpus.most_trials(experiment))
+        return [LocalWorker(number) for number in range(count)]
+
+    return make
 
 
 class Stopwatch:
@@ -96,7 +102,7 @@ class Session:
     def __init__(
         self,
         record: Record,
-        workers: Callable[[], list[Worker]],
+        workers: MakeWorkers,
         after: Sequence["Session"] = (),
         journal: JournalWriter | None = None,
         seconds: float = math.inf,  # of training, after which it stops
@@ -218,7 +224,7 @@ class Session:
                 self.recorder.save()
             self._after = []
             if not self._should_stop():
-                self._workers = self._make_workers()
+                self._workers = self._make_workers(self.record.experiment)
                 with self._sources.in_use():
                     for stage in self._stages():
                         self._train(*stage)

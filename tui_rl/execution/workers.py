@@ -5,11 +5,15 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
 from tui_rl.errors import TrialError
+from tui_rl.execution import gpus
+from tui_rl.experiment import Experiment
 from tui_rl.runs.model import Update
 from tui_rl.runs.storage.checkpoints import Checkpoint
 from tui_rl.training.job import Job
@@ -36,6 +40,9 @@ class Worker(Protocol):
     def close(self) -> None: ...
 
 
+MakeWorkers = Callable[[Experiment], list[Worker]]
+
+
 class LocalWorker:
     """Compiled jobs run on this thread. The others hold the GIL, may print and may crash, so they
     go to a child process, which is kept for the next one."""
@@ -43,7 +50,8 @@ class LocalWorker:
     slice_seconds = 0.05
     is_waiting = False  # for a machine to train on
 
-    def __init__(self) -> None:
+    def __init__(self, number: int = 0) -> None:
+        self._number = number
         self._child: ChildProcess | None = None
         self._trainer: Any = None
         self._spares: dict[object, Any] = {}  # finished trainers, by the kind of job
@@ -64,7 +72,9 @@ class LocalWorker:
             return
         if self._child is None or not self._child.is_alive():
             self._child = ChildProcess()
-        self._child.call("begin", job)
+        self._child.call(
+            "begin", replace(job, settings=gpus.on_own_gpu(job.settings, self._number))
+        )
         self._trainer = self._child
 
     @property
