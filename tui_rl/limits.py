@@ -13,6 +13,7 @@ AUTO_SEEDS, AUTO_CONFIGURATIONS = 200, 10  # with --seeds auto, on each env
 
 EPISODE_STEPS = 50_000_000
 ENDLESS_EPISODE_STEPS = 100_000  # the time limit given to an env that has none
+REPLAYED_STEPS = 500  # how much of an episode a replay keeps
 FINITE_STATES = 1_000_000
 FINITE_ACTIONS = 4096
 LAYERS = 8

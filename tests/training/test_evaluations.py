@@ -94,7 +94,8 @@ class Restless(gymnasium.Env):
 
     def step(self, action):
         reward = self.episodes + self.offset + action * np.random.random()
-        return np.float32([random.random()]), reward, random.random() < 0.2, False, {}
+        info = {"is_success": self.episodes == 2}
+        return np.float32([random.random()]), reward, random.random() < 0.2, False, info
 
 
 def normalised():
@@ -214,6 +215,14 @@ def test_it_ranks_a_search_and_is_exported(tmp_path):
     assert outcome(again.record) == outcome(run.record)
     assert "--evaluate-every=500" in reproducing(run.record)
     assert run.figure(metric="eval_reward").axes[0].get_ylabel() == "Evaluation reward"
+
+
+def test_what_the_env_reports_in_info_is_evaluated_and_can_rank():
+    options = {"evaluate_every": 50, "evaluate_episodes": 4, "score": "eval_is_success", "jobs": 1}
+    run = tui_rl.run("a2c", env=Restless, steps=100, **options)
+    longer = tui_rl.resume(run, steps=150, jobs=1)
+    assert longer.configs[0].series("eval_is_success").tolist() == [0.25] * 3
+    assert longer.summary()[0]["score"] == 0.25
 
 
 def test_with_a_budget_of_episodes_every_seed_is_scored_to_its_end():

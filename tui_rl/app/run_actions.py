@@ -16,6 +16,7 @@ from tui_rl.app.tasks import in_thread, tell, waiting
 from tui_rl.app.train.form_state import FormState
 from tui_rl.app.widgets.dialogs import Notice, Prompt, Question
 from tui_rl.errors import InputError
+from tui_rl.exchange.export import OF_A_POLICY, export
 from tui_rl.planning.plan import plan
 from tui_rl.runs.model import Record
 from tui_rl.views.command import reproducing
@@ -23,7 +24,7 @@ from tui_rl.views.tables.evaluation import evaluation_table
 
 FRESH_EPISODES = 50
 EXPORTS = (
-    "To .png .svg .pdf .csv, .tex or .md (results), .toml (study), .pt (policy), .json "
+    "To .png .svg .pdf .csv, .tex or .md (results), .toml (study), .pt (policy), .gif, .json "
     "or a folder (TensorBoard):"
 )
 
@@ -131,15 +132,13 @@ class RunActions:
             question = Question("Export", f"{path} exists.", {"y": "Replace it", "n": "No"})
             if await self._ask(question) != "y":
                 return
-        if path.suffix.lower() == ".pt" and not await self.may_train(record):
+        if path.suffix.lower() in OF_A_POLICY and not await self.may_train(record):
             return  # of the exports, only a policy runs the run's code
         options: dict[str, Any] = {"view": request.view, "trust": True}
         if request.config in record.configs:
             options["config"] = record.configs.index(request.config)
 
         def write() -> Path:
-            from tui_rl.exchange.export import export
-
             return export(request.records, path, **options)
 
         with waiting(self._app, "exporting…"):

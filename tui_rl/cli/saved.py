@@ -263,8 +263,8 @@ def export(
         list[Path],
         typer.Option(
             metavar="FILE",
-            help=".csv .series.csv .png .svg .pdf .tex .md .toml .pt .json .zip, or a TensorBoard "
-            "folder. Repeat it for several.",
+            help=".csv .series.csv .png .svg .pdf .tex .md .toml .pt .gif .json .zip, or a "
+            "TensorBoard folder. Repeat it for several.",
         ),
     ],
     chart: o.Chart = None,
@@ -294,13 +294,15 @@ def export(
       tui-rl export last --to figure.pdf --against lr
       tui-rl export last --to figure.pdf --to table.tex
       tui-rl export last --to policy.pt --best
+      tui-rl export last --to episode.gif
     """
     from tui_rl.api import load
     from tui_rl.cli import output
+    from tui_rl.exchange.export import OF_A_POLICY
     from tui_rl.exchange.export import export as export_runs
 
     records = [load(run, dir=dir).record for run in runs]
-    if any(path.suffix.lower() == ".pt" for path in to):
+    if any(path.suffix.lower() in OF_A_POLICY for path in to):
         from tui_rl.cli.driver import ask_trust
 
         trust = ask_trust(records[0], trust)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 FIGURES = (".png", ".svg", ".pdf")
 TABLES = (".tex", ".md")
-FOR_ONE_RUN = (".toml", ".pt", ".json", ".zip")
+FOR_ONE_RUN = (".toml", ".pt", ".gif", ".json", ".zip")
+OF_A_POLICY = (".pt", ".gif")  # these run the code that the run names
 TENSORBOARD = ("", ".tensorboard", ".tb", ".tfevents")  # these name a folder
 
 
@@ -26,8 +27,8 @@ def export(records: Sequence[Record], path: Path, **options: Any) -> Path:
     if suffix not in (".csv", *FIGURES, *TABLES, *FOR_ONE_RUN, *TENSORBOARD):
         raise InputError(
             f"Cannot export to {quoted(path.name)}. Use .csv, .series.csv, .png, .svg, .pdf, "
-            ".tex or .md (the results), .toml (a study), .pt (a policy), .json (a copy), "
-            ".zip (its code), or a folder for TensorBoard."
+            ".tex or .md (the results), .toml (a study), .pt (a policy), .gif (an episode), "
+            ".json (a copy), .zip (its code), or a folder for TensorBoard."
         )
     if suffix in FOR_ONE_RUN and len(records) > 1:
         raise InputError(f"A {suffix} file holds one run, not {len(records)}.")
@@ -85,6 +86,10 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
         )
         experiment = record.as_grids(kept) if outdated else record.experiment
         file.write(dumps(experiment, path.parent).encode())
+    elif suffix == ".gif":
+        from tui_rl.exchange import gif
+
+        gif.write(record, file, **policy)
     else:
         from tui_rl.exchange.policy import write
 

@@ -1,4 +1,7 @@
-"""The process that trains what is not compiled. It serves its parent over one socket."""
+"""The process that trains what is not compiled, or draws an env.
+
+It serves its parent over one socket.
+"""
 
 import os
 import pickle
@@ -8,13 +11,13 @@ import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
 from tui_rl.training.failures import describe_failure
-from tui_rl.training.trainer import Trainer
 
 
 def serve(connection: Connection) -> None:
-    trainer: Trainer | None = None
+    trainer: Any = None  # or a camera
     with suppress(EOFError, OSError):
         while request := connection.recv_bytes():
             result = failure = None
@@ -24,7 +27,7 @@ def serve(connection: Connection) -> None:
                     if finished := trainer:
                         trainer = None
                         finished.close()
-                    trainer = Trainer(*args)
+                    trainer = args[0](*args[1:])
                 else:
                     result = getattr(trainer, method)(*args)
             except Exception as error:

@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -73,7 +73,7 @@ class LocalWorker:
         if self._child is None or not self._child.is_alive():
             self._child = ChildProcess()
         self._child.call(
-            "begin", replace(job, settings=gpus.on_own_gpu(job.settings, self._number))
+            "begin", Trainer, replace(job, settings=gpus.on_own_gpu(job.settings, self._number))
         )
         self._trainer = self._child
 
@@ -103,13 +103,13 @@ def python_command(module: str) -> tuple[list[str], dict[str, str]]:
 
 
 class ChildProcess:
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str] = {}) -> None:
         ours, theirs = socket.socketpair()
         command, environment = python_command("tui_rl.execution.child")
         with theirs, open(os.environ.get("TUI_RL_WORKER_LOG") or os.devnull, "ab") as log:
             self._process = subprocess.Popen(
                 [*command, str(theirs.fileno())],
-                env=environment | ONE_THREAD | {"PYTHONUNBUFFERED": "1"},
+                env=environment | ONE_THREAD | {"PYTHONUNBUFFERED": "1", **variables},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

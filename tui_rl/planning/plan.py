@@ -34,7 +34,7 @@ from tui_rl.runs.decisions import NOTHING_TO_COMPARE, why_not_auto
 from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.model import Configuration, Details, Header, Record
 from tui_rl.runs.rungs import RUNGS, rung_at
-from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, FINAL_EVALUATION, Score, of_series
+from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, Score, of_series
 from tui_rl.runs.series import AXES, EPISODE_TABLE
 from tui_rl.settings import Choice, Code, Device, Number, Span, show
 from tui_rl.training import layout
@@ -162,13 +162,19 @@ def _scores(experiment: Experiment, options: list[Options]) -> list[Score]:
         raise InputError(
             "These algorithms have no score in common, so they cannot share a run.", "algorithm"
         )
-    name = FINAL_EVALUATION.name if experiment.score == "eval_reward" else experiment.score
-    if experiment.evaluate_every:
-        shared |= {score.name: score for score in EVALUATION_SCORES}
-    elif name not in shared and name in [score.name for score in EVALUATION_SCORES]:
-        raise InputError(f"{name} needs evaluations: give --evaluate-every STEPS too.", "score")
-    if name and name not in shared and _may_be_recorded(own := of_series(name), shared, options):
-        shared[name := own.name] = own
+    name = experiment.score
+    shared |= {score.name: score for score in EVALUATION_SCORES if experiment.evaluate_every}
+    if name and name not in shared:
+        own = of_series(name)
+        is_recorded = _may_be_recorded(own, shared, options)
+        if own.series.startswith("eval_") and not is_recorded:
+            if not experiment.evaluate_every:
+                raise InputError(f"{name} needs evaluations: give --evaluate-every too.", "score")
+            played = of_series(f"final_{own.series.removeprefix('eval_')}")
+            is_agents = any(played.series in catalogue.find(o.algorithm).reports for o in options)
+            is_recorded = not is_agents and _may_be_recorded(played, shared, options)
+        if is_recorded:
+            shared[name := own.name] = own
     ranking = Choice("score", None, "", options=tuple(shared)).one(name or next(iter(shared)))
     return sorted(shared.values(), key=lambda score: score.name != ranking)
 

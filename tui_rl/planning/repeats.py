@@ -138,10 +138,12 @@ def _lay_out(config: Configuration, trials: int) -> None:
         bool(config.binned_after),
         EVALUATION_TABLE in config.tables,
     )
+    if lookup.recipe(config.env, lookup.arguments_in(config.settings)).uses_gymnasium:
+        for key in {EPISODE_TABLE, EVALUATION_TABLE} & config.tables.keys():
+            ours = tables[key].columns
+            from_info = [name for name in config.tables[key].names if name not in ours]
+            tables[key] = Table(tables[key].axis, ours + from_info, len(config.seeds))
     old, new = config.tables.get(EPISODE_TABLE), tables[EPISODE_TABLE]
-    if old and lookup.recipe(config.env, lookup.arguments_in(config.settings)).uses_gymnasium:
-        from_info = [name for name in old.names if name not in new.columns]
-        new = tables[EPISODE_TABLE] = Table(new.axis, new.columns + from_info, len(config.seeds))
     if old is None or set(old.names) != set(new.names):
         raise InputError(f"{config.algorithm} no longer reports the metrics that this run has.")
     if old.columns != new.columns:

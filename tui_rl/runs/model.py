@@ -129,6 +129,27 @@ class Sample:
     values: list[float | None] = field(default_factory=list)  # each state's estimate afterwards
     actions: list[Whole] = field(default_factory=list)  # and its greedy action
     pictures: list[str] = field(default_factory=list)  # an env's own, which frames then point to
+    # For a Gymnasium env to play the episode again and draw it: its seed, and the actions taken,
+    # as little-endian float32 through zlib and base64.
+    seed: Whole | None = None
+    moves: str | None = None
+
+
+@dataclass
+class Film:
+    """A sample as its env draws it. It is made when it is watched, and never saved."""
+
+    frames: list[Any] = field(default_factory=list)  # text, or bytes by row, column and colour
+    steps: list[int] = field(default_factory=list)  # of those
+    rate: float = 1.0  # steps a second
+    is_whole: bool = False
+    remark: str = ""
+
+    def extend(self, more: "Film") -> None:
+        self.rate, self.remark = more.rate, more.remark
+        self.frames += more.frames  # first, as another thread finds a frame by its step
+        self.steps += more.steps
+        self.is_whole = more.is_whole
 
 
 @dataclass(kw_only=True)

@@ -19,10 +19,12 @@ FINAL_REWARD = Score("final_reward", "reward", "final")
 MEAN_REWARD = Score("mean_reward", "reward", "mean")
 MEAN_RMS = Score("mean_rms", "rms_error", "mean", lower_is_better=True)
 POOLED_RMS = Score("pooled_rms", "rms_error", "rms", lower_is_better=True)
-FINAL_EVALUATION = Score("final_eval_reward", "eval_reward", "final")
 
 REWARD_SCORES = (FINAL_REWARD, MEAN_REWARD)
-EVALUATION_SCORES = (FINAL_EVALUATION, Score("mean_eval_reward", "eval_reward", "mean"))
+EVALUATION_SCORES = (
+    Score("final_eval_reward", "eval_reward", "final"),
+    Score("mean_eval_reward", "eval_reward", "mean"),
+)
 ERROR_SCORES = (MEAN_RMS, POOLED_RMS)
 
 

@@ -12,7 +12,7 @@ from tui_rl.runs import early, estimates, reductions
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.lengths import Length, can_tell, common_axis, count_ended, counted_trials, reach
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, PRUNED, Configuration, Decision, Record
-from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, REWARD_SCORES, Score, of_series
+from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score, of_series
 from tui_rl.runs.series import Axis
 from tui_rl.settings import Choice, show
 
@@ -321,11 +321,7 @@ def scores_of(records: Sequence[Record]) -> list[Score]:
 def score_named(records: Sequence[Record], name: str) -> Score:
     """A declared score, or one of any series that was recorded."""
     recorded = {metric for r in records for config in r.configs for metric in config.metrics}
-    ours = [
-        s
-        for s in (*REWARD_SCORES, *ERROR_SCORES, *EVALUATION_SCORES, PER_STEP)
-        if s.series in recorded
-    ]
+    ours = [s for s in (*REWARD_SCORES, *ERROR_SCORES, PER_STEP) if s.series in recorded]
     known = {s.name: s for s in (*ours, *(s for r in records for s in r.details.scores))}
     if name not in known and (own := of_series(name)).series in recorded:
         return known.get(own.name, own)

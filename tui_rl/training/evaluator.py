@@ -42,7 +42,10 @@ class Evaluator:
         self._learner, job = learner, learner.job
         assert job.evaluate_every
         self._every, self._episodes = job.evaluate_every, job.evaluate_episodes
-        self.rows = Rows([ALL_DIGITS] * (2 + len(job.task.reports)))
+        self.rows = Rows([ALL_DIGITS] * (2 + len(job.task.reports) + learner.info_room))
+        self.info_keys: list[
+            str
+        ] = []  # of the rows' last columns, as the env's info has given them
         self._generators: GeneratorsApart | None = None
         if not learner.compiled_only:
             self._generators = GeneratorsApart(module_generators(learner.agent, learner.env))
@@ -140,8 +143,13 @@ class Evaluator:
     @quietly
     def _record(self, episodes: Floats) -> None:
         first_of_env = FIRST_REPORT + len(self._twin.job.agent.reports)
-        columns = [REWARD, LENGTH, *range(first_of_env, episodes.shape[1] - self._twin.info_room)]
+        columns = [REWARD, LENGTH, *range(first_of_env, episodes.shape[1])]
         means = mean_of_known(episodes[:, columns].T)
+        if room := self._twin.info_room:  # each new env finds its keys in an order of its own
+            found = dict(zip(self._twin.env.info.columns, means[-room:].tolist(), strict=False))
+            self.info_keys = [*dict.fromkeys([*self.info_keys, *found])][:room]
+            known = [found.get(key, math.nan) for key in self.info_keys]
+            means[-room:] = known + [math.nan] * (room - len(known))
         if self._twin.step.diverged:
             means[:] = math.nan
         progress, reward = self.progress, float(means[0])

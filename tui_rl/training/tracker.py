@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tui_rl import limits
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.errors import TrialError
@@ -11,7 +12,7 @@ from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.maths.vectors import total
 from tui_rl.runs.model import WINDOW
 
-FRAMES = 500  # how much of an episode a replay keeps
+FRAMES = limits.REPLAYED_STEPS
 BUFFERED_ROWS = 4096
 ALL_DIGITS = 9  # significant ones. Reports may ask for fewer, to keep files small
 POWERS_OF_TEN = 10.0 ** np.arange(23)  # all exact

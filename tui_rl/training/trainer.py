@@ -304,6 +304,9 @@ class Trainer:
         if table == EPISODE_TABLE and self.trial.info_room:
             names = info_columns(job.agent, job.task, self.trial.env.info.columns)
             places |= {name: place for place, name in enumerate(names, len(recorded))}
+        if table == EVALUATION_TABLE and self._evaluator and self._evaluator.info_keys:
+            names = info_columns(job.agent, job.task, self._evaluator.info_keys)
+            places |= {f"eval_{name}": place for place, name in enumerate(names, len(recorded))}
         return places
 
     def _as_table(self, found: list[Floats], columns: dict[str, int]) -> Floats:

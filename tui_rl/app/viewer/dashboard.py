@@ -13,7 +13,7 @@ from textual.message import Message
 from textual.timer import Timer
 
 from tui_rl.app.keys import CHART_KEYS, REPLAY_KEYS, RUN_KEYS
-from tui_rl.app.messages import Evaluated, RunAction, RunActionName, TogglePause
+from tui_rl.app.messages import Evaluated, RunAction, RunActionName, TogglePause, Trust
 from tui_rl.app.run_source import RunSource
 from tui_rl.app.tasks import Refresher, task
 from tui_rl.app.viewer import view_changes
@@ -183,7 +183,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.update()
 
     def on_evaluated(self, message: Evaluated) -> None:
-        self.agent.show(message.config, message.episode, "greedy episode")
+        record = next((r for r in self.records if message.config in r.configs), None)
+        self.agent.trusted |= {record} if record else set()  # it has just been played
+        self.agent.show(message.config, message.episode, "greedy episode", record)
         self.agent.play()
 
     # Drawing
@@ -278,7 +280,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         if self._row.display and self.side.display:
             self.side.show(contents.side, brief=self.size.width < 80)
         sample = sample_to_show(selected.config, self.view.upto) if selected else None
-        self.agent.show(selected.config if selected else None, sample)
+        self.agent.trusted |= {source.record for source in self.sources if source.session}
+        self.agent.is_watched, self.agent.is_live = self.enlarged == "agent", self.is_live
+        self.agent.show(selected and selected.config, sample, record=selected and selected.record)
         self.post_message(self.Redrawn())
 
     def _arrange(self, rows: int, charts: int) -> None:
@@ -454,6 +458,15 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.action_enlarge("agent")
         if self.enlarged and not self.is_live:
             self.agent.play()
+        if self.enlarged and (record := self.agent.awaits_trust):
+            self._ask_to_draw(record)
+
+    @task()
+    async def _ask_to_draw(self, record: Record) -> None:
+        self.post_message(asking := Trust(record))
+        if await asking.outcome:
+            self.agent.trusted.add(record)
+            self.agent.ask_for_film()
 
     def action_request(self, action: RunActionName) -> None:
         if selected := self.selected:

@@ -145,7 +145,7 @@ def _describe(env: gymnasium.Env[Any, Any]) -> Task:
         _time_limit(env),
         _transitions(inner) if is_unchanged(env) else None,
         None if threshold is None else float(threshold),
-        scene or {"kind": "numbers"},
+        scene or {"kind": "numbers"} | _renders(inner),
         pose,
         family=family.name if (family := families.of_env(env)) else "",
         stacked=_stacked(env),
@@ -157,6 +157,12 @@ def _time_limit(env: Any) -> int:
     kind = gymnasium.wrappers.TimeLimit
     found = (w._max_episode_steps for w in wrappers_of(env) if isinstance(w, kind))
     return next(found, limits.ENDLESS_EPISODE_STEPS)
+
+
+def _renders(env: Any) -> dict[str, Any]:
+    modes = env.metadata.get("render_modes") or ["ansi"]
+    has_render = type(env).render is not gymnasium.Env.render
+    return {"renders": True} if has_render and {"ansi", "rgb_array"} & {*modes} else {}
 
 
 def _stacked(env: Any) -> int:

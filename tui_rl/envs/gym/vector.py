@@ -63,13 +63,27 @@ class GymnasiumVectorEnv:
         self._actions: list[bytes] = []  # of all copies, at each recent step
         self._starts = [0] * copies  # where among those each copy's game began
         self._next_review = 0.0  # no copy's time is up before there are this many
+        # The seed and first actions of each copy's game that ended last, and whose was reset last.
+        self._games, self._last_reset = [(0, self._actions[:])] * copies, 0
 
     def reset(self, step: Step, i: int) -> None:
         self.info.forget(i)
+        self._last_reset = i
         if not self._is_reset[i]:
+            self._keep_game(i)
             self._seeds[i], self._starts[i] = self.rng.below(2**31), len(self._actions)
             self._latest[i] = self._start(i)
         step.observations[i], self._is_reset[i] = self._latest[i], False
+
+    def _keep_game(self, i: int) -> None:
+        start = self._starts[i]
+        self._games[i] = self._seeds[i], self._actions[start : start + limits.REPLAYED_STEPS]
+
+    def last_game(self) -> tuple[int, Floats]:
+        """The seed and first actions of the one that has just ended, from which to draw it."""
+        seed, rows = self._games[self._last_reset]
+        actions = np.frombuffer(b"".join(rows), np.float32)
+        return seed, actions.reshape(-1, len(self._games), self._action_size)[:, self._last_reset]
 
     def _taken(self, i: int) -> int:
         return len(self._actions) - self._starts[i]
@@ -148,6 +162,7 @@ class GymnasiumVectorEnv:
         finally:
             del counter.reset
         if resets:
+            self._keep_game(i)
             self._seeds[i], self._starts[i] = self._seeds[i] + self._taken(i), len(self._actions)
         return not resets
 
@@ -174,6 +189,7 @@ class GymnasiumVectorEnv:
             "actions": actions,
             **self.info.save_state(),
         }
+        state["last seed"], state["last actions"] = self.last_game()
         for i, env in enumerate([] if self._follows_seed else self.envs):
             state[f"fingerprint {i}"] = self._fingerprint(i)
             for depth, layer in enumerate([env.unwrapped, *wrappers_of(env)]):
@@ -190,6 +206,9 @@ class GymnasiumVectorEnv:
         fits = actions.shape[1:] == (len(self.envs), self._action_size)
         if not (fits and 0 <= min(taken) <= max(taken) <= len(actions)):
             raise snapshot.Misfit("the env's actions do not fit")
+        last = np.asarray(state.get("last actions", ()), np.float32).reshape(-1, self._action_size)
+        rows = [row.tobytes() * len(self._games) for row in last]
+        self._games[self._last_reset] = int(state.get("last seed", 0)), rows
         self._starts[:] = (len(actions) - steps for steps in taken)
         recent = np.stack([np.roll(actions[:, i], n, 0) for i, n in enumerate(self._starts)], 1)
         self._actions, self._next_review = [row.tobytes() for row in recent], 0

@@ -33,6 +33,12 @@ def sample_to_show(config: Configuration, upto: Length | None) -> Sample | None:
     return replace(sample, frames=earlier.frames) if sample.values else earlier
 
 
+def is_drawn_by_env(config: Configuration, sample: Sample) -> bool:
+    """Whether its env could draw it, which the run's file has too little to do."""
+    poses_only = config.scene.get("kind") == "text" and sample.frames and not sample.pictures
+    return bool(sample.moves or poses_only)
+
+
 def draw(
     config: Configuration, sample: Sample, frame: int, width: int, height: int, look: Look
 ) -> Picture:
@@ -40,7 +46,8 @@ def draw(
     picture = Picture(width, height)
     if width >= 8 and height >= 3:
         try:
-            painter = PAINTERS.get(str(config.scene.get("kind")), _numbers)
+            kind = "numbers" if is_drawn_by_env(config, sample) else str(config.scene.get("kind"))
+            painter = PAINTERS.get(kind, _numbers)
             return painter(Moment(config, sample, pose, width, height, look))
         except (TypeError, ValueError, LookupError, ArithmeticError):  # the file can hold anything
             picture.centre(height // 2, "nothing to draw")
