@@ -84,7 +84,7 @@ def test_one_command_writes_the_figure_and_the_tables(tmp_path, capsys):
     assert rows[-1][:2] == ["new", "4"] and rows[-1][2].startswith("0.85 [")
     assert r"old & 250 $\pm$ 205 & $-$250 $\pm$ 205 \\" in latex
     for text in (latex, markdown):
-        assert f"0 to 1 is the given bounds ({POLE} 0 to 500" in text and "4 seeds" in text
+        assert f"0 and 1 are the given bounds ({POLE} 0 to 500" in text and "4 seeds" in text
 
 
 def test_a_table_says_what_is_missing(tmp_path):

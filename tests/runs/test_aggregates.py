@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from support.records import configuration, over_envs, record
 
+import tui_rl
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment, read_bounds
 from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.repeats import confirmation_of
 from tui_rl.runs import bootstrap
 from tui_rl.runs.aggregates import aggregate, aggregate_of, contenders_in
 from tui_rl.runs.scores import FINAL_REWARD, MEAN_RMS
@@ -133,3 +135,11 @@ def test_bounds_are_read_as_typed_and_checked():
             read_bounds(wrong)
     with pytest.raises(InputError, match="Unknown env in the score bounds 'Cartpole'"):
         plan(Experiment.of("ppo", env=POLE, score_bounds="Cartpole=0..500"))
+
+
+def test_confirming_takes_the_best_three_over_all_the_envs():
+    grid = {"algorithm": "td-lambda", "alpha": "0,0.01,0.05,0.1", "env.states": "5,9"}
+    run = tui_rl.run(**grid, seeds=3, episodes=5, jobs=1)
+    fresh = confirmation_of(run.record)
+    labels = [str(variant.label) for variant in variants_of(contenders_in([fresh]))]
+    assert labels == ["alpha=0.01", "alpha=0.05", "alpha=0.1"] and len(fresh.configs) == 6

@@ -126,6 +126,7 @@ def print_runs(records: Sequence["Record"], as_json: bool, view: "View | None" =
 def _print_charts_and_table(records: Sequence["Record"], view: "View | None") -> None:
     from tui_rl.views.charts import OVER_ENVS, charts
     from tui_rl.views.charts.curves import chosen_colours
+    from tui_rl.views.charts.plot import Intervals
     from tui_rl.views.overall import spans_envs
     from tui_rl.views.shown import shown_of, standings
     from tui_rl.views.tables import ranking
@@ -142,9 +143,11 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
             emit(Text(plain(text), "italic"))
     found = charts(shown, replace(view, still=True))
     across = min(len(found), max(width // PANEL_WIDTH, 1))
+    heights = (5 + 3 * len(c.rows) if isinstance(c, Intervals) else CHART_HEIGHT for c in found)
+    height = min(max(heights), CHART_HEIGHT)
     for first in range(0, len(found), across):
         panels = [
-            Panel(c, (width + 1) // across - 1, CHART_HEIGHT, look, titled=True)
+            Panel(c, (width + 1) // across - 1, height, look, titled=True)
             for c in found[first : first + across]
         ]
         lines = side_by_side([panel.lines(_console()) for panel in panels])

@@ -99,11 +99,13 @@ def compare(
     """
     from tui_rl import api
     from tui_rl.cli import output
+    from tui_rl.runs.aggregates import contenders_in, spans_envs
     from tui_rl.runs.report import comparison
     from tui_rl.views.options import checked_view
 
     records = [run.record for run in api.compare(runs, dir=dir).runs]
-    view = checked_view(records, chart="aggregate", score=score, score_bounds=score_bounds)
+    chart = "aggregate" if spans_envs(contenders_in(records)) else None
+    view = checked_view(records, chart=chart, score=score, score_bounds=score_bounds)
     if json:
         return output.print_json(comparison(records, view.score, view.score_bounds))
     output.print_runs(records, json, view)

@@ -52,7 +52,7 @@ def _intervals(axes: Any, chart: Intervals) -> None:
     if not chart.rows:
         axes.text(0.5, 0.5, chart.note, transform=axes.transAxes, ha="center", bbox=box)
     if chart.reference is not None:
-        axes.axvline(chart.reference, color="grey", linestyle=":", linewidth=1)
+        axes.axvline(chart.reference, color="grey", linewidth=0.8)
     axes.set(xlim=chart.x_range, ylim=(len(chart.rows) - 0.5, -0.8), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x", alpha=0.2)
@@ -81,7 +81,7 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
                 trace.x, y, np.clip(trace.high, *outside), color=colour, alpha=0.16, linewidth=0
             )
             continue
-        style = {"linewidth": 0.6, "alpha": 0.3} if trace.is_dim else {"linewidth": 1.5}
+        style = {"linewidth": 0.6, "alpha": 0.3} if trace.is_dim else {}
         line_style = "-" if keyed or trace.is_dim else dashes(trace.colour)
         shape = "o" if trace.kind == "points" else "." * (len(y) <= 30) + line_style
         (line,) = axes.plot(trace.x, y, shape, color=colour, markersize=4, **style)

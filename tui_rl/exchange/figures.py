@@ -1,5 +1,6 @@
 """The app's charts, drawn with matplotlib for a report. No display is needed."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,7 +34,13 @@ STYLE: Any = {
 }
 # An overview is as wide as a page's text, so that its type is printed at this size.
 PAGE_WIDTH, ROW_HEIGHT, LINE_HEIGHT = 7.0, 1.9, 0.13  # inches
-PAGE_STYLE: Any = STYLE | {"font.size": 8, "axes.titlesize": 8.5, "axes.titlelocation": "left"}
+PAGE_STYLE: Any = STYLE | {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.titlelocation": "left",
+    "lines.linewidth": 1.1,
+}
+RETURNS = {"reward": "Return in training", "eval_reward": "Return in evaluation"}
 NOTE_SIZE, NOTE_LETTERS = 7, 18.5  # its type's points, and so its letters in an inch
 
 
@@ -67,8 +74,10 @@ def draw(records: Sequence[Record], view: View) -> Figure:
 
 def _about_aggregates(shown: Sequence[Shown], view: View) -> list[str]:
     found = overall.aggregate(shown, view)
-    seeds = overall.seeds_of(found.rows, found.tasks)
-    method = f"Aggregates have 95% stratified bootstrap intervals. Seeds on each env: {seeds}."
+    method = (
+        f"Seeds on each env: {overall.seeds_of(found.rows, found.tasks)}. Aggregates are of the "
+        f"{overall.score_meaning(view.score)}, with 95% stratified bootstrap intervals."
+    )
     return [method, *overall.remarks(found), *seed_rule(standings(shown, view))]
 
 
@@ -86,21 +95,28 @@ def _overview(shown: Sequence[Shown], view: View) -> Figure:
     sums = [chart for kind in OVER_ENVS for chart in charts(shown, replace(whole, chart=kind))]
     colours = overall.coloured(overall.aggregate(shown, view))
     rows = -(-len(curves) // MOST_PANELS)
-    heights = [ROW_HEIGHT * rows, max(ROW_HEIGHT, 0.7 + 0.3 * len(colours))]
+    across = -(-len(curves) // rows)
+    heights = [*[ROW_HEIGHT] * rows, max(ROW_HEIGHT, 0.7 + 0.3 * len(colours))]
     figure = Figure(figsize=(PAGE_WIDTH, sum(heights) + 0.3), dpi=220, layout="constrained")
-    above, below = figure.subfigures(2, height_ratios=heights)
+    grid = figure.add_gridspec(rows + 1, math.lcm(across, len(sums)), height_ratios=heights)
     letters = iter(ascii_lowercase)
 
-    def add(part: Any, chart: Chart, *place: int) -> Any:
+    def add(chart: Chart, row: int, column: int, columns: int) -> Any:
+        width = grid.ncols // columns
+        axes = figure.add_subplot(grid[row, column * width : (column + 1) * width])
         title = f"({next(letters)}) {chart.title.partition(' · ')[0]}"
-        draw_chart(axes := part.add_subplot(*place), replace(chart, title=title), keyed=False)
+        draw_chart(axes, replace(chart, title=title), keyed=False)
+        axes.set_xlabel(chart.x_label[:1].upper() + chart.x_label[1:])
         return axes
 
-    for place, plot in enumerate(curves, 1):
-        axes = add(above, plot, rows, -(-len(curves) // rows), place)
-        axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(5))
-    for place, chart in enumerate(sums, 1):
-        add(below, chart, 1, len(sums), place)
+    for place, plot in enumerate(curves):
+        axes = add(plot, *divmod(place, across), across)
+        axes.set_ylabel(RETURNS.get(view.metric, plot.y_label) * (place % across == 0))
+        axes.set_xlim(right=1.02 * axes.get_xlim()[1])  # the last episode ends just short of it
+        ticks = MaxNLocator(7 - across, steps=[1, 2, 2.5, 5, 10])
+        axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=ticks)
+    for place, chart in enumerate(sums):
+        add(chart, rows, place, len(sums)).xaxis.set_major_formatter(lambda x, _: f"{x:g}")
 
     keys = {
         overall.name_of(row): Line2D([], [], color=f"C{colour}", linestyle=dashes(colour))
@@ -108,18 +124,20 @@ def _overview(shown: Sequence[Shown], view: View) -> Figure:
     }
     if any(plot.threshold is not None for plot in curves):
         keys["solved threshold"] = Line2D([], [], color="grey", linestyle=":", linewidth=1)
-    across = max(min(len(keys), 110 // (max(map(len, keys)) + 8)), 1)
-    figure.legend(keys.values(), keys, loc="outside upper center", ncols=across)
-    _add_note(figure, [*_about_curves(curves), *_about_aggregates(shown, view)])
+    in_a_line = max(min(len(keys), 110 // (max(map(len, keys)) + 8)), 1)
+    figure.legend(keys.values(), keys, loc="outside upper center", ncols=in_a_line)
+    table = shown[0].config.table_of(view.metric)
+    unit = "episode" if table and table.axis == "episode" else "point"
+    _add_note(figure, [*_about_curves(curves, unit), *_about_aggregates(shown, view)])
     return figure
 
 
-def _about_curves(curves: Sequence[Plot]) -> list[str]:
+def _about_curves(curves: Sequence[Plot], unit: str) -> list[str]:
     smoothing = max(plot.title.partition(" · moving average ")[2] for plot in curves)
     banded = any(trace.kind == "band" for plot in curves for trace in plot.traces)
     broken = any(trace.trouble_at is not None for plot in curves for trace in plot.traces)
     return [
-        f"Curves are means over seeds{f' of a moving average of {smoothing}' * bool(smoothing)}"
+        f"Curves are means over seeds{f' of a {smoothing}-{unit} moving average' * bool(smoothing)}"
         f"{', with 95% t intervals' * banded}.",
         *["× marks where a seed diverged, failed or got stuck."] * broken,
     ]

@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tui_rl.runs.aggregates import LEVELS, Aggregate, Overall
+from tui_rl.runs.aggregates import Aggregate, Overall
 from tui_rl.runs.bootstrap import RESAMPLES, Estimate
 from tui_rl.runs.model import Record
 from tui_rl.views import overall
 from tui_rl.views.shown import Row, Shown, shown_of, standings
 from tui_rl.views.tables.verdict import seed_rule, verdicts
-from tui_rl.views.text import number, plain, plural, score_title
+from tui_rl.views.text import number, plain, plural
 from tui_rl.views.view import View
 
+LEVELS = (0.5, 1.0)  # of the performance profile; a page has no room for more
 MOST_ACROSS = 4  # envs; more go down the page, unless there are still more configurations
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -47,21 +48,28 @@ class Table(NamedTuple):
     lines: list[list[str]]  # the first has the titles
 
 
-def _mean(row: Row | None, with_seeds: bool, tied: bool) -> str:
-    """To the second digit of its margin."""
-    if row is None:
-        return "not run"
-    summary = row.summary
-    if not row.compared:
-        count = getattr(summary, summary.trouble or "unfinished", 0)
-        return f"{count} of {summary.seeds} " * bool(count) + (summary.trouble or "unfinished")
-    text = number(summary.score)
-    if 1e-6 < summary.margin < 1e7:
-        places = max(1 - math.floor(math.log10(summary.margin)), 0)
-        text = f"{summary.score:.{places}f} ± {summary.margin:.{places}f}"
-    elif math.isfinite(summary.margin):
-        text += f" ± {number(summary.margin, 2)}"
-    return "≈ " * (tied and bool(row.tied)) + text + f" ({summary.seeds})" * with_seeds
+def _means(rows: Sequence[Row | None], with_seeds: bool, with_ties: bool) -> list[str]:
+    """One env's cells, all to the second digit of its widest margin."""
+    margins = [row.summary.margin for row in rows if row and row.compared]
+    widest = max((margin for margin in margins if margin > 0), default=0.0)
+
+    def digits(value: float) -> str:
+        if not 1e-6 < widest < 1e7:
+            return number(value)
+        return overall.decimals(value, max(1 - math.floor(math.log10(widest)), 0))
+
+    def cell(row: Row | None) -> str:
+        if row is None:
+            return "not run"
+        summary = row.summary
+        if not row.compared:
+            count = getattr(summary, summary.trouble, 0)
+            return f"{count} of {summary.seeds} " * bool(count) + (summary.trouble or "unfinished")
+        margin = f" ± {digits(summary.margin)}" * math.isfinite(summary.margin)
+        tie = "≈ " * (with_ties and bool(row.tied))
+        return f"{tie}{digits(summary.score)}{margin}" + f" ({summary.seeds})" * with_seeds
+
+    return [cell(row) for row in rows]
 
 
 def _by_env(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
@@ -69,21 +77,15 @@ def _by_env(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
     scored = [own for row in found.rows for own in row.rows.values() if own.compared]
     counts = {own.summary.seeds for own in scored}
     lengths = {own.task: own.summary.length for own in scored}
-    lines = [["", *map(plain, tasks)], ["Trained for", *(str(lengths.get(t, "–")) for t in tasks)]]
-    for row in found.rows:
-        cells = (_mean(row.rows.get(task), len(counts) > 1, len(tasks) == 1) for task in tasks)
-        lines.append([overall.name_of(row), *cells])
-    if len(tasks) > max(MOST_ACROSS, len(found.rows)):
+    lines = [["", "Trained for", *map(overall.name_of, found.rows)]]
+    for task in tasks:
+        cells = _means([row.rows.get(task) for row in found.rows], len(counts) > 1, len(tasks) == 1)
+        lines.append([plain(task), str(lengths.get(task, "–")), *cells])
+    if len(tasks) <= max(MOST_ACROSS, len(found.rows)):
         lines = [list(line) for line in zip(*lines, strict=True)]
-    score, seeds = found.score, plural(counts.pop(), "seed") if len(counts) == 1 else ""
-    over = "the last sixth" if score.reduction == "final" else "the whole"
-    title = score_title(score)
-    caption = (
-        f"{title[:1].upper()}{title[1:]}, over {over} of training"
-        f"{' (lower is better)' * score.lower_is_better}: the mean of "
-        f"{seeds or 'the seeds, counted in brackets'}"
-        f"{', ± its 95% t interval' * any(own.summary.seeds > 1 for own in scored)}."
-    )
+    seeds = plural(max(counts), "seed") if len(counts) == 1 else "the seeds, counted in brackets"
+    interval = ", ± its 95% t interval" * (max(counts, default=0) > 1)
+    caption = f"The {overall.score_meaning(found.score)}: the mean of {seeds}{interval}."
     return Table(" ".join([caption, *remarks]), lines)
 
 
@@ -139,7 +141,11 @@ def as_latex(found: Sequence[Table]) -> Iterator[str]:
     yield r"% Needs \usepackage{booktabs}."
     for caption, lines in found:
         titles, *body = (f"    {' & '.join(map(_latex, line))} \\\\" for line in lines)
-        yield from (r"\begin{table}[t]", r"  \centering\small", f"  \\caption{{{_latex(caption)}}}")
+        yield from (
+            r"\begin{table}[t]",
+            r"  \centering\small\setlength{\tabcolsep}{4pt}",
+            f"  \\caption{{{_latex(caption)}}}",
+        )
         yield f"  \\begin{{tabular}}{{l{'r' * (len(lines[0]) - 1)}}}"
         yield from (r"    \toprule", titles, r"    \midrule", *body, r"    \bottomrule")
         yield from (r"  \end{tabular}", r"\end{table}")

@@ -13,6 +13,7 @@ from tui_rl.planning.grid import task_for
 from tui_rl.planning.plan import check_rows
 from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs import stats
+from tui_rl.runs.aggregates import aggregate_of, contenders_in, spans_envs
 from tui_rl.runs.candidates import FINALISTS, candidates, finalists
 from tui_rl.runs.model import (
     FAILED,
@@ -209,6 +210,10 @@ def confirmation_of(
     """The best configurations, on seeds that played no part in choosing them."""
     if not configs and record.experiment.search:
         configs = [config for candidate in finalists(record) for config in candidate]
+    if not configs and spans_envs(contenders_in([record])):
+        best_overall = aggregate_of(record).ranked[:FINALISTS]
+        places = {place for row in best_overall for place in row.variant.entries.values()}
+        configs = [record.configs[place] for place in sorted(places)]
     if not configs:
         best = [row.config for row in stats.standings_of(record) if row.rank <= FINALISTS]
         configs = best or record.configs[:FINALISTS]

@@ -19,8 +19,6 @@ from tui_rl.runs.scores import Score
 from tui_rl.runs.stats import Contender, Entry, Standing, standings, tasks_of
 from tui_rl.runs.variants import UNKNOWN_ENV, Variant, variants_of
 
-LEVELS = (0.25, 0.5, 0.75, 1.0)  # at which a table gives the performance profile
-
 
 @dataclass(eq=False)
 class Overall(Generic[Entry]):

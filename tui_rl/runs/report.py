@@ -21,7 +21,7 @@ from tui_rl.runs.storage.store import Entry
 
 COUNTS = ("seeds", "solved", "collapsed", "diverged", "failed", "stuck")
 PROFILE = np.arange(21) / 20  # the normalised scores at which the performance profile is given
-ALL_PAIRS = 10  # of more configurations, each is set against the baseline only
+IN_DETAIL = 10  # only the best so many, and the baseline, have a profile and are set in pairs
 
 
 def listing(entry: Entry) -> dict[str, Any]:
@@ -156,10 +156,10 @@ def aggregate_rows(
     """A row for each configuration over all the envs, in the order in which they were given."""
     found = aggregate(contenders_in(records), score or stats.scores_of(records)[0], bounds=bounds)
     scales = {task: scale._asdict() for task, scale in found.scales.items()}
-    others = found.scored if len(found.scored) <= ALL_PAIRS else found.scored[:1]
+    detailed = [row for row in found.scored if row.rank <= IN_DETAIL or row is found.baseline]
 
     def facts(row: Overall[int]) -> dict[str, Any]:
-        profile = bootstrap.profile(row.scores, PROFILE).T.tolist() if row.scores else []
+        profile = bootstrap.profile(row.scores, PROFILE).T.tolist() if row in detailed else []
         return {
             "config": str(row.variant.label),
             "algorithm": row.variant.algorithm,
@@ -173,8 +173,8 @@ def aggregate_rows(
             "improvement": [
                 {"over": str(other.variant.label)}
                 | _with_ends("probability", row.improvement(other))
-                for other in others
-                if row.scores and other is not row
+                for other in detailed
+                if row in detailed and other is not row
             ],
             "profile": [
                 {"above": level} | _with_ends("share", shares)

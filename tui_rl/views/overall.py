@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tui_rl.runs import aggregates
 from tui_rl.runs.aggregates import Aggregate, Overall
 from tui_rl.runs.bootstrap import Estimate
+from tui_rl.runs.scores import Score
 from tui_rl.runs.stats import Contender
 from tui_rl.runs.variants import variants_of
 from tui_rl.views.shown import Shown
@@ -13,9 +14,9 @@ from tui_rl.views.text import number, plain, plural, score_title
 from tui_rl.views.view import MOST_LINES, View
 
 SOURCES = {
-    "reference": "a random policy to the env's target",
-    "given": "the given bounds",
-    "observed": "the worst seed here to the best, which moves with what is compared",
+    "reference": "0 is a random policy and 1 the env's target",
+    "given": "0 and 1 are the given bounds",
+    "observed": "0 is the worst seed here and 1 the best, so they move with what is compared",
 }
 IN_A_LINE = 3
 
@@ -50,7 +51,7 @@ def name_of(row: Overall[Shown]) -> str:
 
 
 def decimals(value: float, places: int = 2) -> str:
-    return f"{round(value, places) + 0.0:.{places}f}" if abs(value) < 1e4 else number(value)
+    return f"{round(value, places) + 0.0:.{places}f}" if abs(value) < 1e7 else number(value)
 
 
 def places_for(estimates: Sequence[Estimate]) -> int:
@@ -67,6 +68,12 @@ def seeds_of(rows: Sequence[Overall[Shown]], tasks: Sequence[str]) -> str:
     """On each env: one number, or the fewest and the most."""
     counts = {own.summary.seeds for row in rows for task, own in row.rows.items() if task in tasks}
     return "–".join(map(str, sorted({min(counts, default=0), max(counts, default=0)})))
+
+
+def score_meaning(score: Score) -> str:
+    part = "the last sixth" if score.reduction == "final" else "the whole"
+    sense = " (lower is better)" * score.lower_is_better
+    return f"{score_title(score)} over {part} of training{sense}"
 
 
 def headline(found: Aggregate[Shown]) -> str:
@@ -87,7 +94,7 @@ def normalisation(found: Aggregate[Shown]) -> str:
         parts += [f"{meaning} ({', '.join(ranges)})"] * bool(ranges)
     if not parts:
         return ""
-    return f"Normalised {score_title(found.score)}: 0 to 1 is {'; and '.join(parts)}."
+    return f"Normalised {score_title(found.score)}: {'; '.join(parts)}."
 
 
 def caveats(found: Aggregate[Shown]) -> list[str]:

@@ -226,6 +226,7 @@ class FormState:
                 k: [v] for k, v in {"algorithm": selected.algorithm, **selected.settings}.items()
             }
             wanted = replace(wanted, grids=[grid], env=[selected.env], search=None)
+            wanted.max_seeds, wanted.score_bounds = None, {}  # they were for the comparison
         loaded = FormState.of(wanted)
         fits = False
         with suppress(InputError):

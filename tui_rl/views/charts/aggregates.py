@@ -17,12 +17,14 @@ from tui_rl.views.view import View
 
 ALL_PAIRS = 3  # of more configurations, each is set against the baseline only
 LEVELS, MARGIN = 300, 0.05
+NARROWEST = 0.05  # of an axis of normalised scores, so that a tiny gap does not fill the chart
 
 
 def _padded(values: Sequence[float]) -> tuple[float, float]:
     known = [value for value in values if np.isfinite(value)] or [0.0, 1.0]
-    low, high = widened(min(known), max(known), log=False)
-    return low - MARGIN * (high - low), high + MARGIN * (high - low)
+    low, high = widened(min(known), max(known) + 1e-6, log=False)
+    margin = max(MARGIN * (high - low), (NARROWEST - (high - low)) / 2)
+    return low - margin, high + margin
 
 
 def _iqms(found: Aggregate[Shown]) -> Intervals:
@@ -50,7 +52,7 @@ def _improvements(found: Aggregate[Shown]) -> Intervals:
         )
         for theirs, ours in (combinations(scored, 2) if len(scored) <= ALL_PAIRS else pairs)
     ]
-    title, x_label = "Probability of improvement", "P(one seed beats another)"
+    title, x_label = "Probability of improvement", "P(X > Y), for a seed of each"
     return Intervals(title, x_label, rows, (0.0, 1.0), 0.5, "it takes two configurations")
 
 
@@ -68,8 +70,8 @@ def profile_plots(shown: Sequence[Shown], view: View, selected: Shown | None = N
     levels = np.linspace(*_padded(ends), LEVELS)
     plot = Plot(
         f"Performance profile · {plural(len(found.tasks), 'env')}",
-        f"normalised {score_title(found.score)}",
-        "Share of seeds above",
+        f"normalised {score_title(found.score)}, τ",
+        "Share of seeds > τ",
         y_range=view.y_bounds or (0.0, 1.0),
         note=f"best of {len(found.rows):,}" * (len(found.scored) > len(colours)),
     )

@@ -4,7 +4,7 @@ import math
 
 from rich.text import Text
 
-from tui_rl.runs.aggregates import LEVELS, Aggregate, Overall
+from tui_rl.runs.aggregates import Aggregate, Overall
 from tui_rl.runs.bootstrap import Estimate
 from tui_rl.views import overall
 from tui_rl.views.shown import Shown
@@ -13,6 +13,7 @@ from tui_rl.views.terminal.picture import ALERT, Look
 from tui_rl.views.text import plain
 
 Row = Overall[Shown]
+LEVELS = (0.25, 0.5, 0.75, 1.0)  # at which it gives the performance profile
 LONGEST_BASELINE = 12
 
 

@@ -63,9 +63,14 @@ def _latest(metric: str, window: int = 1) -> Callable[[Row], float]:
 
 
 def _count(title: str, importance: int) -> Column[Row]:
+    def cell(row: Row) -> str:
+        if title == "solved" and row.config.threshold is None:  # beside envs that have one
+            return "–"
+        return f"{getattr(row.summary, title)}/{row.summary.seeds}"
+
     return Column(
         title,
-        lambda row: f"{getattr(row.summary, title)}/{row.summary.seeds}",
+        cell,
         lambda row: -getattr(row.summary, title),
         importance,
     )

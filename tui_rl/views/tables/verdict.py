@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from tui_rl.runs.lengths import can_tell, reach
-from tui_rl.runs.model import Decision, Record
+from tui_rl.runs.model import UNDER_WAY, Decision, Record
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.views.shown import Row
 from tui_rl.views.text import plain, plural
@@ -81,7 +81,8 @@ def seed_rule(rows: Sequence[Row]) -> list[str]:
     if decision := rows[0].decision:
         return [_decided(decision, len({row.task for row in rows}))]
     if len(records) == 1 and rows[0].record.is_undecided:
-        return ["Undecided so far: resume the run to go on with its seeds."]
+        at_rest = rows[0].record.header.status not in UNDER_WAY
+        return ["Undecided so far." + " Resume the run to go on." * at_rest]
     return ["No verdict: with seeds on auto, there is one only for that whole run and its score."]
 
 
