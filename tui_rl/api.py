@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from tui_rl.errors import InputError
 from tui_rl.experiment import AUTO, OPTIONS, Budget, Change, Experiment, Search, checked_text
 from tui_rl.runs.model import Configuration, Record
-from tui_rl.runs.report import aggregate_rows, compared_rows, decision, overview, summary_rows
+from tui_rl.runs.report import (
+    aggregate_rows,
+    compared_rows,
+    decision,
+    importance_rows,
+    overview,
+    summary_rows,
+)
+from tui_rl.runs.stats import score_named
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.store import Store
 from tui_rl.settings import Number, Switch
@@ -50,6 +58,10 @@ class Run:
     def aggregate(self, score: str | None = None, score_bounds: Any = None) -> list[dict[str, Any]]:
         """A row per configuration over all the envs, from normalised scores."""
         return Comparison([self], score, score_bounds).aggregate()
+
+    def importance(self, score: str | None = None) -> list[dict[str, Any]]:
+        """A row per setting that a search varied: how much it mattered, and its values' scores."""
+        return importance_rows(self.record, score_named([self.record], score) if score else None)
 
     @property
     def confirmation(self) -> "Run | None":

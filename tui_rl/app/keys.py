@@ -103,7 +103,8 @@ CHART_KEYS = [
         "v",
         "cycle('chart')",
         "View",
-        "Next view: curves, sweep, heat map, and over several envs their aggregate and profile",
+        "Next view: curves, sweep, heat map; a search's settings and their importance; "
+        "several envs' aggregate and profile",
         show=True,
     ),
     key("m", "metric", "Metric", "Pick the metric", show=True),

@@ -136,7 +136,8 @@ Config = Annotated[
 ]
 
 Chart = Annotated[
-    str | None, _text("--chart", "KIND", "Such as curves, sweep, heat, aggregate or profile.")
+    str | None,
+    _text("--chart", "KIND", "curves, sweep, heat, aggregate, profile, settings or importance."),
 ]
 Metric = Annotated[str | None, _text("--metric", "NAME", "reward, rms_error, length, entropy …")]
 Axis = Annotated[str | None, _text("--x", "AXIS", "episodes, steps or time.")]

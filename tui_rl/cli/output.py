@@ -15,6 +15,7 @@ from tui_rl.views.text import needs_ascii, plain, to_ascii
 
 if TYPE_CHECKING:
     from tui_rl.execution.evaluation import Evaluation
+    from tui_rl.runs.importance import Tuning
     from tui_rl.runs.model import Record
     from tui_rl.runs.storage.store import Entry, Store
     from tui_rl.views.shown import Shown
@@ -124,15 +125,13 @@ def print_runs(records: Sequence["Record"], as_json: bool, view: "View | None" =
 
 
 def _print_charts_and_table(records: Sequence["Record"], view: "View | None") -> None:
-    from tui_rl.views.charts import OVER_ENVS, charts
-    from tui_rl.views.charts.curves import chosen_colours
+    from tui_rl.runs.storage.store import load_confirmation
+    from tui_rl.views import tuning
+    from tui_rl.views.charts import OF_A_SEARCH, charts
     from tui_rl.views.charts.plot import Intervals
-    from tui_rl.views.overall import spans_envs
-    from tui_rl.views.shown import shown_of, standings
-    from tui_rl.views.tables import ranking
+    from tui_rl.views.shown import shown_of
     from tui_rl.views.tables.differences import code_diff, differences
     from tui_rl.views.tables.layout import fitted
-    from tui_rl.views.tables.verdict import verdicts
     from tui_rl.views.terminal.panel import Panel, side_by_side
     from tui_rl.views.view import opening_view
 
@@ -143,7 +142,10 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
             emit(Text(plain(text), "italic"))
     found = charts(shown, replace(view, still=True))
     across = min(len(found), max(width // PANEL_WIDTH, 1))
-    heights = (5 + 3 * len(c.rows) if isinstance(c, Intervals) else CHART_HEIGHT for c in found)
+    heights = (
+        5 + (1 if c.bars else 3) * len(c.rows) if isinstance(c, Intervals) else CHART_HEIGHT
+        for c in found
+    )
     height = min(max(heights), CHART_HEIGHT)
     for first in range(0, len(found), across):
         panels = [
@@ -153,6 +155,45 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
         lines = side_by_side([panel.lines(_console()) for panel in panels])
         emit(Segments(segment for line in [*lines, []] for segment in (*line, Segment.line())))
 
+    tunings = tuning.tunings(shown, view)
+    if view.chart in OF_A_SEARCH and tunings:
+        return _print_settings(tunings, view, width)
+    _print_ranking(shown, view, width)
+    for line in tuning.headlines(tunings):
+        say(line)
+    if len(records) > 1:
+        columns, names = differences(shown)
+        emit(fitted(columns, names, width) if names else Text("Their settings are the same."))
+        for diff in code_diff(records):
+            emit(diff)
+    elif fresh := load_confirmation(records[0]):
+        say("")
+        say("On fresh seeds", "bold")
+        _print_ranking(shown_of([fresh]), replace(view, chart="sweep"), width)
+
+
+def _print_settings(tunings: dict["Tuning", str], view: "View", width: int) -> None:
+    from tui_rl.views.tables import tuning
+    from tui_rl.views.tables.layout import fitted
+    from tui_rl.views.tuning import remarks
+
+    best_only = view.chart == "importance"
+    rows = tuning.rows(tunings, best_only)
+    emit(fitted(tuning.columns(rows, best_only), rows, width))
+    for remark in remarks(tunings):
+        say(remark)
+
+
+def _print_ranking(shown: Sequence["Shown"], view: "View", width: int) -> None:
+    from tui_rl.views.charts import OVER_ENVS
+    from tui_rl.views.charts.curves import chosen_colours
+    from tui_rl.views.overall import spans_envs
+    from tui_rl.views.shown import standings
+    from tui_rl.views.tables import ranking
+    from tui_rl.views.tables.layout import fitted
+    from tui_rl.views.tables.verdict import verdicts
+
+    look = _look()
     rows = standings(shown, view)
     colours = chosen_colours(shown, view, None) if view.chart == "curves" else {}
     leading = ranking.leading(rows)
@@ -163,11 +204,6 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
         say(verdict)
     if spans_envs(shown) or view.chart in OVER_ENVS:
         _print_aggregate(shown, view, width)
-    if len(records) > 1:
-        columns, names = differences(shown)
-        emit(fitted(columns, names, width) if names else Text("Their settings are the same."))
-        for line in code_diff(records):
-            emit(line)
 
 
 def _print_aggregate(shown: Sequence["Shown"], view: "View", width: int) -> None:

@@ -20,6 +20,8 @@ def draw_chart(axes: Any, chart: Chart, keyed: bool = True) -> None:
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label, title=chart.title)
     if isinstance(chart, HeatMap):
         _heat_map(axes, chart)
+    elif isinstance(chart, Intervals) and chart.bars and chart.rows:
+        _bars(axes, chart)
     elif isinstance(chart, Intervals):
         _intervals(axes, chart)
     else:
@@ -29,6 +31,13 @@ def draw_chart(axes: Any, chart: Chart, keyed: bool = True) -> None:
 def dashes(colour: int) -> str:
     """So that lines differ in print without colour."""
     return DASHES[colour % len(DASHES)]
+
+
+def _bars(axes: Any, chart: Intervals) -> None:
+    bars = axes.barh([row.name for row in chart.rows], [row.estimate.value for row in chart.rows])
+    axes.bar_label(bars, fmt="{:.0%}", padding=3)
+    axes.set(xlim=chart.x_range, ylim=axes.get_ylim()[::-1])
+    axes.xaxis.set_major_formatter("{x:.0%}")
 
 
 def _intervals(axes: Any, chart: Intervals) -> None:

@@ -15,8 +15,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from tui_rl.exchange.drawing import dashes, draw_chart
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import Record
-from tui_rl.views import overall
-from tui_rl.views.charts import OVER_ENVS, charts
+from tui_rl.views import overall, tuning
+from tui_rl.views.charts import OF_A_SEARCH, OVER_ENVS, charts
 from tui_rl.views.charts.panels import MOST_PANELS
 from tui_rl.views.charts.plot import Chart, Plot
 from tui_rl.views.shown import Shown, shown_of, standings
@@ -58,18 +58,42 @@ def draw(records: Sequence[Record], view: View) -> Figure:
     found = charts(shown, view)
     with matplotlib.rc_context(STYLE):
         rows, columns = -(-len(found) // MOST_PANELS), min(len(found), MOST_PANELS)
-        figure = Figure(figsize=(1.6 + 4.6 * columns, 4.6 * rows), dpi=160, layout="constrained")
+        size = 4.6
+        if view.chart in OF_A_SEARCH:  # small panels, in even rows
+            columns, size = -(-len(found) // rows), 3.2
+        figure = Figure(figsize=(1.6 + size * columns, size * rows), dpi=160, layout="constrained")
         for place, chart in enumerate(found, 1):
-            draw_chart(figure.add_subplot(rows, columns, place), chart)
+            axes = figure.add_subplot(rows, columns, place)
+            if view.chart == "settings":
+                chart = replace(chart, title=chart.title.partition(" · ")[0])
+            draw_chart(axes, chart, keyed=view.chart != "settings")
+        if view.chart == "settings":
+            _add_rung_legend(figure, found)
         headers = {record.header.id: record.header for record in records}
         names = dict.fromkeys(
             "forked" if h.parent and h.parent.id in headers else h.name for h in headers.values()
         )
         envs = dict.fromkeys(short_name(c.env) for record in records for c in record.configs)
-        figure.suptitle(plain(f"{', '.join(names)} · {', '.join(envs)}")[:110], fontsize=11)
+        letters = min(int(11 * figure.get_figwidth()), 110)
+        figure.suptitle(plain(f"{', '.join(names)} · {', '.join(envs)}")[:letters], fontsize=11)
+        if view.chart in OF_A_SEARCH:
+            _add_note(figure, tuning.remarks(tuning.tunings(shown, view)))
         if view.chart in OVER_ENVS and shown:
             _add_note(figure, _about_aggregates(shown, view))
     return figure
+
+
+def _add_rung_legend(figure: Figure, found: Sequence[Chart]) -> None:
+    traces = [trace for chart in found if isinstance(chart, Plot) for trace in chart.traces]
+    keys = {
+        str(t.label): Line2D(
+            [], [], c=f"C{t.colour}", marker="o", ls="", alpha=0.3 if t.faint else 1
+        )
+        for t in traces
+        if t.label
+    }
+    if keys:
+        figure.legend(keys.values(), keys, loc="outside right center")
 
 
 def _about_aggregates(shown: Sequence[Shown], view: View) -> list[str]:

@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from tui_rl.runs.aggregates import Aggregate, Overall
 from tui_rl.runs.bootstrap import RESAMPLES, Estimate
+from tui_rl.runs.importance import Tuning
 from tui_rl.runs.model import Record
-from tui_rl.views import overall
+from tui_rl.views import overall, tuning
+from tui_rl.views.charts import OF_A_SEARCH
 from tui_rl.views.shown import Row, Shown, shown_of, standings
+from tui_rl.views.tables import tuning as settings_table
 from tui_rl.views.tables.verdict import seed_rule, verdicts
 from tui_rl.views.text import number, plain, plural
 from tui_rl.views.view import View
@@ -63,7 +66,7 @@ def _means(rows: Sequence[Row | None], with_seeds: bool, with_ties: bool) -> lis
             return "not run"
         summary = row.summary
         if not row.compared:
-            count = getattr(summary, summary.trouble, 0)
+            count = getattr(summary, summary.trouble, 0) * (summary.trouble != "pruned")
             return f"{count} of {summary.seeds} " * bool(count) + (summary.trouble or "unfinished")
         margin = f" ± {digits(summary.margin)}" * math.isfinite(summary.margin)
         tie = "≈ " * (with_ties and bool(row.tied))
@@ -115,8 +118,19 @@ def _over_envs(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
     return Table(caption, [titles, *map(line, found.rows)])
 
 
+def _of_settings(found: dict[Tuning, str], best_only: bool) -> Table:
+    rows = settings_table.rows(found, best_only)
+    columns = settings_table.columns(rows, best_only)
+    lines = [[str(column.cell(row)) for column in columns] for row in rows]
+    caption = "Beats is the share of the other configs that one with these values is ahead of."
+    titles = [column.title.capitalize() for column in columns]
+    return Table(" ".join([*tuning.remarks(found), caption]), [titles, *lines])
+
+
 def tables(records: Sequence[Record], view: View) -> list[Table]:
     shown = shown_of(records)
+    if view.chart in OF_A_SEARCH and (tunings := tuning.tunings(shown, view)):
+        return [_of_settings(tunings, view.chart == "importance")]
     found, rows = overall.aggregate(shown, view), standings(shown, view)
     if not overall.spans_envs(shown):
         return [_by_env(found, verdicts(rows))]

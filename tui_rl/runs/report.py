@@ -12,12 +12,13 @@ from tui_rl.experiment import Bounds
 from tui_rl.runs import bootstrap, early, stats
 from tui_rl.runs.aggregates import Overall, aggregate, contenders_in, spans_envs
 from tui_rl.runs.estimates import ERROR_RATE
+from tui_rl.runs.importance import Level, tunings
 from tui_rl.runs.labels import labels
 from tui_rl.runs.lengths import can_tell
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, UNDER_WAY, Configuration, Record
 from tui_rl.runs.scores import Score
 from tui_rl.runs.series import EPISODE_TABLE
-from tui_rl.runs.storage.store import Entry
+from tui_rl.runs.storage.store import Entry, load_confirmation
 
 COUNTS = ("seeds", "solved", "collapsed", "diverged", "failed", "stuck")
 PROFILE = np.arange(21) / 20  # the normalised scores at which the performance profile is given
@@ -198,14 +199,41 @@ def decision(record: Record) -> dict[str, Any] | None:
     return facts | {"max_seeds": record.experiment.max_seeds, "error_rate": ERROR_RATE}
 
 
+def importance_rows(record: Record, score: Score | None = None) -> list[dict[str, Any]]:
+    """A row for each setting that a search varied: by algorithm, the most important first."""
+
+    def facts(level: Level) -> dict[str, Any]:
+        return {
+            "values": level.values,
+            "configs": len(level.outcomes),
+            "finished": len(level.finished),
+            "beats": level.beats,
+            "median_score": _known(level.median),
+            "best_score": _known(level.best),
+        }
+
+    return [
+        {
+            "algorithm": tuning.algorithm,
+            "setting": setting,
+            "importance": _known(round(share, 6)),
+            "levels": [*map(facts, tuning.levels(setting))],
+        }
+        for tuning in tunings(record, score)
+        for setting, share in tuning.importance.items()
+    ]
+
+
 def results(
     record: Record, score: Score | None = None, bounds: Bounds | None = None
 ) -> dict[str, Any]:
-    several = spans_envs(contenders_in([record]))
+    several, fresh = spans_envs(contenders_in([record])), load_confirmation(record)
     return {
         "summary": summary_rows(record, score),
         "aggregate": aggregate_rows([record], score, bounds) if several else [],
         "decision": decision(record),
+        "importance": importance_rows(record, score),
+        "confirmation": fresh and overview(fresh) | results(fresh, score, bounds),
     }
 
 

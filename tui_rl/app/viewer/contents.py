@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from rich.text import Text
 
 from tui_rl.runs import report
-from tui_rl.runs.aggregates import Aggregate, Overall
+from tui_rl.runs.aggregates import Aggregate
+from tui_rl.runs.importance import Tuning
 from tui_rl.runs.model import WINDOW
-from tui_rl.views import overall
-from tui_rl.views.charts import OVER_ENVS, Charts, charts
+from tui_rl.views import overall, tuning
+from tui_rl.views.charts import OF_A_SEARCH, OVER_ENVS, Charts, charts
 from tui_rl.views.charts.curves import chosen_colours
 from tui_rl.views.charts.panels import panels_of
 from tui_rl.views.shown import Row, Shown, is_measured, metrics_of, standings
 from tui_rl.views.tables import aggregate, ranking
+from tui_rl.views.tables import tuning as settings_table
 from tui_rl.views.tables.layout import Column
 from tui_rl.views.tables.verdict import seed_rule, verdicts
 from tui_rl.views.terminal.picture import ALERT, MUTED, Look
@@ -58,6 +61,11 @@ def contents_of(
         summed_up = filter(None, (overall.headline(found), *overall.remarks(found)))
         rule = seed_rule(rows)
         judged = [*rule, *summed_up, *judged[1:]]
+    if view.chart in OF_A_SEARCH and (tunings := tuning.tunings(shown, view)):
+        judged, (rows, columns) = tuning.remarks(tunings), _settings_table(tunings, view, rows)
+        selected = next((row.entry for row in rows if row.entry is chosen), rows[0].entry)
+    elif judged:
+        judged += tuning.headlines(tuning.tunings(shown, view))
     return Contents(
         shown,
         selected,
@@ -77,13 +85,30 @@ def contents_of(
 def _aggregate_table(found: Aggregate[Shown], look: Look) -> tuple[list[Row], list[Column[Row]]]:
     """Each row stands for its configuration on its first env, which is what it selects."""
     rows = {replace(next(iter(row.rows.values()))): row for row in found.ranked}
+    return _standing_for(rows, aggregate.columns(found, look))
 
-    def adapted(column: Column[Overall[Shown]]) -> Column[Row]:
+
+def _settings_table(
+    found: dict[Tuning, str], view: View, standings: Sequence[Row]
+) -> tuple[list[Row], list[Column[Row]]]:
+    """Each row selects the best configuration that has its values."""
+    best_only, places = view.chart == "importance", {row.config: row for row in standings}
+    listed = settings_table.rows(found, best_only)
+    rows = {
+        replace(places.get(row.level.outcomes[0].candidate[0], standings[0])): row for row in listed
+    }
+    return _standing_for(rows, settings_table.columns(listed, best_only))
+
+
+def _standing_for(
+    rows: dict[Row, Any], columns: Sequence[Column[Any]]
+) -> tuple[list[Row], list[Column[Row]]]:
+    def adapted(column: Column[Any]) -> Column[Row]:
         cell, key = column.cell, column.key
         functions = {"cell": lambda r: cell(rows[r]), "key": key and (lambda r: key(rows[r]))}
         return Column(**vars(column) | functions)
 
-    return list(rows), [adapted(column) for column in aggregate.columns(found, look)]
+    return list(rows), [adapted(column) for column in columns]
 
 
 def _training_notes(shown: list[Shown]) -> list[str]:

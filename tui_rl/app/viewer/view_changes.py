@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tui_rl.runs.stats import scores_of
-from tui_rl.views.charts import CHARTS, OVER_ENVS
+from tui_rl.views.charts import CHARTS, OF_A_SEARCH, OVER_ENVS
 from tui_rl.views.charts.sweeps import second_axis, sweep_axis
 from tui_rl.views.overall import spans_envs
 from tui_rl.views.shown import Shown, swept
@@ -48,13 +48,15 @@ def cycled(view: View, option: str, shown: Sequence[Shown]) -> View:
         current = second_axis(shown, view, against or "")
     else:
         scores = scores_of(list(dict.fromkeys(one.record for one in shown)))
-        first, *others = (name for name in CHARTS if name not in OVER_ENVS)
+        searched = any(one.record.experiment.search for one in shown)
+        left_out = OVER_ENVS + OF_A_SEARCH * (not searched)
+        first, *others = (name for name in CHARTS if name not in left_out)
         kinds = [first, *OVER_ENVS * spans_envs(shown), *others]
         choices = {"chart": kinds, "x": AXES, "spread": SPREADS, "score": scores}[option]
         current = getattr(view, option)
     later = choices[choices.index(current) + 1 :] if current in choices else []
     changes: dict[str, Any] = {option: next(iter(later or choices), None)}
-    if option in ("against", "lines") and view.chart == "curves":
+    if option in ("against", "lines") and view.chart in ("curves", *OF_A_SEARCH):
         changes["chart"] = "sweep"
     if option not in ("spread", "score"):
         changes["zoom"] = changes["y_zoom"] = WHOLE

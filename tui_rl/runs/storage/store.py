@@ -209,7 +209,8 @@ def load_confirmation(record: Record) -> Record | None:
     confirmation = record.details.confirmation
     if record.path and confirmation and confirmation.run and confirmation.run.isalnum():
         with suppress(Unreadable):
-            return load(record.path.with_name(f"{confirmation.run}.json"))
+            fresh = load(record.path.with_name(f"{confirmation.run}.json"))
+            return None if fresh.details.confirmation else fresh  # ours never confirm in turn
     return None
 
 

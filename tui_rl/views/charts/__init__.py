@@ -7,6 +7,7 @@ from tui_rl.views.charts.axes import framed
 from tui_rl.views.charts.curves import curve_plots
 from tui_rl.views.charts.plot import Chart, Plot
 from tui_rl.views.charts.sweeps import heat_maps, sweep_plots
+from tui_rl.views.charts.tuning import importance_charts, setting_plots
 from tui_rl.views.shown import Shown
 from tui_rl.views.view import View
 
@@ -14,11 +15,14 @@ Charts = Sequence[Chart]
 CHARTS: dict[str, Callable[[Sequence[Shown], View, Shown | None], Charts]] = {
     "curves": curve_plots,
     "sweep": sweep_plots,
+    "settings": setting_plots,
+    "importance": importance_charts,
     "heat": heat_maps,
     "aggregate": aggregate_charts,
     "profile": profile_plots,
 }
 OVER_ENVS = ("aggregate", "profile")
+OF_A_SEARCH = ("settings", "importance")
 
 
 def charts(shown: Sequence[Shown], view: View, selected: Shown | None = None) -> Charts:

@@ -103,6 +103,7 @@ class Intervals:
     reference: float | None = None  # the value that means no difference
     note: str = ""  # shown if there are no rows
     y_label: str = ""
+    bars: bool = False  # the values are shares, drawn from 0, with no intervals
 
 
 Chart = Plot | HeatMap | Intervals

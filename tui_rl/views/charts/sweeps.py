@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from tui_rl.arrays import Floats
+from tui_rl.runs import early
 from tui_rl.runs.labels import distinct
 from tui_rl.views.charts.axes import framed
 from tui_rl.views.charts.panels import Group, by_setting, is_number, panels_of
 from tui_rl.views.charts.plot import HeatMap, Plot, Trace
+from tui_rl.views.charts.tuning import points_by_rung
 from tui_rl.views.shown import Row, Shown, standings, swept
 from tui_rl.views.text import plain, score_title, value_name
 from tui_rl.views.view import MOST_LINES, View
@@ -55,12 +57,13 @@ def _in_order(shown: Sequence[Shown], name: str | None) -> list[Any]:
 
 
 def _scores(rows: Sequence[Row], view: View) -> Floats:
-    """Infinitely bad if a seed broke down, and missing if it is behind the others."""
+    """Infinitely bad if a seed broke down, and missing if it was pruned or is behind the others."""
     worst = math.inf if view.score.lower_is_better else -math.inf
     return np.array(
         [
-            row.summary.score if row.compared else worst if row.summary.trouble else math.nan
+            row.summary.score if row.compared else worst if broken else math.nan
             for row in rows
+            for broken in [row.summary.trouble not in ("", "pruned")]
         ]
     )
 
@@ -122,6 +125,17 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
     elif not is_search and set(swept(members)) - {against, lines}:
         plot.note = "best over other settings"
 
+    pruned = [one for one in members if rows[one].summary.trouble == "pruned"]
+    if pruned and not lines:
+        final = zip(members, _scores([rows[one] for one in members], view), strict=True)
+        heights = {one: (1.0, y) for one, y in final}
+        heights |= {one: early.last_score(one.config, view.score) for one in pruned}
+        plot.traces = points_by_rung(
+            (share, places[repr(one.value_of(against))], y) for one, (share, y) in heights.items()
+        )
+        return plot
+    plot.note = f"{len(pruned):,} pruned left out" if pruned else plot.note
+
     for colour, (label, own) in enumerate(groups):
         x = np.array([places[repr(one.value_of(against))] for one in own])
         y = _scores([rows[one] for one in own], view)
@@ -167,7 +181,9 @@ def heat_maps(
         finite = on_env[np.isfinite(on_env)].tolist()
         limits = _y_range(shown, view) or (min(finite, default=0.0), max(finite, default=1.0))
         shared = len(set(zip(ys, xs, strict=True))) < len(members)
-        title = panel.heading("best " * shared + score_title(view.score), _basis(own))
+        pruned = sum(row.summary.trouble == "pruned" for row in own)
+        left_out = f"{pruned:,} pruned left out" * bool(pruned)
+        title = panel.heading("best " * shared + score_title(view.score), _basis(own), left_out)
         maps.append(
             HeatMap(
                 title, plain(against), plain(second or ""), x_names, y_names, cells, limits, lower

@@ -2,6 +2,7 @@
 
 import math
 
+from tui_rl.runs.bootstrap import Estimate
 from tui_rl.views.charts.plot import Interval, Intervals
 from tui_rl.views.overall import decimals, places_for, with_interval
 from tui_rl.views.terminal.picture import ALERT, MUTED, PLAIN, Look, Picture
@@ -24,7 +25,7 @@ def draw(chart: Intervals, width: int, height: int, look: Look) -> Picture:
         picture.centre(height // 2, chart.note * (not chart.rows))
         return picture
     rows, places = chart.rows[:room], places_for([row.estimate for row in chart.rows])
-    each = min(room // len(rows), 3)
+    each = 1 if chart.bars else min(room // len(rows), 3)
     left = 0 if each > 1 else min(max(len(row.name) for row in rows) + places + 4, width * 3 // 5)
     x, axis = Scale(*chart.x_range, width - left - 1), min(each * len(rows), room)
     if axis + AXIS_ROWS < height:
@@ -35,14 +36,16 @@ def draw(chart: Intervals, width: int, height: int, look: Look) -> Picture:
         numbers = with_interval(row.estimate, places) if each > 1 else decimals(value, places)
         if len(row.name) + len(numbers) + 2 > width:
             numbers = decimals(value, places)
+        numbers = f"{value:.0%}" if chart.bars else numbers
         end = (left or width) - len(numbers) - 1
         picture.write(top, 0, _cut(row.name, end - 1), PLAIN)
         picture.write(top, end, numbers, PLAIN)
+        row = row._replace(estimate=Estimate(value, 0.0, value)) if chart.bars else row
         _bar(picture, top + (each > 1), left, x, row, look)
     if chart.reference is not None:
         for top in range(each - 1, axis, each):
             picture.write(top, left + x.cells(chart.reference, x.dots), "┊", MUTED, under=True)
-    _axis(picture, axis, left, x)
+    _axis(picture, axis, left, x, chart.bars)
     return picture
 
 
@@ -56,10 +59,11 @@ def _bar(picture: Picture, top: int, left: int, x: Scale, row: Interval, look: L
     picture.write(top, left + x.cells(value, x.dots), look.key(row.colour), row.colour)
 
 
-def _axis(picture: Picture, top: int, left: int, x: Scale) -> None:
+def _axis(picture: Picture, top: int, left: int, x: Scale, shares: bool) -> None:
     picture.write(top, left, "─" * x.dots, MUTED)
     ticks, free = round_ticks(x.low, x.high, x.dots // 9), 0
-    for tick, label in zip(ticks, tick_labels(ticks), strict=True):
+    labels = [f"{tick:.0%}" for tick in ticks] if shares else tick_labels(ticks)
+    for tick, label in zip(ticks, labels, strict=True):
         column = left + x.cells(tick, x.dots)
         start = min(max(column - len(label) // 2, 0), picture.width - len(label))
         if start >= free:

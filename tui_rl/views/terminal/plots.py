@@ -245,7 +245,7 @@ def _annotate(drawing: Drawing, plot: Plot, look: Look) -> None:
     for trace in sorted(plot.traces, key=lambda trace: not trace.faint):
         if trace.kind == "points":
             inside, broken = (trace.y > low) & (trace.y < high), np.isinf(trace.y)
-            mark(trace.x[inside], trace.y[inside], look.key(trace.colour), trace.colour)
+            mark(trace.x[inside], trace.y[inside], look.key(trace.colour), _ink(trace))
             mark(trace.x[broken], trace.y[broken], "✕", ALERT)
         if trace.changes:
             mark(*trace.change_points(), look.change, _ink(trace))

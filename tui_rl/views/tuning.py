@@ -1,0 +1,70 @@
+"""The searches on display, and what to say about which of their settings mattered."""
+
+import math
+from collections.abc import Sequence
+
+from tui_rl.runs import importance
+from tui_rl.runs.importance import Tuning
+from tui_rl.runs.labels import short_name
+from tui_rl.views.shown import Shown
+from tui_rl.views.text import plain, score_title
+from tui_rl.views.view import View
+
+NO_SEARCH = "Only a search with results has this"
+PRUNED = "Pruned configs have early scores, and rank by how far they got: speed counts for more."
+IN_A_LINE = 6
+
+
+def tunings(shown: Sequence[Shown], view: View) -> dict[Tuning, str]:
+    """Each with its name, which is empty where there is only one."""
+    records = dict.fromkeys(one.record for one in shown if not one.faint)
+    found = [tuning for record in records for tuning in importance.tunings(record, view.score)]
+    runs = len({tuning.record for tuning in found}) > 1
+
+    def name(tuning: Tuning) -> str:
+        return plain(f"{tuning.record.header.id[:4]} " * runs + short_name(tuning.algorithm))
+
+    return {tuning: name(tuning) * (len(found) > 1) for tuning in found}
+
+
+def score_name(tuning: Tuning, view: View) -> str:
+    return "normalised IQM" if len(tuning.outcomes[0].candidate) > 1 else score_title(view.score)
+
+
+def percent(share: float) -> str:
+    return "–" if math.isnan(share) else f"{share:.0%}"
+
+
+def too_few(tuning: Tuning) -> str:
+    """Why it has no importance, if it has none."""
+    has = len(tuning.outcomes)
+    return f"Importance needs {tuning.needs} configs, not {has}" * (has < tuning.needs)
+
+
+def headlines(found: dict[Tuning, str]) -> list[str]:
+    """A line for each that has settings to compare, and draws enough."""
+    lines = []
+    for tuning, name in found.items():
+        if len(tuning.settings) > 1 and not too_few(tuning):
+            shares = [f"{plain(k)} {percent(v)}" for k, v in tuning.importance.items()]
+            listed = ", ".join(shares[:IN_A_LINE]) + ", …" * (len(shares) > IN_A_LINE)
+            whose = f" to {name}" * bool(name) + ", roughly" * tuning.is_rough
+            lines.append(f"What mattered{whose}: {listed}.")
+    return lines
+
+
+def remarks(found: dict[Tuning, str]) -> list[str]:
+    """How to read the charts and tables."""
+    missing = [
+        f"{name}: " * bool(name) + f"{too_few(t)}." for t, name in found.items() if too_few(t)
+    ]
+    fitted = [tuning for tuning in found if not too_few(tuning)]
+    pruned = any(one.share < 1 for tuning in found for one in tuning.outcomes)
+    return [
+        *missing,
+        *["Importance is the share of the variance in rank that goes with a setting."]
+        * bool(fitted),
+        *[PRUNED] * pruned,
+        *[f"With under {importance.ENOUGH_EACH} configs for each setting, it is rough."]
+        * any(tuning.is_rough for tuning in fitted),
+    ]
