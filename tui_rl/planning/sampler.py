@@ -8,7 +8,7 @@ from typing import Any
 import optuna
 from optuna.trial import TrialState
 
-from tui_rl.planning.grid import Options
+from tui_rl.planning.grid import Options, facts_of
 from tui_rl.planning.plan import Plan, new_configurations
 from tui_rl.runs import early
 from tui_rl.runs.candidates import Candidate, Judge, is_pruned, settings_of
@@ -117,7 +117,8 @@ def _sample(trial: optuna.Trial, options: Options) -> dict[str, Any]:
         chosen[name] = value = values[place]
         if isinstance(value, Span):
             chosen[name] = _draw(trial, f"{key} {place}", setting, value)
-    return {k: v for k, v in chosen.items() if options.declared[k].applies(options.facts | chosen)}
+    facts = facts_of(options.task) | chosen
+    return {k: v for k, v in chosen.items() if options.declared[k].applies(facts)}
 
 
 def _draw(trial: optuna.Trial, key: str, setting: Setting, span: Span) -> Any:
