@@ -18,6 +18,11 @@ ROUNDS = 3  # a key, the message that it causes, and whatever that one opens
 LONGEST_WAIT = 1.0  # in seconds, for a slow task or a widget that is being removed
 
 
+def _reach(future: "asyncio.Future[None]") -> None:
+    """Textual reads a callback's signature, and for a built-in method it does so every time."""
+    future.set_result(None)
+
+
 class KeyQueue:
     def __init__(self, app: App[Any]) -> None:
         self.keys: deque[events.Event] = deque()
@@ -60,5 +65,5 @@ class KeyQueue:
         start = (app.focused or app.screen) if app.screen_stack else app
         for node in start.ancestors_with_self:
             reached = asyncio.get_running_loop().create_future()
-            if node.call_later(reached.set_result, None):
+            if node.call_later(_reach, reached):
                 await asyncio.wait([reached], timeout=LONGEST_WAIT)

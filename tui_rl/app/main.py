@@ -1,6 +1,7 @@
 """The app: its screens, the keys that work everywhere, and its answers to the screens' messages."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
@@ -119,6 +120,9 @@ class TuiRlApp(App[bool]):
         return screen.dashboard if isinstance(screen, DashboardScreen) else None
 
     def on_ready(self) -> None:
+        if not gc.isenabled():  # what starting up made stays, so collections need not visit it
+            gc.freeze()
+            gc.enable()
         self.set_interval(STATUS_EVERY, self.show_status)
         self.screen_change_signal.subscribe(self, lambda _: self._catch_up_screen())
         self.theme_changed_signal.subscribe(

@@ -1,5 +1,6 @@
 """Opening the app from the command line."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -27,6 +28,7 @@ def open_screen(
 ) -> None:
     require_terminal()
     os.environ.setdefault("TEXTUAL_FPS", "200")  # how soon a change is painted, not how often
+    gc.disable()  # until the first frame: starting up makes many objects, and little garbage
     from tui_rl.app.main import TuiRlApp
     from tui_rl.app.run_queue import RunQueue
     from tui_rl.cli.output import is_ascii, say, warn
@@ -41,6 +43,7 @@ def open_screen(
     try:
         app.run()
     finally:  # even if the app crashed, the work goes on
+        gc.enable()
         left_running = queue.close(leave_running=bool(app.return_value))
     for session in queue.sessions:
         if session.recorder.problem:

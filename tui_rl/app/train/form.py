@@ -15,6 +15,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.message import Message
+from textual.widget import Widget
 from textual.widgets import Input, Label, Static
 
 from tui_rl import user_code
@@ -272,7 +273,11 @@ class Form(Vertical):
             self.post_message(Train())
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if isinstance(field := event.widget.parent, Field) and field.name in self._fields:
+        if event.widget.parent is not self._fields.get(self.current):
+            self._follow_focus(event.widget)
+
+    def _follow_focus(self, control: Widget) -> None:
+        if isinstance(field := control.parent, Field) and field.name in self._fields:
             self.current = field.name
             with showing_errors(self):
                 self._explain()
@@ -288,7 +293,8 @@ class Form(Vertical):
     def action_move(self, step: int) -> None:
         shown = [field.control for field in self._fields.values() if field.display]
         place = shown.index(self.screen.focused) if self.screen.focused in shown else 0
-        self.screen.set_focus(shown[(place + step) % len(shown)])
+        self.screen.set_focus(control := shown[(place + step) % len(shown)])
+        self._follow_focus(control)  # the focus event would come a frame later
 
     def nudge(self, direction: int) -> bool:
         """Return whether the current field moved."""

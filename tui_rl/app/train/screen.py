@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
@@ -40,6 +41,11 @@ class TrainScreen(DashboardScreen):
         super().__init__()
         self.form = Form(state, code)
         self._has_new_code = False
+        # Textual would mount the screen, and then style it all again for its size.
+        app = self.app
+        both = (app.HORIZONTAL_BREAKPOINTS, app.VERTICAL_BREAKPOINTS)
+        for size, breakpoints in zip(app.size, both, strict=True):
+            self.add_class(max(b for b in breakpoints or () if b[0] <= size)[1], update=False)
 
     def compose(self) -> ComposeResult:
         self.dashboard.main.message = [Text("Welcome to tui-rl", "bold"), Text()]
@@ -52,7 +58,9 @@ class TrainScreen(DashboardScreen):
         yield self.banner
         yield KeyBar()
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        if not self.stack_updates:  # it has only just been styled
+            event.refresh_styles = False
         self.dashboard.update()
         self._train_saved_code()
 

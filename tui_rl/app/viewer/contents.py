@@ -23,6 +23,8 @@ from tui_rl.views.terminal.picture import ALERT, MUTED, Look
 from tui_rl.views.text import plain
 from tui_rl.views.view import View
 
+LEADING_ROWS = 8
+
 
 @dataclass
 class Contents:
@@ -72,7 +74,7 @@ def contents_of(
         charts(shown, view, selected),
         _side_charts(panels[place], view, selected, sides) if selected else (),
         rows,
-        columns,
+        [_filled(column, rows) for column in columns] if live else columns,
         [
             *(Text(plain(error), look.style(ALERT)) for error in errors if error),
             *(Text(plain(note), "italic") for note in _training_notes(current)),
@@ -109,6 +111,12 @@ def _standing_for(
         return Column(**vars(column) | functions)
 
     return list(rows), [adapted(column) for column in columns]
+
+
+def _filled(column: Column[Row], rows: Sequence[Row]) -> Column[Row]:
+    """With its leading cells worked out now. A live run's would hold up the keys when drawn."""
+    cells = {row.entry: column.cell(row) for row in rows[:LEADING_ROWS]}
+    return replace(column, cell=lambda row: cells.get(row.entry) or column.cell(row))
 
 
 def _training_notes(shown: list[Shown]) -> list[str]:

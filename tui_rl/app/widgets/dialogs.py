@@ -22,7 +22,8 @@ class TextInput(Input):
     """One line of text. Its cursor does not blink, so an idle app sends nothing."""
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
-        super().__init__(plain(value), placeholder, compact=True)
+        # Given its class at the start, `compact` does not have every field styled twice.
+        super().__init__(plain(value), placeholder, classes="-textual-compact", compact=True)
         self.cursor_blink = False
 
     def action_cut(self) -> None:

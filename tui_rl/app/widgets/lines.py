@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual.geometry import Region
 from textual.strip import Strip
@@ -23,6 +24,7 @@ class Lines(Widget):
         super().__init__(id=id)
         self._lines: list[Strip] = []
         self._titles = ("", "")
+        self._style: Style | None = None
         self._drawn_for: tuple[int, int] | None = None  # the size, unless it has missed a redraw
         self.bytes_changed = 0  # roughly, by the last redraw
 
@@ -79,11 +81,14 @@ class Lines(Widget):
         # Textual sends no Resize if anything asks for a widget's size between a scroll and the
         # layout that shows it.
         self.on_resize()
+        self._style = None
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         line = self._lines[y] if y < len(self._lines) else Strip.blank(self.size.width)
-        return line.apply_style(self.rich_style)
+        if self._style is None:  # once for each paint, as it walks up through every ancestor
+            self._style = self.rich_style
+        return line.apply_style(self._style)
 
     def on_resize(self) -> None:
         if self._drawn_for != self.size:

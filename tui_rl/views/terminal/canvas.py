@@ -1,11 +1,26 @@
 """A plotext figure to draw the strokes of a scene on."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from plotext._figure import _figure_class  # its public functions share one global figure
 
 from tui_rl.views.terminal.picture import MUTED, Look, Picture, symbol_of
+
+
+@lru_cache(4)
+def _figure(width: int, height: int) -> Any:
+    """Making one takes as long as drawing on it, so an animation keeps to the same one."""
+    from plotext._figure import _figure_class  # its public functions share one global figure
+
+    figure = _figure_class()
+    figure._limit_size(False, False)
+    figure.plot_size(width, height)
+    figure.xaxes(False, False)
+    figure.yaxes(False, False)
+    figure.xticks([])
+    figure.yticks([])
+    return figure
 
 
 class Canvas:
@@ -16,15 +31,10 @@ class Canvas:
         self.across, self.down = look.dots
         self.aspect = 2 * self.across / self.down  # a dot's height over its width
         self.x_dots, self.y_dots = self.columns * self.across, self.rows * self.down
-        self.figure = figure = _figure_class()
-        figure._limit_size(False, False)
-        figure.plot_size(width, height)
-        figure.xaxes(False, False)
-        figure.yaxes(False, False)
-        figure.xlim(0, self.x_dots - 1)
-        figure.ylim(0, self.y_dots - 1)
-        figure.xticks([])
-        figure.yticks([])
+        self.figure = _figure(width, height)
+        self.figure.clear_data()
+        self.figure.xlim(0, self.x_dots - 1)
+        self.figure.ylim(0, self.y_dots - 1)
 
     def stroke(
         self, x: Any, y: Any, ink: int, joined: bool = True, symbol: str | None = None
