@@ -199,7 +199,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.playhead.tick()
         self._rested += LIVE_EVERY
         sent = sum(pane.bytes_changed for pane in (self.main, self.side, self.table))
-        due = self._rested >= max(REST * self.refresher.seconds, sent / CHART_BYTES_A_SECOND)
+        rest = REST * any(s.is_live and not s.watch for s in self.sources)  # a watch paces itself
+        due = self._rested >= max(rest * self.refresher.seconds, sent / CHART_BYTES_A_SECOND)
         if self.screen.is_current and ((due and not self.refresher.busy) or not self.is_live):
             self._rested = 0.0
             self.update()

@@ -87,7 +87,7 @@ def _seed(value: Any) -> int | None:
 
 
 @cache
-def _env_pattern() -> re.Pattern[str]:
+def env_pattern() -> re.Pattern[str]:
     import gymnasium
 
     known = "|".join({re.escape(spec.name) for spec in gymnasium.registry.values()})
@@ -97,7 +97,7 @@ def _env_pattern() -> re.Pattern[str]:
 def _env_in(name: str, path: Path) -> str:
     """One of Gymnasium's or Atari's, in the nearest name that has any."""
     for text in (name, *path.parts[:-5:-1]):
-        if found := set(_env_pattern().findall(text)):
+        if found := set(env_pattern().findall(text)):
             return found.pop() if len(found) == 1 else ""
     return ""
 

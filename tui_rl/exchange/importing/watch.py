@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tui_rl.errors import InputError, as_text
-from tui_rl.exchange.importing import folders
+from tui_rl.exchange.importing import folders, identity
 from tui_rl.exchange.importing.assemble import printable
 from tui_rl.exchange.importing.choices import NotYet, WhichReward
 from tui_rl.exchange.importing.updating import Importer, would_lose
@@ -66,6 +66,7 @@ class Watch:
 
     def begin(self) -> None:
         """The first look. A log that is wrong already is refused, and not waited for."""
+        identity.env_pattern()  # it imports Gymnasium, which the first row should not wait for
         self.reader.look(final=False)
         for problem in self.reader.problems:
             raise problem
