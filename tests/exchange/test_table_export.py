@@ -161,7 +161,7 @@ def test_a_long_trial_comes_back(tmp_path):
 
 
 def test_a_row_of_totals_is_not_a_trial(record, tmp_path):
-    with pytest.raises(InputError, match="line 6: column 'algorithm' has no value"):
+    with pytest.raises(InputError, match="line 6: 'Total' in column 'run' sums up"):
         imported(tmp_path, exported(record) + "Total,,,,13,5,67,37.5,,,,,,,,,,,\n")
 
 

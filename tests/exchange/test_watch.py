@@ -12,7 +12,7 @@ import tui_rl
 from tui_rl.api import importer_of, watch_of
 from tui_rl.cli import execute
 from tui_rl.errors import InputError
-from tui_rl.exchange.importing import reader, watch
+from tui_rl.exchange.importing import reader, sources, watch
 from tui_rl.runs.storage import store
 
 
@@ -22,6 +22,7 @@ def no_waiting(monkeypatch, tmp_path):
     monkeypatch.setattr(reader, "ROWS_A_SECOND", 1e99)
     monkeypatch.setattr(reader, "SETTLING", 0)
     monkeypatch.setattr(reader, "SEARCH_REST", 0)
+    monkeypatch.setattr(sources, "RETRY_REST", 0)
     monkeypatch.setattr(watch, "LOOK_EVERY", 0.01)
 
 

@@ -73,7 +73,8 @@ class LoggedTrial:
                     known.add(name)
                     self.tables[table_by_step(name)] = {name: values, "step": columns["step"]}
         self.notes, self.offered = self.notes + other.notes, self.offered + other.offered
-        self.reading += f", with the series of its {other.origin.kind.split()[-1]}"
+        joining = " and" if ", with its " in self.reading else ", with its"
+        self.reading += f"{joining} {other.origin.kind.split()[-1]} series"
         self.origin.env = self.origin.env or other.origin.env
         self.origin.settings = other.origin.settings | self.origin.settings
 

@@ -1,5 +1,6 @@
 """Curves that were saved apart from their log: by TensorBoard, W&B, Tianshou and EvalCallback."""
 
+import json
 import re
 import zlib
 from collections import defaultdict
@@ -8,7 +9,6 @@ from typing import BinaryIO
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-import orjson
 
 from tui_rl import limits
 from tui_rl.errors import InputError, quoted
@@ -39,10 +39,11 @@ class JsonDownload(LogFile):
     def _read(self, file: BinaryIO) -> None:
         self.rewrites += 1
         try:
-            rows = np.array(orjson.loads(file.read()), float)
+            rows = np.array(json.load(file), float)
             times, steps, values = rows.reshape(len(rows), 3).T
-        except (ValueError, TypeError, OverflowError):
+        except (ValueError, TypeError, OverflowError, RecursionError):
             raise InputError("not TensorBoard's JSON: a list of [time, step, value].") from None
+        values[np.isinf(values)] = np.nan
         self.points, self.rows = Points(steps, times, values), len(steps)
 
 
@@ -87,7 +88,9 @@ def _trainings(origin: Origin, logged: dict[str, Points], choices: Choices) -> l
 
 
 def is_download(sheet: Sheet) -> bool:
-    return set(map(names.key, sheet.headings)) == set(map(names.key, DOWNLOAD_COLUMNS))
+    has_them = all(names.find(name, sheet.headings) for name in DOWNLOAD_COLUMNS)
+    others = sheet.labels or names.find("seed", sheet.headings)
+    return has_them and not others and not any(map(names.mentions_reward, sheet.headings))
 
 
 def read_downloads(files: list[Sheet | JsonDownload], choices: Choices) -> list[LoggedTrial]:
@@ -112,6 +115,7 @@ def _downloaded(file: Sheet | JsonDownload) -> Points:
         return file.points
     if not is_download(file):
         raise InputError("TensorBoard's download has the columns Wall time, Step and Value.")
+    file.require_rows()
     step, time, value = (str(names.find(name, file.headings)) for name in DOWNLOAD_COLUMNS)
     steps = file.complete(step, file.counts(step, limits.STEPS))
     return Points(
@@ -129,9 +133,13 @@ def _columns_by_run(sheet: Sheet) -> dict[str, dict[str, str]]:
     return runs
 
 
+def _shared_columns(sheet: Sheet) -> list[str]:
+    return [name for name in sheet.columns if sheet.is_numeric(name) and not WANDB.fullmatch(name)]
+
+
 def is_wide(sheet: Sheet) -> bool:
     """Whether each run has columns of its own, beside one for the x axis."""
-    shared = [name for name in sheet.columns if not WANDB.fullmatch(name)]
+    shared = _shared_columns(sheet)
     is_wandb = len(shared) == 1 and not names.mentions_reward(shared[0])
     is_tianshou = any(name.endswith(":shaded") for name in shared)
     return (is_wandb or is_tianshou) and bool(_columns_by_run(sheet))
@@ -140,7 +148,7 @@ def is_wide(sheet: Sheet) -> bool:
 def read_wide(sheet: Sheet, choices: Choices) -> list[LoggedTrial]:
     runs, trials = _columns_by_run(sheet), []
     is_wandb = any(map(WANDB.fullmatch, sheet.columns))
-    shared = {name: name for name in sheet.columns if not WANDB.fullmatch(name)}
+    shared = {name: name for name in _shared_columns(sheet)}
     for run, columns in runs.items():
         headings = {k: v for k, v in (columns | shared).items() if k != "_step"}
         step = names.chosen([choices.step], list(headings)) or names.find("step", headings)
@@ -150,7 +158,8 @@ def read_wide(sheet: Sheet, choices: Choices) -> list[LoggedTrial]:
         steps, logged = sheet.counts(headings[step], limits.STEPS), {}
         for tag in columns.keys() & headings.keys() - {step}:
             values = sheet.numbers(columns[tag])
-            points = Points(steps, steps * np.nan, values).at(np.isfinite(values + steps))
+            sheet.complete(headings[step], np.where(np.isfinite(values), steps, 0))
+            points = Points(steps, steps * np.nan, values).at(np.isfinite(values))
             logged[tag] = points.in_order()
         origin = Origin("W&B download" if is_wandb else "Tianshou results")
         trial = trial_of(origin, dict(sorted(logged.items())), choices)

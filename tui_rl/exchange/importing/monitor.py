@@ -46,6 +46,8 @@ def env_of(sheet: Sheet) -> str:
 
 def read(sheets: list[Sheet], choices: Choices) -> list[LoggedTrial]:
     """One trial, with the episodes of all its envs in the order in which they ended."""
+    with blaming(sheets[0].path):
+        max(sheets, key=lambda sheet: sheet.rows).require_rows()
     envs = sorted(set(map(env_of, sheets)) - {""})
     offered = list(dict.fromkeys(name for sheet in sheets for name in sheet.columns))
     reward = names.chosen(choices.reward, offered) or names.find("r", offered) or "r"

@@ -42,8 +42,9 @@ class Reading:
 
     found: list[Record | LoggedTrial] = field(default_factory=list)
     problem: InputError | None = None
-    versions: object = None
+    versions: list[object] = field(default_factory=list)  # of its files
     rows: int = 0
+    values: int = 0
     rewrites: int = 0
     at: float = 0.0
     unsettled: tuple[int, float] = (0, 0.0)  # the rewrites last seen, and until when they wait
@@ -77,7 +78,7 @@ class Reader:
         self.choices = self.choices.with_reward(reward)
         self.required = replace(self.required, reward=[])
         for reading in self._readings.values():
-            reading.versions, reading.at = None, 0.0
+            reading.versions, reading.at = [], 0.0
 
     def look(self, final: bool) -> bool:
         """Read what is new. Return whether `records` would now give anything else."""
@@ -86,13 +87,15 @@ class Reader:
         gone = self._readings.keys() - self._logs.keys()
         self.was_rewritten |= bool(gone)
         self._readings = {name: self._readings.get(name) or Reading() for name in self._logs}
-        changed, values = bool(gone), 0
+        changed = bool(gone)
+        values = sum(reading.values for reading in self._readings.values())
         for name, log in self._logs.items():
+            before = self._readings[name].values
             changed |= self._look_at(name, log, final)
-            trials = (one for one in self._readings[name].found if isinstance(one, LoggedTrial))
-            values += sum(len(c) for t in trials for own in t.tables.values() for c in own.values())
-            with blaming(self.path):
-                bounds.check(values, bounds.VALUES, "values")
+            values += self._readings[name].values - before
+            if values > bounds.VALUES:
+                with blaming(self.path):
+                    bounds.check(values, bounds.VALUES, "values")
         return changed
 
     def _search(self) -> None:
@@ -110,6 +113,7 @@ class Reader:
         self._search_due = time.monotonic() + min(SEARCH_REST * (time.thread_time() - began), 30)
 
     def _look_at(self, name: str, log: Log, final: bool) -> bool:
+        """Return whether it was made sense of again."""
         reading, files = self._readings[name], [self._files[path] for path in log.files]
         rewards = [one.reward for one in reading.found if isinstance(one, LoggedTrial)]
         for file in files:
@@ -118,7 +122,7 @@ class Reader:
             if file.rows != before and rewards and rewards[-1]:
                 latest = file.latest(rewards[-1])
                 self.latest = self.latest if latest is None else latest
-        versions = [(file.path, file.version, file.failure and 1) for file in files]
+        versions: list[object] = [(file.path, file.version) for file in files]
         if versions == reading.versions and not final:
             return False
         rows, rewrites = sum(f.rows for f in files), sum(f.rewrites for f in files)
@@ -130,7 +134,7 @@ class Reader:
             due = reading.at + is_small_change * rows / ROWS_A_SECOND
             if now < max(due, reading.unsettled[1]):
                 return False
-        lost_files = len(files) < len(reading.versions or ())  # type: ignore[arg-type]
+        lost_files = len(files) < len(reading.versions)
         reading.versions, reading.rows, reading.at = versions, rows, now
         try:
             found, reading.problem = self._interpret(log), None
@@ -141,10 +145,11 @@ class Reader:
             return True
         settings = {k: v for path in log.settings for k, v in self._files[path].settings.items()}
         self.was_rewritten |= rewrites != reading.rewrites or lost_files
-        reading.rewrites, reading.found = rewrites, found
+        reading.rewrites, reading.found, reading.values = rewrites, found, 0
         for trial in found:
             if isinstance(trial, LoggedTrial):
                 trial.origin.settings = settings | trial.origin.settings
+                reading.values += sum(len(c) for own in trial.tables.values() for c in own.values())
         return True
 
     def _interpret(self, log: Log) -> list[Record | LoggedTrial]:
@@ -201,11 +206,13 @@ class Reader:
         offered = list({k: 0 for own in logged.values() for t in own for k in t.offered})
         if not (trials or exports or offered):
             problems = (reading.problem for reading in self._readings.values())
-            empty = NotYet(f"{self.path}: found no episode with a reward.")
+            empty = NotYet(f"{self.path}: found no reward column.")
             raise self._missing or next(filter(None, problems), empty)
         with blaming(self.path):
             self._check_choices(offered)
             if not (trials or exports):
+                for named in filter(None, (t.reward for own in logged.values() for t in own)):
+                    raise NotYet(f"the reward, {quoted(named)}, has no values.")
                 raise NoRewardYet("found no reward column or tag among", offered)
             trials = identity.identified(trials, self.choices)
             records = self._assembler.records(trials, exports, folders.run_name(self.path))

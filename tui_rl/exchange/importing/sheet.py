@@ -25,6 +25,7 @@ from tui_rl.exchange.importing.choices import NotYet
 from tui_rl.exchange.importing.sources import GrowingFile
 
 SEPARATORS = "\t;,"  # the comma is last: in a table of one column it can only mark decimals
+SUMS = ("total", "totals", "sum", "mean", "average")
 TEXT = math.inf  # stands for a cell that is not a number. A real infinity is read as missing.
 WORDS = {"true": "1", "false": "0"} | dict.fromkeys(("", "na", "n/a", "null", "none"), "nan")
 
@@ -201,16 +202,25 @@ class Sheet(GrowingFile):
             raise NotYet("the file is empty.")
         if len(self.skipped) > self.rows:
             raise InputError(next(iter(self.skipped.values())))
+        for role, name in self.labels.items() if self.rows else ():
+            is_alone = self.groups.index(self.groups[-1]) == self.rows - 1
+            if is_alone and names.key(label := self.label(role, self.groups[-1])) in SUMS:
+                problem = f"{quoted(label)} in column {quoted(name)} sums up the rest. Delete it."
+                raise self.complaint(-1, problem)
         # Semicolons come from countries where 1.500 is a whole number.
         proven = self._decimal_marks or ({"."} if self.separator != ";" else set())
-        for (name, mark), (row, cell) in self._doubtful.items():
+        for name, mark in self._doubtful:
             if proven != {mark} and self.is_numeric(name):
-                raise self.complaint(
-                    row,
-                    f"{quoted(cell)} in column {quoted(name)} could have a decimal mark or a "
-                    "thousands separator. Write decimals with a point, thousands with nothing, and "
-                    "commas between the columns.",
-                )
+                raise self._doubt(name, mark)
+
+    def _doubt(self, name: str, mark: str) -> InputError:
+        row, cell = self._doubtful[name, mark]
+        return self.complaint(
+            row,
+            f"{quoted(cell)} in column {quoted(name)} could have a decimal mark or a thousands "
+            "separator. Write decimals with a point, thousands with nothing, and commas between "
+            "the columns.",
+        )
 
     @property
     def filled(self) -> list[str]:
@@ -242,6 +252,8 @@ class Sheet(GrowingFile):
 
     def counts(self, name: str, limit: int) -> Floats:
         values = self.numbers(name)
+        if (name, ".") in self._doubtful and "." not in self._decimal_marks:
+            raise self._doubt(name, ".")
         if (wrong := (values < 0) | (values > limit) | (values % 1 > 0)).any():
             raise self.complaint(
                 wrong.argmax(),
@@ -259,10 +271,13 @@ class Sheet(GrowingFile):
         name = self.labels.get(role)
         return table.from_plain_text(self.first_rows[group][name].strip()) if name else ""
 
+    def require_rows(self) -> None:
+        if not self.rows:
+            raise NotYet("the table has a header, but no rows.")
+
     def trials(self) -> Iterator[tuple[int, int, Ints]]:
         """Each one's group, seed and rows."""
-        if not self.lines:
-            raise NotYet("the table has a header, but no rows.")
+        self.require_rows()
         groups, seeds = np.array(self.groups), np.zeros(len(self.lines), np.int64)
         if name := names.find("seed", self.filled):
             seeds = self.complete(name, self.counts(name, limits.SEED)).astype(np.int64)

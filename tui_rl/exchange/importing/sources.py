@@ -1,6 +1,7 @@
 """A log's files, which may still be growing, and naming them in every complaint."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from tui_rl.runs.storage.files import open_for_reading
 
 BLOCK = 2**19  # bytes that are parsed at once
 EDGE = 1024  # bytes at each end of what has been read, which show whether it is still there
+QUICK, RETRY_REST = 0.05, 50  # a file that is slow to fail is left for that many times as long
 
 
 @contextmanager
@@ -35,21 +37,26 @@ class LogFile:
         self.version: tuple[int, int, int] | None = None
         self.rewrites = 0  # how often what had been read was no longer there
         self.rows = 0
+        self._retry_at = 0.0
 
     def update(self, final: bool) -> None:
         """Unless this is the `final` look, a row that is half written waits for its end."""
+        if time.monotonic() < self._retry_at and not final:
+            return
+        began, before, self.version = time.thread_time(), self.version, None
         try:
             with blaming(self.path):
                 facts = self.path.stat()
-                if (version := (facts.st_ino, facts.st_mtime_ns, facts.st_size)) != self.version:
-                    self.version = version
+                self.version = facts.st_ino, facts.st_mtime_ns, facts.st_size
+                if self.version != before:
                     with open_for_reading(self.path, follow=True) as file:
                         self._read(file)
                     self.failure = None
                 if final and not self.failure:
                     self._finish()
         except InputError as error:
-            self.failure = error
+            self.failure, spent = error, time.thread_time() - began
+            self._retry_at = time.monotonic() + RETRY_REST * spent * (spent > QUICK)
 
     def latest(self, name: str) -> float | None:
         """The last value of a column or tag, if that is quick to tell."""

@@ -21,6 +21,7 @@ from tui_rl.runs.storage.journal import JournalWriter
 from tui_rl.views.text import number, plural
 
 LOOK_EVERY = 0.4
+REST, LONGEST_REST = 10, 1.0  # after a slow look: so many times as long, up to so many seconds
 # The log itself is the record, so saving only serves other processes. A long one is saved seldom.
 SAVE_EVERY, ROWS_SAVED_A_SECOND = 5.0, 2000
 
@@ -72,6 +73,7 @@ class Watch:
             raise problem
         with suppress(NotYet):
             self._update()
+        self._last_growth = self.reader.rows, time.monotonic()
 
     def answer(self, reward: str) -> None:
         self._answer = reward
@@ -86,15 +88,18 @@ class Watch:
     def looks(self) -> Generator["Watch", None, None]:
         """Itself, after each look. However it ends, the runs are then saved as an import's."""
         try:
+            spent = 0.0
             while not self._should_stop():
                 yield self
-                if not self._stopping.wait(LOOK_EVERY):
+                if not self._stopping.wait(max(LOOK_EVERY, min(REST * spent, LONGEST_REST))):
+                    began = time.thread_time()
                     self.look()
+                    spent = time.thread_time() - began
         finally:
             self.close()
 
     def _should_stop(self) -> bool:
-        if self.reader.rows != self._last_growth[0] or not self.reader.rows:
+        if self.reader.rows != self._last_growth[0]:
             self._last_growth = self.reader.rows, time.monotonic()
         idle = time.monotonic() - self._last_growth[1] > (self._until_idle or math.inf)
         asked = any(os.path.exists(beside(r.path, STOP)) for r in self.records if r.path)
