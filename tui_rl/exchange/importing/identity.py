@@ -40,8 +40,12 @@ SEEDS = [  # each with the time that may follow it
 
 
 def placed(trial: LoggedTrial, log: str, path: Path, settings: dict[str, Any]) -> LoggedTrial:
-    """With what its settings say of it, and failing those its name. `log` is `path`, in short."""
-    origin, given = trial.origin, settings | trial.origin.settings
+    """With what its settings say of it, and failing those its name. `log` is `path`, in short.
+
+    `settings` are written as training ends, so they count only where there are no others: they
+    would part a finished seed from the rest.
+    """
+    origin, given = trial.origin, trial.origin.settings or settings
     if origin.exported:
         return trial
     is_only = log == "."
@@ -129,6 +133,11 @@ def identified(trials: list[LoggedTrial], choices: Choices) -> list[LoggedTrial]
         _number_seeds(
             found if len(found) == 1 else [t for t in found if t.seed is None], choices.seed
         )
+    known: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for trial in found:
+        known[trial.origin.env, trial.origin.algorithm] |= dict.fromkeys(trial.origin.settings)
+    for origin in (trial.origin for trial in found):  # so that a label can show which lacks one
+        origin.settings = known[origin.env, origin.algorithm] | origin.settings
     seen = set()
     for trial in reversed(found):  # the latest attempt at a seed stands for it
         if (key := (configuration_key(trial), trial.seed)) in seen:

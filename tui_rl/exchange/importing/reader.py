@@ -49,6 +49,11 @@ class Reading:
     at: float = 0.0
     unsettled: tuple[int, float] = (0, 0.0)  # the rewrites last seen, and until when they wait
 
+    @property
+    def size(self) -> float:
+        """In rows. One with many columns counts for several."""
+        return max(self.rows, self.values / 3)
+
 
 class Reader:
     def __init__(self, path: Path, choices: Choices) -> None:
@@ -66,6 +71,10 @@ class Reader:
     @property
     def rows(self) -> int:
         return sum(file.rows for file in self._files.values())
+
+    @property
+    def size(self) -> float:
+        return sum(reading.size for reading in self._readings.values())
 
     @property
     def problems(self) -> list[InputError]:
@@ -113,15 +122,24 @@ class Reader:
         self._search_due = time.monotonic() + min(SEARCH_REST * (time.thread_time() - began), 30)
 
     def _look_at(self, name: str, log: Log, final: bool) -> bool:
-        """Return whether it was made sense of again."""
         reading, files = self._readings[name], [self._files[path] for path in log.files]
-        rewards = [one.reward for one in reading.found if isinstance(one, LoggedTrial)]
+        before = [file.rows for file in files]
         for file in files:
-            before = file.rows
             file.update(final)
-            if file.rows != before and rewards and rewards[-1]:
-                latest = file.latest(rewards[-1])
-                self.latest = self.latest if latest is None else latest
+        changed = self._renew(reading, log, final)
+        rewards = [one.reward for one in reading.found if isinstance(one, LoggedTrial)]
+        for file, rows in zip(files, before, strict=True):
+            if (
+                file.rows != rows
+                and rewards
+                and (last := file.latest(rewards[-1] or "")) is not None
+            ):
+                self.latest = last
+        return changed
+
+    def _renew(self, reading: Reading, log: Log, final: bool) -> bool:
+        """Make sense of the log again, if it has changed and that is due."""
+        files = [self._files[path] for path in log.files]
         versions: list[object] = [(file.path, file.version) for file in files]
         if versions == reading.versions and not final:
             return False
@@ -131,7 +149,7 @@ class Reader:
             if rewrites != reading.unsettled[0] and now >= reading.unsettled[1] + SETTLING:
                 reading.unsettled = rewrites, now + SETTLING
             is_small_change = reading.rows <= rows < 1.1 * reading.rows
-            due = reading.at + is_small_change * rows / ROWS_A_SECOND
+            due = reading.at + is_small_change * reading.size / ROWS_A_SECOND
             if now < max(due, reading.unsettled[1]):
                 return False
         lost_files = len(files) < len(reading.versions)

@@ -23,7 +23,7 @@ from tui_rl.views.text import number, plural
 LOOK_EVERY = 0.4
 REST, LONGEST_REST = 10, 1.0  # after a slow look: so many times as long, up to so many seconds
 # The log itself is the record, so saving only serves other processes. A long one is saved seldom.
-SAVE_EVERY, ROWS_SAVED_A_SECOND = 5.0, 2000
+SAVE_EVERY, ROWS_SAVED_A_SECOND = 5.0, 4000
 
 
 @dataclass(eq=False)
@@ -112,7 +112,7 @@ class Watch:
         try:
             if self.reader.look(final) or not self.records:
                 self._update()
-            wait = max(SAVE_EVERY, self.reader.rows / ROWS_SAVED_A_SECOND)
+            wait = max(SAVE_EVERY, self.reader.size / ROWS_SAVED_A_SECOND)
             if not (self._is_saved or final) and time.monotonic() > self._saved_at + wait:
                 self._save()
         except InputError as error:
