@@ -7,13 +7,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 from bench_app import App
 from measuring import SCRATCH, heading, row
+from tensorboard.compat.proto.event_pb2 import Event
 
-ROWS, SECONDS = 1_000_000, 120  # long enough for the charts of such a log to be redrawn twice
+from tui_rl.exchange.tensorboard import SIZE, checksum
+
+ROWS, SECONDS = 1_000_000, 300  # long enough for the charts of such logs to be drawn again
 TRAINER = """
 import sys, gymnasium, torch
 from stable_baselines3 import PPO
@@ -49,30 +53,58 @@ def delays() -> list[float]:
     return [seen - written for seen, written in zip(shown, ended, strict=True)]
 
 
-def long_log() -> None:
-    log = Path(tempfile.mkdtemp(dir=SCRATCH.name), "monitor.csv")
-    lengths = np.random.default_rng(0).integers(10, 500, ROWS).tolist()
-    rows = "".join(f"{length}.0,{length},{k / 100}\n" for k, length in enumerate(lengths))
-    log.write_text('#{"t_start": 1700000000.0, "env_id": "CartPole-v1"}\nr,l,t\n' + rows)
-    app = App("watch", str(log), opens_on="solved")
-    app.settle(5)
-    row(f"Opening a log of {ROWS:,} rows", f"{app.cpu_seconds():.1f} s of CPU")
+def reward(k: int) -> int:
+    return 10 + k * 7919 % 490
 
-    before = app.cpu_seconds()
-    app.settle(30)
-    row("Following it while it is still", f"{(app.cpu_seconds() - before) / 30:.1%} of a core")
 
-    before, start, count, waits = app.cpu_seconds(), time.perf_counter(), ROWS, []
-    while (written := time.perf_counter()) < start + SECONDS:
-        with log.open("a") as file:
-            file.writelines(f"9.0,9,{(count + k) / 100}\n" for k in range(10))
-        count += 10
-        waits.append(app.until(lambda text, n=count: f"{n:,} rows" in text) - written)
-    share = (app.cpu_seconds() - before) / (time.perf_counter() - start)
-    pace = (count - ROWS) / SECONDS
-    row(f"Following it at {pace:.0f} new rows a second", f"{share:.1%} of a core")
-    row("Until its status line counts a row: median, most", spread(waits))
-    app.close()
+def event(k: int) -> bytes:
+    logged = Event(wall_time=k / 100, step=250 * k)
+    logged.summary.value.add(tag="charts/episodic_return", simple_value=reward(k))
+    data = logged.SerializeToString()
+    return (size := SIZE.pack(len(data))) + checksum(size) + data + checksum(data)
+
+
+LOGS: dict[str, tuple[bytes, Callable[[int], bytes]]] = {  # each one's header, and its kth row
+    "monitor.csv": (
+        b'#{"t_start": 1700000000.0, "env_id": "CartPole-v1"}\nr,l,t\n',
+        lambda k: f"{reward(k)}.0,{reward(k)},{k / 100}\n".encode(),
+    ),
+    "progress.csv": (
+        b"time/total_timesteps,rollout/ep_rew_mean,a,b,c,d,e,f\n",
+        lambda k: f"{250 * k},{reward(k)}{f',{1 / reward(k):.5f}' * 6}\n".encode(),
+    ),
+    "events.out.tfevents.1": (b"", event),
+}
+
+
+def long_logs() -> None:
+    """An app for each, all at once. Every log gains ten rows a second."""
+    folder, apps, opening = Path(tempfile.mkdtemp(dir=SCRATCH.name)), {}, {}
+    for name, (header, make) in LOGS.items():
+        (folder / name).write_bytes(header + b"".join(map(make, range(ROWS))))
+        apps[name] = App("watch", str(folder / name), opens_on="●")
+        apps[name].settle(3)
+        opening[name] = apps[name].cpu_seconds()
+
+    waits: dict[str, list[float]] = {name: [] for name in LOGS}
+    before = {name: app.cpu_seconds() for name, app in apps.items()}
+
+    def grow(name: str) -> None:
+        for count in range(ROWS + 10, ROWS + 10 * SECONDS + 1, 10):
+            written = time.perf_counter()
+            with (folder / name).open("ab") as file:
+                file.write(b"".join(map(LOGS[name][1], range(count - 10, count))))
+            waits[name].append(apps[name].until(lambda s, n=count: f"{n:,} rows" in s) - written)
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(grow, LOGS))
+    took = time.perf_counter() - start
+    heading(f"{ROWS:,} rows", "Opening, CPU s", "Following, of a core", "Until a row is counted")
+    for name, app in apps.items():
+        share = (app.cpu_seconds() - before[name]) / took
+        row(f"`{name}`", f"{opening[name]:.1f}", f"{share:.1%}", spread(waits[name]))
+        app.close()
 
 
 def spread(seconds: list[float]) -> str:
@@ -83,7 +115,7 @@ def main() -> None:
     heading("Watching a log, in the app", "Measured")
     found = delays()
     row(f"Until a Stable-Baselines3 episode shows: median, most of {len(found)}", spread(found))
-    long_log()
+    long_logs()
 
 
 if __name__ == "__main__":

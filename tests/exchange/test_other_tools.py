@@ -248,7 +248,8 @@ def test_events_and_evaluations_below_a_monitor_file_are_its_own(tmp_path):
     (config,) = configs(tmp_path)
     assert {"value_loss", "eval_reward", "a/reward", "b/reward"} < set(config.metrics)
     assert rewards(config) == [1]
-    assert points(configs(tmp_path, reward="b/reward")[0], "reward") == [(7, 3)]
+    (config,) = configs(tmp_path, reward="b/reward")
+    assert (points(config, "reward"), points(config, "r")) == ([(7, 3)], [(1, 1)])
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,7 @@ from tui_rl.runs.storage import store
 
 
 @pytest.fixture(autouse=True)
-def no_waiting(monkeypatch, tmp_path):
-    monkeypatch.setenv("TUI_RL_DIR", str(tmp_path / "runs"))
+def no_waiting(monkeypatch):
     monkeypatch.setattr(reader, "ROWS_A_SECOND", 1e99)
     monkeypatch.setattr(reader, "SETTLING", 0)
     monkeypatch.setattr(reader, "SEARCH_REST", 0)
@@ -151,13 +150,16 @@ def test_a_header_that_is_rewritten_in_place(tmp_path, follow):
 @pytest.mark.parametrize("removed", [False, True])
 def test_a_trainer_that_starts_again(removed, tmp_path, follow):
     log = write_monitor(tmp_path / "logs" / "monitor.csv", "1,1,1\n2,1,2\n")
+    progress = write(log.with_name("progress.csv"), "step,rollout/ep_rew_mean\n2,1.5\n")
     following = follow(log.parent)
     shutil.rmtree(log.parent) if removed else write(log, "")
     assert shown(following) == [[1, 2]]
+    write(progress, "")
     write_monitor(log, "7,1,1\n8,1,2\n9,1,3\n", start=200)
     assert shown(following) == [[7, 8, 9]]
     check_equals_import(following, log.parent)
     assert rewards(saved()["earlier: logs"].configs[0]) == [1, 2]
+    assert len(store.Store().entries()) == 2
 
 
 def test_new_runs_in_the_folder_and_a_broken_one(tmp_path, follow):

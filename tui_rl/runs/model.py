@@ -416,6 +416,8 @@ class Record:
 
     @property
     def progress(self) -> float:
+        if self.header.source and self.header.status in UNDER_WAY:  # a watched log has no budget
+            return 1.0
         if self.header.status in ("finished", "diverged"):
             return 1.0
         search = None if self.details.search_complete else self.experiment.search

@@ -67,6 +67,8 @@ class LoggedTrial:
         """Take in what another file logged of the same trial by step, unless it is here already."""
         known = {name for columns in self.tables.values() for name in columns} | {*AXES}
         for columns in other.tables.values():
+            if "length" in columns and "step" not in columns:
+                columns = columns | {"step": np.nancumsum(columns["length"])}
             for series, values in columns.items() if "step" in columns else ():
                 name = names.plain(other.reward or series) if series == "reward" else series
                 if name not in known and len(known) < limits.METRICS:

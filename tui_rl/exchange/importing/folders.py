@@ -60,7 +60,8 @@ def logs_in(top: Path) -> dict[str, Log]:
         if not _has_usual_name(top):
             return {".": Log(_place_of(top), logger=[top])}
         beside = _settings_in(top.parent, os.listdir(top.parent))
-        return {".": Log(top.parent, logger=[top], settings=beside)}
+        place = top if top.name.lower().endswith(".monitor.csv") else top.parent
+        return {".": Log(place, logger=[top], settings=beside)}
     logs: dict[Path, Log] = {}
     strays, seen = [], 0
     for place, folders, names in os.walk(top, onerror=_fail):

@@ -26,6 +26,7 @@ from tui_rl.views.text import plural
 ROWS_A_SECOND = 20_000
 SETTLING = 0.4  # seconds for a trainer to finish rewriting a file
 SEARCH_REST = 200  # times as long as the last search for new logs took
+LONGEST_SEARCH_REST = 30.0
 MOST_READINGS = 3
 
 
@@ -116,10 +117,12 @@ class Reader:
                 bounds.check(sum(path.stat().st_size for path in paths), bounds.BYTES, "bytes")
         except InputError as error:
             self._missing = error  # what was read stays, since the log may come back
-        else:
-            self._logs, self._missing = logs, None
-            self._files = {p: self._files.get(p) or _file(p, log) for p, log in paths.items()}
-        self._search_due = time.monotonic() + min(SEARCH_REST * (time.thread_time() - began), 30)
+            return
+        finally:
+            rest = SEARCH_REST * (time.thread_time() - began)
+            self._search_due = time.monotonic() + min(rest, LONGEST_SEARCH_REST)
+        self._logs, self._missing = logs, None
+        self._files = {p: self._files.get(p) or _file(p, log) for p, log in paths.items()}
 
     def _look_at(self, name: str, log: Log, final: bool) -> bool:
         reading, files = self._readings[name], [self._files[path] for path in log.files]
@@ -128,13 +131,9 @@ class Reader:
             file.update(final)
         changed = self._renew(reading, log, final)
         rewards = [one.reward for one in reading.found if isinstance(one, LoggedTrial)]
-        for file, rows in zip(files, before, strict=True):
-            if (
-                file.rows != rows
-                and rewards
-                and (last := file.latest(rewards[-1] or "")) is not None
-            ):
-                self.latest = last
+        grown = (file for file, rows in zip(files, before, strict=True) if file.rows != rows)
+        for last in (file.latest(name) for file in grown for name in rewards[-1:] if name):
+            self.latest = self.latest if last is None else last
         return changed
 
     def _renew(self, reading: Reading, log: Log, final: bool) -> bool:
@@ -150,7 +149,10 @@ class Reader:
                 reading.unsettled = rewrites, now + SETTLING
             is_small_change = reading.rows <= rows < 1.1 * reading.rows
             due = reading.at + is_small_change * reading.size / ROWS_A_SECOND
-            if now < max(due, reading.unsettled[1]):
+            # A trainer that starts again empties its files one by one.
+            monitors = [self._files[path] for path in log.monitors]
+            is_emptied = bool(monitors) and all(f.rewrites and not f.rows for f in monitors)
+            if is_emptied or now < max(due, reading.unsettled[1]):
                 return False
         lost_files = len(files) < len(reading.versions)
         reading.versions, reading.rows, reading.at = versions, rows, now

@@ -13,7 +13,7 @@ from tui_rl.errors import InputError, as_text
 from tui_rl.exchange.importing.choices import Choices
 from tui_rl.exchange.importing.reader import Reader
 from tui_rl.experiment import checked_text
-from tui_rl.runs.model import Record
+from tui_rl.runs.model import UNDER_WAY, Record
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.runs.storage import document, journal, store
 from tui_rl.runs.storage.files import JOURNAL, LEASE, Unreadable, beside
@@ -85,7 +85,8 @@ class Importer:
         renamed = self._name and self._name != old.header.name
         name = old.header.name if renamed else f"earlier: {old.header.name}"[: limits.NAME_LENGTH]
         header = replace(old.header, id=secrets.token_hex(4), name=name, source=None, pid=None)
-        header.status, header.error = "finished", None
+        if header.status in (*UNDER_WAY, "interrupted"):  # the watch was, and not its training
+            header.status, header.error = "finished", None
         self.store.add(replace(old, header=header))
         return f"The log no longer has the earlier results, which are kept as run {header.id}."
 

@@ -133,21 +133,22 @@ class Watch:
             run.record = record
             runs.append(run)
         self.runs, self._is_saved = runs, False
-        for record in left:  # its logs have joined another run, or are gone
-            if ended := before.get(record.header.id):
-                self._finish(ended)
-                if (
-                    record.header.id in self._created
-                    and record.path
-                    and not would_lose(record, records)
-                ):
-                    self.importer.store.delete(record.path)
+        for ended in filter(None, (before.get(record.header.id) for record in left)):
+            self._drop(ended)
         self._report(next(iter(self.reader.problems), None))
         if not all(run.journal for run in runs):
             self._save()
         for run in runs:
             assert run.journal
             run.journal.lease.publish(run.record.header)
+
+    def _drop(self, run: WatchedRun) -> None:
+        """Its logs are gone, or have joined another run, which then has all that it had."""
+        self._finish(run)
+        record = run.record
+        is_ours = record.header.id in self._created
+        if is_ours and record.path and not would_lose(record, self.importer.records):
+            self.importer.store.delete(record.path)
 
     def _report(self, problem: InputError | None) -> None:
         self.problem = problem
