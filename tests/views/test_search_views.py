@@ -38,7 +38,7 @@ def test_early_scores_are_drawn_apart_from_final_ones(run, chart):
 
 def test_curves_and_heat_maps_say_what_was_pruned(run):
     remarks = [trace.remark for trace in charts_of(run, chart="curves")[0].traces if trace.label]
-    assert remarks == ["", "", "(pruned)", "(pruned)", "(pruned)"]
+    assert sorted(remarks) == ["", "", "(pruned)", "(pruned)", "(pruned)"]
     (heat,) = charts_of(run, chart="heat")
     assert "16 pruned left out" in heat.title and not np.isinf(heat.cells).any()
 

@@ -289,7 +289,7 @@ class Session:
         assert self.record.path
         self.recorder.save()
         Store(self.record.path.parent).place(fresh)
-        self._confirming = session = Session(fresh, lambda: self._workers, seconds=seconds)
+        self._confirming = session = Session(fresh, lambda _: self._workers, seconds=seconds)
         while not session.ended.wait(TICK):
             self._take_request()
             self._refuse_changes()
@@ -297,7 +297,9 @@ class Session:
             if self._should_stop():
                 session.stop()
         self.record.header.error = session.recorder.problem
-        if fresh.header.status == "stopped" and fresh.header.train_seconds < seconds:
+        if fresh.header.status == "failed":
+            self.record.header.error = f"Its confirmation failed: {fresh.header.error}"
+        elif fresh.header.status == "stopped" and fresh.header.train_seconds < seconds:
             self.stop()
         else:
             confirming.note_scores(self.record, fresh)

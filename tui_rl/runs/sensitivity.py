@@ -51,8 +51,11 @@ def _fitted(distances: Floats, y: Floats) -> Floats:
         value = y @ alpha / 2 + np.log(np.diag(factor[0])).sum() + SPARSITY * weights.sum()
         return value, np.array(slopes)
 
-    start, bounds = [-1.0] * inputs + [0.0, -1.5], [(-9, 4)] * inputs + [(-3, 3), (-5, 1)]
-    return np.exp(minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B").x)
+    # From smooth functions alone, it would take a narrow peak for noise.
+    starts = ([weight] * inputs + [0.0, -1.5] for weight in (-1.0, 1.5))
+    bounds = [(-9, 4)] * inputs + [(-3, 3), (-5, 1)]
+    fits = (minimize(loss, start, jac=True, bounds=bounds, tol=1e-6) for start in starts)
+    return np.exp(min(fits, key=lambda fit: fit.fun).x)
 
 
 @lru_cache(maxsize=16)
