@@ -41,7 +41,7 @@ def main(seconds: float) -> None:
     folder, steps = Store(tempfile.mkdtemp()), int(seconds / STEP_SECONDS)
     arguments = {"env.max_episode_steps": 500}
     experiment = Experiment.of("dqn", arguments, env=f"{__file__}:SlowCartPole", steps=steps)
-    session = launch.start(experiment, folder, lambda: [Timed()])
+    session = launch.start(experiment, folder, lambda _: [Timed()])
     session.ended.wait()
     parent = session.record
     assert parent.path and parent.header.status == "finished", parent.header.error

@@ -31,16 +31,23 @@ def locked(saved):
 def test_each_trial_of_each_run_has_its_own(saved):
     saved.write({(1, 5): Checkpoint(7, b"")})
     assert saved.steps() == {(0, 5): 1000, (1, 5): 7}
-    assert [saved.read(0, 5), saved.read(1, 5), saved.read(0, 6)] == [TRAINED, (7, b""), None]
+    assert [saved.read(0, 5), saved.read(1, 5), saved.read(0, 6)] == [
+        TRAINED,
+        Checkpoint(7, b""),
+        None,
+    ]
     assert Checkpoints(saved.path, "another").steps() == {}
 
 
 def test_one_is_never_replaced_by_an_earlier_one(saved):
     saved.write({(0, 5): Checkpoint(10, b"restarted")})
     assert (saved.read(0, 5), saved.steps()) == (TRAINED, {(0, 5): 1000})
-    assert saved.read(0, 5, at_most=999) == (10, b"restarted")
+    assert saved.read(0, 5, at_most=999) == Checkpoint(10, b"restarted")
     saved.write({(0, 5): Checkpoint(1001, b"caught up")})
-    assert (saved.read(0, 5), saved.read(0, 5, at_most=1000)) == ((1001, b"caught up"), None)
+    assert (saved.read(0, 5), saved.read(0, 5, at_most=1000)) == (
+        Checkpoint(1001, b"caught up"),
+        None,
+    )
 
 
 def test_one_may_be_larger_than_sqlites_largest_value(saved, monkeypatch):
@@ -91,7 +98,7 @@ def test_a_flipped_bit_is_noticed(saved):
     saved.path.write_bytes(saved.path.read_bytes().replace(b"trained", b"trainee"))
     assert saved.read(0, 5) is None
     saved.write({(0, 5): Checkpoint(10, b"restarted")})
-    assert saved.read(0, 5) == (10, b"restarted")
+    assert saved.read(0, 5) == Checkpoint(10, b"restarted")
 
 
 def test_a_damaged_file_is_kept_whenever_it_is_set_aside(saved):

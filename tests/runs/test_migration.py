@@ -179,12 +179,15 @@ def test_its_weights_are_read_until_later_ones_replace_them(path, tmp_path):
         ((steps, content),) = database.execute("select steps, state from states")
     checkpoints = Checkpoints(tmp_path / "run.json", strict(path)["header"]["id"])
     assert checkpoints.set_aside_if_damaged() is None
-    assert (checkpoints.steps(), checkpoints.read(0, 0)) == ({(0, 0): steps}, (steps, content))
+    assert (checkpoints.steps(), checkpoints.read(0, 0)) == (
+        {(0, 0): steps},
+        Checkpoint(steps, content),
+    )
     assert copy.read_bytes() == path.with_suffix(".weights").read_bytes()
     checkpoints.write({(0, 0): Checkpoint(steps - 1, b"earlier")})
-    assert checkpoints.read(0, 0) == (steps, content)
+    assert checkpoints.read(0, 0) == Checkpoint(steps, content)
     checkpoints.write({(0, 0): Checkpoint(steps + 1, b"later")})
-    assert checkpoints.read(0, 0) == (steps + 1, b"later")
+    assert checkpoints.read(0, 0) == Checkpoint(steps + 1, b"later")
     assert checkpoints.read(0, 0, at_most=steps) is None
 
 

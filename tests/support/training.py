@@ -63,7 +63,7 @@ def stopped_after(slices, begin):
                 session.stop()
             return super().advance(0.0)
 
-    session = begin(lambda: [Stopper()])
+    session = begin(lambda _: [Stopper()])
     started.set()
     record = ended(session)
     assert record.header.status == "stopped"

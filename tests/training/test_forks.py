@@ -67,7 +67,7 @@ def steered(experiment, slices, changes, then=lambda running: None):
         made.append(running.steer(changes))
         made[0].add_done_callback(lambda _: then(running))
 
-    running = launch.start(experiment, store.Store(), lambda: [Stepper(slices, steer)])
+    running = launch.start(experiment, store.Store(), lambda _: [Stepper(slices, steer)])
     started.set()
     return ended(running), made[0].result()
 
@@ -107,7 +107,7 @@ def slow(monkeypatch):
                 return super().advance(seconds)
 
         started = threading.Event()
-        running = launch.start(experiment, store.Store(), lambda: [Saver()])
+        running = launch.start(experiment, store.Store(), lambda _: [Saver()])
         started.set()
         return ended(running)
 
@@ -137,7 +137,7 @@ def test_a_slow_run_forks_from_its_nearest_checkpoint(slow, algorithm, env, axis
     parent = slow(small(algorithm, env=env, steps=330))
     worker, fork = Stepper(), fork_of(parent, Length(axis, at), {"lr": 0.03})
     past = int(fork.configs[0].steps.sum())
-    running = launch.start(fork, store.Store(), lambda: [worker])
+    running = launch.start(fork, store.Store(), lambda _: [worker])
     store.Store().delete(parent.path)
     fork = ended(running)
     assert_same(
@@ -316,7 +316,7 @@ def test_a_steered_run_survives_a_kill(tmp_path):
 
 
 def test_a_paused_run_takes_requests_by_file_in_turn():
-    running = launch.start(small("a2c", steps=3000), store.Store(), lambda: [Stepper()])
+    running = launch.start(small("a2c", steps=3000), store.Store(), lambda _: [Stepper()])
     running.paused = True
     run = tui_rl.load(running.record.path)
     try:

@@ -18,18 +18,26 @@ from tui_rl.training.failures import describe_failure
 
 def serve(connection: Connection) -> None:
     trainer: Any = None  # or a camera
+    buffers: Any = ()  # of the latest checkpoint, for the parent to fetch one at a time
     with suppress(EOFError, OSError):
         while request := connection.recv_bytes():
             result = failure = None
             try:
                 method, args = pickle.loads(request)
-                if method == "begin":
+                if method == "buffer":
+                    result = bytes(buffers[args[0]])
+                elif method == "begin":
+                    buffers = ()
                     if finished := trainer:
                         trainer = None
                         finished.close()
+                        del finished
                     trainer = args[0](*args[1:])
                 else:
                     result = getattr(trainer, method)(*args)
+                if method == "checkpoint" and result and result.borrowed:
+                    buffers = result.buffers
+                    result = result._replace(buffers=range(len(buffers)))
             except Exception as error:
                 failure = describe_failure(error)
             connection.send((result, failure))

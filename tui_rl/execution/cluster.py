@@ -203,6 +203,7 @@ class ClusterWorker:
 
     def begin(self, job: Job) -> None:
         job = replace(job, pauses_in_evaluations=False)  # the next leg would begin it again
+        job.buffers = tuple(job.buffers)  # the workers may not see the run's files
         self._job, self._id, self._legs = job, secrets.token_hex(8), 0
         self._stretch, self._seconds = 1.0, 0.0
         self._checkpoint: Checkpoint | None = None
@@ -233,6 +234,7 @@ class ClusterWorker:
             left = slice(job.trials.index(leg.update.trials[-1]), None)
             trials, seeds, content = job.trials[left], job.seeds[left], leg.checkpoint.content
             self._job = replace(job, trials=trials, seeds=seeds, checkpoint=content, notes=[])
+            self._job.buffers = leg.checkpoint.buffers
 
         # A leg lasts 20 times its overhead. A pinned trial's thread also idles during the trip.
         trip = time.monotonic() - sent - leg.seconds_training if address else 0.0

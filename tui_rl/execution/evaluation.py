@@ -74,7 +74,7 @@ def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
         raise InputError(f"{name} has no keep_best method, so only its last policy was saved.")
     # A trial that is being trained again keeps its older, later checkpoint until it has caught up.
     end = int(config.steps[trial]) if config.statuses[trial] == FINISHED else None
-    if (found := checkpoints.read(place, job.seeds[0], at_most=end)) is None:
+    if (found := checkpoints.read(place, job.seeds[0], at_most=end, to_act=True)) is None:
         if end and (later := checkpoints.steps().get((place, job.seeds[0]), 0)) > end:
             raise InputError(
                 f"Seed {job.seeds[0]} ended at step {end:,}, but its saved weights are from step "
@@ -108,6 +108,7 @@ def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
         columns={EPISODE_TABLE: ["reward"]},
         binned_after=None,
         checkpoint=found.content,
+        buffers=found.buffers,
         evaluate="greedy",
         evaluate_every=None,
         best=best and bool(config.episodes[trial] or job.evaluate_every),

@@ -80,7 +80,7 @@ def _train_leg(request: Request, seconds: float) -> Leg | TrialError:
         restored = time.perf_counter()
         update = worker.advance(seconds)
         trained = time.perf_counter()
-        checkpoint = worker.checkpoint()
+        checkpoint = (found := worker.checkpoint()) and found.copied()
         restarted = bool(request.number and not is_live) and (
             not job.checkpoint or any(map(is_restart_note, update.notes))
         )

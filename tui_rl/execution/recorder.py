@@ -4,10 +4,13 @@ import os
 import sys
 import tempfile
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from platformdirs import user_data_path
@@ -27,9 +30,17 @@ SLOW = 10.0  # seconds of training that are worth keeping, rather than doing aga
 OTHER_PAST = "Some episodes had to be trained again, and came out differently the second time."
 
 
+class Awaited(NamedTuple):
+    trial: tuple[int, int]
+    checkpoint: Checkpoint
+    is_needed: bool  # no later one will make up for it
+    written: Future[None]
+
+
 class Recorder:
     """Workers hand over updates and checkpoints. One other thread writes them, so that none waits
-    on a disk. What cannot be written stays in memory, and is offered again."""
+    on a disk, but for a checkpoint that is too large to copy. What cannot be written stays in
+    memory, and is offered again."""
 
     def __init__(self, record: Record, journal: JournalWriter) -> None:
         assert record.path
@@ -41,6 +52,7 @@ class Recorder:
         self._lock = threading.Lock()
         self._updates: list[Update] = []
         self._unwritten: dict[tuple[int, int], Checkpoint] = {}  # by configuration and seed
+        self._awaited: deque[Awaited] = deque()
         self._open, self._displaced = True, False
         self._outdated = False  # the JSON lacks a change, which the journal cannot hold
         self._configs_on_disk = len(record.configs)
@@ -64,6 +76,19 @@ class Recorder:
                 if checkpoint:
                     self._unwritten[update.config, seed] = checkpoint
 
+    def wait_for(self, trial: tuple[int, int], checkpoint: Checkpoint, is_needed: bool) -> None:
+        """Have a large one written straight from its trainer's memory."""
+        awaited = Awaited(trial, checkpoint, is_needed, Future())
+        with self._lock:
+            if not self._open:
+                return
+            self._awaited.append(awaited)
+        awaited.written.result()
+
+    @property
+    def is_awaited(self) -> bool:
+        return bool(self._awaited)
+
     def stop_was_requested(self) -> bool:
         return self._displaced or os.path.exists(self._stop_file)
 
@@ -75,6 +100,8 @@ class Recorder:
     def flush(self) -> None:
         with self._lock:
             updates, checkpoints = self._updates[:], dict(self._unwritten)
+            awaited = self._awaited.popleft() if self._awaited else None
+        has_results = False
         with suppress(OSError):
             self._check_lease()
             if self._outdated:
@@ -85,18 +112,37 @@ class Recorder:
                 self.journal.append(updates, self.record, new)
                 self._configs_on_disk = new.stop
                 del self._updates[: len(updates)]
+            has_results = True
             if checkpoints:
                 self._write(checkpoints, patience=0.1)
             with self._lock:
                 waiting = self._unwritten.items()
                 self._unwritten = {k: v for k, v in waiting if checkpoints.get(k) is not v}
+        if awaited:
+            try:
+                self._write_awaited(awaited, has_results)
+                awaited.written.set_result(None)
+            except Exception as error:  # its trainer has died, say
+                awaited.written.set_exception(error)
+
+    def _write_awaited(self, awaited: Awaited, has_results: bool) -> None:
+        with suppress(OSError):
+            if has_results:
+                patience = None if awaited.is_needed else 1.0
+                return self._write({awaited.trial: awaited.checkpoint}, patience)
+        if awaited.is_needed:
+            copy = awaited.checkpoint.copied()
+            with self._lock:
+                self._unwritten[awaited.trial] = copy
 
     def _write(
         self, checkpoints: dict[tuple[int, int], Checkpoint], patience: float | None = None
     ) -> None:
         configs, room = self.record.configs, 0
         if any(configs[place].seconds.max() >= SLOW for place in {p for p, _ in checkpoints}):
-            room = self.checkpoints.room_for(len(configs) * self.record.experiment.most_seeds)
+            experiment = self.record.experiment  # a search's later configurations get a share too
+            count = max(len(configs), experiment.search.trials_each(1) if experiment.search else 0)
+            room = self.checkpoints.room_for(count * experiment.most_seeds)
         self.checkpoints.write(checkpoints, patience, room)
 
     def rewind(self, change: Change, amend: Callable[[], None]) -> None:
@@ -154,6 +200,8 @@ class Recorder:
         """Take no more: a worker that answers after this is too late."""
         with self._lock:
             self._open = False
+            while self._awaited:
+                self._awaited.popleft().written.set_result(None)
 
     def finish(self) -> None:
         """Fold everything into the JSON. If that fails, find the run another home."""

@@ -19,6 +19,7 @@ from typing import Any
 from tui_rl import limits
 from tui_rl.errors import InputError, as_text
 from tui_rl.execution import gpus
+from tui_rl.execution.checkpoint_timer import CheckpointTimer
 from tui_rl.execution.recorder import Recorder
 from tui_rl.execution.workers import LocalWorker, MakeWorkers, Terminated, Worker
 from tui_rl.experiment import Change, Experiment
@@ -38,7 +39,7 @@ from tui_rl.runs.model import (
     Status,
     Update,
 )
-from tui_rl.runs.storage.checkpoints import Checkpoint
+from tui_rl.runs.storage.checkpoints import SMALL, Checkpoint
 from tui_rl.runs.storage.journal import JournalWriter
 from tui_rl.runs.storage.steering import Requests
 from tui_rl.runs.storage.store import Store, unwritable
@@ -66,6 +67,11 @@ def local_workers(jobs: object = None) -> MakeWorkers:
         return [LocalWorker(number) for number in range(count)]
 
     return make
+
+
+def _size_if_large(checkpoint: Checkpoint) -> int:
+    size = len(checkpoint.content) + (checkpoint.borrowed or sum(map(len, checkpoint.buffers)))
+    return size if size > SMALL else 0
 
 
 class Stopwatch:
@@ -317,11 +323,12 @@ class Session:
             thread.start()
         flushed, stopped, give_up = time.monotonic(), math.inf, math.inf
         for thread in threads:
-            while thread.is_alive() and time.monotonic() < give_up:
+            while thread.is_alive() and (time.monotonic() < give_up or self.recorder.is_awaited):
                 thread.join(TICK)
                 self._take_request()
                 self.record.header.train_seconds = self._watch.seconds
-                if thread.is_alive() and time.monotonic() - flushed >= FLUSH_EVERY:
+                is_due = time.monotonic() - flushed >= FLUSH_EVERY or self.recorder.is_awaited
+                if thread.is_alive() and is_due:
                     self.recorder.flush()
                     self._check_size()
                     flushed = time.monotonic()
@@ -375,22 +382,31 @@ class Session:
             update = worker.advance(worker.slice_seconds if warm and not self.paused else 0.0)
         self._warm.add(kind)
 
-        longest, checkpoint_due = worker.slice_seconds, time.monotonic() + CHECKPOINT_EVERY
+        longest, timer = worker.slice_seconds, CheckpointTimer(CHECKPOINT_EVERY)
         while True:
             stopping, started = self._stopping.is_set(), time.monotonic()
             done = update.trials[-1] == job.trials[-1] and update.statuses[-1] != STARTED
             at_rung = job.pauses(update.episodes[-1], update.steps[-1])
             leaving = done or at_rung or stopping or self._must_yield
-            due = leaving or self.paused or started > checkpoint_due
-            checkpoint = None
-            if due and update.statuses[-1] != FAILED and (job.keeps_checkpoint or not done):
-                checkpoint = self._checkpoint(worker, job, update, is_last=done or stopping)
-                checkpoint_due = started + max(CHECKPOINT_EVERY, 20 * (time.monotonic() - started))
+            is_needed, is_last = leaving or self.paused, done or stopping
+            due = (is_needed or timer.is_due) and update.statuses[-1] != FAILED
+            due &= job.keeps_checkpoint or not done
+            checkpoint = self._checkpoint(worker, job, update, is_last) if due else None
             if stopping and update.error:  # perhaps its simulator got the signal too
                 statuses = [STARTED if status == FAILED else status for status in update.statuses]
                 update = replace(update, statuses=statuses, error=None)
             self.restarts.update(filter(is_restart_note, update.notes))
-            self.recorder.add(update, config.seeds[update.trials[-1]], checkpoint)
+            seed = config.seeds[update.trials[-1]]
+            if checkpoint and (size := _size_if_large(checkpoint)):
+                self.recorder.add(update)
+                if is_saved := is_needed or timer.can_afford(size):
+                    with self._saving(is_last):
+                        self.recorder.wait_for((batch.config, seed), checkpoint, leaving)
+                timer.note(started, size, is_saved)
+            else:
+                self.recorder.add(update, seed, checkpoint)
+                if due:
+                    timer.note(started, None, is_saved=True)
             if leaving:
                 return
             if self.paused:
@@ -406,18 +422,22 @@ class Session:
     def _checkpoint(
         self, worker: Worker, job: Job, update: Update, is_last: bool
     ) -> Checkpoint | None:
-        """If a trial's last one cannot be taken, the run says so."""
-        self._expected[worker] = time.monotonic() + LONGEST_WAIT
-        try:
+        self._expected[worker], checkpoint = time.monotonic() + LONGEST_WAIT, None
+        with self._saving(is_last):
             checkpoint = worker.checkpoint()
+            if not checkpoint and job.keeps_checkpoint and update.steps[-1]:
+                update.notes.append(UNSAVEABLE)
+        return checkpoint
+
+    @contextmanager
+    def _saving(self, is_last: bool) -> Iterator[None]:
+        """If a trial's last checkpoint cannot be saved, the run says so."""
+        try:
+            yield
         except Exception as error:
             if is_last:
                 cause = as_text(describe_failure(error))
                 self.record.header.error = f"A trial's last weights could not be saved: {cause}"
-            return None
-        if not checkpoint and job.keeps_checkpoint and update.steps[-1]:
-            update.notes.append(UNSAVEABLE)
-        return checkpoint
 
     def _fail(self, batch: Trials, message: str) -> None:
         config = self.record.configs[batch.config]

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
@@ -15,7 +16,7 @@ from tui_rl.errors import TrialError
 from tui_rl.execution import gpus
 from tui_rl.experiment import Experiment
 from tui_rl.runs.model import Update
-from tui_rl.runs.storage.checkpoints import Checkpoint
+from tui_rl.runs.storage.checkpoints import Checkpoint, Fetched
 from tui_rl.training.job import Job
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -143,7 +144,10 @@ class ChildProcess:
         return self.call("advance", seconds)
 
     def checkpoint(self) -> Checkpoint | None:
-        return self.call("checkpoint")
+        found = self.call("checkpoint")
+        if found and found.borrowed:
+            return found._replace(buffers=Fetched(partial(self.call, "buffer"), len(found.buffers)))
+        return found
 
     def close(self) -> None:
         if not self._busy:  # let it close its envs

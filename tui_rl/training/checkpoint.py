@@ -8,6 +8,7 @@ from tui_rl import snapshot
 from tui_rl.agents.base import Agent
 from tui_rl.jit.objects import attributes, is_shared
 from tui_rl.runs.storage import migration
+from tui_rl.runs.storage.checkpoints import SMALL, Checkpoint
 from tui_rl.snapshot import Misfit
 from tui_rl.training.evaluator import Evaluator
 from tui_rl.training.job import Job
@@ -22,20 +23,30 @@ def _parts(trial: Trial) -> dict[str, Any]:
     return {name: getattr(trial, name) for name in ("agent", "env", "step", "tracker", "frames")}
 
 
-def capture(trial: Trial, timeline: Timeline, evaluator: Evaluator | None, seconds: float) -> bytes:
-    """Raises NotSaveable if the agent holds something like an open file."""
+def capture(
+    trial: Trial, timeline: Timeline, evaluator: Evaluator | None, seconds: float
+) -> Checkpoint:
+    """Raises NotSaveable if the agent holds something like an open file.
+
+    Large buffers are not copied, so the trial must stand still until they have been written.
+    """
     values, states = _parts(trial), {} if trial.compiled_only else global_states()
     facts: dict[str, Any] = {"passed": timeline.passed} if timeline.passed else {}
     if evaluator:
         facts["evaluations"], best = evaluator.saved()
         values |= {BEST: np.frombuffer(best, np.uint8)} if best else {}
-    return snapshot.dumps(values, seconds=seconds, generators=states, **facts)
+    buffers: list[Any] = []
+    content = snapshot.dumps(values, buffers=buffers, seconds=seconds, generators=states, **facts)
+    found = Checkpoint(trial.step.count, content, buffers, sum(map(len, buffers)))
+    return found if found.borrowed > SMALL else found.copied()
 
 
 def _reader(job: Job) -> snapshot.Reader:
     assert job.checkpoint
     content = migration.checkpoint(job.checkpoint, job.task)
-    return snapshot.Reader(content, snapshot.classes_of(job.agent), acting=bool(job.evaluate))
+    return snapshot.Reader(
+        content, snapshot.classes_of(job.agent), job.buffers, acting=bool(job.evaluate)
+    )
 
 
 def _best_policy(reader: snapshot.Reader) -> bytes | None:

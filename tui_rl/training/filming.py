@@ -78,6 +78,7 @@ class Camera:
         self._env = env = rendering.drawing_copy(recipe, task, ("ansi", "rgb_array"), SCREEN_PIXELS)
         if env is None:
             raise InputError("This env draws only in a window.")
+        rendering.simplify_for_terminal(env.envs[0])
         env.rng = SimpleNamespace(below=lambda _: sample.seed)
         moves, step, poses = samples.moves_of(sample, task), Step(task), Frames(task, 1)
         # A wrapper may scale observations by what it has learnt, and so rightly give others.
@@ -166,7 +167,7 @@ class Camera:
 def _gymnasium_twin(recipe: lookup.EnvRecipe) -> lookup.EnvRecipe:
     """A user's copy or subclass keeps the names, but may behave in another way."""
     kind = recipe.maker
-    if not (kind.gymnasium_class and lookup.find(kind.id) is kind):
+    if lookup.find(kind.id) is not kind:
         raise InputError(NO_PICTURES)
     return lookup.recipe(f"gymnasium:{kind.id}", recipe.arguments)
 

@@ -1,6 +1,6 @@
 """Dividing what remains of a run into jobs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -49,6 +49,7 @@ class Job:
     seeds: list[int]
     sampling: tuple[float, ...] | None = None  # for replay; only with a single seed
     checkpoint: bytes | None = None  # where the first seed had got to
+    buffers: Sequence[Any] = ()  # of that checkpoint
     keeps_checkpoint: bool = True
     notes: list[str] = field(default_factory=list)
     evaluate_every: int | None = None  # steps between greedy evaluations
@@ -189,7 +190,7 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
     if checkpoints and (recorded := int(config.steps[first])):
         # One that is ahead of the results would leave a hole in them.
         if found := checkpoints.read(which.config, job.seeds[0], at_most=recorded):
-            job.checkpoint = found.content
+            job.checkpoint, job.buffers = found.content, found.buffers
         elif job.keeps_checkpoint and config.statuses[first] != WAITING:  # as a fork's are
             job.notes = [restart_note("no checkpoint of it was found")]
     return job

@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from tui_rl.errors import InputError, as_text
 from tui_rl.jit.compiler import NotCompilable
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, Sample, Update
 from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE
-from tui_rl.runs.storage.checkpoints import Checkpoint
+from tui_rl.runs.storage.checkpoints import SMALL, Checkpoint
 from tui_rl.snapshot import Misfit, NotSaveable
 from tui_rl.training import checkpoint
 from tui_rl.training.calls import AS_PYTHON, may_compile_wholly
@@ -28,6 +30,7 @@ from tui_rl.training.tracker import ALL_DIGITS, Rows
 from tui_rl.training.trial import Trial
 
 QUICK = 0.02  # seconds: for trials this short, building a trainer would be much of the cost
+LONGEST_REPEAT = 120.0  # seconds of training to do again, to find the line of an error
 CLOCK_EVERY = 32  # steps; reading the clock costs as much as a step of the walk
 
 
@@ -80,7 +83,8 @@ class Trainer:
         self.failure: str | None = None
         self.restored, self._notes = False, [*job.notes, *self.trial.linker.notes]
         self._outcomes = np.zeros((len(job.seeds), 3), np.int64)  # episodes, steps, diverged
-        self._finished, self._latest_checkpoint = 0, job.checkpoint
+        self._finished, self._checkpoint_time = 0, time.monotonic()
+        self._latest_checkpoint = job.checkpoint, job.buffers
         if self._evaluator:
             self._evaluator.start_trial()
         if job.checkpoint:
@@ -245,26 +249,28 @@ class Trainer:
         taken again as Python, which does."""
         if is_located(error) or self.job.interpreted or self.job.evaluate:
             return describe_failure(error)
+        if time.monotonic() - self._checkpoint_time > LONGEST_REPEAT:
+            return describe_failure(error)
         place = self._first_queued + self.loop.finished
         alone = replace(self.job, trials=[0], seeds=[self.job.seeds[place]], sampling=None)
         alone.evaluate_every = None
-        alone.checkpoint = self._latest_checkpoint if place == 0 else None
+        alone.checkpoint, alone.buffers = self._latest_checkpoint if place == 0 else (None, ())
         failed_at, envs = self.trial.step.count, len(self.trial.step.ended)
         with suppress(Exception):
             if failed_at > 2 * envs:
                 with closing(Trainer(alone, self._compiled_only)) as before:
-                    alone.checkpoint = before.run_to(failed_at - 2 * envs)
+                    alone.checkpoint, alone.buffers = before.run_to(failed_at - 2 * envs)
             with closing(Trainer(replace(alone, interpreted=True), self._compiled_only)) as again:
                 again.run_to(failed_at + envs)
                 return again.failure or describe_failure(error)
         return describe_failure(error)
 
-    def run_to(self, steps: int) -> bytes | None:
-        """Return the checkpoint there."""
+    def run_to(self, steps: int) -> tuple[bytes | None, Sequence[Any]]:
+        """Return the checkpoint there, and its buffers."""
         self.job = replace(self.job, interpreted=True)  # its own errors need no second look
         self.loop.last_step = min(self.loop.last_step, steps)
         self.advance(math.inf)
-        return (found := self.checkpoint()) and found.content
+        return (found.content, found.buffers) if (found := self.checkpoint()) else (None, ())
 
     def _after_pause(self) -> list[Sample]:
         """Note how far the loop has got, and ready it to go on. Return any sample that is due."""
@@ -321,11 +327,14 @@ class Trainer:
             return None
         try:
             seconds = self.seconds[min(self._finished, len(self.seconds) - 1)]
-            content = checkpoint.capture(self.trial, self._timeline, self._evaluator, seconds)
+            found = checkpoint.capture(self.trial, self._timeline, self._evaluator, seconds)
         except NotSaveable:
             return None
-        self._latest_checkpoint = content if len(self.job.seeds) == 1 else None
-        return Checkpoint(self.trial.step.count, content)
+        # A large one is not worth keeping a copy of, only to find the line of an error.
+        if len(self.job.seeds) == 1 and not found.borrowed and len(found.content) <= SMALL:
+            self._latest_checkpoint = found.content, found.buffers
+            self._checkpoint_time = time.monotonic()
+        return found
 
     def close(self) -> None:
         self.trial.close()

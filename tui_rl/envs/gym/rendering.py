@@ -10,6 +10,7 @@ import gymnasium
 from tui_rl.envs.gym.describe import make
 from tui_rl.envs.task import Task
 
+PLANE, FLOOR_SHADE = 0, 0.12  # MuJoCo's mjGEOM_PLANE
 SHADOW_PIXELS = 1024  # MuJoCo's own 4,096 take most of the time where there is no GPU
 
 
@@ -33,6 +34,18 @@ def drawing_copy(recipe: Any, task: Task, modes: tuple[str, ...], size: int) -> 
         renderer.width = renderer.height = size
         renderer.model.vis.quality.shadowsize = SHADOW_PIXELS
     return vector
+
+
+def simplify_for_terminal(env: Any) -> None:
+    """In a few thousand pixels, MuJoCo's bright, chequered floor hides the body on it."""
+    if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
+        model = renderer.model
+        floors = model.geom_matid[(model.geom_type == PLANE) & (model.geom_matid >= 0)]
+        model.geom_rgba[model.geom_type == PLANE, :3] = FLOOR_SHADE
+        model.mat_rgba[floors, :3] = FLOOR_SHADE
+        model.mat_specular[floors] = model.mat_reflectance[floors] = 0
+        model.light_castshadow[:] = False
+        model.cam_fovy[:] *= 0.8
 
 
 def rendered(env: Any) -> Any:

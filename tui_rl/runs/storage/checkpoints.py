@@ -5,11 +5,12 @@ import shutil
 import sqlite3
 import time
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tui_rl.errors import InputError
 from tui_rl.runs.model import Configuration
@@ -18,12 +19,15 @@ from tui_rl.runs.storage.files import ROLLBACK, WEIGHTS, Unreadable, beside, ope
 from tui_rl.runs.storage.lease import live_holder
 
 # A trial can have a checkpoint at any number of steps. Each is cut into parts, as SQLite refuses a
-# value above 1 GB. Every part has the checksum of the whole.
+# value above 1 GB. Every part has the checksum of the whole. Its buffers follow as the parts −1,
+# −2 and so on, each with its own checksum.
 TABLE = """create table if not exists checkpoints (
     run text, config integer, seed integer, steps integer, part integer, checksum integer,
     content blob, primary key (run, config, seed, steps, part))"""
 TRIAL = "run = ? and config = ? and seed = ?"
+INSERT = "insert into checkpoints values (?, ?, ?, ?, ?, ?, ?)"
 PART_BYTES = 2**24
+SMALL = 2**23  # bytes: up to this, a checkpoint is copied, and written while its trial goes on
 PATIENCE_SECONDS = 30.0
 # Slow trials keep earlier checkpoints, to fork from. A run's take at most this much of the disk.
 MOST_EARLIER, EARLIER_BYTES, SHARE_OF_FREE_SPACE = 30, 2**30, 0.02
@@ -33,8 +37,29 @@ Answer = TypeVar("Answer")
 
 
 class Checkpoint(NamedTuple):
+    """`content` has all but the large arrays, such as a replay, and so it is enough to act with."""
+
     steps: int
     content: bytes
+    buffers: Sequence[Any] = ()  # those arrays, in pieces that are fetched one at a time
+    borrowed: int = 0  # their size, if they are a trainer's own memory, and last until it goes on
+
+    def copied(self) -> "Checkpoint":
+        """All in this process's memory."""
+        return Checkpoint(self.steps, self.content, tuple(map(bytes, self.buffers)))
+
+
+class Fetched(Sequence[bytes]):
+    """Buffers that are somewhere else."""
+
+    def __init__(self, fetch: Callable[[int], bytes], count: int) -> None:
+        self._fetch, self._count = fetch, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._fetch(range(self._count)[number])
 
 
 class Damaged(OSError):
@@ -67,8 +92,11 @@ class Checkpoints:
         free = shutil.disk_usage(self.path.parent).free
         return int(min(EARLIER_BYTES, SHARE_OF_FREE_SPACE * free) / trials)
 
-    def read(self, config: int, seed: int, at_most: int | None = None) -> Checkpoint | None:
-        """A trial's latest intact checkpoint, of `at_most` so many steps."""
+    def read(
+        self, config: int, seed: int, at_most: int | None = None, to_act: bool = False
+    ) -> Checkpoint | None:
+        """A trial's latest intact checkpoint, of `at_most` so many steps. If it is only `to_act`
+        with, its buffers are not even looked at until they are wanted."""
         trial = (self.run_id, int(config), int(seed))
         limit = 2**62 if at_most is None else int(at_most)
 
@@ -82,16 +110,26 @@ class Checkpoints:
                 if isinstance(steps, int) and steps <= limit
             ]
             for steps, checksum, table in sorted(candidates, key=lambda found: -found[0]):
-                query = f"select content from {table} where {TRIAL} and steps = ? order by part"
-                parts = database.execute(query, (*trial, steps))
+                rows, key = f"from {table} where {TRIAL} and steps = ?", (*trial, steps)
+                parts = database.execute(f"select content {rows} and part >= 0 order by part", key)
                 content = b"".join(part for (part,) in parts if isinstance(part, bytes))
-                if zlib.crc32(content) == checksum:
-                    return Checkpoint(steps, content)
+                (size,) = database.execute(f"select count(*) {rows} and part < 0", key).fetchone()
+                checked = range(0 if to_act else size)
+                if zlib.crc32(content) == checksum and all(
+                    _buffer(database, key, n) for n in checked
+                ):
+                    buffers = Fetched(partial(self._read_buffer, key), size) if size else ()
+                    return Checkpoint(steps, content, buffers)
             if candidates:
                 raise Damaged("a checksum does not match")
             return None
 
         return self._look(latest)
+
+    def _read_buffer(self, key: tuple[Any, ...], number: int) -> bytes:
+        if not (found := self._look(lambda database: _buffer(database, key, number))):
+            raise Damaged("a part of it is damaged, or has just been replaced")
+        return found
 
     def write(
         self,
@@ -103,7 +141,7 @@ class Checkpoints:
 
         def replace(database: sqlite3.Connection) -> None:
             database.execute(TABLE)
-            for (config, seed), (steps, content) in checkpoints.items():
+            for (config, seed), (steps, content, buffers, _) in checkpoints.items():
                 key = (self.run_id, int(config), int(seed), int(steps))
                 for table in _names(database) & {*migration.CHECKPOINT_TABLES}:
                     database.execute(f"delete from {table} where {TRIAL} and steps <= ?", key)
@@ -116,8 +154,11 @@ class Checkpoints:
                     database.execute(query, (*key[:3], old))
                 view, checksum = memoryview(content), zlib.crc32(content)
                 for part, start in enumerate(range(0, len(view) or 1, PART_BYTES)):
-                    row = (*key, part, checksum, view[start : start + PART_BYTES])
-                    database.execute("insert into checkpoints values (?, ?, ?, ?, ?, ?, ?)", row)
+                    database.execute(
+                        INSERT, (*key, part, checksum, view[start : start + PART_BYTES])
+                    )
+                for number, buffer in enumerate(buffers):
+                    database.execute(INSERT, (*key, -1 - number, zlib.crc32(buffer), buffer))
 
         self._transact(replace, "rwc", patience)
 
@@ -205,6 +246,7 @@ class Checkpoints:
         try:
             with closing(sqlite3.connect(address, timeout, uri=True)) as database, database:
                 database.execute("pragma trusted_schema = off")
+                database.execute("pragma secure_delete = off")  # or what is dropped is written over
                 database.execute("begin immediate" if mode == "rwc" else "begin")
                 active = "select 1 from sqlite_master where type in ('view', 'trigger')"
                 if database.execute(active).fetchone():
@@ -237,6 +279,12 @@ def surplus(sizes: dict[int, float], latest: int, room: int) -> list[int]:
         ]
         dropped.append(kept.pop(gaps.index(min(gaps))))
     return dropped
+
+
+def _buffer(database: sqlite3.Connection, key: tuple[Any, ...], number: int) -> bytes | None:
+    query = f"select checksum, content from checkpoints where {TRIAL} and steps = ? and part = ?"
+    checksum, content = database.execute(query, (*key, -1 - number)).fetchone() or (None, None)
+    return content if isinstance(content, bytes) and zlib.crc32(content) == checksum else None
 
 
 def _names(database: sqlite3.Connection) -> set[str]:

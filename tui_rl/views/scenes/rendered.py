@@ -44,7 +44,8 @@ def _text(frame: str, look: Look) -> list[Line]:
             color=style.color, bgcolor=style.bgcolor, bold=style.bold, reverse=style.reverse
         )
 
-    text, console = Text.from_ansi(frame.replace("\r\n", "\n").strip("\n")), Console()
+    frame = frame.replace("\r\n", "\n").replace("\a", "\x1b\\")  # rich knows only this ending
+    text, console = Text.from_ansi(frame.strip("\n")), Console()
     text.expand_tabs(8)
     return [
         [Segment(plain(part.text), kept(part.style)) for part in line.render(console)]
@@ -59,8 +60,16 @@ def _picture(pixels: Any, width: int, height: int, look: Look) -> list[Line]:
     scale = min(width / image.width, 2 * height / image.height)
     scale = int(scale) if scale >= 1 else scale  # so that a small picture's pixels stay alike
     size = max(round(image.width * scale), 1), max(round(image.height * scale / 2), 1) * 2
-    method = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX
-    small = np.asarray(image.resize(size, method), float)
+    if scale >= 1:
+        small = np.asarray(image.resize(size, Image.Resampling.NEAREST), float)
+    else:
+        # A mean would fade a ball or a pole into the background: keep the contrast's mean square.
+        background = np.median(pixels[::4, ::4], axis=(0, 1))
+        squares = Image.fromarray(((pixels - background) ** 2).sum(axis=2, dtype=np.float32))
+        wanted = np.sqrt(np.asarray(squares.resize(size, Image.Resampling.BOX)))
+        mean = np.asarray(image.resize(size, Image.Resampling.BOX)) - background
+        gain = (wanted / np.maximum(np.linalg.norm(mean, axis=2), 1)).clip(1, 3)
+        small = (background + mean * gain[:, :, None]).clip(0, 255)
     if look.ascii or not look.has_colour:
         return _shaded((small[::2] + small[1::2]) / 2, look)
     colours = _colours(small, look).tolist()
@@ -72,7 +81,7 @@ def _colours(pixels: Any, look: Look) -> Any:
     if not look.has_shades:
         # Most pictures are paler than those colours, and would all become grey.
         grey = pixels.mean(axis=2, keepdims=True)
-        vivid = (grey + 2 * (pixels - grey)).clip(0, 255)
+        vivid = (grey + 3 * (pixels - grey)).clip(0, 255)
         return ((vivid[:, :, None] - ANSI) ** 2).sum(axis=3).argmin(axis=2)
     step = 255 / (LEVELS - 1)
     return np.rint(np.rint(pixels / step) * step).astype(int) @ [2**16, 2**8, 1]
@@ -107,12 +116,12 @@ def _shaded(cells: Any, look: Look) -> list[Line]:
     """The background is blank, and a mark is heavier the more it differs from that."""
     shades = ASCII_SHADES if look.ascii else BLOCK_SHADES
     contrast = np.sqrt((cells - np.median(cells, axis=(0, 1))) ** 2 @ BRIGHTNESS)
-    levels = np.rint(contrast / max(contrast.max(), 32) * (len(shades) - 1)).astype(int)
+    levels = (contrast / max(contrast.max(), 32) * (len(shades) - 0.9)).astype(int)
     rows = ["".join(shades[level] for level in row) for row in levels.tolist()]
     if not look.has_colour:
         return [[Segment(row, Style())] for row in rows]
     # Greys are left to the terminal, whose own background may be black or white.
-    inks = np.where((np.ptp(cells, axis=2) > 40) & (levels > 0), _hues(cells), -1).tolist()
+    inks = np.where((np.ptp(cells, axis=2) > 60) & (levels > 0), _hues(cells), -1).tolist()
     return [
         [
             Segment(
@@ -127,4 +136,5 @@ def _shaded(cells: Any, look: Look) -> list[Line]:
 def _hues(cells: Any) -> Any:
     """The terminal's colours 1 to 6 have a bit for each of red, green and blue."""
     middle = (cells.max(axis=2, keepdims=True) + cells.min(axis=2, keepdims=True)) / 2
-    return (cells > middle) @ [1, 2, 4]
+    hues = (cells > middle) @ [1, 2, 4]
+    return np.where(hues == 4, 12, hues)  # the plain blue is often too dark to see

@@ -1,0 +1,31 @@
+"""When a trial's next checkpoint is due, so that checkpoints take a small share of its time."""
+
+import time
+
+REST = 30  # a trial trains for this many times what its checkpoint takes
+FIRST_GUESS = 1e8  # bytes saved a second
+
+
+class CheckpointTimer:
+    def __init__(self, shortest: float) -> None:
+        self._shortest, self._rate = shortest, FIRST_GUESS
+        self._saved_at = time.monotonic()
+        self._due = self._saved_at + shortest
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() > self._due
+
+    def can_afford(self, size: int) -> bool:
+        """A replay may have grown since the last one, so what that took is too little to go by."""
+        self._due = self._saved_at + REST * size / self._rate
+        return self.is_due
+
+    def note(self, started: float, large_size: int | None, is_saved: bool) -> None:
+        """After taking one. A large one has been written too, if it was worth saving."""
+        now = time.monotonic()
+        soonest = started + max(self._shortest, (REST + 1) * (now - started))
+        self._due = soonest if is_saved else max(soonest, self._due)
+        if is_saved:
+            self._saved_at = now
+            self._rate = large_size / (now - started) if large_size else self._rate
