@@ -23,6 +23,7 @@ from tui_rl.views.charts import charts
 from tui_rl.views.charts.heights import y_moved
 from tui_rl.views.options import checked_view
 from tui_rl.views.shown import shown_of
+from tui_rl.views.terminal.canvas import Canvas
 from tui_rl.views.terminal.panel import Panel
 from tui_rl.views.terminal.picture import FAINT, SYMBOLS, Look
 from tui_rl.views.terminal.plots import draw
@@ -325,3 +326,15 @@ def test_a_figure_ends_at_its_last_point(status):
     run.header.status = status
     (axes,) = figures.draw([run], View(x="steps")).axes
     assert axes.get_xlim()[1] == max(line.get_xdata().max() for line in axes.lines) == 600
+
+
+def test_a_scene_keeps_nothing_of_the_frame_before():
+    def frame(*x):
+        canvas = Canvas(20, 5, COLOUR)
+        canvas.stroke(x, [0, 19], 0)
+        return canvas.picture()
+
+    first = frame(0, 39)
+    before = str(first)
+    assert str(frame(39, 0)) != before
+    assert str(frame(0, 39)) == before == str(first)
