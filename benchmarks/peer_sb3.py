@@ -7,10 +7,10 @@ import stable_baselines3
 import torch
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from workloads import WORKLOADS
+from workloads import STANDARD, WORKLOADS
 
 if __name__ == "__main__":
-    work = WORKLOADS[sys.argv[1]]
+    work = (WORKLOADS | STANDARD)[sys.argv[1]]
     settings = dict(work.sb3 or {})
     torch.set_num_threads(1)
     env = make_vec_env(work.env, settings.pop("n_envs", 1), seed=0)

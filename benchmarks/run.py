@@ -7,7 +7,19 @@ import argparse
 import importlib
 import os
 
-PARTS = ("peers", "walk", "commands", "app", "watch", "wide", "saving", "replay", "own_code", "gpu")
+PARTS = (
+    "peers",
+    "standard",
+    "walk",
+    "commands",
+    "app",
+    "watch",
+    "wide",
+    "saving",
+    "replay",
+    "own_code",
+    "gpu",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -74,3 +74,36 @@ WORKLOADS = {
         {"batch_size": 100, "learning_rate": 1e-3, "fill_buffer": 100, "polyak": 0.995},
     ),
 }  # fmt: skip
+
+
+def cheetah_ppo(envs: int, rollout: int, batch: int) -> Workload:
+    return Workload(
+        "ppo", "HalfCheetah-v5", 20_480, 31 * (forward(17, 64, 64, 6) + forward(17, 64, 64, 1)),
+        {"n_envs": envs, "rollout": rollout, "batch_size": batch, "lr": 3e-4, "log_std": 0,
+         "normalise": False, "orthogonal": True},
+        {"n_envs": envs, "n_steps": rollout, "batch_size": batch, "layers": [64, 64],
+         "unit": "tanh"},
+        None,
+    )  # fmt: skip
+
+
+# The convolution has no gradient at its inputs, so it takes 2 passes where the rest takes 3.
+MINATAR_FLOP = (1 + 2 * 2) * 64 * forward(36, 16) + (1 + 2 * 3) * forward(1024, 128, 3)
+STANDARD = {
+    "ppo, HalfCheetah, the peer's defaults": cheetah_ppo(1, 2048, 64),
+    "ppo, HalfCheetah, our defaults' sizes": cheetah_ppo(8, 256, 128),
+    "sac, HalfCheetah, the peer's defaults": Workload(
+        "sac", "HalfCheetah-v5", 1500,
+        256 * (4 * forward(17, 256, 256, 12) + 12 * forward(23, 256, 256, 1)),
+        {"hidden": "256x256", "batch_size": 256, "lr": 3e-4, "learning_starts": 0},
+        {"learning_starts": 0, "layers": [256, 256], "unit": "relu"},
+        None,
+    ),
+    "pqn, MinAtar Breakout": Workload(
+        "pqn", "MinAtar/Breakout-v1", 204_800, MINATAR_FLOP,
+        {"n_envs": 128, "rollout": 32, "batch_size": 128, "epochs": 2, "hidden": "128", "lr": 5e-4},
+        None,
+        {"num_envs": 128, "num_steps": 32, "num_minibatches": 32, "num_epochs": 2,
+         "learning_rate": 5e-4, "td_lambda": 0.65, "max_grad_norm": 10},
+    ),
+}  # fmt: skip
