@@ -14,7 +14,7 @@ from support.terminals import TUI_RL
 import tui_rl
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITH_COMMANDS = ("README.md", "tour.md", "commands.md", "studies.md")
+WITH_COMMANDS = ("README.md", "tour.md", "commands.md", "studies.md", "search.md")
 
 
 def examples_on(page):

@@ -71,7 +71,7 @@ def test_json_has_the_importance_and_the_confirmation(capsys):
     assert [row["algorithm"] for row in found["importance"]] == ["n-step-td", "td-lambda"]
     assert [row["seeds"] for row in found["confirmation"]["summary"]] == [10, 10]
     execute(["show", "last"])
-    assert "On fresh seeds" in capsys.readouterr().out
+    assert capsys.readouterr().out.partition("On fresh seeds")[2].count(" alpha=") == 2
 
 
 @pytest.mark.parametrize("search", [{"prune": True}, {"minutes": 5, "trials": 20}, {"minutes": 5}])

@@ -129,7 +129,7 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
     from tui_rl.views import tuning
     from tui_rl.views.charts import OF_A_SEARCH, charts
     from tui_rl.views.charts.plot import Intervals
-    from tui_rl.views.shown import shown_of
+    from tui_rl.views.shown import named_as_in, shown_of
     from tui_rl.views.tables.differences import code_diff, differences
     from tui_rl.views.tables.layout import fitted
     from tui_rl.views.terminal.panel import Panel, side_by_side
@@ -169,7 +169,7 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
     elif fresh := load_confirmation(records[0]):
         say("")
         say("On fresh seeds", "bold")
-        _print_ranking(shown_of([fresh]), replace(view, chart="sweep"), width)
+        _print_ranking(named_as_in(shown, shown_of([fresh])), replace(view, chart="sweep"), width)
 
 
 def _print_settings(tunings: dict["Tuning", str], view: "View", width: int) -> None:

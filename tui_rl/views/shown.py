@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tui_rl.runs import stats
-from tui_rl.runs.labels import Label, describe, distinct, varied, with_changes
+from tui_rl.runs.labels import Label, describe, distinct, identity, varied, with_changes
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.views.text import plain
@@ -107,6 +107,16 @@ def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[S
         safe = Label(plain(label.title), {plain(k): plain(v) for k, v in label.settings.items()})
         found.append(Shown(record, config, safe, record in behind, forked))
     return found
+
+
+def named_as_in(search: Sequence[Shown], finalists: Sequence[Shown]) -> list[Shown]:
+    """By themselves, the bests of several algorithms would be named without their settings."""
+
+    def key(one: Shown) -> str:
+        return identity(one.config.algorithm, one.config.env, one.config.settings)
+
+    labels = {key(one): one.label for one in search}
+    return [replace(one, label=labels.get(key(one), one.label)) for one in finalists]
 
 
 def metrics_of(shown: Sequence[Shown]) -> list[str]:

@@ -12,7 +12,7 @@ from tui_rl.views.view import View
 
 NO_SEARCH = "Only a search with results has this"
 PRUNED = "Pruned configs have early scores, and rank by how far they got: speed counts for more."
-IN_A_LINE = 6
+IN_A_LINE, NOTICEABLE = 6, 0.02
 
 
 def tunings(shown: Sequence[Shown], view: View) -> dict[Tuning, str]:
@@ -48,6 +48,7 @@ def headlines(found: dict[Tuning, str]) -> list[str]:
         if len(tuning.settings) > 1 and not too_few(tuning):
             shares = [f"{plain(k)} {percent(v)}" for k, v in tuning.importance.items()]
             listed = ", ".join(shares[:IN_A_LINE]) + ", …" * (len(shares) > IN_A_LINE)
+            listed = listed if max(tuning.importance.values()) >= NOTICEABLE else "nothing clearly"
             whose = f" to {name}" * bool(name) + ", roughly" * tuning.is_rough
             lines.append(f"What mattered{whose}: {listed}.")
     return lines

@@ -19,12 +19,12 @@ LONG_LABEL, MOST_ROWS = 26, 12
 
 
 def leading(rows: Sequence[Row]) -> list[Row]:
-    """The rows that a printed table has room for: the first few of each task."""
+    """The rows that a printed table has room for: the first few of each task, and any finalists."""
     most = max(MOST_ROWS // max(len({row.task for row in rows}), 1), 3)
     return (
         list(rows)
         if len(rows) <= MOST_ROWS
-        else [r for r in rows if r.rank <= most][: 3 * MOST_ROWS]
+        else [r for r in rows if r.rank <= most or r.record.finalist(r.config)][: 3 * MOST_ROWS]
     )
 
 

@@ -33,7 +33,9 @@ def _comparison(rows: Sequence[Row]) -> str:
         return _common_length(compared).strip()
     if any(row.provisional for row in compared):
         return _common_length(compared) + "No verdict until every seed has trained."
-    if rows[0].record.finalist(rows[0].config):  # the fresh seeds have the last word
+    if any(
+        row.record.finalist(row.config) for row in compared
+    ):  # the fresh seeds have the last word
         return _common_length(compared).strip()
     if any(row.tied is None for row in compared):
         return _common_length(compared) + "One seed cannot tell these apart: raise Seeds."
