@@ -19,7 +19,7 @@ from tui_rl.planning.search import round_sizes, survivors
 from tui_rl.runs import stats
 from tui_rl.runs.aggregates import aggregate_of
 from tui_rl.runs.candidates import by_algorithm, candidates, finalists, is_pruned
-from tui_rl.runs.model import FINISHED, PRUNED
+from tui_rl.runs.model import FINISHED, PRUNED, STARTED
 from tui_rl.runs.report import summary_rows
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.checkpoints import Checkpoints
@@ -176,6 +176,13 @@ def test_evaluations_can_be_what_it_prunes_by(budget):
 def test_evaluations_too_rare_to_prune_by_are_refused():
     with pytest.raises(InputError, match="last choice at step 300"):
         train(replace(EVALUATED, evaluate_every=400))
+
+
+def test_a_round_under_way_does_not_take_the_ranking_back_to_its_rung():
+    record = train(TPE)
+    for config in record.configs[9:]:
+        config.statuses[:], config.revision = STARTED, config.revision + 1
+    assert [row["length"] for row in summary_rows(record) if row["ranked"]] == [9, 9]
 
 
 def test_an_unfinished_one_cannot_be_extended():

@@ -220,6 +220,8 @@ def _common_length(group: Sequence[Contender], score: Score, upto: Length | None
         own.size for own in found if own.size and not (own.diverged or own.failed or own.pruned)
     ]
     finished = [own.size for own in found if own.size and own.finished]
+    if finished and all(r.experiment.search and r.experiment.search.prune for r, _ in group):
+        sizes = finished  # most of a new round is still at its first rung
     return Length(axis, min([_low_median(sizes), *finished]) if sizes else math.inf)
 
 

@@ -25,7 +25,7 @@ def points_by_rung(points: Iterable[tuple[float, float, float]], colour: int = 0
     traces, any_pruned = [], bool((found[:, 0] < 1).any())
     for place, share in enumerate((1.0, *RUNGS[::-1])):
         _, x, y = found[found[:, 0] == share].T
-        name = f"pruned at {Fraction(share).limit_denominator()}" if place else "finished"
+        name = f"pruned at {Fraction(share).limit_denominator()}" if place else "not pruned"
         label = Label(name) if any_pruned else None
         traces += [Trace(x, y, colour + place, "points", label, faint=bool(place))] * bool(len(x))
     return traces
