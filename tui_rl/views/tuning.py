@@ -11,7 +11,7 @@ from tui_rl.views.text import plain, score_title
 from tui_rl.views.view import View
 
 NO_SEARCH = "Only a search with results has this"
-PRUNED = "Pruned configs have early scores, and rank by how far they got: speed counts for more."
+PRUNED = "Pruned configs rank by how far they got, so early speed counts for more."
 IN_A_LINE, NOTICEABLE = 6, 0.02
 
 

@@ -273,7 +273,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         rows = self.table.in_order(contents.columns, contents.rows)
         selected = self.chosen if self.chosen in self.shown else contents.selected
         self.table.shows_cursor = len(rows) > 1 and self.has_focus
-        cursor = next((place for place, row in enumerate(rows) if row.entry is selected), 0)
+        # In the table of a search's settings, several rows can stand for one configuration.
+        places = [place for place, row in enumerate(rows) if row.entry is selected]
+        cursor = self.table.cursor if self.table.cursor in places else min(places, default=0)
         self.table.show(contents.columns, rows, cursor)
         if self.main.display and self.sources:
             question = self.records[0].experiment.question if len(self.sources) == 1 else ""
