@@ -26,8 +26,9 @@ def pages_to_run():
     for page in PAGES:
         if page.name in WITH_COMMANDS:
             yield pytest.param(page, id=page.name)
-            if examples_on(RELEASED / page.name) - examples_on(page):
-                yield pytest.param(RELEASED / page.name, id=f"released {page.name}")
+            released = RELEASED / page.name
+            if released.exists() and examples_on(released) - examples_on(page):
+                yield pytest.param(released, id=f"released {page.name}")
 
 
 def run_commands(page, folder):

@@ -102,6 +102,14 @@ def test_results_equal_a_local_runs(dask, algorithm, options):
     assert remote.env_steps == local.env_steps
 
 
+def test_a_pruned_search_and_its_confirmation_equal_a_local_ones(dask):
+    options = {"alpha": "0.01..0.5", "episodes": 9, "trials": 6, "prune": True}
+    local = tui_rl.search("td-lambda,n-step-td", **options)
+    remote = tui_rl.search("td-lambda,n-step-td", cluster=dask.address, **options)
+    assert remote.summary() == local.summary()
+    assert sum(row["confirmed_score"] is not None for row in remote.summary()) == 2
+
+
 def test_the_released_manuals_agent_and_env_travel(dask, tmp_path):
     write_examples(tmp_path, RELEASED / "own-code.md")
     agent, env = f"{tmp_path}/my_agent.py:ExpectedSarsa", f"{tmp_path}/my_env.py:Corridor"
