@@ -89,8 +89,11 @@ class Run:
         greedy: bool = True,
         best: bool = False,
         trust: bool = False,
-    ) -> Callable[[Any], Any]:
-        """A function from observation to action. Default: the best configuration's first seed."""
+    ) -> Callable[..., Any]:
+        """A function from an observation, and any `action_mask`, to an action.
+
+        By default, it is that of the best configuration's first seed.
+        """
         from tui_rl.execution.evaluation import policy, policy_job
 
         return policy(policy_job(self.record, config, seed, best, trust), greedy)

@@ -16,6 +16,7 @@ ENDLESS_EPISODE_STEPS = 100_000  # the time limit given to an env that has none
 REPLAYED_STEPS = 500  # how much of an episode a replay keeps
 FINITE_STATES = 1_000_000
 FINITE_ACTIONS = 4096
+HEAD_VALUES = 65_536  # over all the entries of a MultiDiscrete action
 LAYERS = 8
 LAYER_WIDTH = 4096
 WEIGHTS = 20_000_000  # between the hidden layers of one network

@@ -3,7 +3,7 @@
 import numpy as np
 
 import tui_rl
-from tui_rl.agents.parts import argmax, epsilon_greedy
+from tui_rl.agents.parts import best_action, epsilon_greedy
 
 
 class DoubleQLearning(tui_rl.Agent):
@@ -31,5 +31,6 @@ class DoubleQLearning(tui_rl.Agent):
         state, action = int(step.observations[0, 0]), int(step.actions[0, 0])
         after, table, target = int(step.next_observations[0, 0]), self.rng.below(2), step.rewards[0]
         if not step.terminated[0]:
-            target += self.live.gamma * self.q[1 - table, after, argmax(self.q[table, after])]
+            best = best_action(self.q[table, after], step.forbidden[0])
+            target += self.live.gamma * self.q[1 - table, after, best]
         self.q[table, state, action] += self.live.alpha * (target - self.q[table, state, action])

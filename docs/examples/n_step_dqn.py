@@ -1,6 +1,7 @@
 """tui-rl run n_step_dqn.py n_steps=1,3,10 --seeds 10"""
 
 import tui_rl
+from tui_rl.agents.parts import copy
 
 
 class NStepDQN(tui_rl.DQN):
@@ -26,4 +27,5 @@ class NStepDQN(tui_rl.DQN):
             batch.terminated[i] = replay.terminated[row]
             for j in range(batch.next_observations.shape[1]):
                 batch.next_observations[i, j] = replay.next_observations[row, j]
+            copy(replay.next_forbidden[row], batch.next_forbidden[i])
         super().compute_targets(batch)

@@ -15,7 +15,8 @@ import tui_rl
 from tui_rl import snapshot
 from tui_rl.envs import Step
 from tui_rl.envs.gym import describe
-from tui_rl.envs.gym.vector import GymnasiumVectorEnv, prepare_to_play
+from tui_rl.envs.gym.attributes import prepare_to_play
+from tui_rl.envs.gym.vector import GymnasiumVectorEnv
 from tui_rl.experiment import Experiment
 from tui_rl.training.trainer import Trainer
 

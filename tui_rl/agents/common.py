@@ -109,6 +109,12 @@ NOISE_CORRELATION = Number(
     step=0.1,
     when=("continuous", True),
 )
+ACTION_HEADS = Switch(
+    "action_heads",
+    True,
+    "Choose each entry of an action apart. Otherwise, choose among all their combinations.",
+    when=("heads", True),
+)
 MAX_GRAD_NORM = Number(
     "max_grad_norm",
     None,

@@ -22,6 +22,7 @@ TIME_LIMIT = Count(
     high=limits.EPISODE_STEPS,
     words=(None,),
 )
+OBEY_MASK = Switch("env.obey_mask", True, "Never take an action that the env's mask forbids.")
 PREPROCESS = Switch("preprocess", True, "Prepare its observations and rewards as is usual.")
 
 
@@ -83,7 +84,10 @@ def _family_settings(name: str) -> tuple[Setting, ...]:
 def argument(name: str, key: str) -> Setting:
     """The declaration of the setting `key`, which starts with `env.`."""
     limit = replace(TIME_LIMIT, name=f"env.{TIME_LIMIT.name}")
-    known, kind = {s.name: s for s in (*declared_arguments(name), limit, WRAPPERS)}, find(name)
+    known, kind = (
+        {s.name: s for s in (*declared_arguments(name), limit, OBEY_MASK, WRAPPERS)},
+        find(name),
+    )
     has_twin = kind and kind.gymnasium_class and name == kind.id
     if key not in known and kind and not (kind.takes_any_argument or has_twin):
         raise unknown(f"argument of {name}", key, known, key)
@@ -98,7 +102,7 @@ def arguments_in(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def recipe(name: str, arguments: dict[str, Any]) -> EnvRecipe:
     """A compiled env where one does exactly this job, and otherwise Gymnasium's."""
-    kind = None if "wrappers" in arguments else find(name)
+    kind = None if arguments.keys() & {"wrappers", "obey_mask"} else find(name)
     if kind and (found := _compiled(kind, json.dumps(arguments, sort_keys=True))):  # type: ignore[arg-type]
         return found
     from tui_rl.envs.gym import describe

@@ -57,4 +57,17 @@ class Box:
         return f"Box({self.low.min():g}, {self.high.max():g}, {self.shape}, {self.dtype})"
 
 
+class Heads:
+    """An action of several whole numbers, each from 0 to its own size − 1."""
+
+    is_constant = True
+    count = 0
+
+    def __init__(self, sizes: tuple[int, ...]) -> None:
+        self.sizes = sizes
+
+    def __repr__(self) -> str:
+        return f"Heads{self.sizes}"
+
+
 Space = Discrete | Box

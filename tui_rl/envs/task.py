@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tui_rl.arrays import Floats, Ints, zeros
-from tui_rl.envs.spaces import Box, Discrete, Space
+from tui_rl.envs.spaces import Box, Discrete, Heads, Space
 from tui_rl.jit import Compiled
 from tui_rl.maths.bellman import Transitions
 from tui_rl.nets.architecture import LARGE_SIDE, Picture
@@ -21,13 +21,14 @@ RENDERED_NUMBERS = 1024  # and the most that `render` can draw from
 class Task:
     """In a `Step`, each observation is a flat row: by default of floats, and one-hot if discrete.
 
-    An action is a row of floats too. A discrete one is its number, in a row of one.
+    An action is a row of floats too. A discrete one is its number, in a row of one. With `Heads`,
+    the row has a number for each.
     """
 
     is_constant = True
 
     observation_space: Space
-    action_space: Space
+    action_space: Space | Heads
     time_limit: int
     transitions: Transitions | None = None
     threshold: float | None = None  # the mean reward at which the task counts as solved
@@ -38,6 +39,8 @@ class Task:
     dtype: Any = np.float32  # of a row
     family: str = ""  # "mujoco", "box2d", "minatar", "minigrid" or "atari", if it is of one
     stacked: int = 1  # how many frames an observation's first axis holds, the newest last
+    heads: tuple[int, ...] = ()  # the size of each entry of a MultiDiscrete or MultiBinary action
+    masked: bool = False  # whether the env may forbid actions
 
     @property
     def states(self) -> int:
@@ -46,7 +49,7 @@ class Task:
 
     @property
     def actions(self) -> int:
-        """How many there are; 0 if they are continuous."""
+        """How many there are; 0 if they are continuous, or have heads."""
         return self.action_space.count
 
     @property
@@ -55,7 +58,11 @@ class Task:
 
     @property
     def action_size(self) -> int:
-        return 1 if self.actions else len(self.action_low)
+        return 1 if self.actions else len(self.heads) or len(self.action_low)
+
+    @property
+    def mask_size(self) -> int:
+        return (self.actions or sum(self.heads)) * self.masked
 
     @cached_property
     def observation_low(self) -> Floats:
@@ -68,11 +75,13 @@ class Task:
 
     @cached_property
     def action_low(self) -> Floats:
-        return np.zeros(0) if self.actions else _flat(self.action_space).low.ravel()
+        space = self.action_space
+        return _flat(space).low.ravel() if isinstance(space, Box) else np.zeros(0)
 
     @cached_property
     def action_high(self) -> Floats:
-        return np.zeros(0) if self.actions else _flat(self.action_space).high.ravel()
+        space = self.action_space
+        return _flat(space).high.ravel() if isinstance(space, Box) else np.zeros(0)
 
     @cached_property
     def picture(self) -> Picture | None:
@@ -98,6 +107,7 @@ class Task:
         is_of = {
             "finite": self.states,
             "continuous": len(self.action_low),
+            "heads": self.heads,
             "pictures": self.picture,
             "large-pictures": self.picture and self.picture.side >= LARGE_SIDE,
             self.family: self.family,
@@ -116,6 +126,11 @@ class Task:
     def tabular(self) -> "Task":
         """With finite observations as their numbers."""
         return replace(self, numbered=True) if self.states else self
+
+    @cached_property
+    def by_head(self) -> "Task":
+        """With each entry of an action apart, and not numbered as one of all their combinations."""
+        return replace(self, action_space=Heads(self.heads)) if self.heads else self
 
     @cached_property
     def compact(self) -> "Task":
@@ -151,6 +166,9 @@ class Step(Compiled):
         # An ended episode's return, where a wrapper has changed the rewards; otherwise NaN.
         self.true_returns: Floats = np.full(envs, np.nan)
         self.game_goes_on = np.zeros(envs, bool)  # an episode ended, but only as a life was lost
+        # For each action, or each value of each head. With no mask, these have no columns.
+        self.forbidden = zeros(envs, task.mask_size, dtype=bool)  # in the env's latest state
+        self.was_forbidden = zeros(envs, task.mask_size, dtype=bool)  # when `actions` were taken
         self.count = 0  # steps of the trial so far, over all envs
         self.largest_reward = 0.0  # in size, in the trial so far
         self.learning = True  # false while a policy is being evaluated

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tui_rl.envs import Environment, Outcomes, Switch, Transitions
+from tui_rl.envs import Discrete, Environment, Outcomes, Switch, Transitions
 
 SLIPPERY = Switch("is_slippery", True, "Whether a move can go sideways instead.")
 
@@ -13,7 +13,7 @@ class ToyText(Environment):
     def __init__(self, settings: Any) -> None:
         self.outcomes, self.state = Outcomes(self.id, vars(settings)), 0
         task = self.outcomes.task
-        self.observation_space, self.action_space = task.observation_space, task.action_space
+        self.observation_space, self.action_space = task.observation_space, Discrete(task.actions)
         self.time_limit, self.threshold, self.scene = task.time_limit, task.threshold, task.scene
 
     def reset(self) -> int:

@@ -26,7 +26,7 @@ def write(
     if parts is None:
         raise InputError(f"{name} does not say what its policy is: give it a policy_parts method.")
     content: dict[str, Any] = {"algorithm": name, "env": trained.env, "settings": trained.settings}
-    if not job.task.actions:
+    if len(job.task.action_low):
         content |= {"action_low": job.task.action_low, "action_high": job.task.action_high}
     if job.env.uses_gymnasium:
         content |= _wrapper_statistics(trained_env(job))

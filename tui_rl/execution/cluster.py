@@ -193,6 +193,7 @@ class ClusterWorker:
     """One job's place on the cluster. Its legs may each go to a different machine."""
 
     slice_seconds = 0.5
+    cores = 1  # unused: another machine's idle cores are Dask's to give out
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster

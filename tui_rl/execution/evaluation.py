@@ -167,7 +167,7 @@ def trained_agent(job: Job) -> tuple[Agent, dict[str, Any]]:
 
 def trained_env(job: Job) -> Any:
     """A Gymnasium env like the one that the policy learnt in, with its wrappers' statistics."""
-    from tui_rl.envs.gym import describe, vector
+    from tui_rl.envs.gym import attributes, describe
 
     with user_code.quietly():
         if not job.env.uses_gymnasium:
@@ -175,24 +175,26 @@ def trained_env(job: Job) -> Any:
         env = describe.make(job.env.maker, job.env.arguments)
     try:
         with user_code.quietly():
-            vector.prepare_to_play(env, trained_agent(job)[1])
+            attributes.prepare_to_play(env, trained_agent(job)[1])
     except Misfit as reason:
         raise InputError(f"The saved weights do not fit this run: {reason}.") from None
     return env
 
 
-def policy(job: Job, greedy: bool) -> Callable[[Any], Any]:
+def policy(job: Job, greedy: bool) -> Callable[..., Any]:
     """A function from the env's observations to its actions, in Gymnasium's own types."""
-    from tui_rl.envs.gym import spaces
+    from tui_rl.envs.gym import masks, spaces
 
     with trained_env(job) as env:
         encode = spaces.observation_encoder(env.observation_space, job.task.numbered)
-        decode = spaces.action_decoder(env.action_space)
+        decode = spaces.action_decoder(space := env.action_space, job.task)
     agent, step = trained_agent(job)[0], Step(job.task)
     step.learning, step.greedy = False, greedy
 
-    def act(observation: Any) -> Any:
+    def act(observation: Any, action_mask: Any = None) -> Any:
         step.observations[0] = encode(observation)
+        if job.task.mask_size:
+            step.forbidden[0] = masks.forbidden_by(action_mask, space, job.task)
         agent.act(step)
         return decode(step.actions[0])
 

@@ -137,6 +137,7 @@ class Session:
         self._changes: deque[tuple[dict[str, Any], Future[Change]]] = deque()  # not yet made
         self._make_workers = workers
         self._workers: list[Worker] = []
+        self._busy: set[Worker] = set()
         self._expected: dict[Worker, float] = {}  # by when each should answer
         self._sources = sources_of(record)
         forget_fingerprints()
@@ -319,6 +320,7 @@ class Session:
             threading.Thread(target=self._work, args=(worker, waiting), daemon=True)
             for worker in self._workers[: len(waiting)]
         ]
+        self._busy = set(self._workers[: len(threads)])
         for thread in threads:
             thread.start()
         flushed, stopped, give_up = time.monotonic(), math.inf, math.inf
@@ -359,6 +361,7 @@ class Session:
                 try:
                     batch = waiting.popleft()
                 except IndexError:
+                    self._busy.discard(worker)
                     return
                 try:
                     self._train_job(worker, batch)
@@ -416,6 +419,7 @@ class Session:
                             return
             started = time.monotonic()
             self._expected[worker] = started + min(2 * longest, LONGEST_WAIT)
+            worker.cores = min(len(self._workers), usable_cores()) // len(self._busy)
             update = worker.advance(0.0 if self._stopping.is_set() else worker.slice_seconds)
             longest = max(longest, time.monotonic() - started)
 

@@ -19,7 +19,9 @@ from tui_rl.runs.model import Update
 from tui_rl.runs.storage.checkpoints import Checkpoint, Fetched
 from tui_rl.training.job import Job
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
 MOST_SPARES = 256
 
 
@@ -31,6 +33,7 @@ class Worker(Protocol):
     """Runs one job at a time."""
 
     slice_seconds: float
+    cores: int  # that its trial may use, as other workers have nothing to do
 
     @property
     def is_waiting(self) -> bool: ...
@@ -48,7 +51,7 @@ class LocalWorker:
     """Compiled jobs run on this thread. The others hold the GIL, may print and may crash, so they
     go to a child process, which is kept for the next one."""
 
-    slice_seconds = 0.05
+    slice_seconds, cores = 0.05, 1
     is_waiting = False  # for a machine to train on
 
     def __init__(self, number: int = 0) -> None:
@@ -69,21 +72,30 @@ class LocalWorker:
         if spare := self._spares.pop(job.kind, None):
             spare.take(job)
         self._trainer = spare or compiled_trainer(job)
-        if self._trainer:
-            return
+        if not self._trainer:
+            self._begin_in_child(replace(job, settings=gpus.on_own_gpu(job.settings, self._number)))
+
+    def _begin_in_child(self, job: Job, may_spread: bool = True) -> None:
+        from tui_rl.training.spreading import SpreadingTrainer
+
         if self._child is None or not self._child.is_alive():
             self._child = ChildProcess()
-        self._child.call(
-            "begin", Trainer, replace(job, settings=gpus.on_own_gpu(job.settings, self._number))
-        )
-        self._trainer = self._child
+        self._child.call("begin", SpreadingTrainer, job, may_spread)
+        self._trainer, self._job = self._child, job
 
     @property
     def uses_process(self) -> bool:
         return isinstance(self._trainer, ChildProcess)
 
     def advance(self, seconds: float) -> Update:
-        return self._trainer.advance(seconds)
+        if not self.uses_process:
+            return self._trainer.advance(seconds)
+        found = self._trainer.call("advance_with", self.cores, seconds)
+        if isinstance(found, Update):
+            return found
+        self._trainer.close()
+        self._begin_in_child(replace(self._job, **found._asdict()), may_spread=False)
+        return self.advance(seconds)
 
     def checkpoint(self) -> Checkpoint | None:
         return self._trainer.checkpoint()
@@ -139,9 +151,6 @@ class ChildProcess:
         if failure:
             raise TrialError(failure)
         return result
-
-    def advance(self, seconds: float) -> Update:
-        return self.call("advance", seconds)
 
     def checkpoint(self) -> Checkpoint | None:
         found = self.call("checkpoint")

@@ -1,10 +1,12 @@
 """Action distributions, from a network's outputs.
 
-`Categorical` and `Gaussian` have the same methods. `backward` gives the gradient, at the outputs
-that `log_prob` was last given, of Σ (slope·log π(a|s) − entropy_weight·H).
+`Categorical`, `MultiCategorical` and `Gaussian` have the same methods. `backward` gives the
+gradient, at the outputs that `log_prob` was last given, of
+Σ (slope·log π(a|s) − entropy_weight·H).
 """
 
 import math
+from itertools import accumulate
 
 import numpy as np
 
@@ -20,7 +22,7 @@ LOG_SQRT_2PI = 0.5 * math.log(2.0 * math.pi)
 
 
 class Categorical(Compiled):
-    """π = softmax(outputs)."""
+    """π = softmax(outputs). An action whose output is −∞ is never taken."""
 
     def __init__(self, actions: int, rows: int) -> None:
         self._log_probs, self._entropies = zeros(rows), zeros(rows)
@@ -60,7 +62,8 @@ class Categorical(Compiled):
             for a in range(self._probs.shape[1] - 1):
                 remaining -= self._probs[row, a]
                 action += remaining >= 0.0
-            actions[row, 0] = action
+            is_forbidden = outputs[row, action] == -math.inf  # and reached by rounding alone
+            actions[row, 0] = argmax(outputs[row]) if is_forbidden else action
 
     @unchecked_kernel
     def log_prob(self, outputs: Floats, actions: Floats) -> tuple[Floats, Floats]:
@@ -89,6 +92,80 @@ class Categorical(Compiled):
                 entropy_slope = -prob * (self._logits[row, j] + self._entropies[row])
                 log_slope = (j == actions[row, 0]) - prob
                 self._gradient[row, j] = slopes[row] * log_slope - entropy_weight * entropy_slope
+        return self._gradient[: len(slopes)]
+
+
+class Head(Compiled):
+    """One entry of an action. Its outputs start at column `first`."""
+
+    def __init__(self, first: int, size: int, rows: int) -> None:
+        self.first, self.choice = first, Categorical(size, rows)
+        self._outputs, self._actions = zeros(rows, size), zeros(rows, 1)
+
+    @kernel
+    def outputs(self, outputs: Floats) -> Floats:
+        for row in range(len(outputs)):
+            for j in range(self._outputs.shape[1]):
+                self._outputs[row, j] = outputs[row, self.first + j]
+        return self._outputs[: len(outputs)]
+
+    @kernel
+    def actions(self, actions: Floats, column: int, rows: int) -> Floats:
+        for row in range(rows):
+            self._actions[row, 0] = actions[row, column]
+        return self._actions[:rows]
+
+
+class MultiCategorical(Compiled):
+    """Independent choices: their log-probabilities add up, and so do their entropies."""
+
+    def __init__(self, sizes: tuple[int, ...], rows: int) -> None:
+        firsts = accumulate(sizes, initial=0)
+        self._heads = [Head(first, size, rows) for first, size in zip(firsts, sizes, strict=False)]
+        self._log_probs, self._entropies = zeros(rows), zeros(rows)
+        self._gradient = zeros(rows, sum(sizes))
+
+    def output_size(self) -> int:
+        return self._gradient.shape[1]
+
+    def learn(self, lr: float) -> None:
+        pass
+
+    def keep_best(self) -> None:
+        pass
+
+    @kernel
+    def sample(self, outputs: Floats, actions: Floats, rng: Random, greedy: bool) -> None:
+        for k in range(len(self._heads)):
+            head = self._heads[k]
+            chosen = head.actions(actions, k, len(outputs))
+            head.choice.sample(head.outputs(outputs), chosen, rng, greedy)
+            for row in range(len(outputs)):
+                actions[row, k] = chosen[row, 0]
+
+    @kernel
+    def log_prob(self, outputs: Floats, actions: Floats) -> tuple[Floats, Floats]:
+        rows = len(outputs)
+        for k in range(len(self._heads)):
+            head = self._heads[k]
+            own, entropies = head.choice.log_prob(
+                head.outputs(outputs), head.actions(actions, k, rows)
+            )
+            for row in range(rows):
+                self._log_probs[row] = own[row] + (self._log_probs[row] if k else 0.0)
+                self._entropies[row] = entropies[row] + (self._entropies[row] if k else 0.0)
+        return self._log_probs[:rows], self._entropies[:rows]
+
+    @kernel
+    def backward(self, actions: Floats, slopes: Floats, entropy_weight: float) -> Floats:
+        for k in range(len(self._heads)):
+            head = self._heads[k]
+            own = head.choice.backward(
+                head.actions(actions, k, len(slopes)), slopes, entropy_weight
+            )
+            for row in range(len(slopes)):
+                for j in range(own.shape[1]):
+                    self._gradient[row, head.first + j] = own[row, j]
         return self._gradient[: len(slopes)]
 
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from tui_rl import user_code
+from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
+from tui_rl.agents.common import ACTION_HEADS
 from tui_rl.envs import Environment, Task, lookup
 from tui_rl.errors import InputError, unknown
 from tui_rl.experiment import OPTIONS, Grid, references
@@ -22,6 +23,7 @@ from tui_rl.training.job import as_observed
 FACTS = {
     "finite": "continuous observations",  # only its opposite is ever asked for
     "continuous": "continuous actions",
+    "heads": "MultiDiscrete or MultiBinary actions",
     "pictures": "pictures as observations",
 }
 
@@ -117,12 +119,22 @@ def first_values(values: Mapping[str, list[Any]]) -> dict[str, Any]:
 
 
 def task_for(agent: type[Agent], env: str, settings: Mapping[str, Any]) -> Task:
-    return as_observed(lookup.recipe(env, lookup.arguments_in(settings)).task, agent)
+    return as_observed(lookup.recipe(env, lookup.arguments_in(settings)).task, agent, settings)
 
 
-def check_pairing(algorithm: str, env: str, task: Task) -> None:
-    if reason := catalogue.find(algorithm).objection(task):
-        suited = [name for name, agent in catalogue.built_in().items() if not agent.objection(task)]
+def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any]) -> None:
+    def objection(agent: type[Agent], settings: Mapping[str, Any]) -> str | None:
+        task = task_for(agent, env, settings)
+        takes_heads = ACTION_HEADS.name in agent.declared() and settings.get(
+            ACTION_HEADS.name, True
+        )
+        if task.heads and not (task.actions or takes_heads):
+            return f"needs at most {limits.FINITE_ACTIONS:,} discrete actions, in all combinations"
+        return agent.objection(task)
+
+    if reason := objection(catalogue.find(algorithm), settings):
+        arguments = {name: value for name, value in settings.items() if name.startswith("env.")}
+        suited = [k for k, agent in catalogue.built_in().items() if not objection(agent, arguments)]
         advice = f" Try {', '.join(suited)}." if suited else ""
         raise InputError(
             f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"
@@ -160,7 +172,7 @@ def _read_options(algorithm: str, env: str, given: Grid, defaults: Mapping[str, 
         if (when := declared[name].when) and when[0] in declared:
             asked.setdefault(*when)
     values = values_of(declared)
-    check_pairing(algorithm, env, task)
+    check_pairing(algorithm, env, first_values(values))
     return Options(algorithm, env, declared, values, list(asked), task)
 
 

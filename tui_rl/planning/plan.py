@@ -334,7 +334,7 @@ def new_configurations(
     """One, unless the timeline has a list of values."""
     agent, env = catalogue.find(options.algorithm), options.env
     task = task_for(agent, env, settings)
-    check_pairing(options.algorithm, env, task)
+    check_pairing(options.algorithm, env, settings)
     for name, value in settings.items():
         if isinstance(options.declared[name], Code) and value:
             user_code.resolve(value)

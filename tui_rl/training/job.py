@@ -1,12 +1,13 @@
 """Dividing what remains of a run into jobs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from tui_rl import user_code
 from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
+from tui_rl.agents.common import ACTION_HEADS
 from tui_rl.envs import Task, lookup
 from tui_rl.experiment import Budget, Change
 from tui_rl.runs.model import DIVERGED, FINISHED, PRUNED, WAITING, Configuration, Record, Sample
@@ -64,7 +65,7 @@ class Job:
 
     @property
     def task(self) -> Task:
-        return as_observed(self.env.task, self.agent)
+        return as_observed(self.env.task, self.agent, self.settings)
 
     def pauses(self, episodes: int, steps: int) -> bool:
         done = steps if self.budget.unit == "steps" else episodes
@@ -80,7 +81,9 @@ class Job:
         return self.agent, self.env.task, facts, self.budget, self.evaluate
 
 
-def as_observed(task: Task, agent: type[Agent]) -> Task:
+def as_observed(task: Task, agent: type[Agent], settings: Mapping[str, Any]) -> Task:
+    if task.heads and (heads := agent.declared().get(ACTION_HEADS.name)):
+        task = task.by_head if settings.get(heads.name, heads.default) else task
     return task.tabular if agent.tabular else task.compact if agent.compact else task
 
 

@@ -1,5 +1,5 @@
 from tui_rl.agents import LinearController, Step, common
-from tui_rl.agents.parts import argmax, weight_limit
+from tui_rl.agents.parts import best_action, weight_limit
 
 
 class QLearning(LinearController):
@@ -14,7 +14,9 @@ class QLearning(LinearController):
         if step.terminated[0]:
             return step.rewards[0]
         next_values = self.action_values(step.next_observations[0])
-        return step.rewards[0] + self.gamma * next_values[argmax(next_values)]
+        return (
+            step.rewards[0] + self.gamma * next_values[best_action(next_values, step.forbidden[0])]
+        )
 
     def observe(self, step: Step) -> None:
         features = self.features.active(step.observations[0], int(step.actions[0, 0]))

@@ -53,6 +53,7 @@ class A2C(PolicyGradientAgent):
             words=(None,),
             live=True,
         ),
+        common.ACTION_HEADS,
         common.ENTROPY,
         common.ACTIVATION,
         common.REWARD_SCALE,
@@ -113,7 +114,7 @@ class A2C(PolicyGradientAgent):
         advantages = self.returns.advantages(
             self.targets(rewards, values, live.n_steps, step), values
         )
-        trajectory = Trajectory(inputs[:steps], episode.actions, advantages)
+        trajectory = Trajectory(inputs[:steps], episode.actions, episode.forbidden, advantages)
         self.policy_loss, self.entropy, self.grad_norm = self.actor.minimise(
             self.actor_loss, trajectory, live.entropy, live.lr, math.inf
         )

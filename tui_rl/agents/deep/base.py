@@ -11,6 +11,7 @@ from tui_rl.agents.parts import Actor, QNetwork
 from tui_rl.agents.parts.encoder import Encoder
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import Step, Task
+from tui_rl.maths.distributions import MultiCategorical
 
 
 class DeepAgent(Agent):
@@ -35,7 +36,9 @@ class PolicyGradientAgent(DeepAgent):
         self.actor.keep_best()
         self.encoder.keep_best()
 
-    def greedy_actions(self, observations: Floats) -> Ints:
+    def greedy_actions(self, observations: Floats) -> Ints | None:
+        if isinstance(self.actor.policy, MultiCategorical):
+            return None
         batches = self.encoder.in_batches(observations)
         return np.concatenate([self.actor.network.predict(x).argmax(axis=1) for x in batches])
 

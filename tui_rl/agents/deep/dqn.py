@@ -4,9 +4,10 @@ from tui_rl.agents.parts import (
     Dual,
     QNetwork,
     RewardScaler,
-    argmax,
+    best_action,
     encoder_for,
     epsilon_greedy,
+    random_action,
     replay_for,
 )
 
@@ -72,13 +73,14 @@ class DQN(ActionValueAgent):
         # Choosing and valuing with the same noisy estimates overrates (van Hasselt et al., 2016).
         chooser = self.q.values(next_inputs) if self.live.double else next_q
         for i in range(len(batch.targets)):
-            next_value = 0.0 if batch.terminated[i] else next_q[i, argmax(chooser[i])]
+            best = best_action(chooser[i], batch.next_forbidden[i])
+            next_value = 0.0 if batch.terminated[i] else next_q[i, best]
             reward = self.scaler.limited(self.scale * batch.rewards[i])
             batch.targets[i] = reward + batch.discounts[i] * next_value
 
     def act(self, step: Step) -> None:
         if step.learning and step.count < self.live.learning_starts:
-            step.actions[0, 0] = self.rng.below(self.actions)
+            step.actions[0, 0] = random_action(self.actions, step.forbidden[0], self.rng)
         else:
             self.epsilon = self.live.epsilon
             values = self.q.values(self.encoder.encode(step.observations))[0]

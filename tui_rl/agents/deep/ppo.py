@@ -69,6 +69,7 @@ class PPO(PolicyGradientAgent):
             when=("continuous", True),
         ),
         common.NOISE_CORRELATION,
+        common.ACTION_HEADS,
         common.ENTROPY,
         common.MAX_GRAD_NORM.at(0.5),
         common.NORMALISE.at(True),

@@ -5,7 +5,7 @@ from tui_rl.agents.parts import (
     QNetwork,
     RewardScaler,
     RolloutBuffer,
-    argmax,
+    best_action,
     copy,
     encoder_for,
     epsilon_greedy,
@@ -61,8 +61,8 @@ class PQN(ActionValueAgent):
         self.epsilon = self.live.epsilon
         q = self.q.values(self.encoder.encode(step.observations))
         for env in range(len(q)):
-            step.actions[env, 0] = epsilon_greedy(q[env], self.epsilon, step, self.rng)
-            self.max_q[env] = q[env, argmax(q[env])]
+            step.actions[env, 0] = epsilon_greedy(q[env], self.epsilon, step, self.rng, env)
+            self.max_q[env] = q[env, best_action(q[env], step.forbidden[env])]
 
     def observe(self, step: Step) -> None:
         copy(self.max_q, self.values[self.rollout.added :])

@@ -19,6 +19,7 @@ class Reinforce(PolicyGradientAgent):
             "Shift and scale each episode's returns to mean 0, deviation 1.",
             live=True,
         ),
+        common.ACTION_HEADS,
         common.ENTROPY,
         common.ACTIVATION,
         *common.BACKEND,
@@ -51,7 +52,7 @@ class Reinforce(PolicyGradientAgent):
         inputs = self.encoder.encode(episode.observations[:steps])
         self.policy_loss, self.entropy, self.grad_norm = self.actor.minimise(
             self.actor_loss,
-            Trajectory(inputs, episode.actions, returns),
+            Trajectory(inputs, episode.actions, episode.forbidden, returns),
             live.entropy,
             live.lr,
             math.inf,

@@ -5,7 +5,7 @@ from tui_rl.agents.parts.bounded_actors import DeterministicActor, SquashedActor
 from tui_rl.agents.parts.critic import Critic
 from tui_rl.agents.parts.encoder import encoder_for
 from tui_rl.agents.parts.episode import Episode, Returns
-from tui_rl.agents.parts.exploration import epsilon_greedy
+from tui_rl.agents.parts.exploration import best_action, epsilon_greedy, random_action
 from tui_rl.agents.parts.frame_replay import replay_for
 from tui_rl.agents.parts.lambda_sums import LambdaSums
 from tui_rl.agents.parts.q_network import QNetwork
@@ -45,6 +45,7 @@ __all__ = [
     "Traces",
     "Trajectory",
     "argmax",
+    "best_action",
     "clip",
     "copy",
     "encoder_for",
@@ -52,6 +53,7 @@ __all__ = [
     "exp",
     "generalised_advantages",
     "log",
+    "random_action",
     "replay_for",
     "rms",
     "rms_difference",

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tui_rl.arrays import Floats, zeros
+from tui_rl.arrays import Flags, Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled, kernel
 from tui_rl.jit.dual import Dual, as_loss
-from tui_rl.maths.distributions import Categorical, Gaussian
+from tui_rl.maths.distributions import Categorical, Gaussian, MultiCategorical
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import copy, total
 from tui_rl.nets.adam import Adam
@@ -22,6 +22,7 @@ POLICY_GAIN = 0.01  # of an orthogonal last layer, so that no action is favoured
 class Trajectory(NamedTuple):
     inputs: Floats
     actions: Floats
+    forbidden: Flags
     advantages: Floats
 
 
@@ -60,16 +61,18 @@ class StateIndependentGaussian(Gaussian):
         copy(self.log_stds, self.best_log_stds)
 
 
-def _policy(settings: Any, task: Task, rows: int) -> Categorical | Gaussian:
+def _policy(settings: Any, task: Task, rows: int) -> Categorical | MultiCategorical | Gaussian:
     if task.actions:
         return Categorical(task.actions, rows)
+    if task.heads:
+        return MultiCategorical(task.heads, rows)
     shared = task.action_low, task.action_high, rows, getattr(settings, "noise_correlation", 0.0)
     log_std = getattr(settings, "log_std", "state")
     return Gaussian(*shared) if log_std == "state" else StateIndependentGaussian(*shared, log_std)
 
 
 class Actor(Compiled):
-    """π(a|s), for either kind of action. Its loss is a `mean` over a batch, or else a sum."""
+    """π(a|s), for any kind of action. Its loss is a `mean` over a batch, or else a sum."""
 
     def __init__(self, settings: Any, task: Task, inputs: Inputs, rows: int, mean: bool) -> None:
         self.policy = _policy(settings, task, rows)
@@ -77,10 +80,21 @@ class Actor(Compiled):
         self.network = Network(settings, inputs, outputs, rows, head_gain=POLICY_GAIN)
         self.diverged = False
         self._mean, self._slopes = mean, zeros(rows, dtype=np.float64)
+        self._masked, self._heads = zeros(rows, task.mask_size), task.heads
+
+    @kernel
+    def masked(self, outputs: Floats, forbidden: Flags) -> Floats:
+        """With −∞ for what is forbidden, which then has no chance and no gradient."""
+        for row in range(len(outputs)):
+            for j in range(forbidden.shape[1]):
+                self._masked[row, j] = -math.inf if forbidden[row, j] else outputs[row, j]
+        return self._masked[: len(outputs)]
 
     def act(self, inputs: Floats, step: Step, rng: Random) -> Floats:
         """Fill in the step's actions. Return the network's outputs, for `log_prob`."""
         outputs = self.network.predict(inputs)
+        if step.forbidden.shape[1]:
+            outputs = self.masked(outputs, step.forbidden)
         self.policy.sample(outputs, step.actions, rng, step.greedy)
         return outputs
 
@@ -96,9 +110,10 @@ class Actor(Compiled):
         """
         rows, summed = len(batch.inputs), 0.0
         share, slopes = 1.0 / rows if self._mean else 1.0, self._slopes[:rows]
-        log_probs, entropies = self.policy.log_prob(
-            self.network.forward(batch.inputs), batch.actions
-        )
+        outputs = self.network.forward(batch.inputs)
+        if batch.forbidden.shape[1]:
+            outputs = self.masked(outputs, batch.forbidden)
+        log_probs, entropies = self.policy.log_prob(outputs, batch.actions)
         for i in range(rows):
             found = as_loss(loss(Dual(log_probs[i], 1.0), batch, i))
             slopes[i] = share * found.slope
@@ -118,6 +133,8 @@ class Actor(Compiled):
         policy, parts = self.policy, self.network.policy_parts()
         if isinstance(policy, Categorical):
             return {"kind": "categorical", **parts}
+        if isinstance(policy, MultiCategorical):
+            return {"kind": "multi-categorical", "heads": [*self._heads], **parts}
         stretch = {"action_centre": policy.centre, "action_reach": policy.reach}
         if isinstance(policy, StateIndependentGaussian):
             parts = _with_log_std(parts, policy.log_stds)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tui_rl.arrays import Floats, zeros
+from tui_rl.arrays import Flags, Floats, zeros
 from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.dual import Dual, as_loss
 from tui_rl.maths.random import Random
@@ -50,6 +50,10 @@ class Critic(Compiled):
         for twin in range(len(self.networks)):
             keep_lower(self.networks[twin].predict(inputs), twin, self._values)
         return self._values[: len(inputs)]
+
+    def state_value(self, inputs: Floats, forbidden: Flags) -> float:
+        """Of a single row, as a `QNetwork` gives it."""
+        return self.value(inputs)[0]
 
     def target_value(self, inputs: Floats) -> Floats:
         self._passes += not self._has_targets

@@ -15,6 +15,7 @@ class Episode(Compiled):
     def __init__(self, task: Task) -> None:
         self.observations = zeros(task.time_limit + 1, task.observation_size, dtype=task.dtype)
         self.actions = zeros(task.time_limit, task.action_size)
+        self.forbidden = zeros(task.time_limit, task.mask_size, dtype=bool)
         self.rewards = zeros(task.time_limit, dtype=np.float64)
         self.length = 0
 
@@ -25,6 +26,7 @@ class Episode(Compiled):
             copy_row(step.observations, 0, self.observations, 0)
         copy_row(step.next_observations, 0, self.observations, t + 1)
         copy_row(step.actions, 0, self.actions, t)
+        copy_row(step.was_forbidden, 0, self.forbidden, t)
         self.rewards[t] = reward
         self.length = t + 1
 

@@ -1,20 +1,42 @@
-"""Choosing an action from its value."""
+"""Choosing an action from its value. `forbidden` has a flag for each action, or else is empty."""
 
-from tui_rl.arrays import Floats
+from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Step
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import argmax
 
 
-def epsilon_greedy(values: Floats, epsilon: float, step: Step, rng: Random) -> int:
-    best = argmax(values)
+def best_action(values: Floats, forbidden: Flags) -> int:
+    if not len(forbidden):
+        return argmax(values)
+    best = 0
+    for action in range(1, len(values)):
+        if not forbidden[action] and (forbidden[best] or values[action] > values[best]):
+            best = action
+    return best
+
+
+def random_action(actions: int, forbidden: Flags, rng: Random) -> int:
+    allowed = actions
+    for flag in forbidden:
+        allowed -= flag
+    action = rng.below(allowed)
+    for other in range(len(forbidden)):
+        action += forbidden[other] and other <= action
+    return action
+
+
+def epsilon_greedy(values: Floats, epsilon: float, step: Step, rng: Random, env: int = 0) -> int:
+    """Among the actions that this env allows now."""
+    forbidden = step.forbidden[env]
+    best = best_action(values, forbidden)
     if step.greedy:
         return best
     if rng.uniform() < epsilon:
-        return rng.below(len(values))
+        return random_action(len(values), forbidden, rng)
     ties = 1  # broken at random, or an untrained table would always take the first action
     for action in range(best + 1, len(values)):
-        if values[action] == values[best]:
+        if values[action] == values[best] and not (len(forbidden) and forbidden[action]):
             ties += 1
             best = action if rng.below(ties) == 0 else best
     return best

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from tui_rl.arrays import Floats, zeros
+from tui_rl.agents.parts.exploration import best_action
+from tui_rl.arrays import Flags, Floats, zeros
 from tui_rl.jit import Compiled
 from tui_rl.jit.dual import Dual, as_loss
 from tui_rl.maths.random import Random
-from tui_rl.maths.vectors import argmax
 from tui_rl.nets.architecture import Inputs
 from tui_rl.nets.network import Network
 
@@ -20,7 +20,7 @@ class QNetwork(Compiled):
         if targets:
             self.target_network = Network(settings, inputs, actions, rows, self.network)
         self.diverged = False
-        self._gradient, self._best = zeros(rows, actions), zeros(rows, dtype=float)
+        self._gradient = zeros(rows, actions)
 
     def initialise(self, rng: Random) -> None:
         self.network.initialise(rng)
@@ -30,12 +30,10 @@ class QNetwork(Compiled):
         """By row and action, valid until the next call."""
         return self.network.predict(inputs)
 
-    def value(self, inputs: Floats) -> Floats:
-        """max Q(s, ·) for each row, valid until the next call."""
-        q = self.values(inputs)
-        for row in range(len(q)):
-            self._best[row] = q[row, argmax(q[row])]
-        return self._best[: len(q)]
+    def state_value(self, inputs: Floats, forbidden: Flags) -> float:
+        """max Q(s, ·) for a single row, over the actions that are allowed."""
+        q = self.values(inputs)[0]
+        return q[best_action(q, forbidden)]
 
     def target_values(self, inputs: Floats) -> Floats:
         return self.target_network.predict(inputs)

@@ -15,6 +15,7 @@ class Transitions(Compiled):
     def __init__(self, task: Task, rows: int) -> None:
         self.observations, self.next_observations = (self.room(task, rows) for _ in range(2))
         self.actions = zeros(rows, task.action_size)
+        self.next_forbidden = zeros(rows, task.mask_size, dtype=bool)
         self.rewards = zeros(rows)
         self.terminated = zeros(rows, dtype=bool)  # only this drops V(s′): a time limit does not
         self.ended = zeros(rows, dtype=bool)
@@ -45,6 +46,7 @@ class ReplayBuffer(Transitions):
             row = self.added % len(self.rewards)
             self.keep_observations(step, env, row)
             copy_row(step.actions, env, self.actions, row)
+            copy_row(step.forbidden, env, self.next_forbidden, row)
             self.rewards[row] = step.rewards[env]
             self.terminated[row], self.ended[row] = step.terminated[env], step.ended[env]
             self.added += 1
@@ -65,6 +67,7 @@ class ReplayBuffer(Transitions):
         for i, row in enumerate(batch.rows):
             self.fetch_observations(row, batch, i)
             copy_row(self.actions, row, batch.actions, i)
+            copy_row(self.next_forbidden, row, batch.next_forbidden, i)
             batch.rewards[i], batch.discounts[i] = self.rewards[row], gamma
             batch.terminated[i], batch.ended[i] = self.terminated[row], self.ended[row]
 

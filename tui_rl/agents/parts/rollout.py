@@ -6,7 +6,7 @@ import numpy as np
 
 from tui_rl.agents.parts.critic import Critic
 from tui_rl.agents.parts.encoder import Encoder
-from tui_rl.arrays import Floats, zeros
+from tui_rl.arrays import Flags, Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled, kernel
 from tui_rl.maths.random import Random
@@ -18,6 +18,7 @@ from tui_rl.nets.architecture import Inputs
 class Minibatch(NamedTuple):
     inputs: Floats
     actions: Floats
+    forbidden: Flags
     log_probs: Floats  # log π(a|s) when each action was taken
     advantages: Floats
     returns: Floats
@@ -31,6 +32,9 @@ class RolloutBuffer(Compiled):
         self.inputs = zeros(size, width)  # the observations, encoded as the actor saw them
         self.actions = zeros(size, task.action_size)
         self.next_observations = zeros(size, task.observation_size, dtype=task.dtype)
+        self.forbidden, self.next_forbidden = (
+            zeros(size, task.mask_size, dtype=bool) for _ in "ab"
+        )
         self.rewards = zeros(size)
         self.terminated, self.ended = zeros(size, dtype=bool), zeros(size, dtype=bool)
         self.log_probs = zeros(size, dtype=np.float64)
@@ -42,6 +46,7 @@ class RolloutBuffer(Compiled):
         self._errors = zeros(size, dtype=float)
         self._order = zeros(size, dtype=np.int64)
         self._inputs, self._actions = zeros(batch_size, width), zeros(batch_size, task.action_size)
+        self._forbidden = zeros(batch_size, task.mask_size, dtype=bool)
         self._columns = zeros(3, batch_size, dtype=np.float64)
 
     @kernel
@@ -51,6 +56,8 @@ class RolloutBuffer(Compiled):
             copy_row(inputs, env, self.inputs, row)
             copy_row(step.actions, env, self.actions, row)
             copy_row(step.next_observations, env, self.next_observations, row)
+            copy_row(step.was_forbidden, env, self.forbidden, row)
+            copy_row(step.forbidden, env, self.next_forbidden, row)
             self.rewards[row] = step.rewards[env]
             self.terminated[row], self.ended[row] = step.terminated[env], step.ended[env]
             self.added += 1
@@ -76,7 +83,7 @@ class RolloutBuffer(Compiled):
                 next_values[row] = 0.0
             elif self.ended[row] or row + self._envs >= size:  # s′ is in no later row
                 reached = encoder.encode(self.next_observations[row : row + 1])
-                next_values[row] = critic.value(reached)[0]
+                next_values[row] = critic.state_value(reached, self.next_forbidden[row])
             else:
                 next_values[row] = values[row + self._envs]
         return next_values
@@ -100,9 +107,11 @@ class RolloutBuffer(Compiled):
         for i, row in enumerate(rows):
             copy_row(self.inputs, row, self._inputs, i)
             copy_row(self.actions, row, self._actions, i)
+            copy_row(self.forbidden, row, self._forbidden, i)
             log_probs[i], advantages[i] = self.log_probs[row], self.advantages[row]
             returns[i] = self.returns[row]
-        return Minibatch(self._inputs[:size], self._actions[:size], log_probs, advantages, returns)
+        inputs, actions = self._inputs[:size], self._actions[:size]
+        return Minibatch(inputs, actions, self._forbidden[:size], log_probs, advantages, returns)
 
     def rows_in_use(self) -> int:
         return self.added

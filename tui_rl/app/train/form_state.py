@@ -20,7 +20,6 @@ from tui_rl.planning.grid import (
     declarations,
     facts_of,
     first_values,
-    task_for,
 )
 from tui_rl.planning.plan import default_budget, plan
 from tui_rl.runs.labels import distinct
@@ -186,7 +185,7 @@ class FormState:
     def choose_env(self, text: str) -> None:
         envs = [lookup.in_full(env) for env in references(text, "env")] or self.envs
         for algorithm, env in product(self.algorithms, envs):
-            check_pairing(algorithm, env, task_for(catalogue.find(algorithm), env, {}))
+            check_pairing(algorithm, env, {})
         if envs != self.envs:
             self.edited.pop("env args", None)
             self.edited.pop("wrappers", None)

@@ -58,6 +58,7 @@ def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     """What an env draws as it is made, such as FrozenLake's random map, is the same every time."""
     arguments = arguments | {"disable_env_checker": True}
     is_preprocessed = arguments.pop("preprocess", True) if families.of_id(spec.id) else True
+    arguments.pop("obey_mask", None)
     wrappers = arguments.pop("wrappers", ())
     early = list(takewhile(wrapping.is_minigrids, wrappers))
     seeded = seeding.np_random
@@ -116,7 +117,7 @@ def _describe_once(name: str, makers: Any, arguments: str) -> Task:
             warnings.catch_warnings(action="ignore"),
             contextlib.closing(make(spec_of(name), looked_up(json.loads(arguments)))) as env,
         ):
-            return _describe(env)
+            return _describe(env, json.loads(arguments).get("obey_mask", True))
     except InputError as error:
         raise InputError(f"{name}: {error}", error.field) from None
     except (Exception, SystemExit) as error:
@@ -126,7 +127,7 @@ def _describe_once(name: str, makers: Any, arguments: str) -> Task:
         ) from error
 
 
-def _describe(env: gymnasium.Env[Any, Any]) -> Task:
+def _describe(env: gymnasium.Env[Any, Any], obeys_mask: bool) -> Task:
     inner: Any = env.unwrapped
     observations, threshold = (
         spaces.observation_space(env.observation_space),
@@ -149,7 +150,21 @@ def _describe(env: gymnasium.Env[Any, Any]) -> Task:
         pose,
         family=family.name if (family := families.of_env(env)) else "",
         stacked=_stacked(env),
+        heads=spaces.heads(env.action_space),
+        masked=obeys_mask and _may_mask(env),
     )
+
+
+def own_layers(env: Any) -> list[Any]:
+    """The env and its wrappers, but for those from libraries whose ways are known."""
+    known = ("gymnasium", "tui_rl", *(family.home for family in families.FAMILIES))
+    layers = (env.unwrapped, *wrappers_of(env))
+    return [layer for layer in layers if type(layer).__module__.partition(".")[0] not in known]
+
+
+def _may_mask(env: Any) -> bool:
+    """Only playing would tell, and a user's env is never played in the process that plans."""
+    return bool(own_layers(env)) or _gymnasium_class(env.unwrapped) == "TaxiEnv"
 
 
 def _time_limit(env: Any) -> int:

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from gymnasium import Space, spaces
 from tui_rl import limits
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import spaces as ours
+from tui_rl.envs.task import Task
 from tui_rl.errors import InputError, TrialError, quoted
 
 BOUNDS_CHECKED = 64  # the first observations, as checkers do: it costs as much as a step
@@ -123,9 +124,31 @@ def observation_space(space: Space[Any]) -> ours.Space:
     return ours.Box(*_flat_bounds(space, "observations"), count=states)
 
 
-def action_space(space: Space[Any]) -> ours.Space:
-    actions = count(space, limits.FINITE_ACTIONS)
-    return ours.Discrete(actions) if actions else ours.Box(*_action_bounds(space))
+def heads(space: Space[Any]) -> tuple[int, ...]:
+    """How many values each entry has, if an action is several choices."""
+    kinds = spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+    if not all(isinstance(part, kinds) for part in leaves(space)):
+        return ()
+    sizes = [int(n) for found in map(_digits, leaves(space)) if found for n in found[1].flat]
+    return tuple(sizes) if len(sizes) > 1 and sum(sizes) <= limits.HEAD_VALUES else ()
+
+
+def _from_heads(space: Space[Any], numbers: Iterator[int]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _from_heads(part, numbers) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_from_heads(part, numbers) for part in space)
+    if isinstance(space, spaces.Discrete):
+        return next(numbers) + int(space.start)
+    shape = space.shape or ()
+    entries = np.fromiter(numbers, space.dtype, math.prod(shape)).reshape(shape)
+    return entries + space.start if isinstance(space, spaces.MultiDiscrete) else entries
+
+
+def action_space(space: Space[Any]) -> ours.Space | ours.Heads:
+    if actions := count(space, limits.FINITE_ACTIONS):
+        return ours.Discrete(actions)
+    return ours.Heads(sizes) if (sizes := heads(space)) else ours.Box(*_action_bounds(space))
 
 
 def from_ours(space: ours.Space) -> Space[Any]:
@@ -225,7 +248,16 @@ def _membership(space: Space[Any]) -> Callable[[Any], bool]:
     return lambda x: np.shape(x) == space.shape and bool(((low <= x) & (x < end)).all())
 
 
-def action_decoder(space: Space[Any]) -> Callable[[Floats], Any]:
+def action_decoder(space: Space[Any], task: Task) -> Callable[[Floats], Any]:
+    if isinstance(task.action_space, ours.Heads):
+
+        def decode_heads(row: Floats) -> Any:
+            numbers = row.tolist()
+            if not all(0 <= n < size for n, size in zip(numbers, task.heads, strict=True)):
+                raise TrialError(f"The agent chose {quoted(numbers)}, which the env does not have.")
+            return _from_heads(space, map(int, numbers))
+
+        return decode_heads
     if not (actions := count(space, limits.FINITE_ACTIONS)):
         low, high = _action_bounds(space)
         return lambda row: spaces.unflatten(space, np.fmin(np.fmax(row, low), high))
@@ -239,9 +271,9 @@ def action_decoder(space: Space[Any]) -> Callable[[Floats], Any]:
     return decode
 
 
-def actions_decoder(space: Space[Any]) -> Callable[[Floats], Iterable[Any]]:
+def actions_decoder(space: Space[Any], task: Task) -> Callable[[Floats], Iterable[Any]]:
     """As `action_decoder`, for every copy's row at once."""
-    decode = action_decoder(space)
+    decode = action_decoder(space, task)
     if isinstance(space, spaces.Discrete) and count(space, limits.FINITE_ACTIONS):
         by_number = {float(k): k + int(space.start) for k in range(space.n)}.__getitem__
 

@@ -30,6 +30,7 @@ CHECKPOINT_TABLES = {
 CORRECTIONS = 12
 UNSCALED = ("a2c", "dqn", "sac")  # they had no reward_scale
 LATER_SETTINGS = {  # with the values that do what was done without them
+    "action_heads": False,
     "conv": None,
     "layer_norm": False,
     "orthogonal": False,
