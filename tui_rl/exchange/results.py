@@ -18,6 +18,7 @@ from tui_rl.views.text import number, plain, plural
 from tui_rl.views.view import View
 
 LEVELS = (0.5, 1.0)  # of the performance profile; a page has no room for more
+LONGEST_IN_A_TITLE = 12
 MOST_ACROSS = 4  # envs; more go down the page, unless there are still more configurations
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -107,8 +108,12 @@ def _over_envs(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
             *(f"{row.share_above(level):.0%}" if row.scores else "–" for level in LEVELS),
         ]
 
-    titles = ["", "Seeds", "IQM", *[f"P(> {other})"] * several, *(f"> {x:g}" for x in LEVELS)]
-    beating = f"the probability that a seed beats one of {other} on the same env, " * several
+    short = other if len(other) <= LONGEST_IN_A_TITLE else "baseline"
+    titles = ["", "Seeds", "IQM", *[f"P(> {short})"] * several, *(f"> {x:g}" for x in LEVELS)]
+    beating = (
+        f"the probability that a seed beats one of the baseline, {other}, on the same env, "
+        * several
+    )
     caption = (
         f"Over {plural(len(found.tasks), 'env')}: the interquartile mean (IQM) of the normalised "
         f"scores, {beating}and the share of seeds above each score. Brackets hold 95% intervals, "
