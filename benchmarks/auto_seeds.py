@@ -2,6 +2,7 @@
 interval of an IQM covers the truth."""
 
 import sys
+from itertools import combinations
 
 import numpy as np
 from error_rates import SCORES, Draw, two_modes
@@ -33,21 +34,31 @@ def repeated_t_test(scores: Floats) -> bool:
     return any(apart_from_first(scores[:, :n], paired).any() for n in sequential.looks(CAP))
 
 
-def errs(draw: Draw, gaps: list[float], envs: int) -> bool:
-    scores = draw((len(gaps), envs, CAP))
-    scores += np.array(gaps)[:, None, None] * scores.std()
-    return any(gaps[first] <= gaps[second] for first, second in procedure(scores)[1])
+def errs(scores: Floats, equals: int) -> bool:
+    """Whether one of the first configurations, which are equal, is said to beat another."""
+    rate, pairs = sequential.rate_for_a_pair(len(scores)), combinations(scores[:equals], 2)
+    # A pair that is undecided at the cap was never decided, which is quicker to find out.
+    if not any(sequential.compare(np.array(pair), CAP, rate, lambda s: s) for pair in pairs):
+        return False
+    return any(max(claim) < equals for claim in procedure(scores)[1])
+
+
+def error_rate(draw: Draw, equals: int, worse: int, envs: int, repeats: int) -> float:
+    shift = np.repeat([0, -2 * draw((100, 100)).std()], [equals, worse])[:, None, None]
+    runs = (draw((equals + worse, envs, CAP)) + shift for _ in range(repeats))
+    return float(np.mean([errs(scores, equals) for scores in runs]))
 
 
 def main(repeats: int = 1000) -> None:
     heading("Runs with a false claim", *KINDS)
-    for name, gaps, envs in (
-        ("2 equal, 1 env", [0, 0], 1),
-        ("2 equal, 3 envs", [0, 0], 3),
-        ("4 equal, 1 env", [0, 0, 0, 0], 1),
-        ("2 equal and 1 worse, 3 envs", [0, 0, -2], 3),
+    for name, equals, worse, envs in (
+        ("2 equal, 1 env", 2, 0, 1),
+        ("3 equal, 1 env", 3, 0, 1),
+        ("2 equal, 3 envs", 2, 0, 3),
+        ("2 equal and 1 worse, 3 envs", 2, 1, 3),
     ):
-        rates = (np.mean([errs(d, gaps, envs) for _ in range(repeats)]) for d in KINDS.values())
+        count = repeats if envs == 1 else repeats // 2
+        rates = (error_rate(draw, equals, worse, envs, count) for draw in KINDS.values())
         row(name, *(f"{rate:.1%}" for rate in rates))
     rates = (
         np.mean([repeated_t_test(d((2, CAP))) for _ in range(repeats)]) for d in KINDS.values()
@@ -56,7 +67,7 @@ def main(repeats: int = 1000) -> None:
 
     def against_normal(draw: Draw, mean: float, deviation: float) -> bool:
         other = mean + deviation * KINDS["normal"]((1, CAP))
-        return bool(procedure(np.array([draw((1, CAP)), other]))[1])
+        return errs(np.array([draw((1, CAP)), other]), 2)
 
     unlike = ((KINDS["normal"], 0, 5), (*SCORES["skewed"], 0.1), (*two_modes(0.3), 20))
     rates = (np.mean([against_normal(*case) for _ in range(repeats)]) for case in unlike)
@@ -70,7 +81,7 @@ def main(repeats: int = 1000) -> None:
         cells = []
         for draw in KINDS.values():
             shift = np.array([gap * draw((100, 100)).std(), 0])[:, None, None]
-            found = [procedure(draw((2, envs, CAP)) + shift) for _ in range(repeats // 4)]
+            found = [procedure(draw((2, envs, CAP)) + shift) for _ in range(repeats // 10)]
             decided = np.mean([claims == [(0, 1)] for _, claims in found])
             cells.append(f"{decided:.0%}, {np.mean([seeds for seeds, _ in found]):.0f}")
         row(f"A gap of {gap} deviations, {envs} env{'s' * (envs > 1)}", *cells)
@@ -80,7 +91,7 @@ def main(repeats: int = 1000) -> None:
         cells = []
         for draw in KINDS.values():
             truth = bootstrap.iqm(list(draw((1, 10**6))))
-            found = (bootstrap.iqm_estimate(list(draw((3, seeds)))) for _ in range(repeats // 2))
+            found = (bootstrap.iqm_estimate(list(draw((3, seeds)))) for _ in range(repeats // 4))
             cells.append(f"{np.mean([low <= truth <= high for _, low, high in found]):.0%}")
         row(f"{seeds} seeds", *cells)
 

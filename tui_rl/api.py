@@ -349,7 +349,9 @@ def compare(
     dir: Place | None = None,
 ) -> Comparison:
     """The first run's first configuration is the baseline."""
-    given = [one for run in runs for one in (run if isinstance(run, list | tuple) else [run])]
+    given: list[Any] = [
+        one for run in runs for one in (run if isinstance(run, list | tuple) else [run])
+    ]
     opened = (run if isinstance(run, Run) else load(run, dir=dir) for run in given)
     if not (distinct := {run.path: run for run in opened}):
         raise InputError("Give the runs to compare.")

@@ -254,12 +254,15 @@ def read_bounds(given: Any) -> Bounds:
         "score_bounds",
     )
     if isinstance(given, str):
-        pairs = [part.rpartition("=")[::2] for part in given.split(",") if part.strip()]
+        pairs: list[tuple[Any, Any]] = [
+            part.rpartition("=")[::2] for part in given.split(",") if part.strip()
+        ]
     elif isinstance(given, Mapping):
         pairs = list(given.items())
     else:
         raise wrong
-    found, number = {}, Number("score_bounds", None, "")
+    found: Bounds = {}
+    number = Number("score_bounds", None, "")
     for env, ends in pairs:
         ends = ends.replace("−", "-").split("..") if isinstance(ends, str) else ends
         if not (env and isinstance(env, str) and isinstance(ends, list | tuple) and len(ends) == 2):

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
-from support.records import over_envs
+from support.records import configuration, over_envs, record
 
 import tui_rl
 from tui_rl.cli import execute
@@ -78,7 +78,7 @@ def test_one_command_writes_the_figure_and_the_tables(tmp_path, capsys):
     rows = cells(markdown)
     assert rows[:3] == [
         ["", POLE, ARM],
-        ["Trained for", "6 episodes", "6 episodes"],
+        ["Scored after", "6 episodes", "6 episodes"],
         ["old", "250 ± 205", "−250 ± 205"],  # t(3) = 3.182, and the standard error is 64.5
     ]
     assert rows[-1][:2] == ["new", "4"] and rows[-1][2].startswith("0.85 [")
@@ -136,3 +136,11 @@ def test_the_charts_draw_whatever_the_scores(chart, scores, capsys):
     run = saved(scores)
     assert "IQM" in printed(capsys, "show", "last", "--chart", chart)
     assert run.figure(chart=chart).axes
+
+
+def test_an_aggregate_says_where_a_short_log_cuts_the_others():
+    short = Store().add(record(*(configuration([1] * 3, [2] * 3, env=env) for env in (POLE, ARM))))
+    figure = tui_rl.compare(saved(), tui_rl.Run(short)).figure()
+    assert f"{ARM}: Scores are over the first 3 episodes" in " ".join(
+        figure.get_supxlabel().split()
+    )

@@ -28,7 +28,7 @@ def draw_chart(axes: Any, chart: Chart, keyed: bool = True) -> None:
         _plot(axes, chart, keyed)
 
 
-def dashes(colour: int) -> str:
+def dashes(colour: int) -> Any:
     """So that lines differ in print without colour."""
     return DASHES[colour % len(DASHES)]
 
@@ -54,7 +54,9 @@ def _intervals(axes: Any, chart: Intervals) -> None:
             solid_capstyle="butt",
         )
         axes.plot(estimate.value, place, "o", color=f"C{colour}", markersize=4)
-        gap = "\n" if len(name) > LONG_NAME and len(chart.rows) <= 3 else " "
+        gap = "\n" if len(name) > LONG_NAME else " "
+        if len(name) > 2 * LONG_NAME:  # it would squeeze the other charts
+            name = f"{name[:LONG_NAME]}…{name[1 - LONG_NAME :]}"
         text = f"{name}:{gap}{remark or with_interval(estimate, places)}"
         where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
         axes.annotate(text, (0, place), (0, 6), fontsize="small", bbox=box, **where)

@@ -120,7 +120,7 @@ def _overview(shown: Sequence[Shown], view: View) -> Figure:
     colours = overall.coloured(overall.aggregate(shown, view))
     rows = -(-len(curves) // MOST_PANELS)
     across = -(-len(curves) // rows)
-    heights = [*[ROW_HEIGHT] * rows, max(ROW_HEIGHT, 0.7 + 0.3 * len(colours))]
+    heights = [*[ROW_HEIGHT] * rows, max(ROW_HEIGHT, 0.7 + 0.38 * len(colours))]
     figure = Figure(figsize=(PAGE_WIDTH, sum(heights) + 0.3), dpi=220, layout="constrained")
     grid = figure.add_gridspec(rows + 1, math.lcm(across, len(sums)), height_ratios=heights)
     letters = iter(ascii_lowercase)

@@ -81,7 +81,7 @@ def _by_env(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
     scored = [own for row in found.rows for own in row.rows.values() if own.compared]
     counts = {own.summary.seeds for own in scored}
     lengths = {own.task: own.summary.length for own in scored}
-    lines = [["", "Trained for", *map(overall.name_of, found.rows)]]
+    lines = [["", "Scored after", *map(overall.name_of, found.rows)]]
     for task in tasks:
         cells = _means([row.rows.get(task) for row in found.rows], len(counts) > 1, len(tasks) == 1)
         lines.append([plain(task), str(lengths.get(task, "–")), *cells])

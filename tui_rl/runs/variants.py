@@ -37,6 +37,11 @@ def _grids(record: Record) -> dict[str, dict[frozenset[str], set[str]]]:
     return found
 
 
+def _without_env(value: Any, config: Configuration) -> Any:
+    """Logs have no grids, and are told apart by paths such as ppo/CartPole-v1_1."""
+    return value.replace(env_name(config), "*") if isinstance(value, str) else value
+
+
 def _choices(record: Record, configs: Sequence[Configuration]) -> Iterator[list[Chosen]]:
     """What was chosen for each. Where a grid's value is also an env's default, a configuration
     stands for two grids, and so has two answers."""
@@ -54,7 +59,9 @@ def _choices(record: Record, configs: Sequence[Configuration]) -> Iterator[list[
             )
         ]
         changes = {f"{k}@{c.at}": v for c in config.timeline for k, v in c.settings.items()}
-        found = found or [{k: v for k, v in settings.items() if k in differing}]  # as in a log
+        found = found or [
+            {k: _without_env(v, config) for k, v in settings.items() if k in differing}
+        ]
         yield [chosen | changes for chosen in found]
 
 

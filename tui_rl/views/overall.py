@@ -1,6 +1,7 @@
 """The configurations on display, aggregated over their envs, and what to say about that."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 from tui_rl.runs import aggregates
@@ -10,6 +11,7 @@ from tui_rl.runs.scores import Score
 from tui_rl.runs.stats import Contender
 from tui_rl.runs.variants import variants_of
 from tui_rl.views.shown import Shown
+from tui_rl.views.tables.verdict import common_length
 from tui_rl.views.text import number, plain, plural, score_title
 from tui_rl.views.view import MOST_LINES, View
 
@@ -42,7 +44,8 @@ def shared_colours(shown: Sequence[Shown]) -> dict[Shown, int]:
 
 def coloured(found: Aggregate[Shown]) -> dict[Overall[Shown], int]:
     """Those that a chart shows: all of them, or the best."""
-    rows = found.rows if len(found.rows) <= MOST_LINES else found.ranked[:MOST_LINES]
+    best = [row for row in found.ranked[:MOST_LINES] if row.scores]
+    rows = found.rows if len(found.rows) <= MOST_LINES else best
     return {row: colour for colour, row in enumerate(rows)}
 
 
@@ -102,9 +105,15 @@ def caveats(found: Aggregate[Shown]) -> list[str]:
     lines = []
     if found.left_out:
         lines.append(f"Left out, as not all ran on it: {plain(', '.join(found.left_out))}.")
-    if unscored := [f"{name_of(row)} ({plain(row.trouble)})" for row in found.rows if row.trouble]:
-        more = f" and {len(unscored) - IN_A_LINE:,} more" * (len(unscored) > IN_A_LINE)
-        lines.append(f"No aggregate: {', '.join(unscored[:IN_A_LINE])}{more}.")
+    for task in found.scales:
+        if cut := common_length([row.rows[task] for row in found.scored]).strip():
+            lines.append(f"{plain(task)}: {cut}")
+    if unscored := [row for row in found.rows if row.trouble]:
+        reasons = [f"{name_of(row)} ({row.trouble})" for row in unscored]
+        if len(unscored) > IN_A_LINE:
+            counts = Counter(row.trouble for row in unscored)
+            reasons = [f"{count:,} {reason}" for reason, count in counts.items()]
+        lines.append(f"No aggregate: {plain(', '.join(reasons))}.")
     fewest = min((len(own) for row in found.scored for own in row.scores), default=math.inf)
     if any(row.provisional for row in found.scored):
         lines.append("Some seeds have not trained yet.")

@@ -107,7 +107,10 @@ def _standing_for(
 ) -> tuple[list[Row], list[Column[Row]]]:
     def adapted(column: Column[Any]) -> Column[Row]:
         cell, key = column.cell, column.key
-        functions = {"cell": lambda r: cell(rows[r]), "key": key and (lambda r: key(rows[r]))}
+        functions: dict[str, Any] = {
+            "cell": lambda r: cell(rows[r]),
+            "key": key and (lambda r: key(rows[r])),
+        }
         return Column(**vars(column) | functions)
 
     return list(rows), [adapted(column) for column in columns]

@@ -37,6 +37,7 @@ def _iqms(found: Aggregate[Shown]) -> Intervals:
         f"normalised {score_title(found.score)}",
         rows,
         _padded([end for row in rows for end in row.estimate]),
+        note="none has a score",
     )
 
 

@@ -12,7 +12,7 @@ from tui_rl.views.shown import Row
 from tui_rl.views.text import plain, plural
 
 
-def _common_length(compared: Sequence[Row]) -> str:
+def common_length(compared: Sequence[Row]) -> str:
     """Said where some seeds went further than the scores do."""
     if not compared:
         return ""
@@ -30,15 +30,15 @@ def _common_length(compared: Sequence[Row]) -> str:
 def _comparison(rows: Sequence[Row]) -> str:
     compared = [row for row in rows if row.compared]
     if len(compared) < 2:
-        return _common_length(compared).strip()
+        return common_length(compared).strip()
     if any(row.provisional for row in compared):
-        return _common_length(compared) + "No verdict until every seed has trained."
+        return common_length(compared) + "No verdict until every seed has trained."
     if any(
         row.record.finalist(row.config) for row in compared
     ):  # the fresh seeds have the last word
-        return _common_length(compared).strip()
+        return common_length(compared).strip()
     if any(row.tied is None for row in compared):
-        return _common_length(compared) + "One seed cannot tell these apart: raise Seeds."
+        return common_length(compared) + "One seed cannot tell these apart: raise Seeds."
     tied, length = sum(bool(row.tied) for row in compared), compared[0].summary.length
     if rows[0].record.experiment.search:
         return f"≈ {tied:,} tie with the best over {length}: try fresh seeds."
