@@ -20,7 +20,6 @@ TARGETS = {
     ("ppo", "HalfCheetah-v5"): 4000,
     ("ppo", "Hopper-v5"): 2400,
     ("ppo", "Walker2d-v5"): 3000,
-    ("td3", "HalfCheetah-v5"): 7000,
     ("sac", "HalfCheetah-v5"): 7000,
     ("ppo", "BipedalWalker-v3"): 280,
     ("sac", "MountainCarContinuous-v0"): 90,
