@@ -58,6 +58,12 @@ def test_mangled_monitor_rows_are_skipped_and_reported(tmp_path):
         read(write_monitor(tmp_path / "monitor.csv", "1,1,1\n(2),1,2\n3,1,3\n"))
 
 
+@pytest.mark.parametrize("end", ["3", "3,", "3,-"])
+def test_a_last_row_that_is_cut_short(end, tmp_path):
+    (config,) = imported(tmp_path, f"episode,reward\n1,5\n2,6\n{end}")[0].configs
+    assert (rewards(config), config.notes) == ([5, 6], ["Skipped line 4: not a whole row."])
+
+
 def test_runs_that_are_only_seeds(tmp_path):
     (config,) = configs(LOGS / "run_and_seed.csv")
     assert (config.seeds, config.settings, rewards(config, 2)) == ([1, 2, 3], {}, [3, 14])

@@ -60,8 +60,8 @@ def logs_in(top: Path) -> dict[str, Log]:
         if not _has_usual_name(top):
             return {".": Log(_place_of(top), logger=[top])}
         beside = _settings_in(top.parent, os.listdir(top.parent))
-        place = top if top.name.lower().endswith(".monitor.csv") else top.parent
-        return {".": Log(place, logger=[top], settings=beside)}
+        named = top if top.name.lower().endswith(".monitor.csv") else top.parent
+        return {".": Log(named, logger=[top], settings=beside)}
     logs: dict[Path, Log] = {}
     strays, seen = [], 0
     for place, folders, names in os.walk(top, onerror=_fail):

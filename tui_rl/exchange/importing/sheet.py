@@ -135,7 +135,9 @@ class Sheet(GrowingFile):
                 line, self._lines_parsed = self._lines_parsed + 1, before + reader.line_num
                 if not "".join(row).strip() or row == self.headings:
                     continue
-                if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
+                if final and len(row) == width and self._lacks_its_end(row[-1], lines[-1]):
+                    self.skipped[line] = f"line {line} is cut short."
+                elif len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
                     yield line, row[:width]
                 else:
                     self._misfit(line, row, not lines[reader.line_num - 1].endswith(("\n", "\r")))
@@ -145,6 +147,12 @@ class Sheet(GrowingFile):
                 raise InputError(
                     f"line {line}: a quotation mark is out of place ({error})."
                 ) from None
+
+    def _lacks_its_end(self, cell: str, line: str) -> bool:
+        """Whether the file stops just before a value that every other row has."""
+        if cell not in ("", "-") or line.endswith("\r") or self.headings[-1] not in self.columns:
+            return False
+        return self.rows > 0 and bool(np.isfinite(self.values(self.headings[-1])).all())
 
     def _misfit(self, line: int, row: list[str], is_last: bool) -> None:
         """Envs that share a monitor file write over each other. A killed trainer stops short."""
