@@ -14,7 +14,8 @@ import gymnasium
 import numpy as np
 import psutil
 
-REPLAY, LEARNT_STEPS = 100_000, 200
+REPLAY, LEARNT_STEPS = 100_000, 40
+UPDATES = ("train_every=4", "gradient_steps=1")
 # It runs the command, and prints what the trial waits for each checkpoint, from taking to written.
 TIMED = """
 import sys, time
@@ -62,7 +63,7 @@ def main(env: str = "", steps: int = REPLAY + LEARNT_STEPS) -> None:
     from measuring import heading, row
 
     stand_in = ("--env", f"{__file__}:Noise", "--wrapper", "FrameStackObservation(4)")
-    settings = (f"buffer_size={REPLAY}", f"learning_starts={steps - LEARNT_STEPS}")
+    settings = (f"buffer_size={REPLAY}", f"learning_starts={steps - LEARNT_STEPS}", *UPDATES)
     evaluation = ("--evaluate-every", str(steps // 2), "--evaluate-episodes", "1")
     which = ("--env", env) if env else stand_in
     heading("Command", "Peak MB", "Training, s", "Checkpoints, s", "The last, s", "Weights, MB")

@@ -19,7 +19,6 @@ from types import CellType, SimpleNamespace
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 from tui_rl.errors import InputError
 from tui_rl.jit.dependencies import methods_of, package_of
@@ -135,7 +134,7 @@ class Writer:
         self._memories: set[int] = set()
 
     def content(self, outline: Any) -> bytes:
-        return pack(outline, np.concatenate([np.zeros(0, np.uint8), *self._chunks]))
+        return pack(outline, *self._chunks)
 
     def outline(self, value: Any) -> Any:
         kind = type(value)
@@ -245,9 +244,22 @@ def _pieces(data: Any) -> list[memoryview]:
     return [data[start : start + BUFFER_BYTES].data for start in range(0, len(data), BUFFER_BYTES)]
 
 
-def pack(outline: Any, data: Any) -> bytes:
-    text = np.frombuffer(json.dumps(outline).encode(), np.uint8)
-    return safetensors.numpy.save({"outline": text, "data": data})
+def pack(outline: Any, *chunks: Any) -> bytes:
+    """As safetensors, with two arrays of bytes. The library would copy them three times."""
+    text, size = json.dumps(outline).encode(), sum(map(len, chunks))
+    ends = {"data": (0, size), "outline": (size, size + len(text))}
+    places = {
+        k: {"dtype": "U8", "shape": [b - a], "data_offsets": [a, b]} for k, (a, b) in ends.items()
+    }
+    header = json.dumps(places).encode()
+    return b"".join([len(header).to_bytes(8, "little"), header, *chunks, text])
+
+
+def _unpack(content: bytes) -> tuple[Any, memoryview]:
+    body = 8 + int.from_bytes(content[:8], "little")
+    places, rest = json.loads(content[8:body]), memoryview(content)[body:]
+    text, data = (rest[slice(*places[name]["data_offsets"])] for name in ("outline", "data"))
+    return json.loads(bytes(text)), data
 
 
 def dumps(
@@ -279,10 +291,9 @@ class Reader:
         lent: Sequence[Any] = (),
     ) -> None:
         try:
-            arrays = safetensors.numpy.load(content)
-            stored = json.loads(arrays["outline"].tobytes())
+            stored, self._data = _unpack(content)
             self.exact, self.outlines = bool(stored["exact"]), dict(stored["values"])
-            self.facts, self._data = dict(stored["facts"]), arrays["data"]
+            self.facts = dict(stored["facts"])
         except Exception as error:
             raise Misfit("it is not a checkpoint") from error
         self._classes, self._buffers, self._acting, self._lent = classes, buffers, acting, lent

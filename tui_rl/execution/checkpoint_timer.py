@@ -3,12 +3,12 @@
 import time
 
 REST = 30  # a trial trains for this many times what its checkpoint takes
-FIRST_GUESS = 1e8  # bytes saved a second
+FASTEST = 1e8  # bytes saved a second. A first one may go faster, but replacing it takes longer
 
 
 class CheckpointTimer:
     def __init__(self, shortest: float) -> None:
-        self._shortest, self._rate = shortest, FIRST_GUESS
+        self._shortest, self._rate = shortest, FASTEST
         self._saved_at = time.monotonic()
         self._due = self._saved_at + shortest
 
@@ -28,4 +28,4 @@ class CheckpointTimer:
         self._due = soonest if is_saved else max(soonest, self._due)
         if is_saved:
             self._saved_at = now
-            self._rate = large_size / (now - started) if large_size else self._rate
+            self._rate = min(large_size / (now - started), FASTEST) if large_size else self._rate

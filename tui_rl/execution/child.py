@@ -18,16 +18,17 @@ from tui_rl.training.failures import describe_failure
 
 def serve(connection: Connection) -> None:
     trainer: Any = None  # or a camera
-    buffers: Any = ()  # of the latest checkpoint, for the parent to fetch one at a time
+    pieces: dict[int, Any] = {}  # a large checkpoint's buffers, and at −1 its content
     with suppress(EOFError, OSError):
         while request := connection.recv_bytes():
             result = failure = None
             try:
                 method, args = pickle.loads(request)
-                if method == "buffer":
-                    result = bytes(buffers[args[0]])
-                elif method == "begin":
-                    buffers = ()
+                if method == "piece":  # as it is, since pickling would copy it
+                    connection.send_bytes(pieces.pop(args[0]) if args[0] < 0 else pieces[args[0]])
+                    continue
+                if method == "begin":
+                    pieces = {}
                     if finished := trainer:
                         trainer = None
                         finished.close()
@@ -36,8 +37,8 @@ def serve(connection: Connection) -> None:
                 else:
                     result = getattr(trainer, method)(*args)
                 if method == "checkpoint" and result and result.borrowed:
-                    buffers = result.buffers
-                    result = result._replace(buffers=range(len(buffers)))
+                    pieces = dict(enumerate([result.content, *result.buffers], -1))
+                    result = result._replace(content=b"", buffers=range(len(result.buffers)))
             except Exception as error:
                 failure = describe_failure(error)
             connection.send((result, failure))

@@ -380,6 +380,7 @@ class Session:
         with self._watch.counting(0 if warm else -1):
             job = make_job(self.record, batch, self.recorder.checkpoints)
             worker.begin(job)
+            job = replace(job, checkpoint=None)  # it may be large
             if self._changes:  # it may have waited long for its place on a cluster
                 return
             update = worker.advance(worker.slice_seconds if warm and not self.paused else 0.0)

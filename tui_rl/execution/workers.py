@@ -1,6 +1,7 @@
 """Where a trainer runs: on the calling thread, or in a process of its own."""
 
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -136,26 +137,31 @@ class ChildProcess:
         return self._process.poll() is None
 
     def call(self, method: str, *args: Any) -> Any:
+        result, failure = pickle.loads(self._exchange(method, *args))
+        if failure:
+            raise TrialError(failure)
+        return result
+
+    def _exchange(self, method: str, *args: Any) -> bytes:
         import cloudpickle
 
         request, self._busy = cloudpickle.dumps((method, args)), True
         try:
             self._connection.send_bytes(request)
-            result, failure = self._connection.recv()
+            reply = self._connection.recv_bytes()
         except (EOFError, OSError):
             status = self._process.wait()
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             kind = Terminated if status == -signal.SIGTERM else TrialError
             raise kind(f"its process ended ({cause})") from None
         self._busy = False
-        if failure:
-            raise TrialError(failure)
-        return result
+        return reply
 
     def checkpoint(self) -> Checkpoint | None:
         found = self.call("checkpoint")
         if found and found.borrowed:
-            return found._replace(buffers=Fetched(partial(self.call, "buffer"), len(found.buffers)))
+            fetch = partial(self._exchange, "piece")
+            return found._replace(content=fetch(-1), buffers=Fetched(fetch, len(found.buffers)))
         return found
 
     def close(self) -> None:

@@ -50,7 +50,9 @@ class Evaluator:
         if not learner.compiled_only:
             self._generators = GeneratorsApart(module_generators(learner.agent, learner.env))
         with self._apart():
-            self._twin = Trial(replace(job, evaluate="greedy"), learner.compiled_only)
+            self._twin = Trial(
+                replace(job, evaluate="greedy", checkpoint=None), learner.compiled_only
+            )
             if not is_shared(self._twin.agent):  # it may make what a copy cannot, as a function
                 self._twin.agent.start(self._twin.step)
         if learner.compiled_only:

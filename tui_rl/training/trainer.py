@@ -89,6 +89,9 @@ class Trainer:
             self._evaluator.start_trial()
         if job.checkpoint:
             self._restore()
+            if len(job.checkpoint) > SMALL:  # let go of it
+                self.job = self.trial.job = self._timeline.job = replace(job, checkpoint=None)
+                self._latest_checkpoint, self._checkpoint_time = (None, ()), -math.inf
         self._queue_seeds()
 
     def _restore(self) -> None:

@@ -23,6 +23,7 @@ TITLES = {"walk": "Values", "numbers": "Observation"}
 SMOOTH, COARSE = 1 / 15, 1 / 5  # seconds a frame; coarse while the charts are redrawing too
 # An env's own pictures skip frames to keep within these: beside the charts, and when watched alone.
 BYTES_A_SECOND, WATCHED_BYTES_A_SECOND = 10_000, 60_000
+PAINTED = 1.3  # its cells have two colours, so they take more bytes than a chart's
 
 
 class AgentPane(Lines):
@@ -92,7 +93,7 @@ class AgentPane(Lines):
         self.redraw()
         if self._filmed and self.bytes_changed:
             rate = WATCHED_BYTES_A_SECOND if self.is_watched else BYTES_A_SECOND
-            self._held_until = time.monotonic() + self.bytes_changed / rate
+            self._held_until = time.monotonic() + PAINTED * self.bytes_changed / rate
 
     @property
     def _last_frame(self) -> int:

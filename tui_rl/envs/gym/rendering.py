@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from tui_rl.envs.gym.describe import make
 from tui_rl.envs.task import Task
 
-PLANE, FLOOR_SHADE = 0, 0.12  # MuJoCo's mjGEOM_PLANE
+PLANE, SKYBOX = 0, 2  # MuJoCo's mjGEOM_PLANE and mjTEXTURE_SKYBOX
+FLOOR_SHADE = 0.12
 SHADOW_PIXELS = 1024  # MuJoCo's own 4,096 take most of the time where there is no GPU
 
 
@@ -32,12 +34,16 @@ def drawing_copy(recipe: Any, task: Task, modes: tuple[str, ...], size: int) -> 
         vector.envs[0].unwrapped.render_mode = mode
     if renderer := getattr(vector.envs[0].unwrapped, "mujoco_renderer", None):
         renderer.width = renderer.height = size
-        renderer.model.vis.quality.shadowsize = SHADOW_PIXELS
+        model = renderer.model
+        model.vis.quality.shadowsize = SHADOW_PIXELS
+        cameras = [model.camera(number).name for number in range(model.ncam)]
+        if "track" in cameras and not any("camera" in name for name in arguments):
+            renderer.camera_id = cameras.index("track")  # or the body runs out of the picture
     return vector
 
 
 def simplify_for_terminal(env: Any) -> None:
-    """In a few thousand pixels, MuJoCo's bright, chequered floor hides the body on it."""
+    """In a few thousand pixels, MuJoCo's bright sky and chequered floor hide the body."""
     if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
         model = renderer.model
         floors = model.geom_matid[(model.geom_type == PLANE) & (model.geom_matid >= 0)]
@@ -45,7 +51,9 @@ def simplify_for_terminal(env: Any) -> None:
         model.mat_rgba[floors, :3] = FLOOR_SHADE
         model.mat_specular[floors] = model.mat_reflectance[floors] = 0
         model.light_castshadow[:] = False
-        model.cam_fovy[:] *= 0.8
+        for sky in np.flatnonzero(model.tex_type == SKYBOX):
+            size = model.tex_height[sky] * model.tex_width[sky] * model.tex_nchannel[sky]
+            model.tex_data[model.tex_adr[sky] :][:size] = 0
 
 
 def rendered(env: Any) -> Any:

@@ -246,6 +246,7 @@ class Checkpoints:
         try:
             with closing(sqlite3.connect(address, timeout, uri=True)) as database, database:
                 database.execute("pragma trusted_schema = off")
+                database.execute("pragma page_size = 16384")  # a third of the time, for large ones
                 database.execute("pragma secure_delete = off")  # or what is dropped is written over
                 database.execute("begin immediate" if mode == "rwc" else "begin")
                 active = "select 1 from sqlite_master where type in ('view', 'trigger')"
