@@ -1,6 +1,8 @@
 """An env's own pictures: of recorded episodes, and of a policy in a GIF."""
 
 import io
+import zlib
+from base64 import b64encode
 from contextlib import closing
 from dataclasses import replace
 
@@ -17,7 +19,7 @@ from tui_rl.errors import InputError, TrialError
 from tui_rl.execution import renderer
 from tui_rl.execution.evaluation import policy_job
 from tui_rl.experiment import Experiment
-from tui_rl.runs.model import Configuration, Film
+from tui_rl.runs.model import Configuration, Film, Sample
 from tui_rl.training import filming
 from tui_rl.training.trainer import Trainer
 
@@ -142,6 +144,17 @@ def test_a_crash_in_drawing_is_only_a_message(monkeypatch):
     assert run.status == "finished"
     with closing(renderer.Renderer()) as drawing, pytest.raises(TrialError, match="exit status 3"):
         Film().extend(next(drawing.film(run.record, config, config.samples[1], trusted=True)))
+
+
+def test_mujoco_says_what_it_needs_to_draw(monkeypatch):
+    pytest.importorskip("mujoco")
+    monkeypatch.setattr(renderer, "find_library", lambda _: None)
+    for name in ("MUJOCO_GL", "DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    config = Configuration(algorithm="", env="Hopper-v5", settings={}, seeds=[0], tables={})
+    sample = Sample(episode=1, seed=0, moves=b64encode(zlib.compress(bytes(12))).decode())
+    with closing(renderer.Renderer()) as drawing, pytest.raises(TrialError, match=r"libosmesa6$"):
+        next(drawing.film(None, config, sample, trusted=False))
 
 
 @pytest.mark.parametrize(

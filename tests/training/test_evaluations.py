@@ -217,6 +217,18 @@ def test_it_ranks_a_search_and_is_exported(tmp_path):
     assert run.figure(metric="eval_reward").axes[0].get_ylabel() == "Evaluation reward"
 
 
+def test_a_pruning_search_judges_by_the_evaluations_that_were_due():
+    options = {"steps": 9000, "evaluate_every": 500, "score": "eval_reward", "prune": True}
+    runs = [
+        tui_rl.search("q-learning", alpha="0.01..1", trials=9, jobs=jobs, **options)
+        for jobs in (1, 2)
+    ]
+    assert outcome(runs[0].record) == outcome(runs[1].record)
+    assert {config.steps[0] for config in runs[0].configs} > {9000}
+    for config in runs[0].configs:
+        assert len(config.series("eval_reward")) == config.steps[0] // 500
+
+
 def test_what_the_env_reports_in_info_is_evaluated_and_can_rank():
     options = {"evaluate_every": 50, "evaluate_episodes": 4, "score": "eval_is_success", "jobs": 1}
     run = tui_rl.run("a2c", env=Restless, steps=100, **options)

@@ -1,6 +1,7 @@
 """A process that draws episodes, with no display."""
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -32,7 +33,8 @@ def _opengl_choices() -> list[dict[str, str]]:
     if "MUJOCO_GL" in os.environ or sys.platform != "linux":
         return [{}]
     found = [name for name, library in OPENGL.items() if find_library(library)]
-    return [{"MUJOCO_GL": name, "PYOPENGL_PLATFORM": name} for name in found] or [{}]
+    choices = [{"MUJOCO_GL": name, "PYOPENGL_PLATFORM": name} for name in found]
+    return choices or [{} if "DISPLAY" in os.environ else {"MUJOCO_GL": "disable"}]
 
 
 class Renderer:
@@ -71,9 +73,9 @@ class Renderer:
             try:
                 return work(self._child)
             except TrialError as error:
-                may_be_opengl = str(error) == NO_OPENGL or not self._child.is_alive()
-                if len(self._choices) == 1 or not may_be_opengl:
-                    raise
+                is_opengl = re.search("EGL|OSMesa|OpenGL", str(error))  # even importing can fail
+                if len(self._choices) == 1 or not (is_opengl or not self._child.is_alive()):
+                    raise (TrialError(NO_OPENGL) if is_opengl else error) from None
             self.close()
             del self._choices[0]
 
