@@ -110,6 +110,15 @@ def test_a_pruned_search_and_its_confirmation_equal_a_local_ones(dask):
     assert sum(row["confirmed_score"] is not None for row in remote.summary()) == 2
 
 
+def test_evaluations_that_outlast_a_leg_and_a_large_replay_equal_a_local_runs(dask):
+    options = {"steps": 70_000, "learning_starts": 69_000, "buffer_size": 70_000}
+    options |= {"evaluate_every": 34_700, "evaluate_episodes": 2000}
+    local, remote = (tui_rl.run("dqn", cluster=at, **options) for at in (None, dask.address))
+    assert_same_episodes(remote, local)
+    ours, theirs = (run.configs[0].series("eval_reward").tolist() for run in (remote, local))
+    assert ours == theirs and len(ours) == 3 and not remote.configs[0].notes
+
+
 def test_the_released_manuals_agent_and_env_travel(dask, tmp_path):
     write_examples(tmp_path, RELEASED / "own-code.md")
     agent, env = f"{tmp_path}/my_agent.py:ExpectedSarsa", f"{tmp_path}/my_env.py:Corridor"

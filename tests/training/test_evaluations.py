@@ -14,7 +14,9 @@ import tui_rl
 from tui_rl.agents.catalogue import built_in
 from tui_rl.app.train.form_state import FormState
 from tui_rl.errors import InputError
+from tui_rl.experiment import Experiment
 from tui_rl.planning.plan import plan
+from tui_rl.training.evaluator import ENDLESS
 from tui_rl.training.trainer import Trainer
 from tui_rl.views.command import reproducing
 
@@ -125,7 +127,8 @@ def trained(job, seconds=1e9, restart_every=None):
 
 
 POLICIES = [name for name, agent in built_in().items() if agent.default_env != "RandomWalk-v0"]
-CASES = {name: (name, {}, None) for name in POLICIES} | {
+QUICK = {"pqn": {"n_envs": 3, "rollout": 8}, "td3": {"learning_starts": 20, "hidden": "16"}}
+CASES = {name: (name, QUICK.get(name, {}), None) for name in POLICIES} | {
     "torch": ("dqn", {"backend": "torch"}, None),
     "schedule": ("q-learning", {"alpha": "0.5~0.1"}, "FrozenLake-v1"),
     "wrappers": ("ppo", {}, "NormalisedForEvaluation-v0"),
@@ -157,7 +160,7 @@ def test_an_agent_that_cannot_be_saved_is_evaluated_all_the_same():
 
 @pytest.mark.parametrize("algorithm", POLICIES)
 def test_copying_memory_gives_the_policy_that_a_snapshot_does(algorithm):
-    job = job_of(small(algorithm, steps=220, seeds=1, **EVALUATED))
+    job = job_of(small(*CASES[algorithm][:2], steps=220, seeds=1, **EVALUATED))
     by_snapshot = Trainer(job).advance(1e9).rows["evaluations"][:, 2:]
     np.testing.assert_equal(trained(job)[0]["evaluations"], by_snapshot)
 
@@ -206,6 +209,7 @@ def test_a_stop_a_rerun_a_fork_and_an_extension_keep_the_series(budget):
 
 def test_it_ranks_a_search_and_is_exported(tmp_path):
     options = {"steps": 3000, "evaluate_every": 500, "score": "eval_reward", "jobs": 1}
+    options["env_args"] = {"max_episode_steps": 100}
     run = tui_rl.search("q-learning", alpha="0.01..1", trials=3, **options)
     for row, config in zip(run.summary(), run.configs, strict=True):
         assert row["score"] == row["final_eval_reward"] == config.series("eval_reward")[-1]
@@ -219,6 +223,7 @@ def test_it_ranks_a_search_and_is_exported(tmp_path):
 
 def test_a_pruning_search_judges_by_the_evaluations_that_were_due():
     options = {"steps": 9000, "evaluate_every": 500, "score": "eval_reward", "prune": True}
+    options["env"] = "FrozenLake-v1"
     runs = [
         tui_rl.search("q-learning", alpha="0.01..1", trials=9, jobs=jobs, **options)
         for jobs in (1, 2)
@@ -227,6 +232,11 @@ def test_a_pruning_search_judges_by_the_evaluations_that_were_due():
     assert {config.steps[0] for config in runs[0].configs} > {9000}
     for config in runs[0].configs:
         assert len(config.series("eval_reward")) == config.steps[0] // 500
+
+
+def test_a_policy_that_goes_in_circles_is_pointed_out():
+    job = job_of(Experiment.of("q-learning", steps=3, evaluate_every=2, evaluate_episodes=1))
+    assert Trainer(job).advance(1e9).notes == [ENDLESS]
 
 
 def test_what_the_env_reports_in_info_is_evaluated_and_can_rank():

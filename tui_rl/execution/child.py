@@ -21,7 +21,8 @@ def serve(connection: Connection) -> None:
     pieces: dict[int, Any] = {}  # a large checkpoint's buffers, and at −1 its content
     with suppress(EOFError, OSError):
         while request := connection.recv_bytes():
-            result = failure = None
+            result: Any = None
+            failure = None
             try:
                 method, args = pickle.loads(request)
                 if method == "piece":  # as it is, since pickling would copy it

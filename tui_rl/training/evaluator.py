@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl import snapshot
+from tui_rl import limits, snapshot
 from tui_rl.arrays import Floats, Ints, address_of
 from tui_rl.errors import TrialError
 from tui_rl.jit import Compiled
@@ -24,6 +24,10 @@ from tui_rl.training.tracker import ALL_DIGITS, Rows
 from tui_rl.training.trial import Trial
 
 LENGTH, REWARD, FIRST_REPORT = 4, 5, 6  # columns of the loop's rows
+ENDLESS = (
+    f"The greedy policy did not always end an episode within {limits.ENDLESS_EPISODE_STEPS:,} "
+    "steps, which makes evaluations slow. env.max_episode_steps=N gives the env a time limit."
+)
 
 
 @dataclass
@@ -43,6 +47,7 @@ class Evaluator:
         assert job.evaluate_every
         self._every, self._episodes = job.evaluate_every, job.evaluate_episodes
         self.rows = Rows([ALL_DIGITS] * (2 + len(job.task.reports) + learner.info_room))
+        self.notes: list[str] = []  # for the trainer to take
         self.info_keys: list[
             str
         ] = []  # of the rows' last columns, as the env's info has given them
@@ -152,6 +157,9 @@ class Evaluator:
             self.info_keys = [*dict.fromkeys([*self.info_keys, *found])][:room]
             known = [found.get(key, math.nan) for key in self.info_keys]
             means[-room:] = known + [math.nan] * (room - len(known))
+        is_endless = self._twin.job.task.time_limit == limits.ENDLESS_EPISODE_STEPS
+        if is_endless and episodes[:, LENGTH].max() >= limits.ENDLESS_EPISODE_STEPS:
+            self.notes.append(ENDLESS)
         if self._twin.step.diverged:
             means[:] = math.nan
         progress, reward = self.progress, float(means[0])

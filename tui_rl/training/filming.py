@@ -14,7 +14,8 @@ import numpy as np
 from PIL import Image
 
 from tui_rl import user_code
-from tui_rl.envs import Environment, Step, lookup
+from tui_rl.agents.common import ACTION_HEADS
+from tui_rl.envs import Environment, Step, Task, lookup
 from tui_rl.envs.gym import describe, rendering
 from tui_rl.errors import InputError, TrialError, quoted
 from tui_rl.runs.model import Film, Sample
@@ -56,7 +57,11 @@ class Camera:
         self.close()
         with user_code.Sources(*code).in_use():
             recipe = lookup.recipe(name, lookup.arguments_in(settings))
-            playing = self._replaying(recipe, sample) if sample.moves else _posing(recipe, sample)
+            task = recipe.task.by_head if settings.get(ACTION_HEADS.name) else recipe.task
+            if sample.moves:
+                playing = self._replaying(recipe, task.compact, sample)
+            else:
+                playing = _posing(recipe, sample)
         stride = math.ceil(playing.rate / SCREEN_RATE)
         self._playing, self._frames = playing, _frames(playing, lambda step: step % stride == 0)
 
@@ -73,8 +78,7 @@ class Camera:
         film.remark = next(iter(self._playing.remarks), "")
         return film
 
-    def _replaying(self, recipe: lookup.EnvRecipe, sample: Sample) -> Playing:
-        task = recipe.task.compact
+    def _replaying(self, recipe: lookup.EnvRecipe, task: Task, sample: Sample) -> Playing:
         self._env = env = rendering.drawing_copy(recipe, task, ("ansi", "rgb_array"), SCREEN_PIXELS)
         if env is None:
             raise InputError("This env draws only in a window.")

@@ -242,6 +242,7 @@ class Trainer:
             evaluator.play(seconds)
             while evaluator.is_playing and not self.job.pauses_in_evaluations:
                 evaluator.play(math.inf)
+            self._notes, evaluator.notes = [*dict.fromkeys(self._notes + evaluator.notes)], []
         except Exception as error:
             evaluator.is_playing, loop.finished, loop.begun = False, 0, True
             self.failure = as_text(f"While evaluating: {describe_failure(error)}")
