@@ -71,7 +71,8 @@ def test_json_has_the_importance_and_the_confirmation(capsys):
     assert [row["algorithm"] for row in found["importance"]] == ["n-step-td", "td-lambda"]
     assert [row["seeds"] for row in found["confirmation"]["summary"]] == [10, 10]
     execute(["show", "last"])
-    assert capsys.readouterr().out.partition("On fresh seeds")[2].count(" alpha=") == 2
+    table = capsys.readouterr().out.partition("On fresh seeds")[2].splitlines()[2:4]
+    assert [" alpha=" in row for row in table] == [True, True]
 
 
 @pytest.mark.parametrize("search", [{"prune": True}, {"minutes": 5, "trials": 20}, {"minutes": 5}])
