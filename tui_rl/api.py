@@ -66,7 +66,8 @@ class Run:
     @property
     def confirmation(self) -> "Run | None":
         """Where a search by the clock, or of several algorithms, tried its best on fresh seeds."""
-        return (fresh := store.load_confirmation(self.record)) and Run(fresh)
+        fresh = store.load_confirmation(self.record)
+        return Run(fresh) if fresh else None
 
     def to_pandas(self, tidy: bool = False) -> Any:
         """A row per episode, as in the CSV export; or if `tidy`, per value of every series."""

@@ -72,8 +72,9 @@ def note_scores(record: Record, fresh: Record) -> None:
     for finalist, config in zip(confirmation.finalists, fresh.configs, strict=True):
         if seeds < len(config.seeds):
             scores = early.seed_scores(config, record.details.scores[0], 1.0)[:seeds]
-            found = map(float, mean_and_margin(scores))
+            found = [*map(float, mean_and_margin(scores))]
         else:
-            found = iter(((summary := stats.summarise(fresh, config)).score, summary.margin))
+            summary = stats.summarise(fresh, config)
+            found = [summary.score, summary.margin]
         finalist.score, finalist.margin = (v if math.isfinite(v) else None for v in found)
     confirmation.run = fresh.header.id

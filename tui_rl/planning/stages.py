@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tui_rl.arrays import Flags
 from tui_rl.runs.model import FINISHED, PRUNED, Configuration, Record, Update
 
 
@@ -15,7 +16,7 @@ class Stage(NamedTuple):
     deadline: float = math.inf  # by the run's clock
 
 
-def pruning(record: Record, where: Callable[[Configuration], object]) -> Iterator[Update]:
+def pruning(record: Record, where: Callable[[Configuration], bool | Flags]) -> Iterator[Update]:
     """The updates that end the trials for which `where` is true, as they stand."""
     for place, config in enumerate(record.configs):
         if (wanted := where(config)) is False:
