@@ -104,13 +104,14 @@ class SharedState:
         from tui_rl.envs.gym import describe, families
 
         self._constants = (gymnasium.Space, gymnasium.envs.registration.EnvSpec, logging.Logger)
-        self._known = {*OTHER_LIBRARIES, "numpy", "tui_rl", *(f.home for f in families.FAMILIES)}
+        simulators = (module for family in families.FAMILIES for module in family.needs)
+        self._known = {*OTHER_LIBRARIES, "numpy", "tui_rl", *simulators}
         self._variables: dict[tuple[int, str], Any] = {}  # each one's namespace
         self._cells: list[Any] = []
         self._seen: set[int] = set()
-        for wrapper in describe.wrappers_of(envs[0]):  # as TransformReward has a user's function
-            for function in (v for v in vars(wrapper).values() if isinstance(v, FunctionType)):
-                self._follow(function)
+        for layer in (envs[0].unwrapped, *describe.wrappers_of(envs[0])):
+            for value in vars(layer).values():  # ours too may hold a user's function or object
+                self._follow(value if isinstance(value, FunctionType) else type(value))
         for first, second in zip(*map(describe.own_layers, envs[:2]), strict=True):
             self._follow(type(first))
             for name, value in vars(first).items():

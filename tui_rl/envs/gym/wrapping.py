@@ -23,7 +23,10 @@ def _find(name: str) -> Any:
     short = name.replace(":", ".").removeprefix("gymnasium.wrappers.")
     if short.isidentifier() or not user_code.names_code(name):
         return _built_in(short)
-    return user_code.resolve(user_code.with_class(name, gymnasium.Wrapper, "wrapper"))
+    found = user_code.resolve(user_code.with_class(name, gymnasium.Wrapper, "wrapper"))
+    if not callable(found):
+        raise InputError(f"{name} must be a class or a function.", WRAPPERS.name)
+    return found
 
 
 def _built_in(name: str) -> Any:
