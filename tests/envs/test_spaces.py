@@ -200,7 +200,7 @@ def test_an_agent_in_training_only_takes_actions_from_the_space(algorithm, actio
 
 
 def test_bytes_stay_bytes_in_the_replay_buffer_and_reach_the_network_as_shares_of_255():
-    env = Registered(Box(0, 255, (4, 4, 3), np.uint8), EITHER)
+    env = Registered(Box(0, 255, (2, 8, 3), np.uint8), EITHER)
     agent = env.train("dqn", learning_starts=10, batch_size=4, buffer_size=50).agent
     shown = np.array(env.shown[:44]).reshape(4, 11, 48)  # by episode, step and pixel
     for stored, expected in (

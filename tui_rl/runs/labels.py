@@ -81,7 +81,8 @@ def varied(configs: Sequence[Configuration]) -> list[str]:
 
 def short_name(reference: str) -> str:
     """A user's class or env, or a chain of wrappers, without the paths to their files."""
-    return " + ".join(part.rpartition(".py:")[2] for part in re.split(r" \+ (?=/)", reference))
+    parts = (part.rpartition(".py:")[2] for part in re.split(r" \+ (?=/)", reference))
+    return " + ".join(re.sub(r"^/.*/(?=[^/]*\.py(\(| \+|$))", "", part) for part in parts)
 
 
 def brief(values: list[Any]) -> dict[str, str]:
