@@ -17,6 +17,7 @@ PARTS = (
     "wide",
     "saving",
     "replay",
+    "evaluation",
     "own_code",
     "gpu",
 )
