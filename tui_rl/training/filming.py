@@ -170,15 +170,15 @@ class Camera:
 
 def _gymnasium_twin(recipe: lookup.EnvRecipe) -> lookup.EnvRecipe:
     """A user's copy or subclass keeps the names, but may behave in another way."""
-    kind = recipe.maker
-    if lookup.find(kind.id) is not kind:
+    name = recipe.maker.id
+    if lookup.find(name) is not recipe.maker:
         raise InputError(NO_PICTURES)
-    return lookup.recipe(f"gymnasium:{kind.id}", recipe.arguments)
+    return lookup.recipe(f"gymnasium:{name}", recipe.arguments)
 
 
 def _posing(recipe: lookup.EnvRecipe, sample: Sample) -> Playing:
     """An `Environment` draws from an observation alone."""
-    env, shown = recipe.maker.made_with(recipe.arguments), []
+    env, shown = recipe.maker.made_with(recipe.arguments), list[Any]()
 
     def steps() -> Iterator[None]:
         for pose in sample.frames:

@@ -285,7 +285,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         sample = sample_to_show(selected.config, self.view.upto) if selected else None
         self.agent.trusted |= {source.record for source in self.sources if source.session}
         self.agent.is_watched, self.agent.is_live = self.enlarged == "agent", self.is_live
-        self.agent.show(selected and selected.config, sample, record=selected and selected.record)
+        config, record = (selected.config, selected.record) if selected else (None, None)
+        self.agent.show(config, sample, record=record)
         self.post_message(self.Redrawn())
 
     def _arrange(self, rows: int, charts: int) -> None:
