@@ -136,7 +136,7 @@ WRAPPED = {
 @pytest.mark.parametrize("name", WRAPPED)
 def test_a_wrapped_env_is_restored_at_any_step(name):
     spec = gymnasium.envs.registration.EnvSpec("Wrapped-v0", WRAPPED[name])
-    task = describe._describe(describe.make(spec, {}))
+    task = describe._describe(describe.make(spec, {}), obeys_mask=True)
 
     def take_step(env, step, t):
         if t == 0 or step.terminated[0] or step.truncated[0]:
