@@ -33,7 +33,17 @@ from tui_rl.runs.storage.checkpoints import Checkpoints
 
 pytestmark = pytest.mark.filterwarnings("ignore:A trial was trained again")
 
-WITH_POLICIES = ["a2c", "dqn", "ppo", "reinforce", "sac", "q-learning", "sarsa-lambda"]
+WITH_POLICIES = [
+    "a2c",
+    "dqn",
+    "ppo",
+    "pqn",
+    "reinforce",
+    "sac",
+    "td3",
+    "q-learning",
+    "sarsa-lambda",
+]
 
 
 def assert_goes_on_to(record, twin):
