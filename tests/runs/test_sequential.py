@@ -8,7 +8,7 @@ from support.records import over_envs
 from tui_rl.runs import decisions, sequential, stats
 from tui_rl.runs.scores import MEAN_REWARD
 from tui_rl.views.shown import shown_of, standings
-from tui_rl.views.tables.verdict import verdicts
+from tui_rl.views.verdict import verdicts
 from tui_rl.views.view import View
 
 CAP = 30

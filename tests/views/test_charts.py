@@ -19,12 +19,12 @@ from tui_rl.views import scenes
 from tui_rl.views.charts import charts
 from tui_rl.views.shown import shown_of, standings
 from tui_rl.views.tables import ranking
-from tui_rl.views.tables.verdict import verdicts
 from tui_rl.views.terminal.panel import Panel
 from tui_rl.views.terminal.picture import Look
 from tui_rl.views.terminal.plots import draw
 from tui_rl.views.terminal.ticks import height_axis, round_ticks
 from tui_rl.views.text import plain, to_ascii
+from tui_rl.views.verdict import verdicts
 from tui_rl.views.view import View, opening_view
 
 LOOKS = [Look("dark"), Look("light"), Look("none"), Look("ansi", ascii=True)]

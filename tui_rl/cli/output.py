@@ -191,7 +191,7 @@ def _print_ranking(shown: Sequence["Shown"], view: "View", width: int) -> None:
     from tui_rl.views.shown import standings
     from tui_rl.views.tables import ranking
     from tui_rl.views.tables.layout import fitted
-    from tui_rl.views.tables.verdict import verdicts
+    from tui_rl.views.verdict import verdicts
 
     look = _look()
     rows = standings(shown, view)

@@ -20,8 +20,8 @@ from tui_rl.views.charts import OF_A_SEARCH, OVER_ENVS, charts
 from tui_rl.views.charts.panels import MOST_PANELS
 from tui_rl.views.charts.plot import Chart, Plot
 from tui_rl.views.shown import Shown, shown_of, standings
-from tui_rl.views.tables.verdict import seed_rule
 from tui_rl.views.text import plain
+from tui_rl.views.verdict import seed_rule
 from tui_rl.views.view import View
 
 STYLE: Any = {

@@ -13,8 +13,8 @@ from tui_rl.views.shown import shown_of, standings
 from tui_rl.views.tables import aggregate, ranking
 from tui_rl.views.tables.layout import Column, Row
 from tui_rl.views.tables.listing import headline
-from tui_rl.views.tables.verdict import verdicts
 from tui_rl.views.terminal.picture import Look
+from tui_rl.views.verdict import verdicts
 from tui_rl.views.view import opening_view
 
 

@@ -13,8 +13,8 @@ from tui_rl.views import overall, tuning
 from tui_rl.views.charts import OF_A_SEARCH
 from tui_rl.views.shown import Row, Shown, shown_of, standings
 from tui_rl.views.tables import tuning as settings_table
-from tui_rl.views.tables.verdict import seed_rule, verdicts
 from tui_rl.views.text import number, plain, plural
+from tui_rl.views.verdict import seed_rule, verdicts
 from tui_rl.views.view import View
 
 LEVELS = (0.5, 1.0)  # of the performance profile; a page has no room for more

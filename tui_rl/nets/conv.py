@@ -122,7 +122,7 @@ class ConvNet(Mlp):
     def add_convolutions(self, rows: int, take: Take) -> tuple[int, Ints]:
         plan, picture, extra = self.plan, self.plan.inputs.picture, self.plan.inputs.extra
         assert picture
-        places = np.arange(math.prod(picture)).reshape(picture).transpose(0, 3, 1, 2)
+        places: Ints = np.arange(math.prod(picture)).reshape(picture).transpose(0, 3, 1, 2)
         places = places.reshape(-1, picture.height, picture.width)
         self._convolutions = []
         for depth, layer in enumerate(plan.convolutions, 1):

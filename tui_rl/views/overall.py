@@ -11,8 +11,8 @@ from tui_rl.runs.scores import Score
 from tui_rl.runs.stats import Contender
 from tui_rl.runs.variants import variants_of
 from tui_rl.views.shown import Shown
-from tui_rl.views.tables.verdict import common_length
 from tui_rl.views.text import number, plain, plural, score_title
+from tui_rl.views.verdict import common_length
 from tui_rl.views.view import MOST_LINES, View
 
 SOURCES = {

@@ -67,7 +67,7 @@ def _policy(settings: Any, task: Task, rows: int) -> Categorical | MultiCategori
     if task.heads:
         return MultiCategorical(task.heads, rows)
     shared = task.action_low, task.action_high, rows, getattr(settings, "noise_correlation", 0.0)
-    log_std = getattr(settings, "log_std", "state")
+    log_std: Any = getattr(settings, "log_std", "state")
     return Gaussian(*shared) if log_std == "state" else StateIndependentGaussian(*shared, log_std)
 
 

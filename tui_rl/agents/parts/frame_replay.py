@@ -36,7 +36,8 @@ class FramePool(Compiled):
 
     def keep(self, frame: Floats, likely: int, possible: int) -> int:
         """Return its place. Either of the two others, if not −1, may hold it already."""
-        for place in (np.int64(likely), np.int64(possible)):
+        for attempt in range(2):
+            place = possible if attempt else likely
             if place >= 0 and are_equal(frame, self.frames[place]):
                 self.references[place] += 1
                 return place

@@ -18,9 +18,9 @@ from tui_rl.views.shown import Row, Shown, is_measured, metrics_of, standings
 from tui_rl.views.tables import aggregate, ranking
 from tui_rl.views.tables import tuning as settings_table
 from tui_rl.views.tables.layout import Column
-from tui_rl.views.tables.verdict import seed_rule, verdicts
 from tui_rl.views.terminal.picture import ALERT, MUTED, Look
 from tui_rl.views.text import plain
+from tui_rl.views.verdict import seed_rule, verdicts
 from tui_rl.views.view import View
 
 LEADING_ROWS = 8

@@ -42,7 +42,8 @@ class Copy:
         self.game_counter, self.return_counter = _game_counter(env), _return_counter(env)
         self.step = _innermost_step(env, None if self.game_counter else task.time_limit)
         self.mask_method = masks.mask_method(env) if task.mask_size else None
-        self.seed, self.first_info = 0, {}
+        self.seed = 0
+        self.first_info: Any = {}
         self.start = 0  # where among the recent actions its game began
         self.last_game: tuple[int, list[bytes]] = (0, [])  # its seed and first actions
 

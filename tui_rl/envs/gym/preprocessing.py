@@ -43,7 +43,7 @@ def make_atari(spec: Any, arguments: dict[str, Any]) -> Any:
     if given.get("obs_type") == "ram" or given.get("sound_obs") or given.get("continuous"):
         return gymnasium.make(spec, **arguments)
     # The emulator's own skipping would hide the last two frames, whose maximum shows what flickers.
-    single_frames = {"frameskip": 1, "obs_type": "grayscale", "max_episode_steps": -1}
+    single_frames: Any = {"frameskip": 1, "obs_type": "grayscale", "max_episode_steps": -1}
     env = wrappers.AtariPreprocessing(
         gymnasium.make(spec, **arguments | single_frames),
         frame_skip=arguments.get("frameskip", ATARI_FRAME_SKIP),
@@ -121,7 +121,7 @@ class MiniGridPicture(gymnasium.ObservationWrapper[Any, Any, Any]):
             # In a view of the whole grid, the agent's state is which of four ways it faces.
             sizes = [len(OBJECT_TO_IDX), len(COLOR_TO_IDX), max(len(STATE_TO_IDX), 4)]
             self.first_planes = np.cumsum([0, *sizes[:-1]])
-            self.observation_space = spaces.Box(0, 1, (*picture.shape[:2], sum(sizes)), bool)  # type: ignore[arg-type]
+            self.observation_space = spaces.Box(0, 1, (*picture.shape[:2], sum(sizes)), bool)
             cells = np.arange(picture.shape[0] * picture.shape[1]).reshape(*picture.shape[:2], 1)
             self.first_planes = self.first_planes + sum(sizes) * cells
 

@@ -33,10 +33,8 @@ def _comparison(rows: Sequence[Row]) -> str:
         return common_length(compared).strip()
     if any(row.provisional for row in compared):
         return common_length(compared) + "No verdict until every seed has trained."
-    if any(
-        row.record.finalist(row.config) for row in compared
-    ):  # the fresh seeds have the last word
-        return common_length(compared).strip()
+    if any(row.record.finalist(row.config) for row in compared):
+        return common_length(compared).strip()  # the fresh seeds have the last word
     if any(row.tied is None for row in compared):
         return common_length(compared) + "One seed cannot tell these apart: raise Seeds."
     tied, length = sum(bool(row.tied) for row in compared), compared[0].summary.length
