@@ -68,7 +68,7 @@ def _means(rows: Sequence[Row | None], with_seeds: bool, with_ties: bool) -> lis
         summary = row.summary
         if not row.compared:
             count = getattr(summary, summary.trouble, 0) * (summary.trouble != "pruned")
-            return f"{count} of {summary.seeds} " * bool(count) + (summary.trouble or "unfinished")
+            return f"{count} of {summary.seeds} " * bool(count) + summary.why_unranked
         margin = f" ± {digits(summary.margin)}" * math.isfinite(summary.margin)
         tie = "≈ " * (with_ties and bool(row.tied))
         return f"{tie}{digits(summary.score)}{margin}" + f" ({summary.seeds})" * with_seeds

@@ -104,7 +104,7 @@ def _trouble(rows: Mapping[str, Standing[Entry]], tasks: Sequence[str]) -> str:
         if task not in rows:
             return f"not run on {task}"
         if not rows[task].compared:
-            return f"{rows[task].summary.trouble or 'unfinished'} on {task}"
+            return f"{rows[task].summary.why_unranked} on {task}"
     return ""
 
 

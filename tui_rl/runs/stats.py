@@ -38,6 +38,7 @@ class Summary:
     failed: int = 0
     stuck: int = 0
     pruned: int = 0
+    lacks: str = ""  # the series or axis that it finished without, as a log may
 
     @property
     def seeds(self) -> int:
@@ -54,6 +55,10 @@ class Summary:
         if self.diverged or self.failed:
             return "diverged" if self.diverged else "failed"
         return "pruned" if self.pruned else "stuck" if self.stuck else ""
+
+    @property
+    def why_unranked(self) -> str:
+        return self.trouble or (f"without {self.lacks}" if self.lacks else "unfinished")
 
 
 class _Progress(NamedTuple):
@@ -106,10 +111,12 @@ def summarise(
 def _summarise(
     record: Record, config: Configuration, score: Score, progress: _Progress, length: Length
 ) -> Summary:
-    trials, _, diverged, failed, pruned, _ = progress
+    trials, _, diverged, failed, pruned, finished = progress
     summary = Summary(length=length, trials=trials, diverged=diverged, failed=failed, pruned=pruned)
     table = config.table_of(score.series)
     if table is None or not can_tell(table, length.axis) or not len(trials):
+        if finished and len(trials):
+            summary.lacks = f"{length.axis}s" if table else score.series
         return summary
     sound = trials[config.statuses[trials] < DIVERGED]
     summary.stuck = int(reductions.stuck(config, table, sound, length).sum())

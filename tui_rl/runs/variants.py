@@ -154,6 +154,6 @@ def _name(variants: list[Variant[Entry]], contenders: Mapping[Entry, Contender])
     for by_id in (False, True):
         counts = Counter(str(variant.label) for variant in variants)
         for variant in (variant for variant in variants if counts[str(variant.label)] > 1):
-            record, config = contenders[next(iter(variant.entries.values()))]
-            run = record.header.id[:4] if by_id else _run_name(record, config)
-            variant.label = variant.label.adding("run", run)
+            pairs = (contenders[entry] for entry in variant.entries.values())
+            runs = distinct(r.header.id[:4] if by_id else _run_name(r, c) for r, c in pairs)
+            variant.label = variant.label.adding("run", "+".join(runs[:3]) + "+…" * (len(runs) > 3))

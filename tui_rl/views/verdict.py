@@ -49,7 +49,7 @@ def _comparison(rows: Sequence[Row]) -> str:
 def _left_out(rows: Sequence[Row]) -> str:
     if len(rows) < 2:
         return ""
-    reasons = [row.summary.trouble or "unfinished" for row in rows if not row.compared]
+    reasons = [row.summary.why_unranked for row in rows if not row.compared]
     counts = (f"{reasons.count(reason):,} {reason}" for reason in dict.fromkeys(reasons))
     return f"Not ranked: {', '.join(counts)}." * bool(reasons)
 

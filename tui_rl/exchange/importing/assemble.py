@@ -2,6 +2,7 @@
 
 import copy
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -119,7 +120,17 @@ class Assembler:
                 alike[_scoring(record)].append((record, origin.labels))
         if not alike:
             raise InputError("found no episode with a reward.")
-        return [_joined(runs, name, only=len(alike) == 1) for runs in alike.values()]
+        tested = [runs for runs in alike.values() if _is_evaluation(runs[0][0])]
+        trained = [runs for runs in alike.values() if not _is_evaluation(runs[0][0])]
+        return [  # the training comes last, to be `last`
+            _joined(runs, own_name, only=len(kind) == 1)
+            for kind, own_name in ((tested, name + " evaluations" * bool(trained)), (trained, name))
+            for runs in kind
+        ]
+
+
+def _is_evaluation(record: Record) -> bool:
+    return record.details.scores[0].series == EVALUATION
 
 
 def configuration_key(trial: LoggedTrial) -> str:
@@ -208,7 +219,25 @@ def _configuration(trials: list[LoggedTrial]) -> Configuration:
         config.statuses[place] = TRIAL_STATUSES.index(trial.status)
         if trial.seconds is not None:
             _set_clock(config, place, trial.seconds)
+    if not origin.exported:
+        config.notes = [*_limits_to_scores(config), *config.notes][:MOST_NOTES]
     return config
+
+
+def _limits_to_scores(config: Configuration) -> Iterator[str]:
+    """A log does not say that its trainer crashed or diverged, but that decides the score."""
+    unit = "step" if config.steps.all() else "episode"
+    ends = config.steps if unit == "step" else config.episodes
+    if 2 * ends.min() < ends.max():
+        yield (
+            f"Seed {config.seeds[ends.argmin()]} ends at {unit} {ends.min():,}, and the longest at "
+            f"{ends.max():,}. Scores stop where the shortest does."
+        )
+    for place, seed in enumerate(config.seeds if config.table_of("reward") else ()):
+        known = np.isfinite(config.series("reward", place))
+        if missing := int(known[::-1].argmax()) if len(known) else 0:
+            last = "reward is" if missing == 1 else f"{missing:,} rewards are"
+            yield f"Seed {seed}: " * (len(ends) > 1) + f"The last {last} empty or not a number."
 
 
 def _same_homes(trials: list[LoggedTrial]) -> list[dict[str, Columns]]:

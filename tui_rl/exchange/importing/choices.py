@@ -27,6 +27,8 @@ class Choices:
         for option in texts.keys() - (known := [one.name for one in fields(cls)]):
             raise unknown("option", option, known)
         rewards = [reward] if isinstance(reward, str) else reward or []
+        if (step := texts.get("step")) and step in (*rewards, texts.get("length")):
+            raise InputError(f"--step and another option both name {quoted(step)}.", "step")
         return cls(
             reward=[checked_text("reward", name) for name in rewards],
             seed=None if seed is None else Count("seed", 0, "", low=0, high=limits.SEED).one(seed),

@@ -145,6 +145,12 @@ def is_wide(sheet: Sheet) -> bool:
     return (is_wandb or is_tianshou) and bool(_columns_by_run(sheet))
 
 
+def _is_averaged(sheet: Sheet, heading: str) -> bool:
+    """W&B gives the least value beside each, which is the same unless it is a group's mean."""
+    least = names.chosen([f"{heading}__MIN"], list(sheet.columns))
+    return bool(least and (sheet.values(least) < sheet.values(heading)).any())
+
+
 def read_wide(sheet: Sheet, choices: Choices) -> list[LoggedTrial]:
     runs, trials = _columns_by_run(sheet), []
     is_wandb = any(map(WANDB.fullmatch, sheet.columns))
@@ -162,7 +168,8 @@ def read_wide(sheet: Sheet, choices: Choices) -> list[LoggedTrial]:
             points = Points(steps, steps * np.nan, values).at(np.isfinite(values))
             logged[tag] = points.in_order()
         origin = Origin("W&B download" if is_wandb else "Tianshou results")
-        trial = trial_of(origin, dict(sorted(logged.items())), choices)
+        means = any(_is_averaged(sheet, columns[tag]) for tag in logged)
+        trial = trial_of(origin, dict(sorted(logged.items())), choices, means)
         trial.name, trial.offered = run, [*trial.offered, step]
         trial.reading = trial.reading.replace("at its steps", f"{quoted(step)} as the steps so far")
         if is_wandb and names.key(step) == "step":

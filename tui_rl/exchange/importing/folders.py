@@ -1,16 +1,18 @@
 """Finding the logs under a path, and the files that belong to each."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tui_rl.exchange.importing import bounds, hyperparameters
+from tui_rl.exchange.importing import bounds, hyperparameters, phases
 from tui_rl.exchange.importing.choices import NotYet
 from tui_rl.exchange.importing.downloads import DOWNLOAD
 from tui_rl.exchange.portable import COPY_NAME
 
 PROGRESS = ("progress.csv", "progress.txt")
 USUAL = ("monitor.csv", *PROGRESS, "evaluations.npz")
+TESTING = re.compile(rf"(?<![a-z])({'|'.join(phases.TESTING)})(?![a-z])", re.IGNORECASE)
 
 
 @dataclass
@@ -23,6 +25,8 @@ class Log:
     evaluations: list[Path] = field(default_factory=list)
     settings: list[Path] = field(default_factory=list)
     is_stray: bool = False  # a CSV that may be no log at all
+    is_evaluation: bool = False  # of a training that another log holds
+    tests: list[Path] = field(default_factory=list)  # as eval.csv is to train.csv
 
     @property
     def parts(self) -> list[list[Path]]:
@@ -30,7 +34,7 @@ class Log:
 
     @property
     def files(self) -> list[Path]:
-        return [*self.monitors, *self.logger, *self.evaluations, *self.settings]
+        return [*self.monitors, *self.logger, *self.evaluations, *self.tests, *self.settings]
 
 
 def is_event_file(path: Path) -> bool:
@@ -53,15 +57,15 @@ def run_name(path: Path) -> str:
     return f"{path.parent.name} {path.stem}".strip() if _has_usual_name(path) else path.stem
 
 
-def logs_in(top: Path) -> dict[str, Log]:
-    """By each one's place under `top`."""
+def logs_in(top: Path) -> tuple[dict[str, Log], list[Path]]:
+    """By each one's place under `top`, and the CSVs that are passed over for the tools' files."""
     if not top.is_dir():
         top.stat()
         if not _has_usual_name(top):
-            return {".": Log(_place_of(top), logger=[top])}
+            return {".": Log(_place_of(top), logger=[top])}, []
         beside = _settings_in(top.parent, os.listdir(top.parent))
         named = top if top.name.lower().endswith(".monitor.csv") else top.parent
-        return {".": Log(named, logger=[top], settings=beside)}
+        return {".": Log(named, logger=[top], settings=beside)}, []
     logs: dict[Path, Log] = {}
     strays, seen = [], 0
     for place, folders, names in os.walk(top, onerror=_fail):
@@ -81,7 +85,29 @@ def logs_in(top: Path) -> dict[str, Log]:
         raise NotYet(
             "found no monitor.csv, progress.csv, TensorBoard event file or other log here."
         )
-    return {os.path.relpath(place, top): log for place, log in logs.items()}
+    _find_evaluations(logs)
+    read = {file for log in logs.values() for file in log.files}
+    unread = [file for file in strays if file not in read and not _has_usual_name(file)]
+    return {os.path.relpath(place, top): log for place, log in logs.items()}, unread
+
+
+def _says_evaluation(name: str) -> bool:
+    return any(word.lower() in phases.EVALUATING for word in TESTING.findall(name))
+
+
+def _find_evaluations(logs: dict[Path, Log]) -> None:
+    """Those named like a training's, with `eval` or `test` for `train`, or `eval` below one."""
+    for place, log in list(logs.items()):
+        if not TESTING.search(place.name):
+            continue
+        names = [form for word in phases.TRAINING for form in (word, word.title())]
+        twins = (logs.get(place.with_name(TESTING.sub(name, place.name))) for name in names)
+        twin = next(filter(None, twins), None)
+        if twin and not twin.tests and log.parts == [log.logger]:
+            twin.tests = logs.pop(place).logger
+        else:  # a monitor file counts its own steps, and not the training's
+            is_below = _says_evaluation(place.name) and place.parent in logs
+            log.is_evaluation = bool(twin) or is_below
 
 
 def _fail(error: OSError) -> None:
@@ -104,8 +130,9 @@ def _logs_among(folder: Path, files: list[Path], names: list[str]) -> list[Log]:
         evaluations=[file for file in files if file.name.lower() == "evaluations.npz"],
     )
     log.is_stray = [part[0].suffix for part in log.parts] == [".txt"]
-    if len(monitors) == 1 and (log.parts or monitors[0].name.lower() == "monitor.csv"):
-        log.monitors = monitors
+    trained = [file for file in monitors if not _says_evaluation(file.name)]
+    if len(trained) == 1 and (log.parts or trained[0].name.lower() == "monitor.csv"):
+        log.monitors = trained
     log.settings = _settings_in(folder, names) if log.parts else []
     others = {file: Log(file, monitors=[file]) for file in monitors if file not in log.monitors}
     for file in files if not log.logger else ():

@@ -20,12 +20,12 @@ ALGORITHM = (
     "a2c|a3c|appo|ars|c51|crossq|ddpg|dqn|impala|npg|ppo|ppo2|qrdqn|rainbow|reinforce|sac|td3|tqc"
     "|trpo|vpg"
 )
-ENV_SETTINGS = ("env_id", "gym_id", "env", "env_name", "task")
-ALGORITHM_SETTINGS = ("algo", "algorithm", "algo_name", "exp_name")
+ENV_SETTINGS = ("env_id", "gym_id", "env", "env_name", "task", "game")
+ALGORITHM_SETTINGS = ("algo", "algorithm", "algo_name", "method", "exp_name")
 # Settings that say where, when and as whom a trial ran. They make no configuration.
 INCIDENTAL = re.compile(
     r"(^|[_.-])(seed|dir|logdir|path|folder|timestamp|uuid|wandb|logger|device|cuda|gpu|video|hf"
-    r"|key|token|secret|password)($|[_.-])|^((run|log|experiment)_)?(name|id)$"
+    r"|pid|key|token|secret|password)($|[_.-])|^((run|log|experiment)_)?(name|id)$"
     r"|^(track|log|save_model|upload_model)$",
     re.IGNORECASE,
 )
@@ -130,9 +130,10 @@ def identified(trials: list[LoggedTrial], choices: Choices) -> list[LoggedTrial]
             own = getattr(trial.origin, fact)
             setattr(trial.origin, fact, (own if len(named) > 1 else "") or chosen or own or default)
     if choices.seed is not None:
-        _number_seeds(
-            found if len(found) == 1 else [t for t in found if t.seed is None], choices.seed
-        )
+        unseeded = found if len(found) == 1 else [t for t in found if t.seed is None]
+        for trained in (True, False):  # a log of evaluations is not one more seed
+            alike = [t for t in unseeded if bool(t.table_with("reward")) == trained]
+            _number_seeds(alike, choices.seed)
     known: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for trial in found:
         known[trial.origin.env, trial.origin.algorithm] |= dict.fromkeys(trial.origin.settings)

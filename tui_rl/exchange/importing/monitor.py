@@ -45,7 +45,36 @@ def env_of(sheet: Sheet) -> str:
 
 
 def read(sheets: list[Sheet], choices: Choices) -> list[LoggedTrial]:
-    """One trial, with the episodes of all its envs in the order in which they ended."""
+    """A trial's envs run together. A file that was begun after the others ended is another's."""
+    groups: list[list[Sheet]] = []
+    end = -np.inf
+    spans = {sheet: _span(sheet) for sheet in sheets} if len(sheets) > 1 else {}
+    for sheet, (start, stop) in sorted(spans.items(), key=lambda pair: pair[1]):
+        if start > end:
+            groups.append([])
+        groups[-1].append(sheet)
+        end = max(end, stop)
+    if len(groups) < 2:
+        return [_trial(sheets, choices)]
+    trials = [_trial(sorted(group, key=sheets.index), choices) for group in groups]
+    for place, (trial, group) in enumerate(zip(trials, groups, strict=True), 1):
+        trial.name = f"#{place}"
+        later = f"Another training: {group[0].path.name} was begun after the earlier files ended."
+        trial.notes += [later] * (place > 1)
+    return trials
+
+
+def _span(sheet: Sheet) -> tuple[float, float]:
+    """When it was begun and last written. One that does not say overlaps all the others."""
+    start, time = _start(sheet), names.find("t", sheet.columns)
+    seconds = sheet.values(time) if time else np.empty(0)
+    if start is None or not np.isfinite(seconds).any():
+        return 0.0, np.inf
+    return start, start + seconds[np.isfinite(seconds)].max()
+
+
+def _trial(sheets: list[Sheet], choices: Choices) -> LoggedTrial:
+    """With the episodes of all its envs in the order in which they ended."""
     with blaming(sheets[0].path):
         max(sheets, key=lambda sheet: sheet.rows).require_rows()
     envs = sorted(set(map(env_of, sheets)) - {""})
@@ -82,7 +111,7 @@ def read(sheets: list[Sheet], choices: Choices) -> list[LoggedTrial]:
     trial.notes = [note for part in parts for note in part.notes]
     if count := trainings.max(initial=0):
         trial.notes.append(f"The clock starts again: {count + 1} trainings, one after the other.")
-    return [trial]
+    return trial
 
 
 def _start(sheet: Sheet) -> float | None:

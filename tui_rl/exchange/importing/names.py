@@ -40,14 +40,16 @@ ROLES = {
     "step": _keys(
         "time/total_timesteps misc/total_timesteps total_timesteps timesteps_total "
         "num_env_steps_sampled_lifetime TotalEnvInteracts TotalEnvSteps TimestepsSoFar "
-        "global_step total_steps env_steps env_step num_timesteps timesteps timestep step"
+        "global_step total_steps env_steps env_step num_timesteps timesteps timestep step "
+        "steps_done steps_so_far total_numsteps cumulative_steps"
     ),
     "steps": _keys("steps frames"),  # some mean each episode's, and some the total so far
     "seconds": _keys(
         "t time/time_elapsed misc/time_elapsed time_elapsed time_total_s seconds elapsed "
-        "wall_time time"
+        "total_time total/duration elapsed_time wall_time time"
     ),
     "episode": _keys("episode ep episode_number"),
+    "episodes": _keys("episodes_total total_episodes EpisodesSoFar num_episodes episodes"),
     "seed": ["seed"],
     "run": _keys("run run_id trial"),
     "algorithm": ["algorithm", "algo"],
@@ -55,7 +57,11 @@ ROLES = {
     "config": ["config"],
 }
 KNOWN = {name for names in ROLES.values() for name in names}
+# Columns that may tell trials apart, though they may also change from one episode to the next.
+VARIANTS = _keys("method agent model variant condition experiment exp_name task game env_name")
+WORKERS = _keys("pid worker worker_id rank actor actor_id")
 REWARD_WORDS = {"reward", "rewards", "rew", "return", "returns", "ret"}
+SCORES = {"score", "scores"}
 ONLY_ABOUT_REWARDS = {"std", "var", "min", "max", "best", "scale", "loss", "shaded"}  # reward_std
 
 # Stable-Baselines3's names for metrics that we have too, so that the curves can be overlaid.
@@ -91,7 +97,7 @@ def chosen(wanted: Iterable[str | None], names: Sequence[str]) -> str | None:
 
 def mentions_reward(name: str) -> bool:
     used = set(words(name))
-    return (bool(used & REWARD_WORDS) and not used & ONLY_ABOUT_REWARDS) or key(name) == "score"
+    return (bool(used & REWARD_WORDS) and not used & ONLY_ABOUT_REWARDS) or key(name) in SCORES
 
 
 def _tianshou(part: str, names: Sequence[str]) -> str | None:

@@ -3,12 +3,22 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from tui_rl.errors import InputError, quoted
-from tui_rl.exchange.importing import bounds, downloads, folders, identity, monitor, names, tables
+from tui_rl.exchange.importing import (
+    bounds,
+    downloads,
+    folders,
+    identity,
+    monitor,
+    names,
+    phases,
+    tables,
+)
 from tui_rl.exchange.importing.assemble import Assembler, LoggedTrial
 from tui_rl.exchange.importing.choices import Choices, NoRewardYet, NotYet, WhichReward
 from tui_rl.exchange.importing.exported import ExportedSheet
@@ -63,6 +73,7 @@ class Reader:
         self.was_rewritten = False  # whether rows may have gone; whoever deals with it resets it
         self.latest: float | None = None  # the last reward that was read
         self._logs: dict[str, Log] = {}
+        self._unread: list[Path] = []
         self._files: dict[Path, Any] = {}
         self._readings: dict[str, Reading] = {}
         self._missing: InputError | None = None
@@ -112,7 +123,7 @@ class Reader:
         began = time.thread_time()
         try:
             with blaming(self.path):
-                logs = folders.logs_in(self.path)
+                logs, self._unread = folders.logs_in(self.path)
                 paths = {path: log for log in logs.values() for path in log.files}
                 bounds.check(sum(path.stat().st_size for path in paths), bounds.BYTES, "bytes")
         except InputError as error:
@@ -173,6 +184,17 @@ class Reader:
         return True
 
     def _interpret(self, log: Log) -> list[Record | LoggedTrial]:
+        found, tests = self._combined(log), []
+        with suppress(NotYet):
+            files = [self._files[path] for path in log.tests]
+            tests += _read(files, self.choices) if files else ()
+        exports = [one for one in (*found, *tests) if isinstance(one, Record)]
+        trials, tests = ([t for t in own if isinstance(t, LoggedTrial)] for own in (found, tests))
+        if log.is_evaluation:
+            trials, tests = [], trials
+        return [*exports, *phases.joined(trials, tests)]
+
+    def _combined(self, log: Log) -> list[Record | LoggedTrial]:
         """The part that has the reward leads, and the other parts add their series to it."""
         parts: list[Sequence[Any]] = []
         empty = None
@@ -211,6 +233,10 @@ class Reader:
             name: [one for one in reading.found if isinstance(one, LoggedTrial)]
             for name, reading in self._readings.items()
         }
+        results = [k for k, own in logged.items() if self._logs[k].is_stray and _are_results(own)]
+        if not any(_is_scored(t) for k, own in logged.items() if k not in results for t in own):
+            results = []
+        logged = {name: own for name, own in logged.items() if name not in results}
         summaries = {  # `add_hparams` puts a log's settings in a folder inside it
             os.path.dirname(name) or ".": trial.origin.settings
             for name, own in logged.items()
@@ -236,9 +262,11 @@ class Reader:
                 raise NoRewardYet("found no reward column or tag among", offered)
             trials = identity.identified(trials, self.choices)
             records = self._assembler.records(trials, exports, folders.run_name(self.path))
-        passed_over = sum(
-            not any(map(_counts, reading.found)) for reading in self._readings.values()
-        )
+        empty_logs = sum(not any(map(_counts, r.found)) for r in self._readings.values())
+        passed_over = [f"{plural(empty_logs, 'log')} with no reward"] * bool(empty_logs)
+        if others := [*results, *(os.path.relpath(path, self.path) for path in self._unread)]:
+            more = f" and {plural(len(others) - 1, 'other CSV')}" * (len(others) > 1)
+            passed_over.append(f"{quoted(others[0])}{more} (import a CSV by itself to read it)")
         for record in records:
             record.details.import_summary = _summary(record, trials, self.choices, passed_over)
             record.details.import_options = self.choices.given
@@ -254,8 +282,18 @@ class Reader:
                 raise NotYet(f"found no column {quoted(column)} for --{option}.", option)
 
 
+def _is_trained(trial: LoggedTrial) -> bool:
+    return bool(trial.table_with("reward"))
+
+
 def _is_scored(trial: LoggedTrial) -> bool:
     return bool(trial.table_with("reward") or trial.table_with(names.EVALUATION))
+
+
+def _are_results(trials: list[LoggedTrial]) -> bool:
+    """A table with a row for each trial sums up the logs beside it."""
+    rows = [len(values) for t in trials for own in t.tables.values() for values in own.values()]
+    return set(rows) == {1} and (len(trials) > 1 or names.is_mean(trials[0].reward or ""))
 
 
 def _counts(found: Record | LoggedTrial) -> bool:
@@ -312,10 +350,13 @@ def _read(files: list[Any], choices: Choices) -> Sequence[Record | LoggedTrial]:
         return (downloads.read_wide if downloads.is_wide(first) else tables.read)(first, choices)
 
 
-def _summary(record: Record, trials: list[LoggedTrial], choices: Choices, passed_over: int) -> str:
+def _summary(
+    record: Record, trials: list[LoggedTrial], choices: Choices, passed_over: list[str]
+) -> str:
     """What was taken for what, in a line."""
     configs, kinds = record.configs, str(record.details.imported_from)
     own = [t for t in trials if t.origin.kind in kinds and not t.origin.exported]
+    own = [t for t in own if (record.details.scores[0].series == "reward") == _is_trained(t)]
     readings = list(dict.fromkeys(trial.reading for trial in own))
     took = "; ".join(readings[:MOST_READINGS] + ["and others"] * (len(readings) > MOST_READINGS))
     envs = list(dict.fromkeys(config.env for config in configs))
@@ -326,5 +367,5 @@ def _summary(record: Record, trials: list[LoggedTrial], choices: Choices, passed
     if len(configs) > len(envs) and choices.seed is None and any(t.seed is None for t in own):
         facts += " (--seed 0 takes logs as seeds)"
     facts += " on an unknown env (--env names it)" if envs == ["unknown"] else f" on {where}"
-    facts += f"; passed over {plural(passed_over, 'log')} with no reward" * bool(passed_over)
+    facts += f"; passed over {', and '.join(passed_over)}" * bool(passed_over)
     return f"{kinds}: took {took}; {facts}." if took else f"{kinds}: {facts}."

@@ -25,9 +25,12 @@ from tui_rl.exchange.importing.choices import NotYet
 from tui_rl.exchange.importing.sources import GrowingFile
 
 SEPARATORS = "\t;,"  # the comma is last: in a table of one column it can only mark decimals
+MOST_TEXTS = 1000  # a column with more different ones holds remarks, and not names
 SUMS = ("total", "totals", "sum", "mean", "average")
 TEXT = math.inf  # stands for a cell that is not a number. A real infinity is read as missing.
+BLANK = -math.pi  # the code for an empty cell, which unlike NaN equals itself
 WORDS = {"true": "1", "false": "0"} | dict.fromkeys(("", "na", "n/a", "null", "none"), "nan")
+LETTER = re.compile(r"[^\W\d_]")
 
 # In cells with a line each: 1.500 may be 1500, whereas 0.500 and 1.5 show what the mark means.
 THOUSANDS = r"[1-9]\d?\d?[{0}]\d\d\d *\n"
@@ -76,6 +79,8 @@ class Sheet(GrowingFile):
         self.abouts: dict[int, str] = {}  # what our exports say besides their rows, by row
         self.skipped: dict[int, str] = {}  # what is wrong with each such line
         self.first_text: dict[str, tuple[int, str]] = {}  # by column: the row and the cell
+        self.texts: dict[str, dict[str, int]] = {}  # by column: a code for each different text
+        self._codes: dict[str, array[int]] = {}  # by column: that of each cell of text, in turn
         self._surplus: Counter[str] = Counter()  # by column: its numbers, less its cells of text
         self._group_numbers: dict[tuple[str, ...], int] = {}
         self._doubtful: dict[tuple[str, str], tuple[int, str]] = {}  # by column and mark
@@ -116,8 +121,12 @@ class Sheet(GrowingFile):
         self._unparsed = "".join(lines[self._lines_parsed - before :]) + unfinished
 
     def _read_header(self, top: list[str]) -> None:
-        self._lines_parsed, self.separator, self.headings = _find_header(top)
-        self.title = "".join(top[: self._lines_parsed - 1])
+        is_bare = all(number(line) != TEXT and "," not in line for line in top)
+        if is_bare and names.mentions_reward(self.path.stem):  # as np.savetxt writes rewards.csv
+            self.headings = [self.path.stem]
+        else:
+            self._lines_parsed, self.separator, self.headings = _find_header(top)
+        self.title = "".join(top[: self._lines_parsed][:-1])
         roles = [*table.LABELS, *("status", "about") * is_export(self.headings)]
         self.labels = {role: name for role in roles if (name := names.find(role, self.headings))}
         others = (name for name in self.headings if name not in ("", *self.labels.values()))
@@ -196,6 +205,8 @@ class Sheet(GrowingFile):
             self._surplus[name] += int(np.isfinite(values).sum()) - len(texts)
         if len(texts):
             self.first_text.setdefault(name, (first + texts[0], cells[texts[0]]))
+            if not is_export(self.headings):  # whose own columns tell its trials apart
+                self._encode(name, [cells[row % len(cells)] for row in texts.tolist()])
         joined = "\n" + "\n".join(cells) + "\n"
         for mark in filter(joined.__contains__, ".,"):
             if mark not in self._decimal_marks and DECIMAL[mark].search(joined):
@@ -203,6 +214,33 @@ class Sheet(GrowingFile):
             if (name, mark) not in self._doubtful and (found := DOUBTFUL[mark].search(joined)):
                 row = min(joined.count("\n", 0, found.start()), len(cells) - 1)
                 self._doubtful[name, mark] = first + row, found[0].strip()
+
+    def _encode(self, name: str, cells: list[str]) -> None:
+        known = self.texts.setdefault(name, {})
+        if len(known) <= MOST_TEXTS:
+            codes = (known.setdefault(cell.strip(), len(known)) for cell in cells)
+            self._codes.setdefault(name, array("i")).extend(codes)
+
+    def has_codes(self, name: str) -> bool:
+        """Whether its cells, blanks apart, are all numbers, or all from a few texts."""
+        if name not in self.texts:
+            return True
+        return len(self.texts[name]) <= MOST_TEXTS and self._surplus[name] == -len(
+            self._codes[name]
+        )
+
+    def codes(self, name: str) -> Floats:
+        """Equal where its cells are."""
+        if name not in self.texts:
+            return np.nan_to_num(self.numbers(name), nan=BLANK)
+        codes = np.nan_to_num(self.values(name), nan=BLANK, posinf=TEXT)
+        codes[codes == TEXT] = self._codes[name]
+        return codes
+
+    def decoded(self, name: str, code: float) -> str:
+        if code == BLANK:
+            return "none"
+        return [*self.texts[name]][int(code)] if name in self.texts else f"{code:.15g}"
 
     def check(self) -> None:
         """What can be judged only on all the rows so far."""
@@ -314,7 +352,7 @@ def _find_header(top: list[str]) -> tuple[int, str, list[str]]:
         for line, text in enumerate(top, 1)
         for separator in SEPARATORS
         for cells in csv.reader([text], delimiter=separator, skipinitialspace=True)
-        for words in [[cell for cell in cells if number(cell) == TEXT and names.key(cell)]]
+        for words in [[cell for cell in cells if number(cell) == TEXT and LETTER.search(cell)]]
         if len(words) > sum(math.isfinite(number(cell)) for cell in cells)
     ]
     if not readings:

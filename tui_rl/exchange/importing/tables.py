@@ -7,13 +7,14 @@ import numpy as np
 from tui_rl import limits
 from tui_rl.arrays import Flags, Floats, Ints
 from tui_rl.errors import quoted
-from tui_rl.exchange.importing import monitor, names, restarts
+from tui_rl.exchange.importing import grouping, monitor, names, phases, restarts
 from tui_rl.exchange.importing.assemble import Columns, LoggedTrial, Origin, table_by_step
 from tui_rl.exchange.importing.choices import Choices, NotYet
 from tui_rl.exchange.importing.sheet import Sheet, skipped_note
 from tui_rl.runs.series import EPISODE_TABLE
 
 TELL_APART = "tell trials apart with a column named seed or config."
+SURELY_RISING = 10  # rises with no fall, which episodes' lengths do not give by chance
 CLOCK = " seconds"  # no series has a space in its name
 
 
@@ -27,31 +28,56 @@ TOOLS = {  # each has its own name for the steps so far
 
 
 def read(sheet: Sheet, choices: Choices) -> list[LoggedTrial]:
-    found = list(sheet.trials())
-    name = names.find("episode", sheet.filled)
-    episodes = episode_numbers(sheet, name) if name and name != choices.step else None
+    sheet.require_rows()
     step = names.chosen([choices.step], sheet.filled) or names.find("step", sheet.filled)
-    parts = [_trainings(sheet, rows, episodes, step) for _, _, rows in found]
-    layout = Layout(sheet, episodes, [rows for own in parts for rows in own], choices)
+    step = step or _restarted_total(sheet, choices)
+    episode = _episode_column(sheet, step)
+    episodes = episode_numbers(sheet, episode) if episode else None
+    counter = step or names.find("steps", filter(sheet.is_numeric, sheet.filled))
+    counts = episodes if episode else sheet.numbers(counter) if counter else None
+    parts = grouping.parts_of(sheet, counts, are_episodes=bool(episode))
+    found = [(part, _trainings(sheet, part.rows, episodes, step)) for part in parts]
+    trained = [rows for part, own in found if not part.is_evaluation for rows in own]
+    layout = Layout(sheet, episode, episodes, trained, list(parts[0].settings), choices)
 
     kind = next((tool for step, tool in TOOLS.items() if names.find(step, sheet.columns)), "CSV")
     has_seeds = bool(names.find("seed", sheet.filled))
     trials: list[LoggedTrial] = []
-    for (group, seed, all_rows), trainings in zip(found, parts, strict=True):
+    tests: list[LoggedTrial] = []
+    for part, trainings in found:
         for place, rows in enumerate(trainings, 1):
-            trial = layout.trial(origin_of(sheet, group, kind), seed if has_seeds else None, rows)
-            trial.notes = skipped_note(list(sheet.skipped)) if not trials else []
-            if len(trainings) > 1:
-                trial.name = f"#{place}"
-                trial.notes += [f"Another training starts on line {sheet.lines[rows[0]]}."] * (
-                    place > 1
-                )
-            if place == len(trainings) and (lost := len(all_rows) - sum(map(len, trainings))):
+            origin = origin_of(sheet, part.group, kind)
+            origin.settings = {names.plain(name): text for name, text in part.settings.items()}
+            trial = layout.trial(origin, part.seed if has_seeds else None, rows)
+            trial.name = " ".join([*part.settings.values(), *[f"#{place}"] * (len(trainings) > 1)])
+            trial.notes = skipped_note(list(sheet.skipped)) if not (trials or tests) else []
+            if place > 1:
+                trial.notes.append(f"Another training starts on line {sheet.lines[rows[0]]}.")
+            if place == len(trainings) and (lost := len(part.rows) - sum(map(len, trainings))):
                 trial.notes.append(restarts.note(lost))
-            trials.append(trial)
+            (tests if part.is_evaluation else trials).append(trial)
     if has_seeds and "run" in sheet.labels:
-        _drop_names_of_seeds(trials)
-    return trials
+        _drop_names_of_seeds(trials + tests)
+    return phases.joined(trials, tests)
+
+
+def _restarted_total(sheet: Sheet, choices: Choices) -> str | None:
+    """Lengths fall about as often as they rise, and a total only where its trainer starts again."""
+    name = names.find("steps", filter(sheet.is_numeric, sheet.filled))
+    if not name or names.chosen([choices.length], [name]) or sheet.rows <= SURELY_RISING:
+        return None
+    return name if (np.diff(sheet.numbers(name)) > 0).mean() > 0.9 else None
+
+
+def _episode_column(sheet: Sheet, step: str | None) -> str | None:
+    """Where nothing else places the rows, a rising count of the episodes so far does."""
+    columns = [name for name in sheet.filled if name != step]
+    if name := names.find("episode", columns):
+        return name
+    name = names.find("episodes", filter(sheet.is_numeric, columns))
+    if name and not (step or names.find("steps", columns)):
+        return name if (np.diff(sheet.numbers(name)) > 0).all() and sheet.rows > 1 else None
+    return None
 
 
 def _trainings(sheet: Sheet, rows: Ints, episodes: Floats | None, step: str | None) -> list[Ints]:
@@ -94,7 +120,7 @@ def in_order(sheet: Sheet, episodes: Floats, rows: Ints) -> Ints:
         raise sheet.complaint(
             row,
             f"episode {given:.0f} is also on line {sheet.lines[earlier]}. Give each episode one "
-            f"row, and {TELL_APART}",
+            f"row, with the sum of its steps' rewards, and {TELL_APART}",
         )
     return rows
 
@@ -114,15 +140,22 @@ class Layout:
     """What each of a sheet's columns is, and whether its rows are episodes."""
 
     def __init__(
-        self, sheet: Sheet, episodes: Floats | None, trials: list[Ints], choices: Choices
+        self,
+        sheet: Sheet,
+        episode: str | None,
+        episodes: Floats | None,
+        trials: list[Ints],
+        settings: list[str],  # the columns that tell the trials apart
+        choices: Choices,
     ) -> None:
         self.sheet, self.episodes, self.trials = sheet, episodes, trials
-        filled, numeric = sheet.filled, list(filter(sheet.is_numeric, sheet.filled))
+        filled = [name for name in sheet.filled if name not in settings]
+        numeric = list(filter(sheet.is_numeric, filled))
         step = names.chosen([choices.step], filled)
         length = names.chosen([choices.length], filled)
         rest = [name for name in filled if name not in (step, length)]
         step, length = step or names.find("step", rest), length or names.find("length", rest)
-        steps, episode, seed = (names.find(role, rest) for role in ("steps", "episode", "seed"))
+        steps, seed = names.find("steps", rest), names.find("seed", rest)
         time = names.find("seconds", [name for name in rest if name in numeric])  # not a date
         # A column of lists, as RLlib writes, is no candidate. A known name with text in it is.
         known = [name for name in rest if name in numeric or names.key(name) in names.KNOWN]
@@ -132,7 +165,8 @@ class Layout:
             raise NotYet(f"the reward column has no values: {quoted(blank)} is blank.")
         if steps and not step:
             rises = self._gaps(sheet.numbers(steps))
-            is_total = not (rises <= 0).any() if len(rises) else names.is_mean(reward)
+            is_total = not (rises < 0).any() and (rises.all() or (rises > 0).sum() >= SURELY_RISING)
+            is_total = is_total if len(rises) else names.is_mean(reward)
             step = steps if is_total else None
         length = length or (steps if steps != step else None)
 
@@ -162,6 +196,7 @@ class Layout:
             (episode, "the episode"),
             (length, "its length"),
             (step if self.steps is not None else None, "the steps so far"),
+            *((name, "a setting") for name in settings),
         ]
         self.reading = ", ".join(f"{quoted(name)} as {role}" for name, role in roles if name)
         if not (episode or step or length):
@@ -211,6 +246,9 @@ class Layout:
             row = rows[np.isnan(steps).argmax()]
             raise self.sheet.complaint(row, f"column {quoted(self.step)} has no value.")
         if (falls := np.diff(steps, prepend=0) < 0).any():
-            problem = f"{quoted(self.step)} goes backwards. Sort the rows by it, or {TELL_APART}"
+            problem = (
+                f"{quoted(self.step)} goes backwards. If it is each episode's length, give it as "
+                f"--length. If not, sort the rows by it, or {TELL_APART}"
+            )
             raise self.sheet.complaint(rows[falls.argmax()], problem)
         return steps

@@ -42,7 +42,7 @@ def trial_of(
     trial = LoggedTrial(origin, None, {}, reward=reward, offered=tags)
 
     main: dict[str, Floats] = {}
-    episodic = bool(reward and (length or names.is_episodic(reward)))
+    episodic = bool(reward and not means and (length or names.is_episodic(reward)))
     if leading := reward or names.find_evaluation(tags):
         main["step"], trial.seconds, _ = _checked(leading, logged[leading]).in_order()
         trial.tables[EPISODE_TABLE if episodic else table_by_step(ours[leading])] = main
