@@ -7,7 +7,7 @@ from support.training import outcome, rerun, resumed, small, stopped, train
 
 import tui_rl
 from tui_rl.errors import InputError
-from tui_rl.execution import launch, session
+from tui_rl.execution import launch
 from tui_rl.experiment import Search
 from tui_rl.runs import stats
 from tui_rl.runs.candidates import by_algorithm
@@ -40,7 +40,7 @@ def clock(monkeypatch):
     monkeypatch.setattr(
         Trainer, "advance", lambda trainer, seconds: clock.advance(trainer, seconds)
     )
-    monkeypatch.setattr(session, "perf_counter", lambda: clock.now)
+    monkeypatch.setattr("tui_rl.execution.stopwatch.perf_counter", lambda: clock.now)
     return clock
 
 

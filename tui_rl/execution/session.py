@@ -13,7 +13,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from time import perf_counter
 from typing import Any
 
 from tui_rl import limits
@@ -21,6 +20,7 @@ from tui_rl.errors import InputError, as_text
 from tui_rl.execution import gpus
 from tui_rl.execution.checkpoint_timer import CheckpointTimer
 from tui_rl.execution.recorder import Recorder
+from tui_rl.execution.stopwatch import Stopwatch
 from tui_rl.execution.workers import LocalWorker, MakeWorkers, Terminated, Worker
 from tui_rl.experiment import Change, Experiment
 from tui_rl.jit.dependencies import forget_fingerprints
@@ -72,34 +72,6 @@ def local_workers(jobs: object = None) -> MakeWorkers:
 def _size_if_large(checkpoint: Checkpoint) -> int:
     size = len(checkpoint.content) + (checkpoint.borrowed or sum(map(len, checkpoint.buffers)))
     return size if size > SMALL else 0
-
-
-class Stopwatch:
-    """Counts the time during which at least one worker is training."""
-
-    def __init__(self, seconds: float) -> None:
-        self._total, self._since, self.running = seconds, 0.0, 0
-        self._lock = threading.Lock()
-
-    def _change(self, workers: int) -> float:
-        with self._lock:
-            now = perf_counter()
-            if self.running > 0:
-                self._total += now - self._since
-            self._since, self.running = now, self.running + workers
-            return self._total
-
-    @property
-    def seconds(self) -> float:
-        return self._change(0)
-
-    @contextmanager
-    def counting(self, workers: int = 1) -> Iterator[None]:
-        self._change(workers)
-        try:
-            yield
-        finally:
-            self._change(-workers)
 
 
 class Session:

@@ -48,9 +48,7 @@ class Evaluator:
         self._every, self._episodes = job.evaluate_every, job.evaluate_episodes
         self.rows = Rows([ALL_DIGITS] * (2 + len(job.task.reports) + learner.info_room))
         self.notes: list[str] = []  # for the trainer to take
-        self.info_keys: list[
-            str
-        ] = []  # of the rows' last columns, as the env's info has given them
+        self.info_keys: list[str] = []  # of the rows' last columns
         self._generators: GeneratorsApart | None = None
         if not learner.compiled_only:
             self._generators = GeneratorsApart(module_generators(learner.agent, learner.env))
