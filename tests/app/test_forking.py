@@ -264,3 +264,25 @@ async def test_a_comparison_says_how_many_differences_it_has_no_room_for():
     async with opened() as user:
         await compared(user, *runs)
         await user.sees("d shows 2 more")
+
+
+async def test_the_cursor_steps_between_sparse_points_and_the_end_is_no_place_to_fork():
+    async with opened() as user:
+        await user.fill(algorithm="td-lambda", episodes="4")
+        await user.trained("ctrl+r")
+        await user.press("escape", "left")
+        await user.sees("FORK  at episode 4, the end")
+        await user.press("]")
+        await user.sees("At the run's end")
+        for key, episode in (("left", 3), ("left", 2), ("right", 3)):
+            await user.press(key)
+            assert user.dashboard.point.size == episode
+
+
+async def test_an_imported_run_says_why_it_cannot_fork_and_has_no_empty_pane(tmp_path):
+    (log := tmp_path / "log.csv").write_text("episode,reward\n1,3\n2,5\n3,9\n")
+    async with opened() as user:
+        await compared(user, *tui_rl.import_runs(log))
+        await user.press("ctrl+f")
+        await user.sees("Another tool trained this run")
+        assert not user.dashboard.side.display

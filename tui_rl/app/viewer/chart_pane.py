@@ -46,12 +46,17 @@ class ChartPane(Lines):
         self.redraw()
 
     @property
+    def _cursor_panel(self) -> Panel | None:
+        """The selected configuration's."""
+        panels, needed = self._panels[1], self.charts[self._needed : self._needed + 1]
+        own = (panel for panel in panels if any(panel.chart is chart for chart in needed))
+        return next(own, panels[0] if panels else None)
+
+    @property
     def point(self) -> Length | None:
         """Where the cursor stands, if that is on a learning curve."""
-        if self.pinned or self.cursor is None or not (panels := self._panels[1]):
+        if self.pinned or self.cursor is None or not (panel := self._cursor_panel):
             return self.pinned
-        needed = self.charts[self._needed : self._needed + 1]
-        panel = next((p for p in panels if any(p.chart is chart for chart in needed)), panels[0])
         x = panel.x_at(self.cursor)
         for axis in ("episode", "step"):
             if x is not None and panel.chart.x_label == X_LABELS[axis]:
@@ -59,10 +64,14 @@ class ChartPane(Lines):
         return None
 
     def move_cursor(self, direction: int) -> bool:
-        """By one column. Return whether there was room."""
+        """By one column, or on to the next point if they are sparse. Return whether it could."""
         panels = self._panels[1]
         step = 1 / max(panels[0].width - panels[0].drawing.left - 1, 1) if panels else 1.0
         wanted = float(direction < 0) if self.cursor is None else self.cursor + direction * step
+        if self.cursor is not None and (panel := self._cursor_panel):
+            old = panel.x_at(self.cursor)
+            while old is not None and 0 <= wanted <= 1 and panel.x_at(wanted) == old:
+                wanted += direction * step
         self.cursor, self.pinned = min(max(wanted, 0.0), 1.0), None
         self.redraw()
         return abs(wanted - self.cursor) <= step / 2

@@ -269,7 +269,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.notes.show(contents.notes, self.size.width - 2, most_lines)
         if len(self.sources) > 1:
             self.differences.show(*differences(self.shown), self.differences.cursor)
-        self._arrange(len(contents.rows), len(contents.main))
+        self._arrange(len(contents.rows), len(contents.main), bool(contents.side))
         rows = self.table.in_order(contents.columns, contents.rows)
         selected = self.chosen if self.chosen in self.shown else contents.selected
         self.table.shows_cursor = len(rows) > 1 and self.has_focus
@@ -289,7 +289,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self.agent.show(config, sample, record=record)
         self.post_message(self.Redrawn())
 
-    def _arrange(self, rows: int, charts: int) -> None:
+    def _arrange(self, rows: int, charts: int, has_side: bool) -> None:
         height, only, runs = self.size.height, self.enlarged, len(self.sources)
         if is_family := self.is_family:  # the labels say what differs, and the futures need room
             runs = 1
@@ -299,10 +299,10 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         roomy &= height >= 28 or not is_family
         self.main.display = only in (None, "main")
         in_row = only in ("agent", "differences", "code")
-        self._row.display = in_row or (not only and roomy and runs > 0)
+        self._row.display = in_row or (not only and roomy and (runs > 1 or has_side or has_scene))
         self.code.display = only == "code" or (not only and runs > 1 and bool(self.code.diff))
         has_room = self.size.width >= 120 and not self.code.display
-        self.side.display = not only and (runs == 1 or has_room)
+        self.side.display = not only and has_side and (runs == 1 or has_room)
         self.agent.display = only == "agent" or (not only and runs == 1 and has_scene)
         only_code_differs = self.code.display and not self.differences.rows
         compares = not only and runs > 1 and not only_code_differs

@@ -19,7 +19,7 @@ from tui_rl.app.run_source import RunSource
 from tui_rl.app.tasks import showing_errors, task, tell
 from tui_rl.app.viewer.change_form import ChangeForm
 from tui_rl.app.viewer.dashboard import Dashboard
-from tui_rl.app.viewer.forking import decayed, fork_plan
+from tui_rl.app.viewer.forking import decayed, fork_plan, is_the_end
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.errors import InputError
 from tui_rl.runs.lengths import Length
@@ -28,6 +28,9 @@ from tui_rl.settings import Setting
 from tui_rl.training.job import sources_of
 from tui_rl.views.shown import Shown
 from tui_rl.views.text import plural
+
+AT_THE_END = "nothing is left to train. Go back with ← or j, or raise the budget with R."
+IMPORTED = "Another tool trained this run, so there is no agent to fork."
 
 
 class Banner(Lines):
@@ -153,6 +156,8 @@ class DashboardScreen(Screen[None]):
             return [f"{nudges} in this run{which}, from now on", f"{nudges}{which}, from now on"]
         shown, point = self.dashboard.shown, self.dashboard.point
         assert point
+        if is_the_end(target.config, point):
+            return [f"{where}: {AT_THE_END}", f"{where}, the end: go back with ← or j."]
         parent = fork_plan(target, point, {}, shown)[0]
         label = str(parent.label) * (len(shown) > 1)
         which = f" of {label}" * bool(label)
@@ -204,12 +209,14 @@ class DashboardScreen(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "steer":
             return bool(self._steerable or self.steered)
-        return bool(self._target) if action == "fork" else True
+        return bool(self.dashboard.shown) if action == "fork" else True
 
     def action_fork(self) -> None:
         if self.focused is self.change_form and not self.steered:
             return self.stop_changing()
         self._steered = None
+        if not self._target:
+            return tell(self, IMPORTED)
         self.dashboard.choose_point()
         if not self.dashboard.point:
             tell(self, "A fork starts on a curve against episodes or steps: see the keys v and x.")
@@ -252,6 +259,8 @@ class DashboardScreen(Screen[None]):
         self.dashboard.update()
 
     async def _fork(self, target: Shown, point: Length, changes: dict[str, str]) -> None:
+        if is_the_end(target.config, point):
+            raise InputError(f"At the run's end, {AT_THE_END}")
         dashboard = self.dashboard
         dashboard.pin(point)
         decaying = self._decayed(target, point)

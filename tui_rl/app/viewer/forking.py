@@ -28,6 +28,11 @@ def decayed(agent: type[Agent], config: Configuration, point: Length | None) -> 
     }
 
 
+def is_the_end(config: Configuration, point: Length) -> bool:
+    budget = config.budget
+    return bool(budget and budget.unit == f"{point.axis}s" and point.size >= budget.size)
+
+
 def _parent_at(one: Shown, point: Length, shown: Sequence[Shown]) -> Shown | None:
     """Its parent, if that is on display and the fork had not left it before the point."""
     parent = one.record.header.parent
