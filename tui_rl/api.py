@@ -247,8 +247,8 @@ def run(
     """Train, save and return a run. A list of values makes a grid.
 
     Besides the algorithm's own, `settings` takes env, env_args, wrappers, episodes or steps, seeds
-    (or "auto"), max_seeds, seed, name, score, score_bounds, solved_window, evaluate_every,
-    evaluate_episodes and timeline.
+    (or "auto"), min_seeds, max_seeds, seed, name, score, score_bounds, solved_window,
+    evaluate_every, evaluate_episodes and timeline.
     """
     return _wait(_start(_experiment(algorithm, settings), jobs, cluster, dir))
 

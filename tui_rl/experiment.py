@@ -2,7 +2,7 @@
 and a run stores it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -161,6 +161,7 @@ class Experiment:
     steps: Whole | None = None
     seeds: Whole = SEEDS.default  # with max_seeds, how many there are so far
     max_seeds: Whole | None = None  # seeds are added until the comparison is decided, or to this
+    min_seeds: Whole | None = None  # how many auto starts with, if more than its first batch
     seed: Whole = FIRST_SEED.default
     name: str | None = None
     question: str = ""
@@ -193,9 +194,17 @@ class Experiment:
         if self.max_seeds is not None:
             self.max_seeds = MAX_SEEDS.one(self.max_seeds)
         if self.seeds == AUTO:
-            self.seeds, self.max_seeds = FIRST_BATCH, self.max_seeds or MAX_SEEDS.default
+            self.max_seeds = self.max_seeds or MAX_SEEDS.default
+            if self.min_seeds is not None:
+                least = replace(MAX_SEEDS, name="min_seeds", high=self.max_seeds)
+                self.min_seeds = least.one(self.min_seeds)
+            self.seeds = self.min_seeds or FIRST_BATCH
         if self.max_seeds and not FIRST_BATCH <= self.seeds <= self.max_seeds:
             raise InputError("A cap on the seeds goes with seeds set to auto.", "max_seeds")
+
+    def keep_seeds(self) -> None:
+        """Its scores are about to change, so a repeat might stop short of the seeds that it has."""
+        self.min_seeds = self.seeds if self.max_seeds and self.seeds > FIRST_BATCH else None
 
     @classmethod
     def of(cls, algorithm: Any, settings: Mapping[str, Any] = {}, **options: Any) -> "Experiment":

@@ -11,6 +11,7 @@ from tui_rl.app.train.form_state import FormState
 from tui_rl.cli import execute
 from tui_rl.execution import launch
 from tui_rl.execution.recorder import Recorder
+from tui_rl.execution.session import Session
 from tui_rl.experiment import Experiment
 from tui_rl.planning.repeats import confirmation_of, repeat_of
 from tui_rl.runs import decisions
@@ -118,3 +119,33 @@ def test_what_cannot_be_decided_is_refused(settings, message):
 def test_a_search_takes_a_number():
     with pytest.raises(tui_rl.InputError, match="not auto"):
         tui_rl.search("td-lambda", seeds="auto")
+
+
+def test_a_forks_study_starts_with_the_seeds_that_it_inherited(tmp_path):
+    fork = auto(EQUAL, max_seeds=15).fork(0, config=0, alpha=[0.0, 0.1], jobs=1)
+    again = tui_rl.study(fork.export(tmp_path / "fork.toml"), jobs=1)
+    assert again.decision == fork.decision and fork.decision["seeds"] == 15
+    assert_same_episodes(again, fork)
+    with pytest.raises(tui_rl.InputError, match=r"min_seeds must be .* 10 to 12"):
+        auto(EQUAL, min_seeds=15, max_seeds=12)
+
+
+def test_a_forks_verdict_names_its_change():
+    decision = auto(CLEAR).fork(4, alpha=0.05, jobs=1).decision
+    assert decision["best"] == "alpha=0.1 alpha@4=0.05"
+    assert decision["ahead_of"] == ["alpha=0 alpha@4=0.05"]
+
+
+def test_a_change_that_comes_between_batches_is_taken_and_repeats(monkeypatch, tmp_path):
+    train_batch, made = Session._train, []
+
+    def then_steer(session, *stage):
+        train_batch(session, *stage)
+        if not made:
+            made.append(session.steer({"alpha": 0.1}))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Session, "_train", then_steer)
+        run = auto(EQUAL, max_seeds=15)
+    assert made[0].result().settings == {"alpha": 0.1}
+    assert_same_episodes(tui_rl.study(run.export(tmp_path / "steered.toml"), jobs=1), run)

@@ -236,10 +236,12 @@ def test_a_version_1_run_forks_from_its_seed(name, tmp_path):
     ("arguments", "complaint"),
     [
         ({"at": 3, "hidden": "8"}, "hidden is structural"),
-        ({"at": 3, "env.max_episode_steps": 9}, "max_episode_steps"),
+        ({"at": 3, "env.max_episode_steps": 9}, "max_episode_steps is structural"),
+        ({"at": 3, "env.gravity": 9}, "holds for the whole run"),
+        ({"at": 3, "evaluate_every": 9}, "holds for the whole run"),
         ({"at": 3, "lrr": 1}, "lr"),
         ({"at": 3, "lr": -1}, "lr must be"),
-        ({"at": 3, "lr": "1e-3..1e-2"}, "lr"),
+        ({"at": 3, "lr": "1e-3..1e-2"}, "lr=0.001..0.01/5"),
         ({"at": 25}, "only as far as episode 24"),
         ({"at": 24, "lr": 0.1}, "nothing to train"),
         ({"at": 9, "episodes": 8}, "nothing to train"),
@@ -353,3 +355,11 @@ def test_a_fork_shown_alone_names_the_change_that_all_of_it_has():
     fork = reported(steps=10, level=[1, 2]).fork(5, level=7)
     names = [str(one.label) for one in shown_of([fork.record])]
     assert names == ["level=1 level@5=7", "level=2 level@5=7"]
+
+
+def test_a_trial_that_ends_before_a_change_says_so():
+    parent = reported(steps=10)
+    assert parent.fork(9, level=7).summary()[0]["notes"] == []
+    late = parent.fork(10, level=7)
+    assert seen(late) == [1] * 10
+    assert late.summary()[0]["notes"] == ["It ended by episode 10, so never took the new level."]

@@ -158,7 +158,7 @@ def read_pairs(words: list[str] | None) -> dict[str, str]:
         name, sign, value = word.partition("=")
         if not (name and sign):
             raise InputError(f"Write a setting as NAME=VALUE, with no spaces, not {quoted(word)}.")
-        if name in (*OPTIONS, "jobs", "trials", "sampler") and name not in ("question", "timeline"):
+        if name in {*OPTIONS, "jobs", "trials", "sampler"} - {"question", "timeline", "min_seeds"}:
             option = f"--{name.replace('_', '-')} {quoted(value)}"
             raise InputError(f"{name} is an option, not a setting: write {option}.")
         if name in pairs or name == "algorithm":

@@ -142,6 +142,9 @@ class Session:
 
     def _make_changes(self) -> bool:
         """While no worker trains. Return whether any was asked for."""
+        configs = self.record.configs
+        if self.record.is_undecided and all(c.statuses.min() >= FINISHED for c in configs):
+            return False  # they are for the next batch of seeds, if there is one
         asked = bool(self._changes)
         while self._changes and not self._stopping.is_set():
             settings, made = self._changes.popleft()

@@ -16,7 +16,7 @@ from tui_rl.runs.model import FINISHED, Configuration, Parent, Record
 from tui_rl.settings import Count, show
 from tui_rl.training.job import regular, sampling, sources_of
 
-LISTED = 8  # configurations, in a refusal
+LISTED = 30  # configurations, in a refusal
 TOO_LATE = "That run has no training left to change. Fork it instead."
 
 
@@ -102,6 +102,7 @@ def fork_of(
     experiment.max_seeds = record.experiment.max_seeds
     if why_not_auto(fork):  # it keeps its parent's seeds, and adds none
         experiment.max_seeds = None
+    experiment.keep_seeds()
     fork.header.parent = Parent(
         id=header.id,
         name=header.name,
@@ -121,8 +122,10 @@ def _place_of(record: Record, config: int) -> int:
     try:
         return Count("config", 0, "", low=0, high=len(record.configs) - 1).one(config)
     except InputError as error:
-        known = [f"{place} is {label}" for place, label in enumerate(labels(record.configs))]
-        listed = "; ".join(known[:LISTED]) + "; and so on" * (len(known) > LISTED)
+        named = enumerate(zip(labels(record.configs), record.configs, strict=True))
+        known = [f"{place} is {label}{' (pruned)' * c.is_pruned}" for place, (label, c) in named]
+        rest = "; and so on, in the order of `summary` in `show --json`" * (len(known) > LISTED)
+        listed = "; ".join(known[:LISTED]) + rest
         raise InputError(f"{error} Here {listed}.", "config") from None
 
 
@@ -131,7 +134,8 @@ def _check_point(
 ) -> None:
     furthest = max(int(getattr(config, point.unit).max()) for config in parents)
     if point.at > furthest:
-        raise InputError(f"This run goes only as far as {point.unit[:-1]} {furthest:,}.", "at")
+        what = "That pruned configuration" if parents[0].is_pruned else "This run"
+        raise InputError(f"{what} goes only as far as {point.unit[:-1]} {furthest:,}.", "at")
     olds = {config.budget for config in parents if config.budget}
     for old in olds:
         if budget and budget.unit != old.unit:
@@ -216,7 +220,7 @@ def steering(record: Record, settings: dict[str, Any]) -> tuple[Change, Callable
 
     def amend() -> None:
         record.experiment.timeline = whole
-        record.outdate_search()
+        record.outdate_choices()
         for config, timeline in zip(record.configs, timelines, strict=True):
             config.timeline = timeline
             if config.statuses[0] < FINISHED:

@@ -9,9 +9,10 @@ from typing import Any
 from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.envs import Task, lookup
-from tui_rl.errors import InputError, unknown
+from tui_rl.errors import InputError, quoted, unknown
 from tui_rl.experiment import (
     EVALUATE_EPISODES,
+    OPTIONS,
     Budget,
     Change,
     Chart,
@@ -198,15 +199,29 @@ def checked_change(change: Change, options: list[Options]) -> Change:
     known = {name: setting for found in options for name, setting in found.declared.items()}
     settings = {}
     for given, value in change.settings.items():
-        if (name := "lambda" if given == "lambda_" else given) not in known:
-            raise unknown("setting on the timeline", name, known, name)
+        name = "lambda" if given == "lambda_" else given
+        if name not in known and (name.startswith("env.") or name in (*OPTIONS, "wrappers")):
+            raise InputError(
+                f"{quoted(name)} is structural: it holds for the whole run, and only the "
+                "algorithm's live settings can change.",
+                name,
+            )
+        if name not in known:
+            raise unknown("live setting", name, [k for k in known if known[k].live], name)
         for found in options:
             if name in found.declared and not found.declared[name].live:
                 owner = short_name(found.algorithm)
                 raise InputError(
                     f"{name} is structural: {owner} is built on it, so it cannot change.", name
                 )
-        values = [known[name].one(found) for found in known[name].read(value)]
+        values = known[name].read(value)
+        if span := next((show(found) for found in values if isinstance(found, Span)), None):
+            raise InputError(
+                f"{name}={span} is a range for a search. For several values, say how many: "
+                f"{name}={span}/5. For a schedule, write {name}={span.replace('..', '~')}.",
+                name,
+            )
+        values = [known[name].one(found) for found in values]
         settings[name] = values if len(values) > 1 else values[0]
     refuse_unused(settings, options)
     return replace(change, settings=settings)

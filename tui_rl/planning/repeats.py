@@ -109,7 +109,7 @@ def _extend(record: Record, budget: Budget) -> None:
             changes.insert(0, Change(at=0, unit=budget.unit, budget=olds[0]))
         experiment.timeline = [*experiment.timeline, *changes]
     setattr(experiment, budget.unit, budget.size)
-    record.outdate_search()
+    record.outdate_choices()
     for config in record.configs:
         config.budget = budget
         config.timeline = [*config.timeline, *changes] if follows else config.timeline
@@ -221,6 +221,7 @@ def confirmation_of(
     experiment = replace(
         record.as_grids(configs),
         max_seeds=None,
+        min_seeds=None,
         seed=old.seed + old.seeds,
         seeds=seeds or fresh_seeds(record),
         name=f"fresh seeds: {record.header.name}"[: limits.NAME_LENGTH],

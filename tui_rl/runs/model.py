@@ -394,8 +394,9 @@ class Record:
         timeline = configs[0].timeline if configs and shared else self.experiment.timeline
         return replace(self.experiment, grids=[*grids.values()], timeline=timeline, search=None)
 
-    def outdate_search(self) -> None:
-        """Its scores are about to change, and with them what it would choose."""
+    def outdate_choices(self) -> None:
+        """Its scores are about to change, and with them what a search or auto would choose."""
+        self.experiment.keep_seeds()
         search = self.experiment.search
         self.details.search_outdated = bool(search and search.follows_scores)
         self.details.confirmation = None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tui_rl.errors import as_text, quoted
-from tui_rl.experiment import Bounds
+from tui_rl.experiment import Bounds, in_order
 from tui_rl.runs import bootstrap, early, stats
 from tui_rl.runs.aggregates import Overall, aggregate, contenders_in, spans_envs
 from tui_rl.runs.estimates import ERROR_RATE
@@ -43,10 +43,26 @@ def overview(record: Record) -> dict[str, Any]:
 
 def notes(record: Record, config: Configuration) -> list[str]:
     """What the user should know about how it trained."""
+    return [*config.notes, *_missing_scores(record, config), *_missed_changes(config)]
+
+
+def _missed_changes(config: Configuration) -> list[str]:
+    """Its label has the change, although a trial that ended first trained without it."""
+    finished, total = config.statuses == FINISHED, len(config.seeds)
+    for change in in_order(config.timeline):
+        missed = int((finished & (getattr(config, change.unit) <= change.at)).sum())
+        if missed and change.settings:
+            who = "It" if missed == total else f"{missed:,} of {total:,} seeds"
+            point = f"{change.unit[:-1]} {change.at:,}"
+            return [f"{who} ended by {point}, so never took the new {', '.join(change.settings)}."]
+    return []
+
+
+def _missing_scores(record: Record, config: Configuration) -> list[str]:
     series, is_trained = record.details.scores[0].series, not record.details.imported_from
     if is_trained and series not in config.metrics and config.episodes.any():
         there = ", ".join(config.metrics)
-        return [*config.notes, f"No episode gave {quoted(series)} to score. There are: {there}."]
+        return [f"No episode gave {quoted(series)} to score. There are: {there}."]
     endless = EPISODE_TABLE in config.tables and config.steps.any() and not config.episodes.any()
     if (
         config.is_pruned
@@ -54,10 +70,9 @@ def notes(record: Record, config: Configuration) -> list[str]:
         or record.header.status in UNDER_WAY
         or config.statuses.max() >= DIVERGED
     ):
-        return config.notes
+        return []
     if config.statuses.max() < FINISHED:
-        stopped = "It was stopped before an episode ended. If it hung, look for an endless loop."
-        return [*config.notes, stopped]
+        return ["It was stopped before an episode ended. If it hung, look for an endless loop."]
     advice = (
         f"No episode ended in {config.steps.max():,} steps, so there is no episode's reward to "
         "score. Train for more steps, or end episodes sooner with env.max_episode_steps=N."
@@ -66,7 +81,7 @@ def notes(record: Record, config: Configuration) -> list[str]:
         advice += f" The steps are shared among {envs} envs (n_envs)."
     if stats.PER_STEP.series in config.metrics:
         advice += f" If it never ends, `show --score {stats.PER_STEP.name}` ranks it."
-    return [*config.notes, advice]
+    return [advice]
 
 
 def evaluation_caveat(config: Configuration, played: int) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, Generic
 
-from tui_rl.runs.labels import Label, brief, distinct, varied
+from tui_rl.runs.labels import MOST_CHANGES, Label, brief, distinct, varied
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.stats import Contender, Entry, env_name, tasks_of
 from tui_rl.settings import show
@@ -137,16 +137,21 @@ def _completed(
 
 
 def _name(variants: list[Variant[Entry]], contenders: Mapping[Entry, Contender]) -> None:
-    """By what differs. Where that does not tell them apart, by their runs."""
+    """By what differs, and a lone fork's by its last changes too, or they would read as its
+    parent's. Where that does not tell them apart, by their runs."""
+    records = {variant.record for variant in variants}
+    lone_fork = len(records) == 1 and records.pop().header.parent is not None
     groups: dict[str, list[Variant[Entry]]] = {}
     for variant in variants:
         groups.setdefault(variant.algorithm, []).append(variant)
     titles = brief(list(groups))
     for algorithm, group in groups.items():
         texts = {}
-        for name in dict.fromkeys(name for variant in group for name in variant.settings):
+        names = dict.fromkeys(name for variant in group for name in variant.settings)
+        changes = [name for name in names if lone_fork and "@" in name][-MOST_CHANGES:]
+        for name in names:
             values = [variant.settings[name] for variant in group if name in variant.settings]
-            if len(values) < len(group) or len(distinct(values)) > 1:
+            if len(values) < len(group) or len(distinct(values)) > 1 or name in changes:
                 texts[name] = brief(distinct(values))
         for variant in group:
             own = {k: texts[k][repr(v)] for k, v in variant.settings.items() if k in texts}

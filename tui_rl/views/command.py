@@ -26,7 +26,7 @@ def reproducing(record: Record) -> str:
     chains = grid.pop(WRAPPERS.name, [])
     typable = all(map(_survives_commas, [experiment.env, *grid.values()]))
     has_history = experiment.timeline or record.header.parent or record.details.search_outdated
-    if len(experiment.grids) != 1 or has_history or not typable:
+    if len(experiment.grids) != 1 or has_history or experiment.min_seeds or not typable:
         return plain(shlex.join(["tui-rl", "rerun", str(record.path)]))
 
     algorithms, budget = grid.pop("algorithm"), experiment.budget
