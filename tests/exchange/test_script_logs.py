@@ -5,7 +5,10 @@ from support.exchange import imported, points, read, rewards, write, write_log, 
 
 from tui_rl.errors import InputError
 from tui_rl.exchange.importing import sources
+from tui_rl.exchange.importing.choices import Choices
+from tui_rl.exchange.importing.updating import Importer
 from tui_rl.runs import report, stats
+from tui_rl.runs.storage.store import Store
 
 
 def table(header, rows):
@@ -72,7 +75,7 @@ def test_rows_of_evaluation_are_no_part_of_the_training_curve(tmp_path):
     (config,) = configs(tmp_path, "phase,step,reward", rows)
     assert points(config, "reward") == [(10, 1), (20, 2)]
     assert points(config, "eval_reward") == [(10, 50)]
-    tested, trained = imported(tmp_path, "mode,reward\ntrain,1\ntest,50\ntrain,2\n")
+    trained, tested = imported(tmp_path, "mode,reward\ntrain,1\ntest,50\ntrain,2\n")
     assert (trained.header.name, rewards(trained.configs[0])) == ("log", [1, 2])
     assert tested.header.name == "log evaluations"
     assert tested.configs[0].series("eval_reward").tolist() == [50]
@@ -103,11 +106,19 @@ def test_an_evaluation_envs_monitor_is_not_ranked_against_training(files, tmp_pa
     for run in "ab":
         write_monitor(tmp_path / run / files[0], "1,1,1\n")
         write_monitor(tmp_path / run / files[1], "500,500,1\n")
-    tested, trained = read(tmp_path, seed=0)
+    trained, tested = read(tmp_path, seed=0)
     assert [(c.seeds, rewards(c)) for c in trained.configs] == [([0, 1], [1])]
     assert tested.configs[0].series("eval_reward").tolist() == [500]
     found = report.aggregate_rows([tested, trained], stats.scores_of([tested])[0])
     assert "without eval_reward on Mine-v0" in [row["reason"] for row in found]
+
+
+def test_a_logs_name_and_last_mean_its_training(tmp_path):
+    path = write(tmp_path / "log.csv", "mode,reward\ntrain,1\ntest,50\n")
+    for name in ("base", "other"):
+        runs = Importer(path, Store(tmp_path / "runs"), Choices(), name).import_once()
+        assert [run.header.name for run in runs] == [name, f"{name} evaluations"]
+        assert runs[0].header.created > runs[1].header.created
 
 
 def test_a_folder_that_is_only_named_test_is_a_training(tmp_path):

@@ -120,16 +120,16 @@ class Assembler:
                 alike[_scoring(record)].append((record, origin.labels))
         if not alike:
             raise InputError("found no episode with a reward.")
-        tested = [runs for runs in alike.values() if _is_evaluation(runs[0][0])]
-        trained = [runs for runs in alike.values() if not _is_evaluation(runs[0][0])]
-        return [  # the training comes last, to be `last`
+        tested = [runs for runs in alike.values() if is_evaluation(runs[0][0])]
+        trained = [runs for runs in alike.values() if not is_evaluation(runs[0][0])]
+        return [  # the first run's score leads, where they are shown together
             _joined(runs, own_name, only=len(kind) == 1)
-            for kind, own_name in ((tested, name + " evaluations" * bool(trained)), (trained, name))
+            for kind, own_name in ((trained, name), (tested, name + " evaluations" * bool(trained)))
             for runs in kind
         ]
 
 
-def _is_evaluation(record: Record) -> bool:
+def is_evaluation(record: Record) -> bool:
     return record.details.scores[0].series == EVALUATION
 
 

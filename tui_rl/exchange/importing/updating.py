@@ -10,6 +10,7 @@ import numpy as np
 
 from tui_rl import limits
 from tui_rl.errors import InputError, as_text
+from tui_rl.exchange.importing.assemble import is_evaluation
 from tui_rl.exchange.importing.choices import Choices
 from tui_rl.exchange.importing.reader import Reader
 from tui_rl.experiment import checked_text
@@ -59,8 +60,9 @@ class Importer:
                     left.remove(old)
         for place, new in enumerate(fresh):
             new.header.source = self.source
-            new.header.created = self._began + timedelta(microseconds=place)  # so it is `last`
-            new.header.name = self._name or new.header.name
+            later = 0 if is_evaluation(new) else place + 1  # so that a training is `last`
+            new.header.created = self._began + timedelta(microseconds=later)
+            new.header.name = self._named(new, fresh) or new.header.name
             if old := pairs.get(new):
                 if self.reader.was_rewritten and would_lose(old, fresh):
                     new.details.import_summary += f" {self._keep_copy(old)}"
@@ -71,11 +73,16 @@ class Importer:
         self.records, self._name, self.reader.was_rewritten = fresh, None, False
         return left
 
+    def _named(self, record: Record, fresh: list[Record]) -> str | None:
+        """What the user calls the log. That name must find its training, and not evaluations."""
+        is_aside = is_evaluation(record) and not is_evaluation(fresh[0])
+        return self._name and (self._name + " evaluations" * is_aside)[: limits.NAME_LENGTH]
+
     def _take_over(self, old: Record, new: Record) -> None:
         assert old.path
-        if self._name and self._name != old.header.name and old.path.exists():
-            store.edit(old.path, name=self._name)
-            old.header.name = self._name
+        if self._name and new.header.name != old.header.name and old.path.exists():
+            store.edit(old.path, name=new.header.name)
+            old.header.name = new.header.name
         new.path = old.path
         for fact in ("id", *EDITABLE):
             setattr(new.header, fact, getattr(old.header, fact))
