@@ -184,12 +184,12 @@ class Reader:
         return True
 
     def _interpret(self, log: Log) -> list[Record | LoggedTrial]:
-        found, tests = self._combined(log), []
+        found, files = self._combined(log), [self._files[path] for path in log.tests]
+        beside: Sequence[Record | LoggedTrial] = ()
         with suppress(NotYet):
-            files = [self._files[path] for path in log.tests]
-            tests += _read(files, self.choices) if files else ()
-        exports = [one for one in (*found, *tests) if isinstance(one, Record)]
-        trials, tests = ([t for t in own if isinstance(t, LoggedTrial)] for own in (found, tests))
+            beside = _read(files, self.choices) if files else ()
+        exports = [one for one in (*found, *beside) if isinstance(one, Record)]
+        trials, tests = ([t for t in own if isinstance(t, LoggedTrial)] for own in (found, beside))
         if log.is_evaluation:
             trials, tests = [], trials
         return [*exports, *phases.joined(trials, tests)]
