@@ -12,6 +12,7 @@ from support.training import job_of, rows_after_a_stop, rows_of
 import tui_rl
 from tui_rl.app.train.form_state import FormState
 from tui_rl.cli import execute
+from tui_rl.envs.gym.describe import make
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment
 from tui_rl.planning.plan import new_record, plan
@@ -139,3 +140,47 @@ def test_they_survive_the_copied_command_the_study_and_the_form(scaled, tmp_path
 def test_a_compiled_env_can_be_wrapped():
     rows = rows_of(experiment("TimeLimit(3)", "RandomWalk-v0", "td-lambda"))
     assert rows[:, 2].tolist() == [3] * 6
+
+
+REDRAWN = """
+import gymnasium, numpy as np
+
+class Redrawn(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(0, 9, (1,)), gymnasium.spaces.Discrete(2)
+
+    def __init__(self):
+        self.screen = np.zeros(1, "f")
+
+    def reset(self, *, seed=None, options=None):
+        self.screen[:] = 0
+        return self.screen, {}
+
+    def step(self, action):
+        self.screen += 1
+        return self.screen, float(action), self.screen[0] == 9, False, {}
+
+def stacked():
+    return gymnasium.wrappers.FrameStackObservation(Redrawn(), 3)
+"""
+
+
+@pytest.fixture
+def redrawn(tmp_path):
+    (tmp_path / "redrawn.py").write_text(REDRAWN)
+    return tmp_path / "redrawn.py"
+
+
+def test_a_stack_keeps_earlier_frames_of_an_env_that_reuses_its_array(redrawn):
+    job = job_of(experiment("FrameStackObservation(3)", f"{redrawn}:Redrawn"))
+    env = make(job.env.maker, job.env.arguments)
+    env.reset()
+    assert [env.step(0)[0].ravel().tolist() for _ in range(3)][-1] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "given"), [("Redrawn", "FrameStackObservation(3)"), ("stacked", None)]
+)
+def test_such_a_stack_resumes_exactly(redrawn, name, given):
+    stacked = experiment(given, f"{redrawn}:{name}")
+    rows, restored = rows_after_a_stop(stacked, 13)
+    assert restored and np.array_equal(rows, rows_of(stacked), equal_nan=True)

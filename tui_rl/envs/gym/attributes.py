@@ -50,8 +50,16 @@ def _fingerprint(env: Any, observation: Any) -> int:
 
 def _load_wrappers(env: Any, state: dict[str, Any], copy_number: int = 0) -> None:
     for depth, wrapper in enumerate(wrappers_of(env), 1):
-        if (saved := state.get(f"attributes {copy_number} {depth}")) is not None:
+        saved = state.get(f"attributes {copy_number} {depth}")
+        if saved is not None and not _holds(wrapper, saved):
             _load(wrapper, saved)
+
+
+def _holds(wrapper: Any, saved: Any) -> bool:
+    """Loading it all the same would part arrays that it shares with the env."""
+    with suppress(snapshot.NotSaveable):
+        return np.array_equal(_save(wrapper, in_full=False), saved)
+    return False
 
 
 def prepare_to_play(env: Any, state: dict[str, Any]) -> None:

@@ -1,11 +1,13 @@
 """Finding the wrappers that a user names, and putting them on."""
 
+import copy
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from tui_rl import user_code
 from tui_rl.errors import InputError, unknown
@@ -13,6 +15,14 @@ from tui_rl.wrappers import WRAPPERS, Call, calls
 
 # Each copy of the env would open a window, or write over the same files.
 REFUSED = ("RecordVideo", "HumanRendering")
+KEEP_OBSERVATIONS = (gymnasium.wrappers.FrameStackObservation, gymnasium.wrappers.DelayObservation)
+
+
+class CopyObservation(gymnasium.ObservationWrapper[Any, Any, Any]):
+    """An env that draws each observation in the same array would also redraw the earlier ones."""
+
+    def observation(self, observation: Any) -> Any:
+        return observation.copy() if type(observation) is np.ndarray else copy.deepcopy(observation)
 
 
 def looked_up(text: str | None) -> tuple[Call, ...]:
@@ -60,6 +70,8 @@ def is_minigrids(call: Call) -> bool:
 def wrapped(env: Any, wrappers: Iterable[Call]) -> Any:
     for wrapper, args, kwargs in wrappers:
         name = getattr(wrapper, "__name__", "That wrapper")
+        if wrapper in KEEP_OBSERVATIONS:
+            env = CopyObservation(env)
         try:
             env = wrapper(env, *args, **kwargs)
         except Exception as error:
