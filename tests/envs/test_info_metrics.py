@@ -1,5 +1,6 @@
 """Numbers in `info` at an episode's end are recorded, and can rank a run."""
 
+import re
 from dataclasses import replace
 
 import gymnasium
@@ -8,12 +9,15 @@ import pytest
 from gymnasium import spaces
 from support.training import ended, job_of, outcome, rerun, resumed, stopped, train
 
+import tui_rl
 from tui_rl import limits
+from tui_rl.cli.output import print_evaluation
 from tui_rl.errors import InputError
 from tui_rl.execution import launch
+from tui_rl.execution.evaluation import evaluate
 from tui_rl.experiment import Experiment
 from tui_rl.planning.forks import fork_of
-from tui_rl.planning.plan import plan
+from tui_rl.planning.plan import new_record, plan
 from tui_rl.planning.repeats import first_difference
 from tui_rl.runs import stats
 from tui_rl.runs.lengths import Length
@@ -133,3 +137,23 @@ def test_too_many_numbers_are_cut_short_with_a_note():
     update = Trainer(job).advance(1e9)
     assert update.columns["episodes"][-1] == f"n{limits.INFO_METRICS - 1}"
     assert TOO_MANY_INFOS in update.notes
+
+
+def test_evaluate_gives_the_mean_of_each_metric(tmp_path, capsys):
+    (path := tmp_path / "dice.py").write_text(SOURCE.replace("0.0, over", "1.0, over"))
+    record = tui_rl.run("a2c", env=str(path), episodes=3, jobs=1).record
+    found = evaluate(record, 30, trust=True)
+    for mode in ("greedy", "sampled"):
+        dice = getattr(found, mode)  # each step pays 1
+        means = {name: by_mode[mode] for name, by_mode in found.metrics.items()}
+        expected = {"steps": dice.mean(), "is_success": (dice >= 4).mean(), "six": 6}
+        assert means == pytest.approx(expected | {"info/reward": 9, "a/b": 0.5})
+    print_evaluation(record, found, best=False, as_json=False)
+    assert re.search(r"a/b +0.5 +0.5", capsys.readouterr().out)
+
+
+def test_a_run_whose_score_never_came_still_has_its_length(dice):
+    record = new_record(plan(dice(score="sucess")))
+    record.configs[0].apply(Trainer(job_of(dice(score="sucess"))).advance(1e9))
+    summary = stats.summarise(record, record.configs[0])
+    assert (summary.length, summary.lacks) == (Length("episode", 40), "sucess")

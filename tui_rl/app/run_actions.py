@@ -96,7 +96,9 @@ class RunActions:
         place = record.configs.index(request.config)
         with waiting(self._app, "evaluating…"):
             result = await in_thread(evaluate, record, FRESH_EPISODES, place, best, trust=True)
-        table = evaluation_table(record, result.config, result.greedy, result.sampled, best)
+        table = evaluation_table(
+            record, result.config, result.greedy, result.sampled, result.metrics, best
+        )
         await self._ask(Notice("Evaluation", table))
         if result.sample:
             request.origin.post_message(Evaluated(request.config, result.sample))

@@ -251,5 +251,8 @@ def print_evaluation(record: "Record", result: "Evaluation", best: bool, as_json
         if caveat := evaluation_caveat(record.configs[result.config], len(result.seeds)):
             warn(caveat)
         facts |= {name: None if caveat else float(own.mean()) for name, own in scores.items()}
+        facts["metrics"] = {} if caveat else result.metrics
         return print_json(facts | {f"{name}_rewards": rewards for name, rewards in scores.items()})
-    emit(evaluation_table(record, result.config, result.greedy, result.sampled, best))
+    emit(
+        evaluation_table(record, result.config, result.greedy, result.sampled, result.metrics, best)
+    )

@@ -1,5 +1,6 @@
 """Playing a trained policy on fresh episodes, without learning."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -15,8 +16,9 @@ from tui_rl.execution.workers import LocalWorker
 from tui_rl.experiment import Budget
 from tui_rl.planning.trust import check_trainable
 from tui_rl.runs import stats
-from tui_rl.runs.labels import short_name
-from tui_rl.runs.model import FINISHED, STARTED, Record, Sample
+from tui_rl.runs.estimates import mean_of_known, quietly
+from tui_rl.runs.labels import distinct, short_name
+from tui_rl.runs.model import FINISHED, STARTED, Record, Sample, Update
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.settings import Count, Device
@@ -39,6 +41,8 @@ class Evaluation:
     greedy: Floats
     sampled: Floats
     sample: Sample | None  # the first greedy episode
+    # The mean of each of the env's own metrics, such as is_success, in each mode.
+    metrics: dict[str, dict[Mode, float]]
 
 
 def _chosen_config(record: Record, config: int | None, trust: bool) -> int:
@@ -130,28 +134,48 @@ def evaluate(
     assert record.path
     saved, seeds = Checkpoints(record.path, record.header.id).steps(), record.configs[place].seeds
     trials = [t for t, seed in enumerate(seeds) if (place, seed) in saved] or [0]
-    rewards: dict[Mode, list[Floats]] = {"greedy": [], "sampled": []}
+    results: dict[Mode, list[dict[str, Floats]]] = {"greedy": [], "sampled": []}
     samples, worker = [], LocalWorker()
     try:
         for trial in trials:
             job = _policy_job(record, place, trial, best)
             job = replace(job, budget=budget, seeds=[FRESH_SEEDS + seeds[trial]], sampling=(1,))
-            for mode, played in rewards.items():
+            job.columns = {EPISODE_TABLE: ["reward", *job.task.reports]}
+            for mode, played in results.items():
                 worker.begin(replace(job, evaluate=mode))
                 updates = [worker.advance(1.0)]
                 while updates[-1].statuses == [STARTED]:
                     updates.append(worker.advance(1.0))
                 if updates[-1].error:
                     raise TrialError(updates[-1].error)
-                found = np.concatenate([update.rows[EPISODE_TABLE][:, 2] for update in updates])
-                played.append(np.pad(found, (0, budget.size - len(found)), constant_values=np.nan))
+                played.append(_by_episode(job, updates))
                 samples += [sample for update in updates for sample in update.samples][:1]
     except TrialError as error:
         raise InputError(f"The policy could not be played: {error}") from None
     finally:
         worker.close()
-    greedy, sampled = (np.array(found) for found in rewards.values())
-    return Evaluation(place, [seeds[trial] for trial in trials], greedy, sampled, samples[0])
+    greedy, sampled = (np.array([one.pop("reward") for one in own]) for own in results.values())
+    metrics = {
+        name: {mode: _mean_over_seeds(name, played) for mode, played in results.items()}
+        for name in distinct(name for played in results.values() for one in played for name in one)
+    }
+    return Evaluation(place, [seeds[t] for t in trials], greedy, sampled, samples[0], metrics)
+
+
+def _by_episode(job: Job, updates: list[Update]) -> dict[str, Floats]:
+    """NaN where an episode gave none. A number in the env's info may first come in any update."""
+    found = defaultdict[str, Floats](lambda: np.full(job.budget.size, np.nan))
+    for update in updates:
+        rows, names = update.rows[EPISODE_TABLE], (update.columns or job.columns)[EPISODE_TABLE]
+        for name, values in zip(names, rows[:, 2:].T, strict=True):
+            found[name][rows[:, 1].astype(int)] = values
+    return dict(found)
+
+
+@quietly
+def _mean_over_seeds(name: str, played: list[dict[str, Floats]]) -> float:
+    means = [mean_of_known(one[name]) if name in one else np.nan for one in played]
+    return float(mean_of_known(np.array(means)))
 
 
 def trained_agent(job: Job) -> tuple[Agent, dict[str, Any]]:

@@ -12,7 +12,7 @@ from tui_rl.runs import early, estimates, reductions
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.lengths import Length, can_tell, common_axis, count_ended, counted_trials, reach
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, PRUNED, Configuration, Decision, Record
-from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score, of_series
+from tui_rl.runs.scores import ERROR_SCORES, FINAL_REWARD, REWARD_SCORES, Score, of_series
 from tui_rl.runs.series import Axis
 from tui_rl.settings import Choice, show
 
@@ -97,8 +97,9 @@ def summarise(
 ) -> Summary:
     """Over the length that all its seeds had reached at the playhead, and at most over `limit`."""
     chosen = score or record.details.scores[0]
-    axis = limit.axis if limit else common_axis([config], chosen.series)
-    progress = _progress(record, config, chosen, axis, upto)
+    measured = chosen if config.table_of(chosen.series) else FINAL_REWARD  # it still has a length
+    axis = limit.axis if limit else common_axis([config], measured.series)
+    progress = _progress(record, config, measured, axis, upto)
     length = Length(axis, min(progress.size, limit.size) if limit else progress.size)
     return config.derived(
         ("summary", chosen),

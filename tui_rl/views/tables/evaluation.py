@@ -1,9 +1,11 @@
 """A policy's scores on fresh episodes, kept apart from what it earned in training."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tui_rl.arrays import Floats
@@ -18,7 +20,12 @@ from tui_rl.views.text import number, plain, plural
 
 
 def evaluation_table(
-    record: Record, config: int, greedy: Floats, sampled: Floats, best: bool
+    record: Record,
+    config: int,
+    greedy: Floats,
+    sampled: Floats,
+    metrics: Mapping[str, Mapping[Any, float]],
+    best: bool,
 ) -> Group:
     seeds, episodes = greedy.shape
     training = stats.summarise(record, record.configs[config], FINAL_REWARD)
@@ -58,6 +65,13 @@ def evaluation_table(
     all_saved = record.header.status in ("finished", "stopped") and not record.header.error
     which = "best" if best else "last" if all_saved else "latest saved"
     title = f"{labels(record.configs)[config]}: {which} policy, {played}"
-    return Group(
-        Text(plain(title), "bold"), fitted(columns, list(rows), 76), *[Text(caveat)] * bool(caveat)
-    )
+    below = [Text(caveat)] if caveat else [Text(), _means(metrics)] if metrics else []
+    return Group(Text(plain(title), "bold"), fitted(columns, list(rows), 76), *below)
+
+
+def _means(metrics: Mapping[str, Mapping[Any, float]]) -> RenderableType:
+    def means(mode: str) -> Column[str]:
+        return Column(mode, lambda name: number(metrics[name][mode]))
+
+    names: Column[str] = Column("the env's metrics", lambda name: Text(plain(name)), left=True)
+    return fitted([names, means("greedy"), means("sampled")], list(metrics), 76)
