@@ -19,6 +19,7 @@ from tui_rl.errors import InputError, TrialError
 from tui_rl.execution import renderer
 from tui_rl.execution.evaluation import policy_job
 from tui_rl.experiment import Experiment
+from tui_rl.maths.random import Random
 from tui_rl.runs.model import Configuration, Film, Sample
 from tui_rl.training import filming
 from tui_rl.training.trainer import Trainer
@@ -127,6 +128,21 @@ def test_a_long_episode_is_shown_faster_rather_than_cut(monkeypatch):
     gif = filming.Camera().gif(policy_job(run.record, None, None, False, True))
     frames = ImageSequence.Iterator(Image.open(io.BytesIO(gif)))
     assert places_in(frame.convert("RGB").resize((8, 4)) for frame in frames) == [0, 2, 4, 6]
+
+
+def test_text_makes_a_gif_in_its_colours():
+    run = tui_rl.run("a2c", env=drawn("Printed"), episodes=2, jobs=1)
+    job = policy_job(run.record, None, None, False, True)
+    env, policy = run.make_env(trust=True), run.policy(trust=True)
+    seeds = Random()
+    seeds.seed(job.seeds[0], 0)
+    seen = [env.reset(seed=seeds.below(2**31))[0]]
+    seen.append(env.step(policy(seen[0]))[0])
+    gif = Image.open(io.BytesIO(filming.Camera().gif(job)))
+    for place, frame in zip(seen, ImageSequence.Iterator(gif), strict=False):
+        red, green, _ = np.asarray(frame.convert("RGB"), int).T
+        column = np.nonzero(red - green > 100)[0].mean() // (gif.width / 10)
+        assert column == place[0] + 1  # after the margin
 
 
 def test_an_env_with_no_pictures_has_no_gif():

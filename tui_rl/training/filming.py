@@ -19,7 +19,7 @@ from tui_rl.envs import Environment, Step, Task, lookup
 from tui_rl.envs.gym import describe, rendering
 from tui_rl.errors import InputError, TrialError, quoted
 from tui_rl.runs.model import Film, Sample
-from tui_rl.training import checkpoint, samples
+from tui_rl.training import checkpoint, lettering, samples
 from tui_rl.training.job import Job
 from tui_rl.training.seeding import seed_globals
 from tui_rl.training.timeline import settings_for
@@ -30,7 +30,7 @@ SCREEN_PIXELS, SCREEN_RATE, GIF_PIXELS, GIF_RATE = 240, 10, 480, 25
 GIF_FRAMES = 1000  # a longer episode is shown faster
 USUAL_RATE = 10  # steps a second, for an env that does not say
 NO_OPENGL = "MuJoCo needs OSMesa or EGL to draw: apt install libosmesa6"
-NO_PICTURES = "This env renders no pictures."
+NO_PICTURES = "This env renders no pictures or text."
 OTHER_LUCK = "same actions, other luck: the env ignores its seed"
 
 
@@ -107,22 +107,17 @@ class Camera:
         """One greedy episode of the job's policy."""
         playing = self._acting(job)
         stride = math.ceil(playing.rate / GIF_RATE)
-        milliseconds, images = round(100 * stride / playing.rate) * 10, list[Image.Image]()
+        milliseconds, images = round(100 * stride / playing.rate) * 10, list[Any]()
 
         def is_wanted(step: int) -> bool:
             return step % stride == 0
 
         for _, frame in _frames(playing, is_wanted):
-            if isinstance(frame, str):
-                raise InputError(NO_PICTURES)
             if len(images) == GIF_FRAMES:
                 images, stride = images[::2], 2 * stride
-            image = _image(frame, GIF_PIXELS)
-            if (zoom := GIF_PIXELS // max(image.size)) > 1:
-                image = image.resize(
-                    (zoom * image.width, zoom * image.height), Image.Resampling.NEAREST
-                )
-            images.append(image.quantize(method=Image.Quantize.FASTOCTREE))
+            images.append(frame if isinstance(frame, str) else _gif_frame(frame))
+        if isinstance(images[0], str):  # only now is it known how much room the text needs
+            images = [*map(_gif_frame, lettering.pictures_of(images, GIF_PIXELS))]
         durations = [milliseconds] * (len(images) - 1) + [1000]  # the ending stays, to be seen
         file = io.BytesIO()
         images[0].save(file, "GIF", append_images=images[1:], duration=durations, loop=0)
@@ -145,7 +140,9 @@ class Camera:
                 return env.envs[0].render(task.observation_space.element(pose))
         else:
             recipe = recipe if recipe.uses_gymnasium else _gymnasium_twin(recipe)
-            self._env = env = rendering.drawing_copy(recipe, task, ("rgb_array",), GIF_PIXELS)
+            self._env = env = rendering.drawing_copy(
+                recipe, task, ("rgb_array", "ansi"), GIF_PIXELS
+            )
             if env is None:
                 raise InputError(NO_PICTURES)
             env.play_with(wrappers)
@@ -243,6 +240,13 @@ def _image(frame: Any, most_pixels: int) -> Image.Image:
     image = Image.fromarray(pixels[..., 0] if is_grey else pixels).convert("RGB")
     image.thumbnail((most_pixels, most_pixels), Image.Resampling.BOX)
     return image
+
+
+def _gif_frame(frame: Any) -> Image.Image:
+    image = _image(frame, GIF_PIXELS)
+    if (zoom := GIF_PIXELS // max(image.size)) > 1:
+        image = image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
+    return image.quantize(method=Image.Quantize.FASTOCTREE)
 
 
 def _rate(vector: Any) -> float:

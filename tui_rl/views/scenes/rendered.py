@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 from rich.color import Color
-from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
 from rich.terminal_theme import DEFAULT_TERMINAL_THEME
-from rich.text import Text
 
+from tui_rl.runs.ansi import styled_lines
 from tui_rl.views.terminal.picture import Look
 from tui_rl.views.text import plain
 
@@ -44,12 +43,9 @@ def _text(frame: str, look: Look) -> list[Line]:
             color=style.color, bgcolor=style.bgcolor, bold=style.bold, reverse=style.reverse
         )
 
-    frame = frame.replace("\r\n", "\n").replace("\a", "\x1b\\")  # rich knows only this ending
-    text, console = Text.from_ansi(frame.strip("\n")), Console()
-    text.expand_tabs(8)
     return [
-        [Segment(plain(part.text), kept(part.style)) for part in line.render(console)]
-        for line in text.split("\n")
+        [Segment(plain(part.text), kept(part.style)) for part in line]
+        for line in styled_lines(frame)
     ]
 
 
