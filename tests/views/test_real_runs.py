@@ -104,3 +104,13 @@ def test_a_run_in_which_no_episode_ends_says_so_and_what_to_do(envs, capsys):
 def test_a_budget_too_short_for_parallel_envs_to_end_an_episode_is_explained():
     (row,) = tui_rl.run("ppo", env="Pendulum-v1", n_envs=8, steps=1500).summary()
     assert "shared among 8 envs" in row["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings"),
+    [("dqn", {"learning_starts": 200}), ("ppo", {"n_envs": 2, "rollout": 101})],
+)
+def test_a_trial_that_ends_before_its_first_update_says_so(algorithm, settings):
+    short = tui_rl.run(algorithm, steps=200, **settings)
+    assert "Nothing was learnt: it took 200 steps" in short.summary()[0]["notes"][-1]
+    assert tui_rl.resume(short, steps=202).summary()[0]["notes"] == []

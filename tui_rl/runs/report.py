@@ -43,7 +43,12 @@ def overview(record: Record) -> dict[str, Any]:
 
 def notes(record: Record, config: Configuration) -> list[str]:
     """What the user should know about how it trained."""
-    return [*config.notes, *_missing_scores(record, config), *_missed_changes(config)]
+    return [
+        *config.notes,
+        *_missing_scores(record, config),
+        *_missed_changes(config),
+        *_why_untrained(record, config),
+    ]
 
 
 def _missed_changes(config: Configuration) -> list[str]:
@@ -56,6 +61,21 @@ def _missed_changes(config: Configuration) -> list[str]:
             point = f"{change.unit[:-1]} {change.at:,}"
             return [f"{who} ended by {point}, so never took the new {', '.join(change.settings)}."]
     return []
+
+
+def _why_untrained(record: Record, config: Configuration) -> list[str]:
+    """A short trial of defaults that suit a long one may end before its first update."""
+    if record.details.imported_from or config.timeline or (config.statuses != FINISHED).any():
+        return []
+    settings, steps = config.settings, int(config.steps.max())
+    starts, rollout = settings.get("learning_starts"), settings.get("rollout")
+    if isinstance(starts, int) and steps <= starts:
+        cause = f"learning_starts is {starts:,}"
+    elif isinstance(rollout, int) and steps < (size := rollout * settings.get("n_envs", 1)):
+        cause = f"the first update comes after {size:,} (rollout × n_envs)"
+    else:
+        return []
+    return [f"Nothing was learnt: it took {steps:,} steps, and {cause}."]
 
 
 def _missing_scores(record: Record, config: Configuration) -> list[str]:
