@@ -17,6 +17,7 @@ from tui_rl.envs import Step, lookup
 from tui_rl.envs.gym import describe
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment
+from tui_rl.planning.plan import plan
 from tui_rl.planning.trust import check_trainable
 from tui_rl.training.trainer import Trainer
 
@@ -125,3 +126,22 @@ def test_a_released_run_stays_without_preprocessing(tmp_path):
     ):
         task = lookup.recipe(record.configs[0].env, lookup.arguments_in(settings)).task
         assert task.observation_space.shape == (210, 160, 3)
+
+
+@pytest.mark.parametrize(
+    ("package", "env", "settings", "advice"),
+    [
+        ("minatar", "MinAtar/Breakout", {}, "as in MinAtar/Breakout-v1"),
+        ("minatar", "MinAtar/Breakout-v1", {"conv": ["8k3", "8k11"]}, "kernel of 11 does not fit"),
+        (
+            "minigrid",
+            "BabyAI-GoToRedBall-v0",
+            {},
+            r"of 'mission'.*Observation\(\['direction', 'image'",
+        ),
+    ],
+)
+def test_what_cannot_train_is_refused_with_a_way_on(package, env, settings, advice):
+    pytest.importorskip(package)
+    with pytest.raises(InputError, match=advice):
+        plan(Experiment.of("ppo", settings, env=env))

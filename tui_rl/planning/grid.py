@@ -10,10 +10,11 @@ from typing import Any
 from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
-from tui_rl.agents.common import ACTION_HEADS
+from tui_rl.agents.common import ACTION_HEADS, CONV
 from tui_rl.envs import Environment, Task, lookup
 from tui_rl.errors import InputError, unknown
 from tui_rl.experiment import OPTIONS, Grid, references
+from tui_rl.nets.architecture import fit_convolutions
 from tui_rl.runs.labels import distinct, short_name
 from tui_rl.runs.series import AXES
 from tui_rl.settings import Setting, Span, show
@@ -135,6 +136,8 @@ def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any]) -> None
     if reason := objection(catalogue.find(algorithm), settings):
         arguments = {name: value for name, value in settings.items() if name.startswith("env.")}
         suited = [k for k, agent in catalogue.built_in().items() if not objection(agent, arguments)]
+        if algorithm in suited and not settings.get(ACTION_HEADS.name, True):
+            suited = [f"{ACTION_HEADS.name}=true"]
         advice = f" Try {', '.join(suited)}." if suited else ""
         raise InputError(
             f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"
@@ -173,6 +176,9 @@ def _read_options(algorithm: str, env: str, given: Grid, defaults: Mapping[str, 
             asked.setdefault(*when)
     values = values_of(declared)
     check_pairing(algorithm, env, first_values(values))
+    if CONV in agent.settings and not any(values.get("network", ())):
+        for layers in values[CONV.name]:
+            fit_convolutions(layers, task.picture)
     return Options(algorithm, env, declared, values, list(asked), task)
 
 

@@ -44,7 +44,9 @@ def spec_of(name: str) -> Any:
             module = source and user_code.load(source)
         spec = gymnasium.spec(env_id)
     except gymnasium.error.Error as error:
-        versions = [spec.id for spec in gymnasium.registry.values() if spec.name == env_id]
+        versions = [
+            spec.id for spec in gymnasium.registry.values() if spec.id.startswith(f"{env_id}-v")
+        ]
         cause = f"give its version too, as in {versions[-1]}." if versions else error
         raise InputError(f"Environment {quoted(name)}: {cause}", "env") from None
     is_own = module and not str(getattr(module, "__file__", "")).startswith(user_code.LIBRARIES)

@@ -39,6 +39,9 @@ class NewWorld(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 def make_atari(spec: Any, arguments: dict[str, Any]) -> Any:
     """As in Mnih et al. (2015). RAM, sound and a continuous joystick are left as they are."""
+    import ale_py
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or it prints a banner
     given = spec.kwargs | arguments
     if given.get("obs_type") == "ram" or given.get("sound_obs") or given.get("continuous"):
         return gymnasium.make(spec, **arguments)

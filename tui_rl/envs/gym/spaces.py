@@ -100,7 +100,22 @@ def _flat_bounds(space: Space[Any], role: str) -> tuple[Floats, Floats]:
     with contextlib.suppress(NotImplementedError):  # a space that Gymnasium does not know
         if isinstance(flat := spaces.flatten_space(space), spaces.Box):
             return flat.low.astype(float), flat.high.astype(float)
+    if role == "observations" and isinstance(space, spaces.Dict):
+        fixed = [key for key, part in space.items() if _has_fixed_size(part)]
+        if fixed:
+            others = ", ".join(repr(key) for key in space if key not in fixed)
+            raise InputError(
+                f"Its observations have no fixed size, because of {others}. A wrapper can encode "
+                f'that, or leave it out: --wrapper "FilterObservation({fixed})"',
+                "env",
+            )
     raise InputError(f"Its {role}, {space}, have no fixed size.", "env")
+
+
+def _has_fixed_size(space: Space[Any]) -> bool:
+    with contextlib.suppress(NotImplementedError):
+        return space.is_np_flattenable
+    return False
 
 
 def _action_bounds(space: Space[Any]) -> tuple[Floats, Floats]:
