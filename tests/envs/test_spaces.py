@@ -228,7 +228,7 @@ def test_a_replay_of_numbered_states_keeps_the_numbers():
         (Dict(fine=PLAIN, not_fine=Sequence(PLAIN)), EITHER, "observations.*no fixed size"),
         (gymnasium.Space(), EITHER, "observations.*no fixed size"),
         (PLAIN, Tuple([EITHER, PLAIN]), "actions.*neither"),
-        (PLAIN, MultiBinary(13), "actions.*4,096"),
+        (PLAIN, MultiBinary(32_769), "actions.*4,096"),
         (PLAIN, Discrete(4097), "actions.*4,096"),
         (PLAIN, Box(0, INF, (1,), np.int64), "actions.*neither"),
         (PLAIN, Text(3), "actions.*neither"),
