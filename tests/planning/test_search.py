@@ -13,6 +13,7 @@ from tui_rl.planning.plan import new_record, plan
 from tui_rl.planning.repeats import confirmation_of
 from tui_rl.planning.search import Searcher
 from tui_rl.runs import stats
+from tui_rl.runs.aggregates import aggregate_of
 
 
 def unsampled(trials, **grid):
@@ -102,3 +103,25 @@ def test_a_confirmation_on_several_envs_plans_to_its_own_configurations():
 def test_a_bad_search_is_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         tui_rl.search("td-lambda", **options)
+
+
+TWO_ENVS = {"env": ["Taxi-v4", "FrozenLake-v1"], "steps": 1000}  # whose default alphas differ
+
+
+def chosen(run):
+    return sorted((row["algorithm"], *row["settings"], row["ranked"]) for row in run.aggregate())
+
+
+def test_each_envs_own_defaults_survive_a_search_of_several_algorithms():
+    run = tui_rl.search("q-learning,sarsa-lambda", lambda_="0..1", trials=2, **TWO_ENVS)
+    expected = [("q-learning", "alpha", True), ("sarsa-lambda", "lambda", True)]
+    assert chosen(run.confirmation) == expected
+    assert chosen(run.fork(at_step=500)) == expected
+
+
+def test_a_grid_of_defaults_is_confirmed_as_one_beside_a_grid_of_values():
+    grids = [{"algorithm": "q-learning"}, {"algorithm": "q-learning", "alpha": [0.1, 0.5]}]
+    fresh = confirmation_of(new_record(plan(Experiment(grids=grids, **TWO_ENVS))))
+    names = [str(row.variant.label) for row in aggregate_of(fresh).rows]
+    assert names == ["q-learning", "alpha=0.1", "alpha=0.5"]
+    assert len(new_record(plan(fresh.experiment)).configs) == len(fresh.configs) == 5

@@ -76,6 +76,7 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
     elif suffix == ".zip":
         _write_code(record.details.sources, file)
     elif suffix == ".toml":
+        from tui_rl.runs.variants import experiment_of
         from tui_rl.studies.files import dumps
 
         if record.details.imported_from:
@@ -84,7 +85,7 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
             record.details.search_outdated,
             [c for c in record.configs if not c.is_pruned],
         )
-        experiment = record.as_grids(kept) if outdated else record.experiment
+        experiment = experiment_of(record, kept) if outdated else record.experiment
         file.write(dumps(experiment, path.parent).encode())
     elif suffix == ".gif":
         from tui_rl.exchange import gif

@@ -13,6 +13,7 @@ from tui_rl.runs.decisions import why_not_auto
 from tui_rl.runs.labels import identity, labels
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import FINISHED, Configuration, Parent, Record
+from tui_rl.runs.variants import experiment_of
 from tui_rl.settings import Count, show
 from tui_rl.training.job import regular, sampling, sources_of
 
@@ -71,7 +72,7 @@ def fork_of(
 
     experiment = replace(record.experiment)
     if config is not None or experiment.search:
-        experiment = record.as_grids(parents)
+        experiment = experiment_of(record, parents)
     if config is not None:
         experiment.env, experiment.chart, experiment.score_bounds = [parents[0].env], Chart(), {}
     if size := budget or (config is not None and parents[0].budget):

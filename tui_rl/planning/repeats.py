@@ -28,6 +28,7 @@ from tui_rl.runs.model import (
     Record,
 )
 from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, Table
+from tui_rl.runs.variants import experiment_of
 from tui_rl.training import layout
 from tui_rl.training.job import CATCH_UP, keeps_checkpoints, regular, sampling, sources_of
 from tui_rl.training.timeline import schedules_of
@@ -219,7 +220,7 @@ def confirmation_of(
         configs = best or record.configs[:FINALISTS]
     old = record.experiment
     experiment = replace(
-        record.as_grids(configs),
+        experiment_of(record, configs),
         max_seeds=None,
         min_seeds=None,
         seed=old.seed + old.seeds,

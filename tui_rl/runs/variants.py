@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, Generic
 
-from tui_rl.runs.labels import MOST_CHANGES, Label, brief, distinct, varied
+from tui_rl.experiment import Experiment, Grid
+from tui_rl.runs.labels import MOST_CHANGES, Label, brief, distinct, values_taken, varied
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.stats import Contender, Entry, env_name, tasks_of
 from tui_rl.settings import show
@@ -111,6 +112,29 @@ def variants_of(contenders: Mapping[Entry, Contender]) -> list[Variant[Entry]]:
     variants = list({frozenset(v.entries.values()): v for v in variants[::-1]}.values())[::-1]
     _name(variants, contenders)
     return variants
+
+
+def experiment_of(record: Record, configs: list[Configuration]) -> Experiment:
+    """The run's experiment, narrowed to these configurations. Over several envs, a grid gives only
+    what was chosen: one env's default would otherwise count as a choice on all of them."""
+    experiment, wanted = record.as_grids(configs), set(configs)
+    if len(experiment.env) < 2:
+        return experiment
+    variants = variants_of({config: (record, config) for config in record.configs})
+    whole = [variant for variant in variants if wanted.issuperset(variant.entries.values())]
+    if wanted.difference(*(variant.entries.values() for variant in whole)):
+        return experiment
+    arguments = {name for grid in experiment.grids for name in grid if name.startswith("env.")}
+
+    def grid(variant: Variant[Configuration]) -> Grid:
+        taken = values_taken([*variant.entries.values()])
+        return (
+            {"algorithm": [variant.algorithm]}
+            | {name: values for name, values in taken.items() if name in arguments}
+            | {name: [value] for name, value in variant.settings.items() if name in taken}
+        )
+
+    return replace(experiment, grids=distinct(map(grid, whole)))
 
 
 def _text(chosen: Chosen) -> str:
