@@ -1,6 +1,10 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+# As on the command line. BLAS threads wait on each other for minutes when the cores are busy.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile(
     "quick",
     derandomize=True,

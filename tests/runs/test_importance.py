@@ -31,8 +31,18 @@ def test_noise_goes_to_no_setting_and_a_planted_one_comes_last(seed):
     (rate, planted), choice = rng.random((2, 80)), rng.choice(["a", "b"], 80)
     y = np.sqrt(12) * rate + 2 * (choice == "a") + rng.normal(size=80)  # a third from each
     found = effects([10**rate, choice, planted], y)
-    assert found[:2] == pytest.approx([1 / 3, 1 / 3], abs=0.17) and found[2] < 0.05
-    assert max(effects([rate, choice, planted], rng.normal(size=80))) < 0.1
+    assert found[:2] == pytest.approx([1 / 3, 1 / 3], abs=0.17) and found[2] == 0
+    assert effects([rate, choice, planted], rng.normal(size=80)) == (0, 0, 0)
+
+
+def test_few_idle_settings_get_any_share():
+    idle = []
+    for rng in map(np.random.default_rng, range(20)):
+        x = rng.random((6, 40))
+        found = effects(x, 6 * x[0] + 4 * x[1] + rng.normal(size=40))
+        assert min(found[:2]) > 0
+        idle += found[2:]
+    assert np.count_nonzero(idle) <= 0.05 * len(idle)
 
 
 def test_a_setting_that_only_follows_another_gets_no_credit():

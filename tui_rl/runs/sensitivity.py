@@ -1,18 +1,22 @@
 """How much of a result goes with each of its inputs, from scattered and noisy samples.
 
 A Gaussian process is fitted with a length scale for each input (Rasmussen and Williams, 2006,
-section 5.4). An input that explains nothing gets a flat one, and so an effect of nearly 0.
+section 5.4). Such a fit finds some pattern even in an idle input, so an input stays in it only if
+the results are much less likely without it. The others have an effect of exactly 0.
 """
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tui_rl.arrays import Floats
 
 APART = 0.5  # the squared distance between two choices; a whole range of numbers spans 1
 SPARSITY = 0.5  # of the exponential prior on each input's weight
+EVIDENCE = 2.0  # the log likelihood that an input must add, as in a likelihood-ratio test at 5%
 
 
 def percentiles(keys: Sequence) -> Floats:
@@ -32,8 +36,13 @@ def _distances(values: Sequence) -> Floats:
     return np.where(numeric[:, None] & numeric, between, APART * (texts[:, None] != texts))
 
 
-def _fitted(distances: Floats, y: Floats) -> Floats:
-    """The likeliest weight of each input, then the variances of the signal and of the noise."""
+class Fit(NamedTuple):
+    loss: float
+    logs: Floats  # of each input's weight, then of the variances of the signal and of the noise
+
+
+def _fitted(distances: Floats, y: Floats, starts: Sequence[ArrayLike]) -> Fit:
+    """The likeliest that is found from any of the starts."""
     from scipy.linalg import cho_factor, cho_solve
     from scipy.optimize import minimize
 
@@ -51,11 +60,26 @@ def _fitted(distances: Floats, y: Floats) -> Floats:
         value = y @ alpha / 2 + np.log(np.diag(factor[0])).sum() + SPARSITY * weights.sum()
         return value, np.array(slopes)
 
-    # From smooth functions alone, it would take a narrow peak for noise.
-    starts = ([weight] * inputs + [0.0, -1.5] for weight in (-1.0, 1.5))
     bounds = [(-9, 4)] * inputs + [(-3, 3), (-5, 1)]
-    fits = (minimize(loss, start, jac=True, bounds=bounds, tol=1e-6) for start in starts)
-    return np.exp(min(fits, key=lambda fit: fit.fun).x)
+    fits = (minimize(loss, start, jac=True, bounds=bounds, tol=1e-5) for start in starts)
+    best = min(fits, key=lambda fit: fit.fun)
+    return Fit(best.fun, best.x)
+
+
+def _selected(distances: Floats, y: Floats) -> Floats:
+    """The fit's weights and variances after backward elimination, from the lightest input up."""
+    inputs = distances.shape[2]
+    # From smooth functions alone, it would take a narrow peak for noise.
+    fit = _fitted(distances, y, [[weight] * inputs + [0.0, -1.5] for weight in (-1.0, 1.5)])
+    kept = list(range(inputs))
+    for place in np.argsort(fit.logs[:inputs]).tolist():
+        others = [other for other in kept if other != place]
+        without = _fitted(distances[:, :, others], y, [np.delete(fit.logs, kept.index(place))])
+        if without.loss < fit.loss + EVIDENCE:
+            kept, fit = others, without
+    found = np.zeros(inputs + 2)
+    found[[*kept, -2, -1]] = np.exp(fit.logs)
+    return found
 
 
 @lru_cache(maxsize=16)
@@ -66,7 +90,7 @@ def total_effects(columns: tuple[tuple, ...], results: tuple[float, ...]) -> tup
     if not np.ptp(y):
         return (0.0,) * len(columns)
     y, distances = (y - y.mean()) / y.std(), np.stack([*map(_distances, columns)], axis=2)
-    *weights, signal, noise = _fitted(distances, y)
+    *weights, signal, noise = _selected(distances, y)
     exponents = distances * weights
     whole = exponents.sum(axis=2)
     alpha = np.linalg.solve(signal * np.exp(-whole) + noise * np.eye(len(y)), y)
@@ -76,4 +100,4 @@ def total_effects(columns: tuple[tuple, ...], results: tuple[float, ...]) -> tup
         swapped = (signal * np.exp(own - whole) * alpha) @ np.exp(-own)
         return min(float(swapped.var(axis=1).mean()), 1.0)
 
-    return tuple(effect(exponents[:, :, place]) for place in range(len(columns)))
+    return tuple(effect(exponents[:, :, i]) if weight else 0.0 for i, weight in enumerate(weights))

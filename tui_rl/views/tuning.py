@@ -12,7 +12,8 @@ from tui_rl.views.view import View
 
 NO_SEARCH = "Only a search with results has this"
 PRUNED = "Pruned configs rank by how far they got, so early speed counts for more."
-IN_A_LINE, NOTICEABLE = 6, 0.02
+NO_EVIDENCE = "0% means that these configs give no evidence of an effect."
+IN_A_LINE = 6
 
 
 def tunings(shown: Sequence[Shown], view: View) -> dict[Tuning, str]:
@@ -35,10 +36,19 @@ def percent(share: float) -> str:
     return "–" if math.isnan(share) else f"{share:.0%}"
 
 
+def importance_text(share: float) -> str:
+    """0% is kept for a setting that showed no effect."""
+    return "<1%" if 0 < share <= 0.005 else percent(share)
+
+
 def too_few(tuning: Tuning) -> str:
     """Why it has no importance, if it has none."""
     has = len(tuning.outcomes)
     return f"Importance needs {tuning.needs} configs, not {has}" * (has < tuning.needs)
+
+
+def _listed(items: list[str]) -> str:
+    return plain(", ".join(items[:IN_A_LINE])) + ", …" * (len(items) > IN_A_LINE)
 
 
 def headlines(found: dict[Tuning, str]) -> list[str]:
@@ -46,9 +56,10 @@ def headlines(found: dict[Tuning, str]) -> list[str]:
     lines = []
     for tuning, name in found.items():
         if len(tuning.settings) > 1 and not too_few(tuning):
-            shares = [f"{plain(k)} {percent(v)}" for k, v in tuning.importance.items()]
-            listed = ", ".join(shares[:IN_A_LINE]) + ", …" * (len(shares) > IN_A_LINE)
-            listed = listed if max(tuning.importance.values()) >= NOTICEABLE else "nothing clearly"
+            shares = [f"{k} {importance_text(v)}" for k, v in tuning.importance.items() if v]
+            idle = [setting for setting, share in tuning.importance.items() if not share]
+            listed = _listed(shares) + f"; no evidence for {_listed(idle)}" * bool(idle)
+            listed = listed if shares else "nothing clearly"
             whose = f" to {name}" * bool(name) + ", roughly" * tuning.is_rough
             lines.append(f"What mattered{whose}: {listed}.")
     return lines
@@ -65,6 +76,7 @@ def remarks(found: dict[Tuning, str]) -> list[str]:
         *missing,
         *["Importance is the share of the variance in rank that goes with a setting."]
         * bool(fitted),
+        *[NO_EVIDENCE] * any(0 in tuning.importance.values() for tuning in fitted),
         *[PRUNED] * pruned,
         *[f"With under {importance.ENOUGH_EACH} configs for each setting, it is rough."]
         * any(tuning.is_rough for tuning in fitted),

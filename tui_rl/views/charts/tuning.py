@@ -70,7 +70,8 @@ def _against(tuning: Tuning, name: str, setting: str, view: View) -> Plot:
     places = {repr(v): float(v if numeric else place) for place, v in enumerate(values)}
     lower = view.score.lower_is_better and len(tuning.outcomes[0].candidate) == 1
     worst, share = math.inf if lower else -math.inf, tuning.importance[setting]
-    heading = f"{name} {plain(setting)}".strip() + f" ({share:.0%})" * (not math.isnan(share))
+    heading = f"{name} {plain(setting)}".strip()
+    heading += f" ({about.importance_text(share)})" * (not math.isnan(share))
     return Plot(
         f"{heading} · {score}",
         plain(setting),

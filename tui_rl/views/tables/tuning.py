@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tui_rl.runs.importance import Level, Tuning
 from tui_rl.views.tables.layout import Column
 from tui_rl.views.text import number, plain, value_name
-from tui_rl.views.tuning import percent
+from tui_rl.views.tuning import importance_text, percent
 
 
 class Row(NamedTuple):
@@ -33,11 +33,14 @@ def columns(listed: list[Row], best_only: bool = False) -> list[Column[Row]]:
     def values(row: Row) -> str:
         return "..".join(map(value_name, row.level.values))
 
+    def importance(row: Row) -> str:
+        return (importance_text(row.importance) if row.importance else "no evidence") * row.is_first
+
     ended = all(len(row.level.finished) == len(row.level.outcomes) for row in listed)
     pruned = any(one.share < 1 for row in listed for one in row.level.outcomes)
     found: list[tuple[bool, Column[Row]]] = [
         (True, Column("setting", lambda r: r.name, lambda r: r.place, 10, left=True, least=10)),
-        (True, Column("importance", lambda r: percent(r.importance) * r.is_first, None, 9)),
+        (True, Column("importance", importance, None, 9)),
         (True, Column("best at" if best_only else "values", values, None, 9, left=True, least=12)),
         (True, Column("configs", lambda r: str(len(r.level.outcomes)), None, 5)),
         (not ended, Column("finished", lambda r: str(len(r.level.finished)), None, 6)),
