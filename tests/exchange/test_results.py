@@ -144,3 +144,11 @@ def test_an_aggregate_says_where_a_short_log_cuts_the_others():
     assert f"{ARM}: Scores are over the first 3 episodes" in " ".join(
         figure.get_supxlabel().split()
     )
+
+
+def test_long_names_keep_their_env_and_what_they_are_set_against(capsys):
+    run = saved({f"{'long' * 20}{name}": scores for name, scores in SCORES.items()})
+    rows = [row for row in printed(capsys, "show", "last").splitlines() if row.startswith("1 ")]
+    assert POLE in rows[0] and ARM in rows[1]
+    (label,) = run.figure().axes[3].texts
+    assert re.match(r"long\S+new\n> long\S+old: 0\.91", label.get_text())

@@ -1,6 +1,7 @@
 """How a search is shown: its pruned configurations, its settings, and its confirmation."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -82,3 +83,24 @@ def test_the_form_the_command_and_a_study_keep_how_it_searches(search, tmp_path)
     assert form.load(run.record) and form.experiment().search == Search(**search)
     assert tui_rl.api.read_study(run.export(tmp_path / "s.toml")).search == Search(**search)
     assert all(f"--{name}" in reproducing(run.record) for name in search)
+
+
+def test_a_setting_with_no_evidence_is_said_to_have_none(capsys):
+    idle = {"env.max_episode_steps": "50000..90000"}
+    run = tui_rl.search("td-lambda", alpha="0.01..0.2", trials=20, episodes=5, **idle)
+    execute(["show", run.id])
+    assert "; no evidence for env.max_episode_steps." in capsys.readouterr().out
+    execute(["show", run.id, "--chart", "importance"])
+    assert re.search(r"\nenv\.max\S+ +no evidence", capsys.readouterr().out)
+
+
+def test_a_searchs_tables_lead_with_the_fresh_seeds_and_the_tuned_settings(tmp_path):
+    run = tui_rl.search("td-lambda,n-step-td", alpha="0.01..0.5", prune=True, trials=18, episodes=9)
+    fresh, caption, own, last = run.export(tmp_path / "t.md").read_text().split("\n\n")
+    assert fresh.count("±") == 2 and caption.startswith("The search's best, on fresh seeds.")
+    for row in run.confirmation.summary():
+        assert f"{row['algorithm']} has alpha={row['settings']['alpha']}." in caption
+    best = next(row for row in run.summary() if row["rank"] == 1)
+    assert best["config"] in own.splitlines()[3] and "pruned" not in own and "16 pruned" in last
+    with pytest.raises(tui_rl.InputError, match="Only a search"):
+        run.confirmation.export(tmp_path / "t.md", chart="importance")

@@ -8,7 +8,7 @@ from tui_rl.views.charts.curves import X_LABELS
 from tui_rl.views.charts.heights import overflows
 from tui_rl.views.charts.plot import Chart, HeatMap, Intervals, Plot
 from tui_rl.views.overall import places_for, with_interval
-from tui_rl.views.text import compact, number
+from tui_rl.views.text import compact, number, without_middle
 
 MOST_NAMED = 6  # changes of settings: more are only marked
 LONG_NAME = 16
@@ -40,6 +40,15 @@ def _bars(axes: Any, chart: Intervals) -> None:
     axes.xaxis.set_major_formatter("{x:.0%}")
 
 
+def _labelled(name: str, numbers: str) -> str:
+    """On two lines at most, which are short enough not to squeeze the other charts."""
+    if len(name) <= 2 * LONG_NAME:
+        return f"{name}:" + ("\n" if len(name) > LONG_NAME else " ") + numbers
+    first, sign, second = name.partition(" > ")
+    rest = f"> {without_middle(second, LONG_NAME)}: " * bool(sign)
+    return f"{without_middle(first, 2 * LONG_NAME)}{':' * (not sign)}\n{rest}{numbers}"
+
+
 def _intervals(axes: Any, chart: Intervals) -> None:
     """Each name and its numbers stand above its bar, so that long names take no width."""
     places = places_for([row.estimate for row in chart.rows])
@@ -54,10 +63,7 @@ def _intervals(axes: Any, chart: Intervals) -> None:
             solid_capstyle="butt",
         )
         axes.plot(estimate.value, place, "o", color=f"C{colour}", markersize=4)
-        gap = "\n" if len(name) > LONG_NAME else " "
-        if len(name) > 2 * LONG_NAME:  # it would squeeze the other charts
-            name = f"{name[:LONG_NAME]}…{name[1 - LONG_NAME :]}"
-        text = f"{name}:{gap}{remark or with_interval(estimate, places)}"
+        text = _labelled(name, remark or with_interval(estimate, places))
         where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
         axes.annotate(text, (0, place), (0, 6), fontsize="small", bbox=box, **where)
     if not chart.rows:

@@ -33,13 +33,14 @@ STYLE: Any = {
     "legend.frameon": False,
 }
 # An overview is as wide as a page's text, so that its type is printed at this size.
-PAGE_WIDTH, ROW_HEIGHT, LINE_HEIGHT = 7.0, 1.9, 0.13  # inches
+PAGE_WIDTH, ROW_HEIGHT, LINE_HEIGHT, KEY_HEIGHT = 7.0, 1.9, 0.13, 0.17  # inches
 PAGE_STYLE: Any = STYLE | {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
     "lines.linewidth": 1.1,
 }
+TITLE_LETTERS = 12  # in an inch
 RETURNS = {"reward": "Return in training", "eval_reward": "Return in evaluation"}
 NOTE_SIZE, NOTE_LETTERS = 7, 18.5  # its type's points, and so its letters in an inch
 
@@ -66,6 +67,8 @@ def draw(records: Sequence[Record], view: View) -> Figure:
             axes = figure.add_subplot(rows, columns, place)
             if view.chart == "settings":
                 chart = replace(chart, title=chart.title.partition(" · ")[0])
+            elif len(found) > 1:
+                chart = replace(chart, title=textwrap.fill(chart.title, int(TITLE_LETTERS * size)))
             draw_chart(axes, chart, keyed=view.chart != "settings")
         if view.chart == "settings":
             _add_rung_legend(figure, found)
@@ -102,7 +105,12 @@ def _about_aggregates(shown: Sequence[Shown], view: View) -> list[str]:
         f"Seeds on each env: {overall.seeds_of(found.rows, found.tasks)}. Aggregates are of the "
         f"{overall.score_meaning(view.score)}, with 95% stratified bootstrap intervals."
     )
-    return [method, *overall.remarks(found), *seed_rule(standings(shown, view))]
+    return [
+        method,
+        *overall.unnamed_settings(found),
+        *overall.remarks(found),
+        *seed_rule(standings(shown, view)),
+    ]
 
 
 def _add_note(figure: Figure, sentences: list[str]) -> None:
@@ -150,6 +158,7 @@ def _overview(shown: Sequence[Shown], view: View) -> Figure:
         keys["solved threshold"] = Line2D([], [], color="grey", linestyle=":", linewidth=1)
     in_a_line = max(min(len(keys), 110 // (max(map(len, keys)) + 8)), 1)
     figure.legend(keys.values(), keys, loc="outside upper center", ncols=in_a_line)
+    figure.set_figheight(figure.get_figheight() + KEY_HEIGHT * ((len(keys) - 1) // in_a_line))
     table = shown[0].config.table_of(view.metric)
     unit = "episode" if table and table.axis == "episode" else "point"
     _add_note(figure, [*_about_curves(curves, unit), *_about_aggregates(shown, view)])

@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from tui_rl.errors import InputError
 from tui_rl.runs.aggregates import Aggregate, Overall
 from tui_rl.runs.bootstrap import RESAMPLES, Estimate
 from tui_rl.runs.importance import Tuning
 from tui_rl.runs.model import Record
+from tui_rl.runs.storage.store import load_confirmation
 from tui_rl.views import overall, tuning
 from tui_rl.views.charts import OF_A_SEARCH
 from tui_rl.views.shown import Row, Shown, shown_of, standings
@@ -88,9 +91,10 @@ def _by_env(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
     if len(tasks) <= max(MOST_ACROSS, len(found.rows)):
         lines = [list(line) for line in zip(*lines, strict=True)]
     seeds = plural(max(counts), "seed") if len(counts) == 1 else "the seeds, counted in brackets"
+    seeds = "one seed" if counts == {1} else f"the mean of {seeds}"
     interval = ", ± its 95% t interval" * (max(counts, default=0) > 1)
-    caption = f"The {overall.score_meaning(found.score)}: the mean of {seeds}{interval}."
-    return Table(" ".join([caption, *remarks]), lines)
+    caption = f"The {overall.score_meaning(found.score)}: {seeds}{interval}."
+    return Table(" ".join([caption, *overall.unnamed_settings(found), *remarks]), lines)
 
 
 def _over_envs(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
@@ -119,8 +123,7 @@ def _over_envs(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
         f"scores, {beating}and the share of seeds above each score. Brackets hold 95% intervals, "
         f"from {RESAMPLES:,} bootstrap samples stratified by env."
     )
-    caption = " ".join([caption, *overall.remarks(found), *remarks])
-    return Table(caption, [titles, *map(line, found.rows)])
+    return Table(" ".join([caption, *remarks]), [titles, *map(line, found.rows)])
 
 
 def _of_settings(found: dict[Tuning, str], best_only: bool) -> Table:
@@ -134,12 +137,30 @@ def _of_settings(found: dict[Tuning, str], best_only: bool) -> Table:
 
 def tables(records: Sequence[Record], view: View) -> list[Table]:
     shown = shown_of(records)
-    if view.chart in OF_A_SEARCH and (tunings := tuning.tunings(shown, view)):
+    if view.chart in OF_A_SEARCH:
+        if not (tunings := tuning.tunings(shown, view)):
+            raise InputError(f"Only a search with results has a table of its {view.chart}.")
         return [_of_settings(tunings, view.chart == "importance")]
+    if len(records) > 1 or not records[0].experiment.search:
+        return _of_scores(shown, view)
+    found = _headed("The search, whose best are flattered by luck.", _of_scores(shown, view, True))
+    if fresh := load_confirmation(records[0]):
+        return _headed("The search's best, on fresh seeds.", tables([fresh], view)) + found
+    return found
+
+
+def _headed(heading: str, found: list[Table]) -> list[Table]:
+    return [Table(f"{heading} {caption}", lines) for caption, lines in found]
+
+
+def _of_scores(shown: Sequence[Shown], view: View, of_search: bool = False) -> list[Table]:
+    """A search's draws come best first, and those that were pruned are only counted."""
     found, rows = overall.aggregate(shown, view), standings(shown, view)
+    kept = [row for row in found.ranked if row.trouble != "pruned"] if of_search else found.rows
+    listed = replace(found, rows=kept or found.rows)
     if not overall.spans_envs(shown):
-        return [_by_env(found, verdicts(rows))]
-    return [_by_env(found, []), _over_envs(found, seed_rule(rows))]
+        return [_by_env(listed, verdicts(rows))]
+    return [_by_env(listed, []), _over_envs(listed, [*overall.remarks(found), *seed_rule(rows)])]
 
 
 def _with_minus(text: str) -> str:

@@ -103,6 +103,8 @@ def _trouble(rows: Mapping[str, Standing[Entry]], tasks: Sequence[str]) -> str:
     for task in tasks:
         if task not in rows:
             return f"not run on {task}"
+        if rows[task].summary.trouble == "pruned":  # on all its envs at once
+            return "pruned"
         if not rows[task].compared:
             return f"{rows[task].summary.why_unranked} on {task}"
     return ""

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from tui_rl.runs import aggregates
 from tui_rl.runs.aggregates import Aggregate, Overall
 from tui_rl.runs.bootstrap import Estimate
+from tui_rl.runs.labels import short_name
 from tui_rl.runs.scores import Score
 from tui_rl.runs.stats import Contender
 from tui_rl.runs.variants import variants_of
+from tui_rl.settings import show
 from tui_rl.views.shown import Shown
 from tui_rl.views.text import number, plain, plural, score_title
 from tui_rl.views.verdict import common_length
@@ -84,6 +86,16 @@ def headline(found: Aggregate[Shown]) -> str:
     places = places_for([row.estimate for row in best])
     listed = ", ".join(f"{name_of(row)} {with_interval(row.estimate, places)}" for row in best)
     return f"IQM over {plural(len(found.tasks), 'env')}: {listed}." * bool(best)
+
+
+def unnamed_settings(found: Aggregate[Shown]) -> list[str]:
+    """Names give only what differs within an algorithm, so a tuned one would pass for a default."""
+    shared: dict[str, dict[str, None]] = {}
+    for variant in (row.variant for row in found.rows):
+        unnamed = (k for k in variant.settings if k not in variant.label.settings)
+        pairs = (f"{k}={short_name(show(variant.settings[k]))}" for k in unnamed)
+        shared.setdefault(short_name(variant.algorithm), {}).update(dict.fromkeys(pairs))
+    return [plain(f"{name} has {', '.join(own)}.") for name, own in shared.items() if own]
 
 
 def normalisation(found: Aggregate[Shown]) -> str:

@@ -98,5 +98,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
+def without_middle(text: str, size: int) -> str:
+    """Names that are too long often differ only at their ends."""
+    start = (size - 1) // 2
+    return text if len(text) <= size else f"{text[:start]}…{text[len(text) + start + 1 - size :]}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

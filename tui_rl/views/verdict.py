@@ -36,7 +36,7 @@ def _comparison(rows: Sequence[Row]) -> str:
     if any(row.record.finalist(row.config) for row in compared):
         return common_length(compared).strip()  # the fresh seeds have the last word
     if any(row.tied is None for row in compared):
-        return common_length(compared) + "One seed cannot tell these apart: raise Seeds."
+        return common_length(compared) + "One seed cannot tell these apart: use more seeds."
     tied, length = sum(bool(row.tied) for row in compared), compared[0].summary.length
     if rows[0].record.experiment.search:
         return f"≈ {tied:,} tie with the best over {length}: try fresh seeds."

@@ -7,15 +7,15 @@ from rich.style import Style
 from rich.text import Text
 
 from tui_rl.runs import stats
-from tui_rl.runs.labels import as_columns
+from tui_rl.runs.labels import Label, as_columns
 from tui_rl.runs.model import WINDOW
 from tui_rl.views.shown import Row, Shown, is_measured
 from tui_rl.views.tables.layout import Column
 from tui_rl.views.terminal.picture import ALERT, FAINT, MUTED, Look
-from tui_rl.views.text import metric_title, number, score_title
+from tui_rl.views.text import metric_title, number, plain, score_title
 from tui_rl.views.view import View
 
-LONG_LABEL, MOST_ROWS = 26, 12
+LONG_LABEL, AMPLE_LABEL, MOST_ROWS = 26, 48, 12
 
 
 def leading(rows: Sequence[Row]) -> list[Row]:
@@ -32,10 +32,10 @@ def _last(value: float) -> float:
     return math.inf if math.isnan(value) else value
 
 
-def _tabulated(rows: Sequence[Row]) -> tuple[str, dict[Shown, str]] | None:
+def _tabulated(full: dict[Shown, Label]) -> tuple[str, dict[Shown, str]] | None:
     """Long labels as bare values, lined up under a title that names their settings."""
-    labels = [row.entry.label for row in rows]
-    if len(rows) < 2 or max(len(str(label)) for label in labels) <= LONG_LABEL:
+    labels = list(full.values())
+    if len(labels) < 2 or max(len(str(label)) for label in labels) <= LONG_LABEL:
         return None
     if not (settings := as_columns(labels)):
         return None
@@ -44,7 +44,7 @@ def _tabulated(rows: Sequence[Row]) -> tuple[str, dict[Shown, str]] | None:
         " ".join(map(str.ljust, cells, widths)).rstrip()
         for cells in (settings, *zip(*settings.values(), strict=True))
     )
-    return f"  {title}", {row.entry: line for row, line in zip(rows, lines, strict=True)}
+    return f"  {title}", dict(zip(full, lines, strict=True))
 
 
 def _measure(
@@ -76,16 +76,24 @@ def _count(title: str, importance: int) -> Column[Row]:
     )
 
 
+def _cuts_env(rows: Sequence[Row]) -> bool:
+    """Whether the end of a label, which names its env, is likely to be cut off."""
+    labels = (row.entry.label for row in rows)
+    return any("env" in label.settings and len(str(label)) > AMPLE_LABEL for label in labels)
+
+
 def _names(
     rows: Sequence[Row], look: Look, colours: dict[Shown, int], tabulate: bool
 ) -> Column[Row]:
-    heading, labels = (tabulate and _tabulated(rows)) or ("config", {})
+    hidden = ["env"] * _cuts_env(rows)
+    full = {row.entry: row.entry.label.without(*hidden) for row in rows}
+    heading, labels = (tabulate and _tabulated(full)) or ("config", {})
 
     def name(row: Row) -> Text:
         key: str | tuple[str, Style] = " "
         if (colour := colours.get(row.entry)) is not None:
             key = (look.key(colour), look.style(colour + FAINT * row.entry.faint))
-        return Text.assemble(key, " ", labels.get(row.entry, str(row.entry.label)))
+        return Text.assemble(key, " ", labels.get(row.entry, str(full[row.entry])))
 
     # A fork's newest change comes last in its label.
     forks = not labels and any(row.entry.record.header.parent for row in rows)
@@ -96,7 +104,7 @@ def _names(
         10,
         left=True,
         least=20,
-        ample=48,
+        ample=AMPLE_LABEL,
         keeps_end=forks,
     )
 
@@ -179,6 +187,7 @@ def columns(
     found: list[tuple[bool, Column[Row]]] = [
         (len(rows) > 1, rank),
         (True, _names(rows, look, colours, tabulate)),
+        (_cuts_env(rows), Column("env", lambda r: plain(r.task), None, 9, left=True, least=12)),
         (several and any(row.provisional for row in rows), seeds),
         (True, _lengths(rows, 4 + now)),
         (rewarded, _measure("reward", _latest("reward"), -1, 1 + now)),

@@ -8,14 +8,9 @@ from tui_rl.views.overall import decimals, places_for, with_interval
 from tui_rl.views.terminal.picture import ALERT, MUTED, PLAIN, Look, Picture
 from tui_rl.views.terminal.plots import SMALLEST, Scale
 from tui_rl.views.terminal.ticks import round_ticks, tick_labels
-from tui_rl.views.text import one_cell_each
+from tui_rl.views.text import one_cell_each, without_middle
 
 AXIS_ROWS = 2
-
-
-def _cut(text: str, size: int) -> str:
-    text = one_cell_each(text)
-    return text if len(text) <= size else text[: max(size - 1, 0)] + "…"
 
 
 def draw(chart: Intervals, width: int, height: int, look: Look) -> Picture:
@@ -38,7 +33,7 @@ def draw(chart: Intervals, width: int, height: int, look: Look) -> Picture:
             numbers = decimals(value, places)
         numbers = f"{value:.0%}" if chart.bars else numbers
         end = (left or width) - len(numbers) - 1
-        picture.write(top, 0, _cut(row.name, end - 1), PLAIN)
+        picture.write(top, 0, without_middle(one_cell_each(row.name), max(end - 1, 1)), PLAIN)
         picture.write(top, end, numbers, PLAIN)
         row = row._replace(estimate=Estimate(value, 0.0, value)) if chart.bars else row
         _bar(picture, top + (each > 1), left, x, row, look)

@@ -8,7 +8,7 @@ from rich.text import Text
 from tui_rl.runs.labels import Label, as_columns
 from tui_rl.views.charts.plot import Plot, Trace
 from tui_rl.views.terminal.picture import FAINT, MUTED, Look
-from tui_rl.views.text import number
+from tui_rl.views.text import number, without_middle
 
 
 def legend(
@@ -81,14 +81,11 @@ def _forms(
         yield from _packed(entries(labels, space), width, " ")
         longest = min(max(map(len, labels), default=0), width)
         for size in (size for size in (48, 32, 24, 16, 12, 9, 7, 5) if size < longest):
-            yield from _packed(entries([_shortened(x, size) for x in labels], space), width, " ")
+            yield from _packed(
+                entries([without_middle(x, size) for x in labels], space), width, " "
+            )
         readings = [""] * len(lines)
     yield from _packed([*first, *entries([""] * len(lines), space)], width, " ", cut=True)
-
-
-def _shortened(label: str, size: int) -> str:
-    """Labels often differ only at their ends, so it is the middle that goes."""
-    return label if len(label) <= size else f"{label[: (size - 1) // 2]}…{label[-(size // 2) :]}"
 
 
 def _changes(plot: Plot, look: Look, at: float | None) -> list[Text]:
