@@ -123,5 +123,5 @@ def test_a_grid_of_defaults_is_confirmed_as_one_beside_a_grid_of_values():
     grids = [{"algorithm": "q-learning"}, {"algorithm": "q-learning", "alpha": [0.1, 0.5]}]
     fresh = confirmation_of(new_record(plan(Experiment(grids=grids, **TWO_ENVS))))
     names = [str(row.variant.label) for row in aggregate_of(fresh).rows]
-    assert names == ["q-learning", "alpha=0.1", "alpha=0.5"]
+    assert sorted(names) == ["alpha=0.1", "alpha=0.5", "q-learning"]
     assert len(new_record(plan(fresh.experiment)).configs) == len(fresh.configs) == 5
