@@ -90,11 +90,12 @@ def headline(found: Aggregate[Shown]) -> str:
 
 def unnamed_settings(found: Aggregate[Shown]) -> list[str]:
     """Names give only what differs within an algorithm, so a tuned one would pass for a default."""
-    shared: dict[str, dict[str, None]] = {}
+    shared: dict[str, list[str]] = {}
     for variant in (row.variant for row in found.rows):
         unnamed = (k for k in variant.settings if k not in variant.label.settings)
-        pairs = (f"{k}={short_name(show(variant.settings[k]))}" for k in unnamed)
-        shared.setdefault(short_name(variant.algorithm), {}).update(dict.fromkeys(pairs))
+        pairs = [f"{k}={short_name(show(variant.settings[k]))}" for k in unnamed]
+        name = short_name(variant.algorithm)
+        shared[name] = [pair for pair in shared.get(name, pairs) if pair in pairs]
     return [plain(f"{name} has {', '.join(own)}.") for name, own in shared.items() if own]
 
 
