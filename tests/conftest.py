@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-# As on the command line. BLAS threads wait on each other for minutes when the cores are busy.
+# As on the command line: the cores are for trials, and for other tests.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile(
     "quick",

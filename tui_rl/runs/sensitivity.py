@@ -90,7 +90,11 @@ def total_effects(columns: tuple[tuple, ...], results: tuple[float, ...]) -> tup
     if not np.ptp(y):
         return (0.0,) * len(columns)
     y, distances = (y - y.mean()) / y.std(), np.stack([*map(_distances, columns)], axis=2)
-    *weights, signal, noise = _selected(distances, y)
+    import scipy.linalg  # noqa: F401 (its BLAS must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):  # on busy cores, its threads wait on each other for minutes
+        *weights, signal, noise = _selected(distances, y)
     exponents = distances * weights
     whole = exponents.sum(axis=2)
     alpha = np.linalg.solve(signal * np.exp(-whole) + noise * np.eye(len(y)), y)
