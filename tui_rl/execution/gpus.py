@@ -5,8 +5,8 @@ from typing import Any
 from tui_rl import limits
 from tui_rl.experiment import Experiment
 
-# Each trial's process holds memory on its GPU, and they take turns on it. docs/performance.md has
-# the speeds from which this was chosen.
+# Each trial's process holds memory on its GPU, and they take turns on it. With two, one can use it
+# while the other steps its envs.
 TRIALS_PER_GPU = 2
 
 
