@@ -73,10 +73,11 @@ def test_the_manuals_snippet_plays_a_policy_on_pictures(algorithm, env, tmp_path
 
 
 @pytest.mark.parametrize("algorithm", ["dqn", "ppo"])
-def test_a_version_1_run_on_pictures_goes_on_as_it_did(algorithm, folder, monkeypatch):
+def test_a_version_1_run_on_pictures_goes_on_as_it_did(algorithm, folder):
     shutil.copytree(FROZEN, folder)
-    monkeypatch.chdir(folder)
-    record = tui_rl.resume(folder / f"{algorithm}.json", steps=320, trust=True).record
+    path = folder / f"{algorithm}.json"
+    path.write_text(path.read_text().replace("/lab/", f"{folder}/"))
+    record = tui_rl.resume(path, steps=320, trust=True).record
     assert (record.header.status, restarts(record)) == ("finished", [])
     for metric, values in json.loads((FROZEN / "expected.jsonl").read_text())[algorithm].items():
         found = record.configs[0].series(metric)

@@ -251,7 +251,7 @@ async def test_import_export_and_resume_from_the_runs_screen(tmp_path, monkeypat
         await user.press("escape", "i", *"log.csv", "enter")
         await user.sees("2 runs")
         await user.press("enter")
-        await user.sees("of 3")
+        await user.sees("log · unknown", "final reward")
     assert tui_rl.load(run.path).record.longest == 20
 
 

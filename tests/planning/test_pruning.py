@@ -68,7 +68,10 @@ def test_a_survivor_ends_with_the_unpruned_weights():
     ours, theirs = (
         values_in(Checkpoints(r.path, r.header.id).read(place, 1).content) for r in runs
     )
-    np.testing.assert_equal(ours, theirs)
+    # Only the first seed is sampled for replay. A reused trainer leaves its frames in the others.
+    read = [name for name in theirs if not name.startswith("frames.")]
+    assert any("weights" in name for name in read) and ours.keys() == theirs.keys()
+    np.testing.assert_equal([ours[name] for name in read], [theirs[name] for name in read])
 
 
 def test_each_rung_keeps_those_with_the_lowest_error_so_far():
