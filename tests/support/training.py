@@ -24,7 +24,7 @@ SMALL = {
     "a2c": {"n_steps": 5, "twin": True, "tau": 0.5},
     "ppo": {"n_envs": 3, "rollout": 16, "batch_size": 16},
     "dqn": {"learning_starts": 20, "buffer_size": 100, "train_every": 4, "gradient_steps": 1},
-    "pqn": {"n_envs": 3, "rollout": 16, "batch_size": 16},
+    "pqn": {"n_envs": 2, "rollout": 16, "batch_size": 16},
     "td3": {"learning_starts": 20, "buffer_size": 100, "hidden": "16", "batch_size": 8},
     "sac": {"learning_starts": 20, "buffer_size": 100, "hidden": "16", "batch_size": 8},
 }
