@@ -91,7 +91,7 @@ def cheetah_ppo(envs: int, rollout: int, batch: int) -> Workload:
 MINATAR_FLOP = (1 + 2 * 2) * 64 * forward(36, 16) + (1 + 2 * 3) * forward(1024, 128, 3)
 STANDARD = {
     "ppo, HalfCheetah, the peer's defaults": cheetah_ppo(1, 2048, 64),
-    "ppo, HalfCheetah, our defaults' sizes": cheetah_ppo(8, 256, 128),
+    "ppo, HalfCheetah, 8 envs, batches of 128": cheetah_ppo(8, 256, 128),
     "sac, HalfCheetah, the peer's defaults": Workload(
         "sac", "HalfCheetah-v5", 1500,
         256 * (4 * forward(17, 256, 256, 12) + 12 * forward(23, 256, 256, 1)),
