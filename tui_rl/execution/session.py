@@ -122,6 +122,8 @@ class Session:
 
     def stop(self) -> None:
         self._stopping.set()
+        if self._confirming:
+            self._confirming.stop()
 
     def steer(self, changes: Mapping[str, Any]) -> Future[Change]:
         """Give live settings new values, for every trial, from just ahead of the furthest one
