@@ -23,3 +23,11 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     return tmp_path / "runs"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--book-scale",
+        action="store_true",
+        help="Check the book's findings on as many seeds as its studies have, not on fewer.",
+    )
