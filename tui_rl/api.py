@@ -275,7 +275,7 @@ def search(
     return _wait(_start(experiment, jobs, cluster, dir))
 
 
-def read_study(study: Place, **overrides: Any) -> Experiment:
+def read_study(study: Place, full: bool = False, **overrides: Any) -> Experiment:
     from tui_rl import studies
     from tui_rl.studies import files
 
@@ -284,12 +284,13 @@ def read_study(study: Place, **overrides: Any) -> Experiment:
         given = {"episodes": None, "steps": None} | given
     if given.get("seeds", AUTO) != AUTO:
         given = {"max_seeds": None} | given
-    return files.read(studies.locate(study), **given)
+    return files.read(studies.locate(study), full, **given)
 
 
 def study(
     study: Place,
     *,
+    full: bool = False,
     seeds: int | str | None = None,
     max_seeds: int | None = None,
     seed: int | None = None,
@@ -305,6 +306,7 @@ def study(
     """Run a built-in study by name, or a TOML file."""
     experiment = read_study(
         study,
+        full,
         seeds=seeds,
         max_seeds=max_seeds,
         seed=seed,

@@ -128,6 +128,27 @@ class Chart:
 
 
 @dataclass(kw_only=True)
+class Scale:
+    """The size of a published experiment, where its study opens smaller."""
+
+    seeds: Whole | None = None
+    episodes: Whole | None = None
+    steps: Whole | None = None
+
+
+@dataclass(kw_only=True)
+class Guide:
+    """What a study tells its reader, beside its question."""
+
+    chapter: Whole | None = None  # of Sutton and Barto
+    title: str = ""
+    look_for: str = ""
+    poke: str = ""  # a setting to change, and what to expect
+    differs: str = ""  # from the published experiment, and why
+    full: Scale | None = None
+
+
+@dataclass(kw_only=True)
 class Search:
     """Sample configurations from the grids, instead of covering them."""
 
@@ -165,6 +186,7 @@ class Experiment:
     seed: Whole = FIRST_SEED.default
     name: str | None = None
     question: str = ""
+    guide: Guide = field(default_factory=Guide)
     score: str | None = None  # by default, the first that the algorithms declare
     score_bounds: Bounds = field(default_factory=dict)
     solved_window: Whole = SOLVED_WINDOW.default
@@ -234,7 +256,7 @@ class Experiment:
 OPTIONS = tuple(
     name
     for name in Experiment.__annotations__
-    if name not in ("grids", "search", "chart", "defaults")
+    if name not in ("grids", "guide", "search", "chart", "defaults")
 )
 
 

@@ -538,7 +538,7 @@ def test_a_study_loads_into_the_form_whole_or_as_its_first_configuration(name):
     def trained_by(record):
         return sorted(repr((c.algorithm, c.env, c.settings, c.budget)) for c in record.configs)
 
-    old, state = new_record(plan(read_study(name))), FormState()
+    old, state = new_record(plan(read_study(name, seeds=2))), FormState()
     if not state.load(old):
         del old.configs[1:]
     new = new_record(plan(state.experiment()))

@@ -1,12 +1,14 @@
 """The built-in studies give the known answers."""
 
 import csv
+import re
 
 import pytest
 from support.saved import DATA
 
 import tui_rl
 from tui_rl import studies
+from tui_rl.api import read_study
 from tui_rl.views.charts import charts
 from tui_rl.views.shown import shown_of
 from tui_rl.views.view import opening_view
@@ -52,9 +54,19 @@ def test_walk_figures_agree_with_the_reference_in_every_cell(name):
 
 
 @pytest.mark.parametrize("name", studies.built_in())
-def test_every_study_runs_and_opens_on_a_chart(name):
+def test_every_study_guides_its_reader(name):
+    experiment = read_study(name, full=True)
+    guide = experiment.guide
+    assert experiment.question.endswith("?") and guide.title and guide.look_for and guide.poke
+    if name.startswith(("fig-", "example-", "exercise-")):
+        assert guide.chapter == int(name.split("-")[1])
+
+
+# The book's numbered studies are run in tests/book, which checks their findings too.
+@pytest.mark.parametrize("name", [n for n in studies.built_in() if not re.search(r"-\d", n)])
+def test_a_study_runs_and_opens_on_a_chart(name):
     run = tui_rl.study(name, seeds=2, episodes=3)
-    assert run.status == "finished" and run.record.experiment.question.endswith("?")
+    assert run.status == "finished"
     assert all(chart.traces for chart in charts(shown_of([run.record]), opening_view([run.record])))
 
 

@@ -1,5 +1,7 @@
 """Study files: mistakes are located, and any run can become one."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -89,7 +91,7 @@ def test_another_encoding_is_named(path):
 @pytest.mark.parametrize(
     "experiment",
     [
-        *(files.read(studies.locate(name)) for name in studies.built_in()),
+        *studies.built_in(),
         Experiment(grids=[{"algorithm": "a2c", "terminal_reward": "none,-1"}], name='"\x1b\\'),
         Experiment(grids=[{"algorithm": "ppo,dqn", "lr": "1e-4..1e-2/3", "clip": 0.1}], seed=9),
         Experiment(grids=[{"algorithm": "a2c", "lr": "1e-3..1,2"}], search=Search(sampler="tpe")),
@@ -101,6 +103,8 @@ def test_another_encoding_is_named(path):
     ],
 )
 def test_any_run_exports_to_a_study_with_the_same_configurations(path, experiment):
+    if isinstance(experiment, str):
+        experiment = replace(files.read(studies.locate(experiment)), seeds=2)
     record = new_record(plan(experiment))
     path.write_text(files.dumps(record.experiment, path.parent))
     again = planned(path)

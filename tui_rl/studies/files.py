@@ -18,6 +18,8 @@ from tui_rl.experiment import (
     Chart,
     Experiment,
     Grid,
+    Guide,
+    Scale,
     Search,
     bounds_text,
     read_change,
@@ -27,10 +29,12 @@ from tui_rl.planning.plan import as_list, plan
 from tui_rl.runs.storage.files import open_for_reading
 from tui_rl.settings import show
 
-KEYS = (*OPTIONS, "wrappers", "grid", "search", "chart", "defaults")
+GUIDE_KEYS = tuple(field.name for field in fields(Guide))
+PROSE = ("name", "question", "title", "look_for", "poke", "differs")
+KEYS = (*OPTIONS, *GUIDE_KEYS, "wrappers", "grid", "search", "chart", "defaults")
 
 
-def read(path: Path, **overrides: Any) -> Experiment:
+def read(path: Path, full: bool = False, **overrides: Any) -> Experiment:
     """A checked study. An error names the file, the line where it can, and the cause."""
     text = ""
     try:
@@ -39,7 +43,8 @@ def read(path: Path, **overrides: Any) -> Experiment:
         if len(content) > limits.STUDY_FILE_BYTES:
             raise InputError(f"a study can be up to {limits.STUDY_FILE_BYTES // 2**20} MiB")
         text = content.decode("utf-8-sig")
-        experiment = replace(_experiment(tomllib.loads(text), path), **overrides)
+        experiment = _experiment(tomllib.loads(text), path)
+        experiment = replace(_at_full_scale(experiment) if full else experiment, **overrides)
         plan(experiment)
         return experiment
     except OSError as error:
@@ -54,6 +59,13 @@ def read(path: Path, **overrides: Any) -> Experiment:
         raise InputError(f"{path}{_line_of(error, text)}: {error}") from None
     except ValueError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
+
+
+def _at_full_scale(experiment: Experiment) -> Experiment:
+    scale = asdict(experiment.guide.full or Scale())
+    sizes = {name: size for name, size in scale.items() if size is not None}
+    no_budget = {"episodes": None, "steps": None} if sizes.keys() - {"seeds"} else {}
+    return replace(experiment, **no_budget | sizes)
 
 
 def _line_of(error: InputError, text: str) -> str:
@@ -72,6 +84,7 @@ def _experiment(data: dict[str, Any], path: Path) -> Experiment:
     for table, known in (
         (data, KEYS),
         (data.get("chart"), [field.name for field in fields(Chart)]),
+        (data.get("full"), [field.name for field in fields(Scale)]),
         (data.get("search"), [field.name for field in fields(Search)]),
     ):
         for key in table if isinstance(table, dict) else ():
@@ -89,7 +102,8 @@ def _experiment(data: dict[str, Any], path: Path) -> Experiment:
     if not isinstance(timeline, list):
         raise InputError("write each change as a [[timeline]] table.", "timeline")
 
-    typed = {"chart": Chart, "search": Search, "question": str, "score": str}
+    data["guide"] = {key: data.pop(key) for key in GUIDE_KEYS if key in data}
+    typed = {"guide": Guide, "chart": Chart, "search": Search, "question": str, "score": str}
     for key, kind in (typed | {"defaults": dict[str, dict[str, dict[str, Any]]]}).items():
         if key in data:
             data[key] = _validated(kind, key, data[key])
@@ -124,13 +138,12 @@ def _grid(table: dict[str, Any]) -> Grid:
 def _with_paths(value: Any, change: Any) -> Any:
     """A study names its own code relative to itself."""
     if isinstance(value, dict):
-        prose = ("name", "question")
         if listed := value.get(name := wrappers.WRAPPERS.name):
             moved = [_wrappers_with_paths(item, change) for item in as_list(listed)]
             value = value | {name: moved if isinstance(listed, list) else moved[0]}
         return {
             _with_paths(k, change): v
-            if k in prose or k.startswith("env.")
+            if k in PROSE or k.startswith("env.")
             else _with_paths(v, change)
             for k, v in value.items()
         }
@@ -171,7 +184,9 @@ def dumps(experiment: Experiment, folder: Path) -> str:
         )
 
     top = {name: getattr(experiment, name) for name in OPTIONS if name != "timeline"}
-    top["seeds"] = experiment.seeds_asked
+    guide = asdict(experiment.guide)
+    full = present(guide.pop("full") or {})
+    top |= guide | {"seeds": experiment.seeds_asked}
     top |= {"env": compact(experiment.env), "score_bounds": bounds_text(experiment.score_bounds)}
     if not experiment.evaluate_every:
         del top["evaluate_episodes"]
@@ -184,5 +199,6 @@ def dumps(experiment: Experiment, folder: Path) -> str:
         for env, algorithms in experiment.defaults.items()
     }
     search = present(asdict(experiment.search)) if experiment.search else {}
-    tables = {"search": search, "chart": present(asdict(experiment.chart)), "defaults": defaults}
+    chart = present(asdict(experiment.chart))
+    tables = {"full": full, "search": search, "chart": chart, "defaults": defaults}
     return "\n".join([*sections, section("", present(tables))])

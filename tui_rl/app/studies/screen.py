@@ -37,7 +37,12 @@ class StudyText(Lines):
         if not self.study:
             return []
         experiment = self.study.experiment
-        source = studies.locate(experiment.name or "").read_text("utf-8").splitlines()[1:]
+        source = (
+            studies.locate(experiment.name or "")
+            .read_text("utf-8")
+            .partition("\n\n")[2]
+            .splitlines()
+        )
         body = [Text(line, self.look.style(MUTED)) for line in source if line]
         lines = [*Text(experiment.question, "bold").wrap(self.app.console, width), *body]
         self.entitle(f"{experiment.name}.toml", "enter Run")

@@ -1,0 +1,1 @@
+"""Methods that choose among arms, with no state to go by."""

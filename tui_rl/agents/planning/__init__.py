@@ -1,0 +1,1 @@
+"""Methods that plan with a model, given or learnt."""
