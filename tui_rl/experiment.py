@@ -78,6 +78,7 @@ MINUTES = Number(
     step=1,
     words=(None,),
 )
+MOST_TIMES = 12  # that one chart draws
 TIMED_TRIALS = 1000  # the most that a search by the clock tries, unless it is told otherwise
 
 
@@ -121,31 +122,27 @@ def in_order(timeline: list[Change]) -> list[Change]:
 class Chart:
     """The chart that a run opens on."""
 
-    x: str | None = None  # a setting to plot the score against; none gives learning curves
+    kind: Literal["curves", "sweep", "heat", "values", "map", "weights"] | None = None
+    metric: str | None = None  # by default, the score's series
+    axis: Unit | None = None
+    x: str | None = None  # a setting to plot the score against, or with commas, one for each grid
     lines: str | None = None  # a setting with a line for each value
     panels: str | None = None  # a setting, "algorithm" or "env", with a chart for each value
+    window: Annotated[int, Interval(ge=1, le=10**7)] | None = None
+    spread: Literal["band", "seeds", "none"] | None = None
+    total: bool | None = None  # whether curves are running totals
+    x_log: bool | None = None
+    y_log: bool | None = None
+    x_range: tuple[float, float] | None = None
     y_range: tuple[float, float] | None = None
-
-
-@dataclass(kw_only=True)
-class Scale:
-    """The size of a published experiment, where its study opens smaller."""
-
-    seeds: Whole | None = None
-    episodes: Whole | None = None
-    steps: Whole | None = None
-
-
-@dataclass(kw_only=True)
-class Guide:
-    """What a study tells its reader, beside its question."""
-
-    chapter: Whole | None = None  # of Sutton and Barto
-    title: str = ""
-    look_for: str = ""
-    poke: str = ""  # a setting to change, and what to expect
-    differs: str = ""  # from the published experiment, and why
-    full: Scale | None = None
+    x_label: Annotated[str, MaxLen(limits.NAME_LENGTH)] | None = None
+    y_label: Annotated[str, MaxLen(limits.NAME_LENGTH)] | None = None
+    # The times at which values are sampled and drawn: in the budget's unit, and in steps.
+    at: Annotated[list[Whole], MaxLen(MOST_TIMES)] = field(default_factory=list)
+    at_steps: Annotated[list[Whole], MaxLen(MOST_TIMES)] = field(default_factory=list)
+    # To draw beside the results: other series, such as exact ones, and level lines by name.
+    also: Annotated[list[str], MaxLen(MOST_TIMES)] = field(default_factory=list)
+    levels: Annotated[dict[str, float], MaxLen(MOST_TIMES)] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)

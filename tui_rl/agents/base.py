@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
-from tui_rl.arrays import Floats, Ints
+from tui_rl.arrays import Flags, Floats, Ints
 from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled
 from tui_rl.maths.random import Random
@@ -91,6 +91,7 @@ class Agent(Compiled):
     scores: ClassVar[tuple[Score, ...]] = REWARD_SCORES  # the first one ranks
     default_env: ClassVar[str] = "CartPole-v1"
     default_episodes: ClassVar[int] = 1000
+    step_name: ClassVar[str] = "step"  # on charts; "sweep" if each step is one of every state
     tabular: ClassVar[bool] = False  # wants finite observations as their numbers
     compact: ClassVar[bool] = False  # wants observations in their own type, for an `Encoder`
     saves_private = True
@@ -120,11 +121,15 @@ class Agent(Compiled):
     # The rest always runs as Python.
 
     def state_values(self, observations: Floats) -> Floats | None:
-        """What the agent thinks these states are worth, for replays."""
+        """What the agent thinks these states are worth, for charts and replays."""
         return None
 
-    def greedy_actions(self, observations: Floats) -> Ints | None:
-        """Its best action in each of these states, for replays."""
+    def greedy_actions(self, observations: Floats) -> Ints | Flags | None:
+        """Its best action in each of these states. To show ties, flags by state and action."""
+        return None
+
+    def weights(self) -> Floats | None:
+        """Its weights, which are charted over time if they are few."""
         return None
 
     def policy_parts(self) -> dict[str, Any] | None:

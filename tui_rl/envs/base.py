@@ -66,6 +66,10 @@ class Environment(Compiled):
         """A picture of an observation in text, for replays. It always runs as Python."""
         return None
 
+    def scene_changes(self) -> dict[str, Any]:
+        """The entries of `scene` that differ by now, such as a map whose walls have moved."""
+        return {}
+
     def transitions(self) -> Transitions | None:
         """A finite env's model, if it has one. Exact values, and so RMS errors, come from it."""
         return None

@@ -252,8 +252,10 @@ def _check_chart(chart: Chart, options: list[Options]) -> None:
         name for found in options for name in ("algorithm", "env", *found.declared)
     )
     for role in ("x", "lines", "panels"):
-        if (name := getattr(chart, role)) and name not in known:
-            raise unknown("setting to chart", name, known, role)
+        names = getattr(chart, role) or ""
+        for name in map(str.strip, names.split(",")) if role == "x" else [names]:
+            if name and name not in known:
+                raise unknown("setting to chart", name, known, role)
 
 
 def _refuse_spans(options: list[Options]) -> None:
@@ -376,6 +378,7 @@ def new_configurations(
             binned_after=exact,
             threshold=task.threshold,
             scene=task.scene,
+            step_name=agent.step_name,
             true_values=_by_state(agent.true_values(settings, task), task),
         )
         for timeline in timelines

@@ -192,6 +192,7 @@ class Configuration:
     threshold: float | None = None  # the mean reward at which the env counts as solved
     scene: dict[str, Any] = field(default_factory=dict)  # how to draw the env
     true_values: list[float | None] = field(default_factory=list)
+    step_name: str = "step"  # such as "sweep", for an agent that plans
     backend: str = ""
     notes: list[str] = field(default_factory=list)  # what the user should know of how it trained
 

@@ -39,7 +39,9 @@ def take_sample(trial: Trial, with_frames: bool) -> Sample:
             [numbers] if task.numbered else list(np.eye(task.states, dtype=np.float32)[:, None])
         )
         sample.values = _short(_gathered(trial.agent.state_values, batches))
-        sample.actions = _gathered(trial.agent.greedy_actions, batches).astype(int).tolist()
+        found = [a for a in map(trial.agent.greedy_actions, batches) if a is not None]
+        best = np.concatenate(found) if found else np.zeros(0)
+        sample.actions = (best.argmax(axis=1) if best.ndim > 1 else best).astype(int).tolist()
     return sample
 
 

@@ -70,6 +70,7 @@ class StoredConfiguration:
     threshold: float | None = None
     scene: dict[str, Any] = field(default_factory=dict)
     true_values: list[float | None] = field(default_factory=list)
+    step_name: str = "step"
     backend: str = ""
     notes: Annotated[list[str], MaxLen(10 * MOST_NOTES)] = field(default_factory=list)
     statuses: list[TrialStatus] | None = None  # by default, all have finished
