@@ -146,6 +146,27 @@ class Chart:
 
 
 @dataclass(kw_only=True)
+class Scale:
+    """The size of a published experiment, where its study opens smaller."""
+
+    seeds: Whole | None = None
+    episodes: Whole | None = None
+    steps: Whole | None = None
+
+
+@dataclass(kw_only=True)
+class Guide:
+    """What a study tells its reader, beside its question."""
+
+    chapter: Whole | None = None  # of Sutton and Barto
+    title: str = ""
+    look_for: str = ""
+    poke: str = ""  # a setting to change, and what to expect
+    differs: str = ""  # from the published experiment, and why
+    full: Scale | None = None
+
+
+@dataclass(kw_only=True)
 class Search:
     """Sample configurations from the grids, instead of covering them."""
 
