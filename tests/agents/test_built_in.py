@@ -1,10 +1,15 @@
 """What holds for all the built-in agents and envs."""
 
+import importlib
+import pkgutil
+import sys
+
 import numpy as np
 import pytest
 from support.agents import CHOICES, TORQUES, Driver, job_for, label, mixed_episodes, task_of
 
-from tui_rl.agents import catalogue
+from tui_rl.agents import Agent, catalogue
+from tui_rl.envs import Environment
 from tui_rl.envs import catalogue as env_catalogue
 from tui_rl.training.trainer import Trainer
 
@@ -14,6 +19,20 @@ def assert_compiles_wholly(algorithm, env):
     update = Trainer(job_for(algorithm, env, steps=50), compiled_only=True).advance(1e6)
     assert (update.backend, update.notes, update.error) == ("compiled", [], None)
     assert update.steps[0] >= 50
+
+
+@pytest.mark.parametrize(
+    ("base", "attribute", "found"),
+    [(Agent, "name", catalogue.built_in()), (Environment, "id", env_catalogue.built_in())],
+)
+def test_reading_the_source_finds_what_importing_it_does(base, attribute, found):
+    package = sys.modules[base.__module__.removesuffix(".base")]
+    walked = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    values = [v for one in walked for v in vars(importlib.import_module(one.name)).values()]
+    named = {v for v in values if isinstance(v, type) and issubclass(v, base)}
+    named = {kind for kind in named if vars(kind).get(attribute)}
+    assert dict(found) == {getattr(kind, attribute): kind for kind in named}
+    assert len(found) == len(named)
 
 
 @pytest.mark.parametrize("algorithm", catalogue.built_in())

@@ -1,4 +1,4 @@
-"""The algorithms by name, and their tuned defaults. Any module here that names one is found."""
+"""The algorithms by name, and their tuned defaults. Any module of a family is found."""
 
 import tomllib
 from functools import cache
@@ -7,15 +7,27 @@ from typing import Any
 
 from tui_rl import user_code
 from tui_rl.agents.base import Agent
-from tui_rl.discovery import subclasses_in
+from tui_rl.discovery import Catalogue
 from tui_rl.errors import InputError, unknown
+
+# Each one's folder, and its heading in the lists.
+FAMILIES = {
+    "deep": "Deep",
+    "bandits": "Bandits",
+    "planning": "Planning",
+    "control": "Control",
+    "prediction": "Prediction",
+}
 
 
 @cache
-def built_in() -> dict[str, type[Agent]]:
-    found = subclasses_in("tui_rl.agents", Agent, skip=("parts",))
-    agents = sorted(found, key=lambda agent: not agent.compact)  # the deep ones first
-    return {agent.name: agent for agent in agents if vars(agent).get("name")}
+def built_in() -> Catalogue[Agent]:
+    return Catalogue(Agent, "name", (f"tui_rl.agents.{folder}" for folder in FAMILIES))
+
+
+def family(name: str) -> str:
+    module = built_in().modules.get(name)
+    return FAMILIES[module.split(".")[-2]] if module else "Your own"
 
 
 def find(name: str) -> type[Agent]:

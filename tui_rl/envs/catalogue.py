@@ -2,11 +2,10 @@
 
 from functools import cache
 
-from tui_rl.discovery import subclasses_in
+from tui_rl.discovery import Catalogue
 from tui_rl.envs.base import Environment
 
 
 @cache
-def built_in() -> dict[str, type[Environment]]:
-    found = subclasses_in("tui_rl.envs", Environment, skip=("gym",))
-    return {env.id: env for env in found if vars(env).get("id")}
+def built_in() -> Catalogue[Environment]:
+    return Catalogue(Environment, "id", ["tui_rl.envs"])
