@@ -35,7 +35,7 @@ _HOMES = {
         "watch",
     ),
     "agents.base": ("Agent",),
-    "envs": ("Box", "Discrete", "Environment"),
+    "envs": ("Box", "Discrete", "Environment", "GridWorld", "TableEnv"),
     "runs.scores": ("Score",),
     "settings": ("Choice", "Count", "Number", "Switch"),
 }

@@ -62,6 +62,13 @@ class Environment(Compiled):
         """Return the next observation, the reward, and whether the episode has terminated."""
         raise NotImplementedError
 
+    def action_masks(self) -> Any:
+        """Override it to forbid some actions: a flag for each, true if it is allowed now."""
+        raise NotImplementedError
+
+    def has_mask(self) -> bool:
+        return type(self).action_masks is not Environment.action_masks
+
     def render(self, observation: Any) -> str | None:
         """A picture of an observation in text, for replays. It always runs as Python."""
         return None
@@ -84,7 +91,13 @@ def task_of(env: Environment) -> Task:
     limit = limits.ENDLESS_EPISODE_STEPS if env.time_limit is None else env.time_limit
     if not (isinstance(limit, Real) and 1 <= float(limit) < math.inf):
         raise TypeError("its time_limit must be a number of steps, or None")
-    task = Task(*spaces, int(limit), env.transitions(), env.threshold, env.scene, env.pose, reports)
+    table, masked = env.transitions(), env.has_mask()
+    if masked and not env.action_space.count:
+        raise TypeError("action_masks needs a Discrete action_space")
+    if masked and table and table.mask is None:
+        table = None  # its exact values would count on actions that are forbidden
+    facts = (int(limit), table, env.threshold, env.scene, env.pose, reports)
+    task = Task(*spaces, *facts, masked=masked)
     if type(env).render is Environment.render or task.compact.observation_size > RENDERED_NUMBERS:
         return task
     return replace(task, scene={"kind": "text"}, pose=None)

@@ -64,6 +64,29 @@ class VectorEnv(Compiled):
             rows[i, j] = observation[j]
 
 
+class MaskedVectorEnv(VectorEnv):
+    def reset(self, step: Step, i: int) -> None:
+        super().reset(step, i)
+        self.read_mask(step, i, False)
+
+    def step(self, step: Step) -> None:
+        super().step(step)
+        for i in range(len(self.envs)):
+            for action in range(self._actions):
+                step.was_forbidden[i, action] = step.forbidden[i, action]
+            self.read_mask(step, i, step.terminated[i])
+
+    def read_mask(self, step: Step, i: int, is_over: bool) -> None:
+        mask, allows_any = flat(self.envs[i].action_masks()), is_over
+        if len(mask) != self._actions:
+            raise TrialError("The env's action_masks must return a flag for each action.")
+        for action in range(self._actions):
+            step.forbidden[i, action] = not (mask[action] or is_over)
+            allows_any |= not step.forbidden[i, action]
+        if not allows_any:
+            raise TrialError("The env's action mask allows nothing, yet its episode goes on.")
+
+
 class ContinuousVectorEnv(VectorEnv):
     def __init__(self, envs: list[Environment], task: Task) -> None:
         super().__init__(envs, task)
@@ -80,4 +103,6 @@ class ContinuousVectorEnv(VectorEnv):
 
 
 def vectorised(envs: list[Environment], task: Task) -> VectorEnv:
+    if task.masked:
+        return MaskedVectorEnv(envs, task)
     return (VectorEnv if task.actions else ContinuousVectorEnv)(envs, task)

@@ -6,6 +6,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
@@ -146,7 +147,7 @@ def _describe(env: gymnasium.Env[Any, Any], obeys_mask: bool) -> Task:
         observations,
         spaces.action_space(env.action_space),
         _time_limit(env),
-        _transitions(inner) if is_unchanged(env) else None,
+        _transitions(inner, obeys_mask) if is_unchanged(env) else None,
         None if threshold is None else float(threshold),
         scene or {"kind": "numbers"} | _renders(inner),
         pose,
@@ -166,7 +167,12 @@ def own_layers(env: Any) -> list[Any]:
 
 def _may_mask(env: Any) -> bool:
     """Only playing would tell, and a user's env is never played in the process that plans."""
-    return bool(own_layers(env)) or _gymnasium_class(env.unwrapped) == "TaxiEnv"
+    ours = getattr(env.unwrapped, "tui_rl_task", None)
+    return bool(own_layers(env) or (ours and ours.masked) or _is_taxi(env.unwrapped))
+
+
+def _is_taxi(env: Any) -> bool:
+    return _gymnasium_class(env) == "TaxiEnv"
 
 
 def _time_limit(env: Any) -> int:
@@ -220,8 +226,11 @@ def _grid(env: Any) -> dict[str, object] | None:
     return None
 
 
-def _transitions(env: Any) -> Transitions | None:
+def _transitions(env: Any, obeys_mask: bool) -> Transitions | None:
     """The table of an env that publishes one as the toy-text envs do."""
+    if ours := getattr(env, "tui_rl_task", None):
+        table = ours.transitions
+        return table if obeys_mask or not table else replace(table, mask=None)
     both = (env.observation_space, env.action_space)
     simple = all(isinstance(s, gymnasium.spaces.Discrete) and s.start == 0 for s in both)
     if not simple or not hasattr(env, "P") or getattr(env, "fickle_passenger", False):
@@ -230,14 +239,12 @@ def _transitions(env: Any) -> Transitions | None:
     if len(steps) > 1 and steps[1].startswith("gymnasium.envs."):
         return None  # a subclass's own `step` need not follow the table that it inherits
     states, actions = (int(space.n) for space in both)
+    start = np.asarray(getattr(env, "initial_state_distrib", np.full(states, 1 / states)), float)
     try:
-        outcomes = [env.P[s][a] for s in range(states) for a in range(actions)]
-        table = np.zeros((len(outcomes), max(map(len, outcomes)), 4))
-        for row, listed in zip(table, outcomes, strict=True):
-            row[: len(listed)] = listed
+        outcomes = [[env.P[s][a] for a in range(actions)] for s in range(states)]
+        table = Transitions.listed(outcomes, start)
     except (LookupError, TypeError, ValueError):
         return None  # its P is something else
-    chance, following, reward, terminal = np.moveaxis(table.reshape(states, actions, -1, 4), 3, 0)
-    anywhere = np.full(states, 1 / states)
-    start = np.asarray(getattr(env, "initial_state_distrib", anywhere), float)
-    return Transitions(chance.copy(), following.astype(int), reward.copy(), terminal > 0, start)
+    if obeys_mask and _is_taxi(env):
+        return replace(table, mask=np.array([env.action_mask(s) for s in range(states)], bool))
+    return table

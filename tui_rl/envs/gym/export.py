@@ -1,5 +1,6 @@
 """Any `Environment` as a Gymnasium env."""
 
+from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -8,6 +9,7 @@ import numpy as np
 from tui_rl.envs.base import Environment, task_of
 from tui_rl.envs.gym import spaces
 from tui_rl.envs.spaces import Discrete
+from tui_rl.maths.bellman import Outcome
 from tui_rl.maths.random import Random
 
 
@@ -28,19 +30,26 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         self.action_space = spaces.from_ours(env.action_space)
         self.tui_rl_scene = env.scene
         self.render_mode, self._latest = render_mode, None
-        self._elapsed, self._time_limit = 0, time_limit or task_of(env).time_limit
-        if table := env.transitions():  # published as the toy-text envs do
-            columns = np.stack([table.chance, table.next_state, table.reward, table.terminal], -1)
-            self.P = [
-                [[(p, int(s), r, bool(done)) for p, s, r, done in row] for row in rows]
-                for rows in columns.tolist()
-            ]
-            self.initial_state_distrib = table.start
+        self.tui_rl_task = task = task_of(env)
+        self._elapsed, self._time_limit = 0, time_limit or task.time_limit
+        if task.transitions:
+            self.initial_state_distrib = task.transitions.start
+
+    @cached_property
+    def P(self) -> list[list[list[Outcome]]]:
+        """Its table, as the toy-text envs publish theirs."""
+        if not (table := self.tui_rl_task.transitions):
+            raise AttributeError("it has no table of transitions")
+        columns = np.stack([table.chance, table.next_state, table.reward, table.terminal], -1)
+        return [
+            [[(p, int(s), r, bool(done)) for p, s, r, done in row] for row in rows]
+            for rows in columns.tolist()
+        ]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.env.rng.state, self._elapsed = int(self.np_random.integers(2**63)), 0
-        return self._converted(self.env.reset()), {}
+        return self._converted(self.env.reset()), self._mask()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         space = self.env.action_space
@@ -51,11 +60,16 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         observation, reward, terminated = self.env.step(action)
         self._elapsed += 1
         truncated = self._elapsed >= self._time_limit
-        info = {name: float(getattr(self.env, name)) for name in self.env.reports}
+        info = {name: float(getattr(self.env, name)) for name in self.env.reports} | self._mask()
         return self._converted(observation), float(reward), bool(terminated), truncated, info
 
     def render(self) -> Any:
         return self.env.render(self._latest) or "" if self.render_mode else None
+
+    def _mask(self) -> dict[str, Any]:
+        if not self.tui_rl_task.masked:
+            return {}
+        return {"action_mask": np.array(self.env.action_masks(), np.int8)}
 
     def _converted(self, observation: Any) -> Any:
         self._latest = self.env.observation_space.element(observation)
