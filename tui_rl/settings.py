@@ -51,7 +51,8 @@ class Setting:
     default: Any
     help: str
     _: KW_ONLY
-    when: tuple[str, Any] | None = None  # applies only if that other setting has this value
+    # It applies only if that other setting has this value, or one of a tuple of them.
+    when: tuple[str, Any] | None = None
     live: bool = False  # can change during a trial; otherwise it is structural
 
     @property
@@ -69,8 +70,14 @@ class Setting:
     def at(self, default: Any) -> Self:
         return replace(self, default=default)
 
+    @property
+    def needs(self) -> tuple[Any, ...]:
+        """The values that `when` allows."""
+        wanted = self.when[1] if self.when else ()
+        return wanted if isinstance(wanted, tuple) else (wanted,)
+
     def applies(self, chosen: Mapping[str, Any]) -> bool:
-        return self.when is None or chosen.get(self.when[0]) == self.when[1]
+        return self.when is None or chosen.get(self.when[0]) in self.needs
 
     def read(self, given: Any) -> list[Any]:
         """Every value that `given` stands for: one, a list, or a range. Repeats count once."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from tui_rl.maths.linear import FeatureVector
 from tui_rl.maths.traces import Traces
 
 
@@ -15,11 +16,10 @@ def test_traces_agree_with_the_plain_form(size):
     for step in range(200):
         features, change = rng.choice(size, 3, replace=False), rng.normal()
         decay = 0.0 if step % 70 == 69 else 0.3
-        gain = 1.0 - 0.1 * traces.total(features)
-        for feature in features:
-            traces.add(feature, gain)
+        x = FeatureVector(features, rng.uniform(size=3), 0, 1)
+        traces.add(x, 1.0 - 0.1 * traces.dot(x))
         assert not traces.update(found, change, decay, math.inf)
-        z[features] += 1.0 - 0.1 * z[features].sum()
+        z[features] += (1.0 - 0.1 * z[features] @ x.amounts) * x.amounts
         w += change * z
         z *= decay
     np.testing.assert_allclose(found, w, atol=1e-13)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tui_rl.agents import catalogue
+from tui_rl.agents.parts.features import usual_features
 from tui_rl.envs import Box, Discrete, Step, Task, lookup
 from tui_rl.experiment import Budget
 from tui_rl.jit import link
@@ -46,8 +47,9 @@ def job_for(algorithm, env, *, episodes=None, steps=None, seeds=(0,), sampling=N
     agent = catalogue.find(algorithm) if isinstance(algorithm, str) else algorithm
     declared = agent.declared()
     values = {name: setting.default for name, setting in declared.items()}
-    values |= {name.removesuffix("_"): value for name, value in changes.items()}
     recipe = lookup.recipe(env, {}) if isinstance(env, str) else env
+    values |= {"features": usual_features(recipe.task)} if "features" in values else {}
+    values |= {name.removesuffix("_"): value for name, value in changes.items()}
     return Job(
         agent=agent,
         settings={name: declared[name].one(value) for name, value in values.items()},

@@ -183,12 +183,32 @@ REPLAY = (
     ),
     Count("gradient_steps", 1, "Updates in each round.", high=10_000, search=(1, 8), live=True),
 )
-_CONTINUOUS = ("finite", False)
-TILES = (
+FEATURE_KIND = Choice(
+    "features",
+    "table",
+    "What values are linear in. By default the env's own features, or else a table, or else tiles.",
+    options=("table", "aggregation", "tiles", "polynomial", "fourier", "env"),
+)
+_TILED = ("features", ("tiles",))
+FEATURES = (
+    FEATURE_KIND,
     Count(
-        "tilings", 8, "Overlapping grids over continuous observations.", high=64, when=_CONTINUOUS
+        "groups",
+        10,
+        "Groups along each dimension. The states in one share a weight.",
+        high=1000,
+        when=("features", "aggregation"),
     ),
-    Count("tiles", 8, "Tiles along each side of a grid.", high=1000, when=_CONTINUOUS),
+    Count("tilings", 8, "Overlapping grids. They share the step size.", high=64, when=_TILED),
+    Count("tiles", 8, "Tiles along each side of a grid.", high=1000, when=_TILED),
+    Count(
+        "order",
+        3,
+        "The highest power, or frequency, along each dimension.",
+        low=0,
+        high=100,
+        when=("features", ("polynomial", "fourier")),
+    ),
 )
 LOSSES = ("entropy", "policy_loss", "value_loss", "grad_norm")  # what an actor-critic reports
 

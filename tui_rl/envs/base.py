@@ -81,6 +81,10 @@ class Environment(Compiled):
         """A finite env's model, if it has one. Exact values, and so RMS errors, come from it."""
         return None
 
+    def prediction_problem(self) -> dict[str, Any]:
+        """Any of `Task`'s state_features, first_weights, target_policy and behaviour_policy."""
+        return {}
+
 
 def task_of(env: Environment) -> Task:
     if not all(
@@ -97,7 +101,7 @@ def task_of(env: Environment) -> Task:
     if masked and table and table.mask is None:
         table = None  # its exact values would count on actions that are forbidden
     facts = (int(limit), table, env.threshold, env.scene, env.pose, reports)
-    task = Task(*spaces, *facts, masked=masked)
+    task = Task(*spaces, *facts, masked=masked, **env.prediction_problem())
     if type(env).render is Environment.render or task.compact.observation_size > RENDERED_NUMBERS:
         return task
     return replace(task, scene={"kind": "text"}, pose=None)

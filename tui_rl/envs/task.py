@@ -41,6 +41,11 @@ class Task:
     stacked: int = 1  # how many frames an observation's first axis holds, the newest last
     heads: tuple[int, ...] = ()  # the size of each entry of a MultiDiscrete or MultiBinary action
     masked: bool = False  # whether the env may forbid actions
+    state_features: Floats | None = None  # the env's own, with a row for each state
+    first_weights: Floats | None = None  # of those features, where the task sets them
+    # The chance of each action in each state: the policy to predict for, and one to act by instead.
+    target_policy: Floats | None = None
+    behaviour_policy: Floats | None = None
 
     @property
     def states(self) -> int:
@@ -82,6 +87,21 @@ class Task:
     def action_high(self) -> Floats:
         space = self.action_space
         return _flat(space).high.ravel() if isinstance(space, Box) else np.zeros(0)
+
+    @cached_property
+    def coordinates(self) -> Floats:
+        """Where each finite state lies in the unit cube: at the middle of its cell in the scene."""
+        scene, states = self.scene, np.arange(self.states)
+        shape = [
+            axis.get("count") or len(axis.get("labels", "?")) for axis in scene.get("axes", ())
+        ]
+        if scene.get("kind") == "grid" and "moves" in scene:
+            shape = [len(scene["map"]), len(scene["map"][0])]
+        if scene.get("kind") == "walk" or scene.get("ends"):
+            shape, states = [max(self.states - 2, 1)], states - 1
+        shape = shape or [self.states]
+        cells = np.unravel_index(states.clip(0, np.prod(shape) - 1), shape)
+        return (np.stack(cells, axis=1) + 0.5) / shape
 
     @cached_property
     def picture(self) -> Picture | None:

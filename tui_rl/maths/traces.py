@@ -1,9 +1,10 @@
-"""Eligibility traces over binary features (chapter 12). A table has one feature for each state."""
+"""Eligibility traces (chapter 12)."""
 
 import numpy as np
 
-from tui_rl.arrays import Floats, Ints, zeros
-from tui_rl.jit import Compiled, kernel, vector_kernel
+from tui_rl.arrays import Floats, zeros
+from tui_rl.jit import Compiled, vector_kernel
+from tui_rl.maths.linear import FeatureVector, dot, place
 from tui_rl.maths.vectors import require
 
 FADED = 1e-16  # a trace this small no longer changes a weight of ordinary size
@@ -23,28 +24,31 @@ class Traces(Compiled):
         self.active = zeros(size if size > DENSE else 0, dtype=np.uint32)  # where z is not 0
         self.count = 0
 
-    @kernel
-    def get(self, feature: int) -> float:
-        return self.z[feature]
-
-    @kernel
-    def total(self, features: Ints) -> float:
+    def dot(self, x: FeatureVector) -> float:
         """zᵀx"""
-        total = 0.0
-        for feature in features:
-            total += self.z[feature]
-        return total
+        return dot(self.z, x)
 
-    @kernel
-    def set(self, feature: int, trace: float) -> None:
+    def add(self, x: FeatureVector, amount: float) -> None:
+        """z ← z + amount·x"""
+        for k in range(len(x.features)):
+            self._set(place(x, k), self.z[place(x, k)] + amount * x.amounts[k])
+
+    def replace(self, x: FeatureVector) -> None:
+        """z ← x, where x is active."""
+        for k in range(len(x.features)):
+            self._set(place(x, k), x.amounts[k])
+
+    def clear(self, x: FeatureVector) -> None:
+        """z ← 0, where x is active."""
+        for k in range(len(x.features)):
+            if self.z[place(x, k)] != 0.0:
+                self._set(place(x, k), 0.0)
+
+    def _set(self, feature: np.uint64, trace: float) -> None:
         if len(self.active) and self.z[feature] == 0.0:
-            self.active[self.count] = feature if feature >= 0 else feature + len(self.z)
+            self.active[self.count] = feature
             self.count += 1
         self.z[feature] = trace if trace != 0.0 else FADED  # 0 means "not active"
-
-    @kernel
-    def add(self, feature: int, amount: float) -> None:
-        self.set(feature, self.z[feature] + amount)
 
     @vector_kernel
     def update(self, w: Floats, change: float, decay: float, limit: float) -> bool:

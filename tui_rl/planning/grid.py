@@ -10,7 +10,8 @@ from typing import Any
 from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
-from tui_rl.agents.common import ACTION_HEADS, CONV
+from tui_rl.agents.common import ACTION_HEADS, CONV, FEATURE_KIND
+from tui_rl.agents.parts.features import check_features, usual_features
 from tui_rl.envs import Environment, Task, lookup
 from tui_rl.errors import InputError, unknown
 from tui_rl.experiment import OPTIONS, Grid, references
@@ -80,8 +81,9 @@ def tuned_for(algorithm: str, env: str, task: Task | None = None) -> dict[str, A
     """Without a task, for the env as it is with no arguments."""
     with suppress(InputError):  # it may need some
         task = task or lookup.recipe(env, {}).task
-    kinds = task.kinds if task else set()
-    return catalogue.tuned(catalogue.find(algorithm), lookup.tuning_id(env), kinds)
+    agent, kinds = catalogue.find(algorithm), task.kinds if task else set()
+    usual = {"features": usual_features(task)} if task and FEATURE_KIND in agent.settings else {}
+    return usual | catalogue.tuned(agent, lookup.tuning_id(env), kinds)
 
 
 def declarations(
@@ -142,6 +144,8 @@ def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any]) -> None
         raise InputError(
             f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"
         )
+    if FEATURE_KIND in (agent := catalogue.find(algorithm)).settings:
+        check_features(settings, task_for(agent, env, settings))
 
 
 def read_grid(
@@ -172,7 +176,7 @@ def _read_options(algorithm: str, env: str, given: Grid, defaults: Mapping[str, 
     declared = declarations(algorithm, env, defaults, task) | undeclared
     asked = {name: value for name, value in given.items() if name in declared}
     for name in list(asked):  # asking for device=cuda is asking for backend=torch
-        if (when := declared[name].when) and when[0] in declared:
+        if (when := declared[name].when) and when[0] in declared and type(when[1]) is not tuple:
             asked.setdefault(*when)
     values = values_of(declared)
     check_pairing(algorithm, env, first_values(values))
@@ -192,6 +196,5 @@ def refuse_unused(given: Mapping[str, Any], found: list[Options]) -> None:
             owners = " or ".join(distinct(short_name(options.algorithm) for options in found))
             raise unknown(f"{owners} setting", name, known, name)
         if name not in applicable and (when := known[name].when):
-            other, value = when
-            needs = FACTS.get(other, f"{other}={show(value)}")
+            needs = FACTS.get(when[0], f"{when[0]}={' or '.join(map(show, known[name].needs))}")
             raise InputError(f"{name} applies only with {needs}.", name)

@@ -1,12 +1,12 @@
 from tui_rl.agents import LinearController, Step, common
-from tui_rl.agents.parts import best_action, weight_limit
+from tui_rl.agents.parts import add, best_action, dot, weight_limit
 
 
 class QLearning(LinearController):
     """Q-learning: move Q(s, a) towards the reward and the best value in the next state (§6.5)."""
 
     name = "q-learning"
-    settings = (common.ALPHA.at(0.5), common.FIXED_GAMMA, *common.EXPLORATION, *common.TILES)
+    settings = (common.ALPHA.at(0.5), common.FIXED_GAMMA, *common.EXPLORATION, *common.FEATURES)
     default_env = "CliffWalking-v1"
 
     def target(self, step: Step) -> float:
@@ -19,8 +19,6 @@ class QLearning(LinearController):
         )
 
     def observe(self, step: Step) -> None:
-        features = self.features.active(step.observations[0], int(step.actions[0, 0]))
-        delta = self.target(step) - self.value(features)
-        for feature in features:
-            self.w[feature] += self.step_size() * delta
-            step.diverged |= not abs(self.w[feature]) <= weight_limit(step)
+        x = self.features.of(step.observations[0], int(step.actions[0, 0]))
+        delta = self.target(step) - dot(self.w, x)
+        step.diverged = add(self.w, x, self.step_size() * delta, weight_limit(step))

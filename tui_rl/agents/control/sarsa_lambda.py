@@ -1,5 +1,5 @@
 from tui_rl.agents import Choice, LinearController, Settings, Step, Task, common
-from tui_rl.agents.parts import Traces, weight_limit
+from tui_rl.agents.parts import Traces, add, dot, weight_limit
 
 
 class SarsaLambda(LinearController):
@@ -17,7 +17,7 @@ class SarsaLambda(LinearController):
             options=("accumulating", "replacing", "true-online"),
         ),
         *common.EXPLORATION,
-        *common.TILES,
+        *common.FEATURES,
     )
     default_env = "MountainCar-v0"
 
@@ -41,20 +41,19 @@ class SarsaLambda(LinearController):
             next_values = self.action_values(step.next_observations[0])
             self.next_action = self.choose(next_values, step)
             next_value = next_values[self.next_action]
-        features = self.features.active(step.observations[0], int(step.actions[0, 0]))
-        alpha, value, drift = self.step_size(), self.value(features), 0.0
+        x = self.features.of(step.observations[0], int(step.actions[0, 0]))
+        alpha, value, drift = self.step_size(), dot(self.w, x), 0.0
         delta = step.rewards[0] + self.gamma * next_value - value
 
         if self.true_online:
             drift = value - (self.old_value if step.elapsed[0] > 1 else 0.0)  # Q − Q_old
             self.old_value = next_value
-            gain = 1.0 - alpha * self.z.total(features)  # the dutch trace
-            for feature in features:
-                self.z.add(feature, gain)
-                self.w[feature] -= alpha * drift
+            self.z.add(x, 1.0 - alpha * self.z.dot(x))  # the dutch trace
+            add(self.w, x, -alpha * drift, weight_limit(step))
+        elif self.replacing:
+            self.z.replace(x)
         else:
-            for feature in features:
-                self.z.set(feature, 1.0 if self.replacing else self.z.get(feature) + 1.0)
+            self.z.add(x, 1.0)
 
         # w ← w + α(δ + Q − Q_old)z, then z ← γλz
         decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_

@@ -6,6 +6,7 @@ from tui_rl.agents.parts.critic import Critic
 from tui_rl.agents.parts.encoder import encoder_for
 from tui_rl.agents.parts.episode import Episode, Returns
 from tui_rl.agents.parts.exploration import best_action, epsilon_greedy, random_action
+from tui_rl.agents.parts.features import features_for
 from tui_rl.agents.parts.frame_replay import replay_for
 from tui_rl.agents.parts.lambda_sums import LambdaSums
 from tui_rl.agents.parts.q_network import QNetwork
@@ -15,6 +16,7 @@ from tui_rl.agents.parts.rollout import Minibatch, RolloutBuffer
 from tui_rl.arrays import zeros
 from tui_rl.jit import Compiled
 from tui_rl.jit.dual import Dual, clip, exp, log
+from tui_rl.maths.linear import FeatureVector, add, dot
 from tui_rl.maths.returns import generalised_advantages
 from tui_rl.maths.traces import Traces
 from tui_rl.maths.vectors import argmax, copy, rms, rms_difference, standardise
@@ -31,6 +33,7 @@ __all__ = [
     "DeterministicActor",
     "Dual",
     "Episode",
+    "FeatureVector",
     "Inputs",
     "LambdaSums",
     "Minibatch",
@@ -44,13 +47,16 @@ __all__ = [
     "SquashedActor",
     "Traces",
     "Trajectory",
+    "add",
     "argmax",
     "best_action",
     "clip",
     "copy",
+    "dot",
     "encoder_for",
     "epsilon_greedy",
     "exp",
+    "features_for",
     "generalised_advantages",
     "log",
     "random_action",

@@ -20,6 +20,8 @@ class Truth(Compiled):
         values = exact_values(table, gamma) if table else None
         self.states = table.reachable if table and values is not None else np.zeros(0, np.int64)
         self.values = np.zeros(0) if values is None else values
+        is_masked = table is not None and table.mask is not None
+        self.forbidden = ~table.allowed.ravel() if table and is_masked else np.zeros(0, bool)
 
     @kernel
     def rms_error(self, w: Floats, actions: int) -> float:
@@ -27,8 +29,9 @@ class Truth(Compiled):
         total = 0.0
         for i in range(len(self.states)):
             first = self.states[i] * actions
-            best = w[first]
-            for a in range(1, actions):
-                best = max(best, w[first + a])
+            best = -math.inf
+            for k in range(first, first + actions):
+                if not (len(self.forbidden) and self.forbidden[k]):
+                    best = max(w[k], best)
             total += (best - self.values[i]) ** 2
         return math.sqrt(total / len(self.states))

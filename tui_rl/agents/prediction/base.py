@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from tui_rl.agents.base import Agent, Settings
+from tui_rl.agents.parts import dot, features_for
 from tui_rl.agents.parts.truth import Truth
-from tui_rl.arrays import Floats, zeros
+from tui_rl.arrays import Floats
 from tui_rl.envs import Step, Task
 from tui_rl.maths.bellman import exact_values
-from tui_rl.maths.traces import padded
 from tui_rl.runs.scores import ERROR_SCORES
 
 
@@ -27,12 +25,17 @@ class Predictor(Agent):
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.gamma = settings.gamma
-        self.w = zeros(padded(task.states), dtype=np.float64)
+        self.features = features_for(settings, task, 1)
+        self.w = self.features.first_weights(0.0)
         self.truth = Truth(task, settings.gamma)
 
     def next_value(self, step: Step) -> float:
         """v̂(S′), which is 0 at a terminal state."""
-        return 0.0 if step.terminated[0] else self.w[int(step.next_observations[0, 0])]
+        return (
+            0.0
+            if step.terminated[0]
+            else dot(self.w, self.features.of_next(step.next_observations[0], 0))
+        )
 
     def update_reports(self, step: Step) -> None:
         self.rms_error = self.truth.rms_error(self.w, 1)

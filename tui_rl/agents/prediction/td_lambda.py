@@ -1,5 +1,5 @@
 from tui_rl.agents import Predictor, Settings, Step, Task, common
-from tui_rl.agents.parts import Traces, weight_limit
+from tui_rl.agents.parts import Traces, dot, weight_limit
 
 
 class TDLambda(Predictor):
@@ -13,9 +13,9 @@ class TDLambda(Predictor):
         self.z = Traces(len(self.w))
 
     def observe(self, step: Step) -> None:
-        state = int(step.observations[0, 0])
-        delta = step.rewards[0] + self.gamma * self.next_value(step) - self.w[state]
-        self.z.add(state, 1.0)  # z ← z + ∇v̂(S)
+        x = self.features.of(step.observations[0], 0)
+        delta = step.rewards[0] + self.gamma * self.next_value(step) - dot(self.w, x)
+        self.z.add(x, 1.0)  # z ← z + ∇v̂(S)
 
         change = self.live.alpha * delta  # w ← w + αδz
         decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_  # z ← γλz

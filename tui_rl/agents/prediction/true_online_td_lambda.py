@@ -1,5 +1,5 @@
 from tui_rl.agents import Predictor, Settings, Step, Task, common
-from tui_rl.agents.parts import Traces, weight_limit
+from tui_rl.agents.parts import Traces, add, dot, weight_limit
 
 
 class TrueOnlineTDLambda(Predictor):
@@ -14,14 +14,14 @@ class TrueOnlineTDLambda(Predictor):
         self.old_value = 0.0
 
     def observe(self, step: Step) -> None:
-        alpha, state = self.live.alpha, int(step.observations[0, 0])
-        value, next_value = self.w[state], self.next_value(step)
+        alpha, x = self.live.alpha, self.features.of(step.observations[0], 0)
+        value, next_value = dot(self.w, x), self.next_value(step)
         delta = step.rewards[0] + self.gamma * next_value - value
         drift = value - (self.old_value if step.elapsed[0] > 1 else 0.0)  # V − V_old
         decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_
 
-        self.z.add(state, 1.0 - alpha * self.z.get(state))  # the dutch trace
-        self.w[state] -= alpha * drift
+        self.z.add(x, 1.0 - alpha * self.z.dot(x))  # the dutch trace
+        add(self.w, x, -alpha * drift, weight_limit(step))
         # w ← w + α(δ + V − V_old)z, then z ← γλz
         step.diverged = self.z.update(self.w, alpha * (delta + drift), decay, weight_limit(step))
         self.old_value = next_value

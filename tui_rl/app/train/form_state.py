@@ -148,7 +148,7 @@ class FormState:
             if name not in fields:
                 return wanted in facts.get(name, ())
             with suppress(InputError):
-                return wanted in fields[name].read(self.text(fields[name]))
+                return any(v in setting.needs for v in fields[name].read(self.text(fields[name])))
             return False
 
         return {name: setting for name, setting in fields.items() if applies(setting)}

@@ -1,0 +1,261 @@
+"""The features x(s) of a linear method (§9.5). Each kind is a class, compiled apart."""
+
+import itertools
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tui_rl import limits
+from tui_rl.arrays import Floats, Ints, zeros
+from tui_rl.envs import Task
+from tui_rl.errors import InputError
+from tui_rl.jit import Compiled, unchecked_kernel
+from tui_rl.maths.linear import FeatureVector, dot
+from tui_rl.maths.tiles import Tiling
+from tui_rl.maths.traces import padded
+from tui_rl.maths.vectors import require
+
+NOW, NEXT, SPARE = 0, 1, 2  # the buffers that vectors are made in
+
+
+class Features(Compiled):
+    """`count` features, each with a weight for each of `actions` actions."""
+
+    is_constant = True
+    tilings = 1  # a step size is shared among them
+
+    def __init__(self, count: int, actions: int) -> None:
+        self.count, self.actions, self.size = count, actions, count * actions
+        self._values = np.zeros(actions)
+
+    def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
+        """The features that may not be 0, and their amounts."""
+        raise NotImplementedError
+
+    def of(self, observation: Floats, action: int) -> FeatureVector:
+        """x(s, a), valid until the next call."""
+        features, amounts = self.active(observation, NOW)
+        return FeatureVector(features, amounts, action, self.actions)
+
+    def of_next(self, observation: Floats, action: int) -> FeatureVector:
+        """A second vector, to hold beside that of `of`."""
+        features, amounts = self.active(observation, NEXT)
+        return FeatureVector(features, amounts, action, self.actions)
+
+    @unchecked_kernel
+    def values(self, w: Floats, observation: Floats) -> Floats:
+        """wᵀx(s, a) for each action, valid until the next call."""
+        require(len(w) >= self.size)
+        features, amounts = self.active(observation, SPARE)
+        for action in range(self.actions):
+            self._values[action] = dot(w, FeatureVector(features, amounts, action, self.actions))
+        return self._values
+
+    def tabulate(self, w: Floats) -> Floats:
+        """The estimates by state and action, laid out flat. None, if states are not finite."""
+        return w[:0]
+
+    # The rest always runs as Python.
+
+    def rows(self, observations: Floats) -> tuple[Ints, Floats]:
+        """What `active` gives, with a row for each observation."""
+        found = [[np.array(part) for part in self.active(row, SPARE)] for row in observations]
+        return np.array([row[0] for row in found]), np.array([row[1] for row in found])
+
+    def unit_weights(self) -> Floats:
+        """A weight for each feature, such that every state is worth 1."""
+        return np.full(self.count, 1 / self.tilings)
+
+    def first_weights(self, value: float) -> Floats:
+        """New weights, with which every estimate is `value`."""
+        w = zeros(padded(self.size), dtype=np.float64)
+        if value:
+            self.matrix(w)[:] = value * self.unit_weights()[:, None]
+        return w
+
+    def matrix(self, w: Floats) -> Floats:
+        """The weights by feature and action."""
+        return w[: self.size].reshape(-1, self.actions)
+
+    def estimates(self, w: Floats, observations: Floats) -> Floats:
+        """wᵀx(s, a), with a row for each observation."""
+        features, amounts = self.rows(observations)
+        return np.einsum("sk,ska->sa", amounts, self.matrix(w)[features])
+
+    def policy_parts(self, w: Floats) -> dict[str, Any]:
+        return {"kind": "table", "table": np.array(self.tabulate(w)).reshape(-1, self.actions)}
+
+
+class Table(Features):
+    """A feature for each state."""
+
+    @unchecked_kernel
+    def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
+        require(len(observation) == 1 and 0 <= observation[0] < self.count)
+        return (int(observation[0]),), (1.0,)
+
+    def tabulate(self, w: Floats) -> Floats:
+        return w[: self.size]
+
+    def rows(self, observations: Floats) -> tuple[Ints, Floats]:
+        return observations.astype(int), np.ones(observations.shape)
+
+
+class Tiles(Features):
+    """Tile coding (§9.5.4). With a single tiling, it is state aggregation (§9.3)."""
+
+    def __init__(self, low: Floats, high: Floats, tilings: int, tiles: int, actions: int) -> None:
+        self.tiling, self.tilings = Tiling(low, high, tilings, tiles), tilings
+        super().__init__(self.tiling.size, actions)
+        self._tiles, self._ones = zeros(3, tilings, dtype=np.int64), np.ones(tilings)
+
+    def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
+        self.tiling.locate(observation, self._tiles[buffer])
+        return self._tiles[buffer], self._ones
+
+    def policy_parts(self, w: Floats) -> dict[str, Any]:
+        return {
+            "kind": "tiles",
+            "table": self.matrix(w),
+            "tile_low": self.tiling.low,
+            "tile_scale": self.tiling.scale,
+            "tile_offsets": self.tiling.offsets,
+            "tile_side": self.tiling.side,
+        }
+
+
+class Basis(Features):
+    """Π s_j^c_j (§9.5.1) or cos(π·sᵀc) (§9.5.2), for s in [0, 1] and c_j from 0 to `order`."""
+
+    def __init__(self, low: Floats, high: Floats, order: int, fourier: bool, actions: int) -> None:
+        self.low, self.scale = low.copy(), 1 / np.where(high > low, high - low, 1.0)
+        self.orders = np.array([*itertools.product(range(order + 1), repeat=len(low))])
+        self.fourier = fourier
+        super().__init__(len(self.orders), actions)
+        self._every, self._amounts = np.arange(self.count), np.zeros((3, self.count))
+
+    @unchecked_kernel
+    def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
+        require(len(observation) == len(self.low) and 0 <= buffer < len(self._amounts))
+        x = self._amounts[buffer]
+        x[:] = 0.0 if self.fourier else 1.0
+        for j in range(len(observation)):
+            s = min(max((observation[j] - self.low[j]) * self.scale[j], 0.0), 1.0)
+            for i in range(len(x)):
+                c = self.orders[i, j]
+                x[i] = x[i] + s * c if self.fourier else x[i] * s**c
+        for i in range(len(x) * self.fourier):
+            x[i] = np.cos(np.pi * x[i])
+        return self._every, x
+
+    def unit_weights(self) -> Floats:
+        return (self._every == 0) * 1.0  # the first feature is the constant 1
+
+    def policy_parts(self, w: Floats) -> dict[str, Any]:
+        kind = "fourier" if self.fourier else "polynomial"
+        basis = {"basis_low": self.low, "basis_scale": self.scale, "basis_orders": self.orders}
+        return {"kind": kind, "table": self.matrix(w), **basis}
+
+
+class Listed(Features):
+    """Any other features of finite states, worked out once: a row for each state."""
+
+    def __init__(
+        self, features: Ints, amounts: Floats, unit: Floats, tilings: int, actions: int
+    ) -> None:
+        super().__init__(len(unit), actions)
+        self.features, self.amounts, self.unit, self.tilings = features, amounts, unit, tilings
+        self._table = zeros(len(features) * actions, dtype=np.float64)
+
+    @unchecked_kernel
+    def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
+        require(len(observation) == 1 and 0 <= observation[0] < len(self.features))
+        state = np.uint64(observation[0])
+        return self.features[state], self.amounts[state]
+
+    @unchecked_kernel
+    def tabulate(self, w: Floats) -> Floats:
+        require(len(w) >= self.size)
+        for state in range(len(self.features)):
+            for action in range(self.actions):
+                x = FeatureVector(self.features[state], self.amounts[state], action, self.actions)
+                self._table[state * self.actions + action] = dot(w, x)
+        return self._table
+
+    def rows(self, observations: Floats) -> tuple[Ints, Floats]:
+        states = observations[:, 0].astype(int)
+        return self.features[states], self.amounts[states]
+
+    def unit_weights(self) -> Floats:
+        return self.unit
+
+
+def usual_features(task: Task) -> str:
+    """The default of the setting `features`."""
+    return "env" if task.state_features is not None else "table" if task.states else "tiles"
+
+
+def features_for(settings: Any, task: Task, actions: int) -> Features:
+    """Those that the settings in `common.FEATURES` ask for. A state's value takes one action."""
+    kind, size, tilings = _request(vars(settings), task)
+    if kind == "table":
+        return Table(task.states, actions)
+    if task.states:
+        return Listed(*_listed(task, kind, size, tilings), tilings, actions)
+    return _over_box(task.observation_low, task.observation_high, kind, size, tilings, actions)
+
+
+def check_features(settings: Mapping[str, Any], task: Task) -> None:
+    kind, size, tilings = _request(settings, task)
+    if kind == "table" and not task.states:
+        raise InputError("features=table needs a finite number of states. Try tiles.", "features")
+    if kind == "env" and task.state_features is None:
+        raise InputError("features=env needs an env that has features of its own.", "features")
+    active, name = tilings, "tilings"
+    if kind in ("polynomial", "fourier"):
+        dimensions = task.coordinates.shape[1] if task.states else task.observation_size
+        active, name = (size + 1) ** min(dimensions, 64), "order"
+        if active > limits.BASIS_FEATURES:
+            raise InputError(
+                f"order={size} makes {size + 1}^{dimensions} features; the limit is "
+                f"{limits.BASIS_FEATURES:,}.",
+                name,
+            )
+    if active * task.states > limits.LISTED_FEATURES:
+        raise InputError(
+            f"That makes {active * task.states:,} features over all the states; the limit is "
+            f"{limits.LISTED_FEATURES:,}. Lower {name}.",
+            name,
+        )
+
+
+def _request(settings: Mapping[str, Any], task: Task) -> tuple[str, int, int]:
+    """Their kind, their size along each dimension, and how many tilings."""
+    kind = settings.get("features") or usual_features(task)
+    size = {"aggregation": "groups", "tiles": "tiles", "polynomial": "order", "fourier": "order"}
+    tilings = settings["tilings"] if kind == "tiles" else 1
+    return kind, settings[size[kind]] if kind in size else 0, tilings
+
+
+def _over_box(
+    low: Floats, high: Floats, kind: str, size: int, tilings: int, actions: int
+) -> Features:
+    if kind in ("aggregation", "tiles"):
+        return Tiles(low, high, tilings, size, actions)
+    return Basis(low, high, size, kind == "fourier", actions)
+
+
+@lru_cache(maxsize=16)
+def _listed(task: Task, kind: str, size: int, tilings: int) -> tuple[Ints, Floats, Floats]:
+    """Each state's active features and their amounts, and the weights that make all worth 1."""
+    if kind == "env":
+        amounts = np.array(task.state_features, float, order="C")
+        features = np.indices(amounts.shape)[1]
+        unit = np.linalg.lstsq(amounts, np.ones(len(amounts)))[0]
+    else:
+        corner = np.ones(task.coordinates.shape[1])
+        source = _over_box(0 * corner, corner, kind, size, tilings, 1)
+        (features, amounts), unit = source.rows(task.coordinates), source.unit_weights()
+    return features.astype(np.uint32), amounts, unit
