@@ -96,7 +96,9 @@ class Blackjack(TableEnv):
                 dealt = CARDS[first + 1] * CARDS[second + 1]
                 for hand, share in drawn_to(12, *two).items():
                     for showing, chance in CARDS.items():
-                        state = NATURAL if self.natural and two[0] == 21 else state_of(*hand, showing)
+                        state = (
+                            NATURAL if self.natural and two[0] == 21 else state_of(*hand, showing)
+                        )
                         start[state] += dealt * share * chance
         return replace(super().tabulate(), start=start)
 
