@@ -7,7 +7,8 @@ from tui_rl.agents import catalogue as agents
 from tui_rl.app.help import SECTIONS
 from tui_rl.discovery import summary
 from tui_rl.envs import catalogue as envs
-from tui_rl.planning.grid import declarations, task_for
+from tui_rl.planning.families import about_env, algorithms_by_family, envs_by_family
+from tui_rl.planning.grid import declarations, suited_to
 from tui_rl.planning.plan import default_budget
 from tui_rl.settings import Number, Setting, show
 
@@ -21,7 +22,8 @@ def table(titles: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
 
 def keys() -> str:
     return "".join(
-        f"\n## {title}\n\n" + table(("Key", "Does"), ((f"`{key}`", does) for key, does in rows))
+        f"\n## {title}\n\n"
+        + table(("Key", "Does"), ((f"`{key}`".replace("|", "\\|"), does) for key, does in rows))
         for title, rows in SECTIONS.items()
     )
 
@@ -41,25 +43,37 @@ def settings_table(settings: Iterable[Setting]) -> str:
     return table(("Setting", "Default", "Takes", "Live", "Meaning"), map(row, settings))
 
 
-def suited_to(env: str) -> list[str]:
-    return [
-        name
-        for name, agent in agents.built_in().items()
-        if not agent.objection(task_for(agent, env, {}))
-    ]
+def suited(env: str) -> str:
+    """A family stands for all of its algorithms."""
+    names = suited_to(env)
+    everything = algorithms_by_family(list(agents.built_in()))
+    found = {family: [n for n in own if n in names] for family, own in everything.items()}
+    return "; ".join(
+        family if own == everything[family] else ", ".join(own)
+        for family, own in found.items()
+        if own
+    )
 
 
 def algorithms() -> str:
-    rows = (
-        (f"`{name}`", summary(env), ", ".join(suited_to(name)))
-        for name, env in envs.built_in().items()
-    )
-    text = "\n## Compiled environments\n\n" + table(("Env", "Task", "Algorithms"), rows)
-    for name, agent in agents.built_in().items():
-        env = agent.default_env
-        text += f"\n## `{name}`\n\n{summary(agent)}\n"
-        text += f"By default: `{env}`, {default_budget(name, env)}.\n\n"
-        text += settings_table(declarations(name, env).values())
+    families = algorithms_by_family(list(agents.built_in()))
+    links = {
+        family: ", ".join(f"[`{name}`](#{name})" for name in own)
+        for family, own in families.items()
+    }
+    text = "\n## Families\n\n" + table(("Family", "Algorithms"), links.items())
+    text += "\n## Compiled environments\n"
+    for family, own in envs_by_family(list(envs.built_in())).items():
+        rows = ((f"`{name}`", about_env(name), suited(name)) for name in own)
+        text += f"\n### {family}\n\n" + table(("Env", "Task", "Suits"), rows)
+    for family, own in families.items():
+        text += f"\n## {family}\n"
+        for name in own:
+            agent = agents.find(name)
+            env = agent.default_env
+            text += f"\n### `{name}`\n\n{summary(agent)}\n"
+            text += f"By default: `{env}`, {default_budget(name, env)}.\n\n"
+            text += settings_table(declarations(name, env).values())
     return text
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tui_rl.agents.base import Agent as Agent
     from tui_rl.api import Run as Run
     from tui_rl.api import compare as compare
+    from tui_rl.api import contents as contents
     from tui_rl.api import import_runs as import_runs
     from tui_rl.api import load as load
     from tui_rl.api import new as new
@@ -25,6 +26,7 @@ _HOMES = {
     "api": (
         "Run",
         "compare",
+        "contents",
         "import_runs",
         "load",
         "new",

@@ -2,13 +2,23 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tui_rl.errors import InputError
-from tui_rl.experiment import AUTO, OPTIONS, Budget, Change, Experiment, Search, checked_text
+from tui_rl.experiment import (
+    AUTO,
+    OPTIONS,
+    Budget,
+    Change,
+    Experiment,
+    Search,
+    checked_text,
+    with_wrappers,
+)
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.report import (
     aggregate_rows,
@@ -228,12 +238,16 @@ def _start(
     return launch.start(experiment, Store(dir), launch.workers_for(jobs, cluster))
 
 
-def _experiment(algorithm: Any, given: dict[str, Any], search: Search | None = None) -> Experiment:
+def _options_and_settings(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What is for the whole run, and what is for its grids."""
     options = {name: given.pop(name) for name in (*OPTIONS, "wrappers") if name in given}
-    arguments = {
-        f"env.{name}": value for name, value in (given.pop("env_args", None) or {}).items()
-    }
-    return Experiment.of(algorithm, given | arguments, search=search, **options)
+    arguments = given.pop("env_args", None) or {}
+    return options, given | {f"env.{name}": value for name, value in arguments.items()}
+
+
+def _experiment(algorithm: Any, given: dict[str, Any], search: Search | None = None) -> Experiment:
+    options, settings = _options_and_settings(given)
+    return Experiment.of(algorithm, settings, search=search, **options)
 
 
 def run(
@@ -275,47 +289,52 @@ def search(
     return _wait(_start(experiment, jobs, cluster, dir))
 
 
-def read_study(study: Place, full: bool = False, **overrides: Any) -> Experiment:
-    from tui_rl import studies
-    from tui_rl.studies import files
+def contents(words: str = "", chapter: int | None = None) -> list[dict[str, Any]]:
+    """A row for each built-in study, with its text: all, or those with these words or chapter."""
+    from tui_rl.studies import contents
 
-    given = {key: value for key, value in overrides.items() if value is not None}
-    if given.keys() & {"episodes", "steps"}:
-        given = {"episodes": None, "steps": None} | given
-    if given.get("seeds", AUTO) != AUTO:
-        given = {"max_seeds": None} | given
-    return files.read(studies.locate(study), full, **given)
+    return list(map(contents.as_row, contents.contents(words, chapter)))
+
+
+def read_study(
+    study: Place, full: bool = False, settings: Mapping[str, Any] = {}, **given: Any
+) -> Experiment:
+    """With its `settings` poked, and any options of the whole run that are given."""
+    from tui_rl import studies
+    from tui_rl.planning.plan import plan
+    from tui_rl.studies import files, pokes
+
+    options = {key: value for key, value in given.items() if value is not None}
+    settings = with_wrappers(dict(settings), options.pop("wrappers", None))
+    if options.keys() & {"episodes", "steps"}:
+        options = {"episodes": None, "steps": None} | options
+    if options.get("seeds", AUTO) != AUTO:
+        options = {"max_seeds": None} | options
+    experiment = files.read(studies.locate(study), full, **options)
+    if settings:
+        experiment = pokes.poked(plan(experiment).experiment, settings)
+    return replace(experiment, name=options.get("name", experiment.name))
 
 
 def study(
     study: Place,
     *,
     full: bool = False,
-    seeds: int | str | None = None,
-    max_seeds: int | None = None,
-    seed: int | None = None,
-    episodes: int | None = None,
-    steps: int | None = None,
-    name: str | None = None,
-    evaluate_every: int | None = None,
-    evaluate_episodes: int | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
     dir: Place | None = None,
+    **settings: Any,
 ) -> Run:
-    """Run a built-in study by name, or a TOML file."""
-    experiment = read_study(
-        study,
-        full,
-        seeds=seeds,
-        max_seeds=max_seeds,
-        seed=seed,
-        episodes=episodes,
-        steps=steps,
-        name=name,
-        evaluate_every=evaluate_every,
-        evaluate_episodes=evaluate_episodes,
-    )
+    """Run a built-in study by name, or a TOML file. `full` asks for its published scale.
+
+    `settings` takes the options of `run`, such as seeds, and pokes, such as alpha=0.2.
+    """
+    is_sized = full or any(settings.get(name) for name in ("seeds", "episodes", "steps"))
+    options, pokes = _options_and_settings(settings)
+    experiment = read_study(study, full, pokes, **options)
+    if experiment.is_scaled_down and not is_sized:
+        scales = f"{experiment.scale}; full=True runs {experiment.at_full_scale().scale}"
+        warnings.warn(f"{experiment.name} is scaled down to {scales}.", stacklevel=2)
     return _wait(_start(experiment, jobs, cluster, dir))
 
 

@@ -28,10 +28,14 @@ def as_text(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def closest(name: str, known: list[str]) -> str:
+    close = get_close_matches(name[:60].lower(), known, n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
 def unknown(kind: str, name: str, known: Iterable[str], field: str | None = None) -> InputError:
     choices = list(known)
-    close = get_close_matches(name[:60].lower(), choices, n=1)
-    hint = f" Did you mean {close[0]}?" if close else ""
+    hint = closest(name, choices)
     return InputError(
         f"Unknown {kind} {quoted(name)}.{hint} Choose from: {', '.join(choices)}.", field
     )

@@ -153,6 +153,11 @@ class Scale:
     episodes: Whole | None = None
     steps: Whole | None = None
 
+    def __post_init__(self) -> None:
+        Budget.read(self.episodes, self.steps)
+        if self.seeds is not None:
+            SEEDS.one(self.seeds)
+
 
 @dataclass(kw_only=True)
 class Guide:
@@ -164,6 +169,10 @@ class Guide:
     poke: str = ""  # a setting to change, and what to expect
     differs: str = ""  # from the published experiment, and why
     full: Scale | None = None
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.title or self.look_for or self.poke)
 
 
 @dataclass(kw_only=True)
@@ -256,6 +265,23 @@ class Experiment:
     @property
     def budget(self) -> Budget | None:
         return Budget.read(self.episodes, self.steps)
+
+    def at_full_scale(self) -> "Experiment":
+        full = self.guide.full or Scale()
+        sized = full if full.episodes or full.steps else self
+        return replace(
+            self, seeds=full.seeds or self.seeds, episodes=sized.episodes, steps=sized.steps
+        )
+
+    @property
+    def is_scaled_down(self) -> bool:
+        sizes = vars(self.guide.full or Scale())
+        return any(0 < (getattr(self, name) or 0) < (size or 0) for name, size in sizes.items())
+
+    @property
+    def scale(self) -> str:
+        seeds = f"{self.seeds:,} seed{'s' * (self.seeds != 1)}"
+        return f"{seeds} × {self.budget}" if self.budget else seeds
 
     @property
     def seeds_asked(self) -> int | str:

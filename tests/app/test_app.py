@@ -11,8 +11,6 @@ import pytest
 from support.app import opened
 
 import tui_rl
-from tui_rl import studies
-from tui_rl.api import read_study
 from tui_rl.app import run_queue, tasks
 from tui_rl.app.train.form_state import FormState
 from tui_rl.app.viewer import dashboard
@@ -144,15 +142,22 @@ async def test_the_form_is_remembered_and_can_be_reset():
         await user.until(lambda: "0.37" not in user.screen)
 
 
-async def test_only_pairings_that_work_are_offered():
-    async with opened() as user:
+async def test_pairings_that_work_are_offered_first():
+    async with opened((100, 40)) as user:
         await user.fill(algorithm="sac")
         await user.sees("Pendulum-v1")
         await user.press("down", "enter")
-        await user.sees("MountainCarContinuous-v0")
-        assert "CartPole" not in user.screen
-        await user.press(*"Taxi-v4", "enter")
-        await user.sees("sac cannot run on Taxi-v4")
+        await user.sees("MountainCarContinuous-v0", "not for sac", "CartPole-v1")
+        marks = ("MountainCarContinuous", "not for sac", "CartPole-v1")
+        assert sorted(marks, key=user.screen.index) == list(marks)
+        await user.press(*"Blackjack-v1", "enter")
+        await user.sees("sac cannot run on Blackjack-v1")
+        await user.press("enter", *"end of a row", "enter")
+        await user.sees("sac cannot run on RandomWalk-v0, so")
+        assert user.app.screen.form.experiment().env == ["RandomWalk-v0"]
+        await user.press("up", "enter")
+        await user.sees("Prediction", "not for RandomWalk-v0")
+        assert user.screen.index("Prediction") < user.screen.index("not for")
 
 
 async def test_inspecting_a_chart():
@@ -186,22 +191,6 @@ async def test_a_search_from_the_form_and_its_winners_on_fresh_seeds():
         fresh = await user.trained("escape", "r")
         assert len(search.configs) == 6 and len(fresh.configs) == 3
         assert min(fresh.configs[0].seeds) > max(search.configs[0].seeds)
-
-
-async def test_a_study_opens_with_its_methods_side_by_side():
-    async with opened() as user:
-        await user.press("f4", "down")
-        await user.sees("How closely does TD(λ) follow")
-        await user.press("s")
-        await user.type("3")
-        await user.trained("enter")
-        assert any(
-            "td-lambda" in line and "offline-lambda" in line for line in user.screen.splitlines()
-        )
-        await user.press("v", "c")
-        await user.sees("pooled RMS error", "→ alpha")
-        await user.press("s")
-        await user.sees("config▼")
 
 
 async def test_tidying_and_comparing_runs(folder):
@@ -291,7 +280,8 @@ async def test_outside_code_in_a_run_is_asked_about_before_it_is_loaded(tmp_path
 )
 def test_a_run_loads_back_into_the_form_whole(settings):
     old, draft = tui_rl.run(**settings).record, FormState()
-    assert draft.load(old)
+    draft.load(old)
+    assert not draft.study
     new = new_record(plan(draft.experiment()))
     assert [(c.algorithm, c.env, c.settings, c.seeds, c.budget) for c in new.configs] == [
         (c.algorithm, c.env, c.settings, c.seeds, c.budget) for c in old.configs
@@ -533,22 +523,11 @@ async def test_under_a_budget_of_steps_a_replay_steps_from_episode_to_episode():
         await user.sees(f"step {ends[1]:.0f} of 500")
 
 
-@pytest.mark.parametrize("name", studies.built_in())
-def test_a_study_loads_into_the_form_whole_or_as_its_first_configuration(name):
-    def trained_by(record):
-        return sorted(repr((c.algorithm, c.env, c.settings, c.budget)) for c in record.configs)
-
-    old, state = new_record(plan(read_study(name, seeds=2))), FormState()
-    if not state.load(old):
-        del old.configs[1:]
-    new = new_record(plan(state.experiment()))
-    assert trained_by(new) == trained_by(old) and new.details.scores == old.details.scores
-
-
 def test_the_form_takes_the_defaults_that_a_run_had():
     record, state = walk().record, FormState()
     record.experiment.defaults["RandomWalk-v0"]["td-lambda"]["alpha"] = 0.03
-    assert state.load(record) and state.edited == {"alpha": "0.03"}
+    state.load(record)
+    assert state.edited == {"alpha": "0.03"}
 
 
 async def test_charts_that_do_not_all_fit_follow_the_selection():

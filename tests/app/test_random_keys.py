@@ -35,7 +35,7 @@ BY_FOCUS = {
         "escape",
     ],
     "RunTable": keys_of(*keys.RUN_LIST_KEYS),
-    "StudyTable": ["up", "down", "s", "o"],
+    "StudyTable": ["up", "down", "left", "right", "end", "slash", "ctrl+l", "s", "o"],
     "Chooser": ["up", "down", "down", "enter", "escape"],
     "Value": [
         *keys_of(*keys.FIELD_KEYS, *keys.POKE_KEYS, *keys.TRAIN_KEYS) * 2,

@@ -45,6 +45,7 @@ def ask(cli):
         ("run td-lambda alpha=1 lambda=1 --episodes 50", "diverged"),
         ("search a2c lr=1e-4..1e-2 --trials 2 --sampler tpe --steps 2e2", "finished"),
         ("study fig-12-6 --seeds 1 --episodes 1", "finished"),
+        ("study fig-12-6 lambda=0.5 env.states=5 --seeds 1 --episodes 1", "finished"),
         ("resume interrupted", "finished"),
         ("resume finished --episodes 30", "finished"),
         ("rerun grid", "finished"),
@@ -60,6 +61,21 @@ def test_json_is_one_value_with_the_promised_keys(ask, line, status):
     assert facts.keys() >= PROMISED
     assert facts["status"] == status
     assert Path(facts["path"]).is_file()
+
+
+def test_the_studies_of_a_chapter_run_in_turn(ask, cli):
+    ran = ask("study --all --chapter 12 --find offline --seeds 1 --episodes 1")
+    assert [(one["name"], one["status"]) for one in ran] == [
+        (f"fig-12-{number}", "finished") for number in (3, 6, 8)
+    ]
+    status, printed, complaints = cli("study --all --find 12.8 --seeds 1e6")
+    assert status == 1 and "fig-12-8: " in complaints and "0 studies" in printed
+
+
+def test_the_lists_offer_what_suits(cli):
+    assert "Prediction" in (listed := cli("algorithms --env RandomWalk-v0")[1])
+    assert "td-lambda" in listed and "ppo" not in listed
+    assert "Pendulum-v1" in (listed := cli("envs sac")[1]) and "CartPole" not in listed
 
 
 def test_list_is_an_array_that_includes_damaged_files(ask, cli, folder):

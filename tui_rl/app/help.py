@@ -13,6 +13,7 @@ TYPED = [
     ("enter", "Open a list, step through a field's choices, or run"),
     ("0,0.4,0.8", "In a field: a list. Several lists make a grid"),
     ("1e-4..1e-2/5", "In a field: five values, evenly spaced on its scale"),
+    ("0 | 0.1", "In a study's field: a value for each of its grids"),
     ("1e-3~0", "In the field of a live setting: a schedule, FROM~TO"),
     ("1e-4..1e-2", "In a field: a range to sample, with search on"),
 ]
@@ -40,7 +41,10 @@ SECTIONS = {
     "Fork and steer": [*_explained(keys.CHANGE_KEYS), *CHANGING],
     "The run on the charts": _explained(keys.RUN_KEYS),
     "Runs": _explained([*keys.RUN_LIST_KEYS, keys.CLEAR_KEY]),
-    "Studies": _explained(keys.STUDY_KEYS),
+    "Studies": [
+        *_explained([*keys.STUDY_KEYS, *keys.STUDY_SEARCH_KEYS, keys.GUIDE_KEY]),
+        ("[ ]", "On a study's run: take it into the form, nudge a setting, and train again"),
+    ],
 }
 
 

@@ -70,7 +70,13 @@ CHANGE_KEYS = [
 ]
 TRAIN_KEYS = [
     key("escape", "cross", "Form/chart", "Go between the form and the charts", show=True),
-    key("ctrl+n", "reset", "Defaults", "Reset the form to its defaults", show=True),
+    key(
+        "ctrl+n",
+        "reset",
+        "Defaults",
+        "Reset the form to its defaults, or to its study; again, leave the study",
+        show=True,
+    ),
     key(
         "ctrl+g",
         "copy_code",
@@ -207,7 +213,31 @@ RUN_LIST_KEYS = [
 CLEAR_KEY = key("escape", "clear", "Clear", "Clear the filter and the marks")
 STUDY_KEYS = [
     key("enter", "screen.start", "Run study", "Run the study", show=True),
+    key(
+        "slash",
+        "screen.search",
+        "Search",
+        "Search by words, by a number such as 6.5, or by a chapter",
+        show=True,
+        key_display="/",
+    ),
+    key("l", "screen.load", "To form", "Load the study into the form, to change it", show=True),
+    key(
+        "F", "screen.start(None, True)", "Full scale", "Run it at its full scale, if that is larger"
+    ),
     key("s", "screen.seeds", "Seeds", "Run it with another number of seeds", show=True),
     key("o", "screen.own", "Open file", "Run a study file of your own", show=True),
-    *pair("up", "down", "move", "↑↓", "Move", "Move"),
+    *pair("left", "right", "chapter", "←→", "Chapter", "Go to the previous or next chapter", True),
+    *(Binding(name, f"move({rows})", show=False) for name, rows in JUMPS.items()),
 ]
+STUDY_SEARCH_KEYS = [
+    key("escape", "clear", "Clear", "Clear the search"),
+    *pair("up", "down", "move", "↑↓", "Move", "Move (also PgUp, PgDn, Home, End)", priority=True),
+]
+GUIDE_KEY = urgent(
+    "ctrl+l",
+    "guide",
+    "Study's text",
+    "Read what the study asks, what to look for and what to poke; also beside its run",
+    show=False,
+)

@@ -18,7 +18,6 @@ from textual.message import Message
 from textual.reactive import var
 from textual.screen import ModalScreen, Screen
 
-from tui_rl import studies
 from tui_rl.api import read_study
 from tui_rl.app import logs, messages
 from tui_rl.app.help import help_text
@@ -39,9 +38,11 @@ from tui_rl.app.viewer.screen import ViewerScreen
 from tui_rl.app.widgets.bars import TABS
 from tui_rl.app.widgets.dialogs import Notice, Prompt, Question
 from tui_rl.app.widgets.terminal_style import ASCII, AsciiFilter
+from tui_rl.planning.plan import plan
 from tui_rl.runs.labels import distinct, short_name
 from tui_rl.runs.model import UNDER_WAY
 from tui_rl.runs.storage.store import Store
+from tui_rl.studies.contents import contents
 from tui_rl.views.text import plain, plural
 
 if TYPE_CHECKING:
@@ -267,8 +268,14 @@ class TuiRlApp(App[bool]):
             self.push_screen(ViewerScreen([source]))
 
     def on_start_study(self, message: messages.StartStudy) -> None:
-        starting = self.queue.start(lambda: read_study(message.study, seeds=message.seeds))
-        self.post_message(messages.Launched(starting))
+        read = partial(read_study, message.study, message.full, seeds=message.seeds)
+        self.post_message(messages.Launched(self.queue.start(read)))
+
+    @task(holds_keys=True)
+    async def on_load_study(self, message: messages.LoadStudy) -> None:
+        checked = await in_thread(lambda: plan(read_study(message.study)))
+        self.preferences.form.hold(checked.experiment)
+        self.post_message(messages.FormLoaded())
 
     @task(holds_keys=True)
     async def on_open_runs(self, message: messages.OpenRuns) -> None:
@@ -290,9 +297,13 @@ class TuiRlApp(App[bool]):
         await getattr(self._run_actions, request.action)(request)
 
     @task(holds_keys=True)
-    async def on_form_loaded(self) -> None:
+    async def on_form_loaded(self, message: messages.FormLoaded) -> None:
+        shown = self.dashboard.sources if self.dashboard else []
         await self.action_go("train")
         await self.train_screen.open_form()
+        if message.nudge and shown:
+            self.train_screen.show(shown[0])
+            self.train_screen.action_poke(message.nudge)
 
     # Keys
 
@@ -400,9 +411,9 @@ class TuiRlApp(App[bool]):
                         self.get_key_display(binding).split(",")[0],
                         partial(self.call_later, self.run_action, binding.action, node),
                     )
-        for name in studies.built_in():
-            start = partial(self.post_message, messages.StartStudy(name))
-            yield SystemCommand(f"Run study {name}", "", start)
+        for study in contents():
+            start = partial(self.post_message, messages.StartStudy(study.name or ""))
+            yield SystemCommand(f"Run study {study.name}", study.guide.title, start)
         yield SystemCommand(
             "Change theme", "Light, dark, or the terminal's own colours", self.action_change_theme
         )

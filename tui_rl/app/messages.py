@@ -33,6 +33,12 @@ class Train(Message):
 class StartStudy(Message):
     study: str
     seeds: str | None = None
+    full: bool = False
+
+
+@dataclass
+class LoadStudy(Message):
+    study: str
 
 
 @dataclass
@@ -58,6 +64,7 @@ class RunAction(Message):
     records: Sequence[Record]
     config: Configuration | None = None  # the selected one
     view: View | None = None
+    nudge: int = 0  # after `load`, poke the run in this direction
 
     @property
     def record(self) -> Record:
@@ -112,5 +119,6 @@ class AlgorithmOrEnvChosen(Message):
     pass
 
 
+@dataclass
 class FormLoaded(Message):
-    pass
+    nudge: int = 0

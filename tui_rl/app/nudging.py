@@ -4,6 +4,7 @@ from typing import Any
 
 from tui_rl.runs.labels import distinct
 from tui_rl.settings import Setting, Span, show
+from tui_rl.studies.pokes import joined, parts_of
 
 
 def nudged(setting: Setting, text: str, direction: int) -> str:
@@ -14,4 +15,5 @@ def nudged(setting: Setting, text: str, direction: int) -> str:
             return Span(*(setting.nudge(end, direction) for end in value))
         return setting.nudge(value, direction)
 
-    return ",".join(distinct(show(moved(value)) for value in setting.read(text)))
+    parts = map(setting.read, parts_of(text))
+    return joined([",".join(distinct(show(moved(value)) for value in part)) for part in parts])

@@ -1,7 +1,7 @@
 """What the app remembers between launches: the form, and the theme."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import orjson
@@ -37,4 +37,4 @@ class Preferences:
         with suppress(OSError, TypeError):
             self._path().parent.mkdir(parents=True, exist_ok=True)
             with replacing(self._path()) as file:
-                file.write(orjson.dumps(self))
+                file.write(orjson.dumps(replace(self, form=replace(self.form, study=None))))

@@ -54,14 +54,11 @@ class RunActions:
     async def load(self, request: RunAction) -> None:
         record, config = request.record, request.config
         if await self.may_train(record):
-            if not self._form.load(record, config):
-                tell(self._app, "The form holds one grid, so it took the first configuration.")
-            if (
-                any(change.settings for change in (config or record.experiment).timeline)
-                or record.header.parent
-            ):
+            self._form.load(record, config)
+            has_changes = any(change.settings for change in (config or record.experiment).timeline)
+            if (has_changes or record.header.parent) and not self._form.study:
                 tell(self._app, "The form holds no timeline, so it took the opening settings.")
-            self._app.post_message(FormLoaded())
+            self._app.post_message(FormLoaded(request.nudge))
 
     async def confirm(self, request: RunAction) -> None:
         from tui_rl.planning.repeats import confirmation_of

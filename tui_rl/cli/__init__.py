@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tui_rl.cli import logs, saved, training
+from tui_rl.cli import catalogue, logs, saved, studies, training
 from tui_rl.cli.options import Ascii, Code, Folder, Jobs
 from tui_rl.errors import InputError
 from tui_rl.version import __version__
@@ -32,7 +32,7 @@ app = typer.Typer(
 for command in (
     training.run,
     training.search,
-    training.study,
+    studies.study,
     training.resume,
     training.rerun,
     training.fork,
@@ -49,8 +49,9 @@ for command in (
     saved.export,
     logs.import_,
     logs.watch,
-    training.algorithms,
-    training.new,
+    catalogue.algorithms,
+    catalogue.envs,
+    catalogue.new,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

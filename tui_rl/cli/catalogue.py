@@ -1,47 +1,111 @@
-"""Printing what there is to run."""
+"""The commands that say what there is to run, and copy it."""
 
-from rich.table import Table
-from rich.text import Text
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated
 
-from tui_rl import studies
-from tui_rl.agents import catalogue
-from tui_rl.cli.output import emit, print_json
-from tui_rl.discovery import summary
-from tui_rl.envs.lookup import in_full
-from tui_rl.planning.grid import algorithms_in, declarations
-from tui_rl.planning.plan import default_budget
-from tui_rl.settings import show
-from tui_rl.studies import files
-from tui_rl.views.text import plain
+import typer
+
+from tui_rl.cli import options as o
 
 
-def _print_rows(rows: list[tuple[str, ...]]) -> None:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    emit(table)
+def print_groups(groups: Mapping[str, Iterable[tuple[str, ...]]]) -> None:
+    """Rows that start with a name, under their headings."""
+    from rich.padding import Padding
+    from rich.table import Table
+    from rich.text import Text
+
+    from tui_rl.cli import output
+    from tui_rl.views.text import plain
+
+    rows = {heading: list(own) for heading, own in groups.items()}
+    width = max((len(row[0]) for own in rows.values() for row in own), default=0)
+    for heading, own in rows.items():
+        table = Table.grid(padding=(0, 2))
+        table.add_column(style="bold", no_wrap=True, width=width)
+        for row in own:
+            table.add_row(*(Text(plain(cell)) for cell in row))
+        if heading:
+            output.say(heading, "bold underline")
+        output.emit(Padding.indent(table, 2 * bool(heading)))
 
 
-def print_studies(as_json: bool) -> None:
-    questions = {name: files.read(studies.locate(name)).question for name in studies.built_in()}
-    if as_json:
-        print_json([{"name": name, "question": question} for name, question in questions.items()])
-    else:
-        _print_rows(list(questions.items()))
+def algorithms(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
+    env: o.Env = None,
+) -> None:
+    """List the algorithms, those that suit an env, or one's settings and defaults.
 
+    \b
+    Examples:
+      tui-rl algorithms --env CliffWalking-v1
+      tui-rl algorithms ppo --env Pendulum-v1
+    """
+    from tui_rl.agents import catalogue
+    from tui_rl.cli import output
+    from tui_rl.discovery import summary
+    from tui_rl.envs.lookup import in_full
+    from tui_rl.planning.families import algorithms_by_family
+    from tui_rl.planning.grid import algorithms_in, declarations, suited_to
+    from tui_rl.planning.plan import default_budget
+    from tui_rl.settings import show
 
-def print_algorithms(name: str | None, env: str | None) -> None:
     if name is None:
-        return _print_rows([(key, summary(agent)) for key, agent in catalogue.built_in().items()])
+        names = suited_to(in_full(env)) if env else list(catalogue.built_in())
+        return print_groups(
+            {
+                family: [(name, summary(catalogue.find(name))) for name in own]
+                for family, own in algorithms_by_family(names).items()
+            }
+        )
     name = algorithms_in({"algorithm": name})[0]
     agent = catalogue.find(name)
     env = in_full(env or agent.default_env)
-    emit(Text(plain(f"{summary(agent)} Defaults on {env}, for {default_budget(name, env)}:")))
-    settings = declarations(name, env).values()
-    _print_rows(
-        [
-            (s.name, show(s.default), f"{s.help} Takes {s.allowed}.{' Live.' * s.live}")
-            for s in settings
-        ]
+    output.say(f"{summary(agent)} Defaults on {env}, for {default_budget(name, env)}:")
+    rows = (
+        (s.name, show(s.default), f"{s.help} Takes {s.allowed}.{' Live.' * s.live}")
+        for s in declarations(name, env).values()
     )
+    print_groups({"": rows})
+
+
+def envs(
+    algorithm: Annotated[str | None, typer.Argument(metavar="[ALGORITHM]")] = None,
+) -> None:
+    """List the compiled envs, or those that suit an algorithm. Any of Gymnasium's runs too.
+
+    \b
+    Example:
+      tui-rl envs q-learning
+    """
+    from tui_rl.agents import catalogue
+    from tui_rl.envs.catalogue import built_in
+    from tui_rl.planning.families import about_env, envs_by_family
+    from tui_rl.planning.grid import algorithms_in, objection
+
+    agents = [*map(catalogue.find, algorithms_in({"algorithm": algorithm}))] if algorithm else []
+    names = [name for name in built_in() if not any(objection(agent, name) for agent in agents)]
+    families = envs_by_family(names).items()
+    print_groups({family: [(name, about_env(name)) for name in own] for family, own in families})
+
+
+def new(
+    name: o.BuiltIn,
+    file: Annotated[Path, typer.Argument(metavar="FILE.py")],
+    json: o.Json = False,
+) -> None:
+    """Write an editable copy of a built-in algorithm or env. It runs as it is, and as fast.
+
+    \b
+    Example:
+      tui-rl new ppo my_ppo.py
+      tui-rl run my_ppo.py
+    """
+    from tui_rl.cli import output
+    from tui_rl.planning.copies import write_copy
+
+    copy = write_copy(name, file)
+    if json:
+        output.print_json({"path": str(copy.path), "reference": copy.reference, "kind": copy.kind})
+    else:
+        output.say(f"Wrote {file}. Try: {copy.command}")

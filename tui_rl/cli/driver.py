@@ -46,6 +46,7 @@ class Driver:
         self.store, self.guard = Store(folder), Guard()
         self.original: Record | None = None  # the run that is being repeated
         self._jobs, self._cluster, self._as_json, self._tui = jobs, cluster, as_json, tui
+        self._failed = False
         self._workers = launch.workers_for(jobs, cluster)
 
     def trusted(self, run: str, trust: bool) -> Record:
@@ -57,6 +58,23 @@ class Driver:
         if name and isinstance(what, Record):
             what.header.name = what.experiment.name = checked_text("name", name)
         self.guard.add(launch.start(what, self.store, self._workers))
+
+    def train(self, experiment: Experiment) -> Record:
+        """One of many in turn: wait for it, and keep it no longer than the caller does."""
+        self.start(experiment)
+        self._finish(session := self.guard.sessions[-1])
+        self.guard.sessions.remove(session)
+        return session.record
+
+    def fail(self, message: str) -> None:
+        """Say what is wrong and go on, but end with a failure."""
+        output.warn(message)
+        self._failed = True
+
+    def _finish(self, session: Session) -> None:
+        _wait(session)
+        _rescue(session, may_ask=self.guard.signal != signal.SIGTERM)
+        self._failed |= not session.recorder.saved or session.record.header.status == "failed"
 
     def resume(
         self, path: Path, episodes: str | None, steps: str | None, name: str | None, trust: bool
@@ -79,14 +97,11 @@ class Driver:
         if self._tui:
             screen.open_screen(self.store.folder, self._jobs, self.guard, cluster=self._cluster)
         for session in sessions:
-            _wait(session)
-            _rescue(session, may_ask=self.guard.signal != signal.SIGTERM)
-        records = [session.record for session in sessions]
-        with suppress(OSError, SystemExit):  # nobody is reading any more; Rich exits on that
-            self._report(records)
-        lost = not all(session.recorder.saved for session in sessions)
-        failed = lost or any(record.header.status == "failed" for record in records)
-        raise typer.Exit(self.guard.exit_status or int(failed))
+            self._finish(session)
+        if sessions:
+            with suppress(OSError, SystemExit):  # nobody is reading any more; Rich exits on that
+                self._report([session.record for session in sessions])
+        raise typer.Exit(self.guard.exit_status or int(self._failed))
 
     def _report(self, records: list[Record]) -> None:
         extra: dict[str, Any] = {}

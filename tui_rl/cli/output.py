@@ -129,6 +129,7 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
     from tui_rl.views import tuning
     from tui_rl.views.charts import OF_A_SEARCH, charts
     from tui_rl.views.charts.plot import Intervals
+    from tui_rl.views.guide import paragraphs
     from tui_rl.views.shown import named_as_in, shown_of
     from tui_rl.views.tables.differences import code_diff, differences
     from tui_rl.views.tables.layout import fitted
@@ -140,6 +141,7 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
     for record in records:
         for text in filter(None, (record.experiment.question, record.header.notes)):
             emit(Text(plain(text), "italic"))
+    guide = paragraphs(records[0].experiment) if len(records) == 1 else {}
     found = charts(shown, replace(view, still=True))
     across = min(len(found), max(width // PANEL_WIDTH, 1))
     heights = (
@@ -155,6 +157,8 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
         lines = side_by_side([panel.lines(_console()) for panel in panels])
         emit(Segments(segment for line in [*lines, []] for segment in (*line, Segment.line())))
 
+    for name in filter(guide.get, ("Look for", "Poke")):
+        emit(guide[name])
     tunings = tuning.tunings(shown, view)
     if view.chart in OF_A_SEARCH and tunings:
         return _print_settings(tunings, view, width)

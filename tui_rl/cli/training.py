@@ -12,12 +12,10 @@ if TYPE_CHECKING:
     from tui_rl.cli.driver import Driver
 
 
-def _driver(
+def driver_for(
     dir: Path | None, jobs: str | None, cluster: str | None, json: bool, tui: bool
 ) -> "Driver":
-    signal.signal(
-        signal.SIGHUP, signal.SIG_IGN
-    )  # a hang-up during the imports stops nothing either
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a hang-up must not end even the imports
     from tui_rl.cli.driver import Driver
 
     return Driver(dir, jobs, cluster, json, tui)
@@ -61,7 +59,7 @@ def run(
       tui-rl run ppo,dqn --env Acrobot-v1 --steps 1e5
       tui-rl run ppo,dqn --env CartPole-v1,Acrobot-v1 --seeds auto
     """
-    with _driver(dir, jobs, cluster, json, tui) as driver:
+    with driver_for(dir, jobs, cluster, json, tui) as driver:
         driver.start(
             _experiment(
                 algorithm,
@@ -127,7 +125,7 @@ def search(
     """
     from tui_rl.experiment import Search
 
-    with _driver(dir, jobs, cluster, json, tui) as driver:
+    with driver_for(dir, jobs, cluster, json, tui) as driver:
         typed: dict[str, Any] = {"trials": trials, "sampler": sampler, "minutes": minutes}
         how = Search(prune=prune, **typed)
         driver.start(
@@ -151,52 +149,6 @@ def search(
         )
 
 
-def study(
-    study: o.StudyName = None,
-    episodes: o.Episodes = None,
-    steps: o.Steps = None,
-    seeds: o.Seeds = None,
-    max_seeds: o.MaxSeeds = None,
-    seed: o.Seed = None,
-    name: o.Name = None,
-    evaluate_every: o.EvaluateEvery = None,
-    evaluate_episodes: o.EvaluateEpisodes = None,
-    jobs: o.Jobs = None,
-    cluster: o.Cluster = None,
-    dir: o.Folder = None,
-    json: o.Json = False,
-    tui: o.Tui = False,
-    ascii: o.Ascii = False,
-) -> None:
-    """Run a study. With no name, list the built-in ones.
-
-    \b
-    Examples:
-      tui-rl study fig-12-6
-      tui-rl study mine.toml --seeds 30
-    """
-    if study is None:
-        from tui_rl.cli.catalogue import print_studies
-
-        return print_studies(json)
-    from tui_rl.api import read_study
-
-    with _driver(dir, jobs, cluster, json, tui) as driver:
-        driver.start(
-            read_study(
-                study,
-                episodes=episodes,
-                steps=steps,
-                seeds=seeds,
-                max_seeds=max_seeds,
-                seed=seed,
-                name=name,
-                evaluate_every=evaluate_every,
-                evaluate_episodes=evaluate_episodes,
-            )
-        )
-
-
 def resume(
     runs: o.RunNames,
     episodes: o.Episodes = None,
@@ -216,7 +168,7 @@ def resume(
     Example:
       tui-rl resume last --episodes 5000
     """
-    with _driver(dir, jobs, cluster, json, tui) as driver:
+    with driver_for(dir, jobs, cluster, json, tui) as driver:
         for path in [driver.store.find(run) for run in runs]:
             driver.resume(path, episodes, steps, name, trust)
 
@@ -238,7 +190,7 @@ def rerun(
     Example:
       tui-rl rerun last
     """
-    with _driver(dir, jobs, cluster, json, tui) as driver:
+    with driver_for(dir, jobs, cluster, json, tui) as driver:
         from tui_rl import limits
         from tui_rl.planning.repeats import repeat_of
 
@@ -276,7 +228,7 @@ def fork(
       tui-rl fork last --at 300 lr=1e-3,3e-4
       tui-rl fork last --at-step 5e4 entropy=0.1~0
     """
-    with _driver(dir, jobs, cluster, json, tui) as driver:
+    with driver_for(dir, jobs, cluster, json, tui) as driver:
         from tui_rl.experiment import Budget
         from tui_rl.planning.forks import fork_of, read_point
 
@@ -304,44 +256,7 @@ def confirm(
     Of a search of several algorithms, it takes each one's best.
     A winner's first score is flattered by having been chosen. This one is not.
     """
-    with _driver(dir, jobs, cluster, json, tui) as driver:
+    with driver_for(dir, jobs, cluster, json, tui) as driver:
         from tui_rl.planning.repeats import confirmation_of
 
         driver.start(confirmation_of(driver.trusted(run, trust)), name)
-
-
-def algorithms(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
-    env: o.Env = None,
-) -> None:
-    """List the algorithms, or one's settings and defaults.
-
-    \b
-    Example:
-      tui-rl algorithms ppo --env Pendulum-v1
-    """
-    from tui_rl.cli.catalogue import print_algorithms
-
-    print_algorithms(name, env)
-
-
-def new(
-    name: o.BuiltIn,
-    file: Annotated[Path, typer.Argument(metavar="FILE.py")],
-    json: o.Json = False,
-) -> None:
-    """Write an editable copy of a built-in algorithm or env. It runs as it is, and as fast.
-
-    \b
-    Example:
-      tui-rl new ppo my_ppo.py
-      tui-rl run my_ppo.py
-    """
-    from tui_rl.cli import output
-    from tui_rl.planning.copies import write_copy
-
-    copy = write_copy(name, file)
-    if json:
-        output.print_json({"path": str(copy.path), "reference": copy.reference, "kind": copy.kind})
-    else:
-        output.say(f"Wrote {file}. Try: {copy.command}")

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 from tui_rl import user_code
 from tui_rl.agents import catalogue as agents
 from tui_rl.envs import catalogue as envs
-from tui_rl.envs import lookup
 from tui_rl.errors import InputError, quoted, unknown
+from tui_rl.planning.grid import suited_to
 
 
 class Copy(NamedTuple):
@@ -42,9 +42,7 @@ def write_copy(name: str, file: str | os.PathLike[str]) -> Copy:
     reference = user_code.reference(f"{path}:My{originals[name].__name__}")
     if name in agents.built_in():
         return Copy(path, reference, "algorithm", f"tui-rl run {typed}")
-    task = lookup.recipe(name, {}).task
-    suited = next(key for key, agent in agents.built_in().items() if not agent.objection(task))
-    return Copy(path, reference, "env", f"tui-rl run {suited} --env {typed}")
+    return Copy(path, reference, "env", f"tui-rl run {suited_to(name)[0]} --env {typed}")
 
 
 def unused_file(name: str) -> str:

@@ -21,6 +21,7 @@ from tui_rl.runs.series import AXES
 from tui_rl.settings import Setting, Span, show
 from tui_rl.training.job import as_observed
 
+MOST_SUGGESTED = 8  # algorithms, in place of one that does not suit
 # What a setting's `when` can ask of the env, and how to say it.
 FACTS = {
     "finite": "continuous observations",  # only its opposite is ever asked for
@@ -125,21 +126,28 @@ def task_for(agent: type[Agent], env: str, settings: Mapping[str, Any]) -> Task:
     return as_observed(lookup.recipe(env, lookup.arguments_in(settings)).task, agent, settings)
 
 
-def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any]) -> None:
-    def objection(agent: type[Agent], settings: Mapping[str, Any]) -> str | None:
-        task = task_for(agent, env, settings)
-        takes_heads = ACTION_HEADS.name in agent.declared() and settings.get(
-            ACTION_HEADS.name, True
-        )
-        if task.heads and not (task.actions or takes_heads):
-            return f"needs at most {limits.FINITE_ACTIONS:,} discrete actions, in all combinations"
-        return agent.objection(task)
+def objection(agent: type[Agent], env: str, settings: Mapping[str, Any] = {}) -> str | None:
+    task = task_for(agent, env, settings)
+    takes_heads = ACTION_HEADS.name in agent.declared() and settings.get(ACTION_HEADS.name, True)
+    if task.heads and not (task.actions or takes_heads):
+        return f"needs at most {limits.FINITE_ACTIONS:,} discrete actions, in all combinations"
+    return agent.objection(task)
 
-    if reason := objection(catalogue.find(algorithm), settings):
-        arguments = {name: value for name, value in settings.items() if name.startswith("env.")}
-        suited = [k for k, agent in catalogue.built_in().items() if not objection(agent, arguments)]
+
+def suited_to(env: str, arguments: Mapping[str, Any] = {}) -> list[str]:
+    """The built-in algorithms that can run on it: first, those whose own env it is."""
+    agents = catalogue.built_in()
+    suited = [name for name, agent in agents.items() if not objection(agent, env, arguments)]
+    return sorted(suited, key=lambda name: agents[name].default_env != env)
+
+
+def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any]) -> None:
+    if reason := objection(catalogue.find(algorithm), env, settings):
+        suited = suited_to(env, {k: v for k, v in settings.items() if k.startswith("env.")})
         if algorithm in suited and not settings.get(ACTION_HEADS.name, True):
             suited = [f"{ACTION_HEADS.name}=true"]
+        if len(suited) > MOST_SUGGESTED + 1:
+            suited[MOST_SUGGESTED:] = [f"or {len(suited) - MOST_SUGGESTED} others"]
         advice = f" Try {', '.join(suited)}." if suited else ""
         raise InputError(
             f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"

@@ -8,7 +8,7 @@ from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.envs import lookup
 from tui_rl.errors import InputError
-from tui_rl.experiment import Budget, Change, Chart, Experiment
+from tui_rl.experiment import Budget, Change, Chart, Experiment, Guide
 from tui_rl.planning.grid import task_for
 from tui_rl.planning.plan import check_rows
 from tui_rl.planning.provenance import note_provenance
@@ -227,6 +227,7 @@ def confirmation_of(
         seeds=seeds or fresh_seeds(record),
         name=f"fresh seeds: {record.header.name}"[: limits.NAME_LENGTH],
         question="How good are the best configurations on seeds that did not choose them?",
+        guide=Guide(),
         chart=Chart(),
     )
     return untrained(record, experiment, configs)

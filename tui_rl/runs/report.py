@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tui_rl.errors import as_text, quoted
-from tui_rl.experiment import Bounds, in_order
+from tui_rl.experiment import Bounds, Experiment, in_order
 from tui_rl.runs import bootstrap, early, stats
 from tui_rl.runs.aggregates import Overall, aggregate, contenders_in, spans_envs
 from tui_rl.runs.estimates import ERROR_RATE
@@ -44,11 +44,19 @@ def overview(record: Record) -> dict[str, Any]:
 def notes(record: Record, config: Configuration) -> list[str]:
     """What the user should know about how it trained."""
     return [
+        *scale_note(record.experiment),
         *config.notes,
         *_missing_scores(record, config),
         *_missed_changes(config),
         *_why_untrained(record, config),
     ]
+
+
+def scale_note(study: Experiment) -> list[str]:
+    if not study.is_scaled_down:
+        return []
+    full = study.at_full_scale().scale
+    return [f"Scaled down to {study.scale}. --full, or F in Studies, runs {full}."]
 
 
 def _missed_changes(config: Configuration) -> list[str]:

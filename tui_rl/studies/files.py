@@ -28,9 +28,8 @@ from tui_rl.experiment import (
 from tui_rl.planning.plan import as_list, plan
 from tui_rl.runs.storage.files import open_for_reading
 from tui_rl.settings import show
+from tui_rl.studies.contents import GUIDE_KEYS, PROSE
 
-GUIDE_KEYS = tuple(field.name for field in fields(Guide))
-PROSE = ("name", "question", "title", "look_for", "poke", "differs")
 KEYS = (*OPTIONS, *GUIDE_KEYS, "wrappers", "grid", "search", "chart", "defaults")
 
 
@@ -44,7 +43,7 @@ def read(path: Path, full: bool = False, **overrides: Any) -> Experiment:
             raise InputError(f"a study can be up to {limits.STUDY_FILE_BYTES // 2**20} MiB")
         text = content.decode("utf-8-sig")
         experiment = _experiment(tomllib.loads(text), path)
-        experiment = replace(_at_full_scale(experiment) if full else experiment, **overrides)
+        experiment = replace(experiment.at_full_scale() if full else experiment, **overrides)
         plan(experiment)
         return experiment
     except OSError as error:
@@ -59,13 +58,6 @@ def read(path: Path, full: bool = False, **overrides: Any) -> Experiment:
         raise InputError(f"{path}{_line_of(error, text)}: {error}") from None
     except ValueError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
-
-
-def _at_full_scale(experiment: Experiment) -> Experiment:
-    scale = asdict(experiment.guide.full or Scale())
-    sizes = {name: size for name, size in scale.items() if size is not None}
-    no_budget = {"episodes": None, "steps": None} if sizes.keys() - {"seeds"} else {}
-    return replace(experiment, **no_budget | sizes)
 
 
 def _line_of(error: InputError, text: str) -> str:
@@ -143,7 +135,7 @@ def _with_paths(value: Any, change: Any) -> Any:
             value = value | {name: moved if isinstance(listed, list) else moved[0]}
         return {
             _with_paths(k, change): v
-            if k in PROSE or k.startswith("env.")
+            if k in ("name", *PROSE) or k.startswith("env.")
             else _with_paths(v, change)
             for k, v in value.items()
         }

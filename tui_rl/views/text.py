@@ -104,5 +104,5 @@ def without_middle(text: str, size: int) -> str:
     return text if len(text) <= size else f"{text[:start]}…{text[len(text) + start + 1 - size :]}"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def plural(count: int, noun: str, nouns: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else nouns or f'{noun}s'}"

@@ -20,28 +20,29 @@ from textual.widgets import Input, Label, Static
 
 from tui_rl import user_code
 from tui_rl.agents import catalogue
-from tui_rl.agents.base import Agent
 from tui_rl.app.keys import FIELD_KEYS
 from tui_rl.app.messages import AlgorithmOrEnvChosen, Train
 from tui_rl.app.tasks import Refresher, in_thread, showing_errors, task, tell
 from tui_rl.app.train.form_state import OF_THE_RUN, FormState
+from tui_rl.app.train.pickers import algorithm_picker, env_picker
 from tui_rl.app.train.watched_code import WatchedCode
-from tui_rl.app.widgets.dialogs import Picker, TextInput
+from tui_rl.app.widgets.dialogs import TextInput
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.discovery import summary
-from tui_rl.envs import Environment
 from tui_rl.envs.catalogue import built_in as built_in_envs
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment
 from tui_rl.planning.copies import unused_file, write_copy
+from tui_rl.planning.families import about_env
+from tui_rl.planning.grid import suited_to
 from tui_rl.planning.plan import plan
 from tui_rl.runs.labels import short_name
 from tui_rl.settings import Choice, Code, Number, Setting, Word, show
+from tui_rl.studies.contents import label_of
+from tui_rl.studies.pokes import BETWEEN_GRIDS, suggested
 from tui_rl.views.terminal.picture import ALERT, GOOD, MUTED
 from tui_rl.views.text import plain, plural
 from tui_rl.wrappers import WRAPPERS
-
-MORE_ENVS = ("MountainCarContinuous-v0", "Blackjack-v1", "LunarLander-v3")
 
 
 class Value(TextInput):
@@ -102,13 +103,17 @@ class Form(Vertical):
     class CodeSaved(Message):
         pass
 
+    class FieldChanged(Message):
+        pass
+
     def __init__(self, state: FormState, code: Sequence[Path]) -> None:
         super().__init__()
         self.state, self._code = state, code
         self.checker: Refresher[str | InputError] = Refresher(self, self._show_check)
         self._explanation = Explanation()
         self.current = "algorithm"  # the field that was focused last
-        self.border_title, self.border_subtitle = "Experiment", "◆ live, else structural"
+        self.border_subtitle = "◆ live, else structural"
+        self._title = ""
         self._fields: dict[str, Field] = {}
         self.code = WatchedCode()  # the form goes on working while a file is broken
         self.code.reload(state.applicable)
@@ -195,6 +200,9 @@ class Form(Vertical):
     def sync(self, typing_in: Value | None = None) -> None:
         """Show the state, check it, and explain the current field."""
         state = self.state
+        title = plain(label_of(state.study.experiment)) if state.study else "Experiment"
+        if title != self._title:
+            self._title, self.border_title = title, Text(title)
         self.checker.request(partial(_check, deepcopy(state), self.code))
         with self.code.sources.in_use():
             applicable = state.applicable()
@@ -237,8 +245,8 @@ class Form(Vertical):
                 text = " ".join(summary(catalogue.find(name)) for name in state.algorithms)
         elif self.current == "env":
             text, more = (
-                " ".join(map(_about_env, state.envs)),
-                "Enter offers those that suit the algorithm.",
+                " ".join(map(about_env, state.envs)),
+                "Enter lists them, with those that suit the algorithm first.",
             )
         else:
             control = self._fields[self.current].control
@@ -249,12 +257,17 @@ class Form(Vertical):
                 more += " For a grid: a,b,c or low..high/count."
             if not (control.setting.live or self.current in OF_THE_RUN):
                 more += " Structural: a fork or a steer cannot change it."
+            if state.study and BETWEEN_GRIDS in control.value:
+                more = f"{BETWEEN_GRIDS} parts the study's grids. {more}"
+            if state.study and self.current == suggested(state.study.experiment):
+                text = f"{state.study.experiment.guide.poke} {text}".strip()
         if self.current in ("algorithm", "env") and self.code.texts:
             text = f"Saving {self._files()} trains again. {text}"
         explanation.help = Text.assemble(
             plain(text), " ", (plain(more), explanation.look.style(MUTED))
         )
         explanation.redraw()
+        self.post_message(self.FieldChanged())
 
     def _files(self) -> str:
         return " or ".join(map(os.path.basename, self.code.sources.texts))
@@ -283,9 +296,20 @@ class Form(Vertical):
                 self._explain()
 
     def reset(self) -> None:
+        if self.state.study and not self.state.edited:
+            self.state.study = None
+            return self._rebuild_before_next_key()
         self.state.edited.clear()
         with showing_errors(self):
             self.sync()
+
+    def focus_suggested(self) -> None:
+        """On the setting that the study suggests poking, if there is one."""
+        study = self.state.study
+        field = self._fields.get(suggested(study.experiment)) if study else None
+        if field and field.display:
+            self._follow_focus(field.control)
+        self.focus_current()
 
     def focus_current(self) -> None:
         self._fields[self.current].control.focus()
@@ -306,12 +330,19 @@ class Form(Vertical):
 
     @task()
     async def on_chooser_opened(self, message: Chooser.Opened) -> None:
-        is_algorithm = message.field == "algorithm"
+        is_algorithm, state = message.field == "algorithm", self.state
         with self._latest_sources().in_use():
-            picker = self._algorithm_picker() if is_algorithm else self._env_picker()
+            picker = (algorithm_picker if is_algorithm else env_picker)(state, self._code)
         if answer := await self.app.push_screen_wait(picker):
             with self._latest_sources().in_use():
-                (self.state.choose_algorithm if is_algorithm else self.state.choose_env)(answer)
+                if is_algorithm:
+                    state.choose_algorithm(answer)
+                elif answer in built_in_envs() and not state.suits(answer):
+                    old, new = ",".join(map(short_name, state.algorithms)), suited_to(answer)[0]
+                    state.algorithm, state.env, state.study = new, answer, None
+                    tell(self, f"{old} cannot run on {answer}, so the algorithm is now {new}.")
+                else:
+                    state.choose_env(answer)
             self._rebuild_before_next_key()
 
     def _latest_sources(self) -> user_code.Sources:
@@ -336,28 +367,6 @@ class Form(Vertical):
     @task(holds_keys=True)
     async def _rebuild_before_next_key(self) -> None:
         await self.rebuild()
-
-    def _own_classes(self, *bases: type) -> list[str]:
-        return [name for file in self._code for name in user_code.classes_in(str(file), bases)]
-
-    def _algorithm_picker(self) -> Picker:
-        names = [*self._own_classes(Agent), *catalogue.built_in(), *self.state.algorithms]
-        options = {name: summary(catalogue.find(name)) for name in names}
-        hint = "type to narrow, a2c,ppo for several, or FILE.py:Class"
-        return Picker("Algorithm", options, self.state.algorithm, hint)
-
-    def _env_picker(self) -> Picker:
-        from gymnasium import Env
-
-        names = [
-            *self._own_classes(Environment, Env),
-            *built_in_envs(),
-            *MORE_ENVS,
-            *self.state.envs,
-        ]
-        options = {name: _about_env(name) for name in names if self.state.suits(name)}
-        hint = "type to narrow, A,B for several, any Gymnasium id, or FILE.py:Class"
-        return Picker("Environment", options, self.state.env, hint)
 
 
 def _use(state: FormState) -> None:
@@ -389,13 +398,3 @@ def _check(state: FormState, code: WatchedCode) -> str | InputError:
         return f"{search.minutes:g} min × {plural(seeds, 'seed')} a config"
     total = f" = {count * seeds:,}" * (count > 1 and seeds > 1)
     return f"{plural(count, 'config')} × {plural(seeds, 'seed')}{total}"
-
-
-def _about_env(name: str) -> str:
-    if env := built_in_envs().get(name):
-        return summary(env)
-    return (
-        "Your own env."
-        if user_code.names_class(name)
-        else "Runs through Gymnasium, in processes of its own."
-    )

@@ -13,19 +13,22 @@ from tui_rl.agents.base import Agent
 from tui_rl.app.nudging import nudged
 from tui_rl.envs import Task, lookup
 from tui_rl.errors import InputError, quoted
-from tui_rl.experiment import Experiment, Search, references
+from tui_rl.experiment import Chart, Experiment, Search, references
 from tui_rl.planning.grid import (
     algorithms_in,
     check_pairing,
     declarations,
     facts_of,
     first_values,
+    objection,
 )
 from tui_rl.planning.plan import default_budget, plan
 from tui_rl.runs.labels import distinct
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.scores import EVALUATION_SCORES
 from tui_rl.settings import Choice, Setting, Word, show
+from tui_rl.studies import pokes
+from tui_rl.studies.contents import algorithms_of
 from tui_rl.training.job import sources_of
 from tui_rl.wrappers import WRAPPERS
 
@@ -52,6 +55,7 @@ SCORE = Choice(
 )
 EVALUATE_EPISODES = replace(options.EVALUATE_EPISODES, when=("evaluating", True))
 EVALUATION = (options.EVALUATE_EVERY.name, EVALUATE_EPISODES.name)
+BUDGETS = ("episodes", "steps")
 SEEDING = ("seeds", "max_seeds", "seed")
 SCORING = ("score", "score_bounds", "solved_window")
 PASSED_ON = ("episodes", "steps", *SEEDING, *SCORING, "name", *EVALUATION)
@@ -59,10 +63,20 @@ OF_THE_RUN = (*PASSED_ON, "search", "trials", "prune", "minutes", "env args", "w
 
 
 @dataclass
+class HeldStudy:
+    """An experiment with more to it than the fields can say, such as several grids or a chart."""
+
+    experiment: Experiment  # as planned
+    texts: dict[str, str]  # which its fields have in place of their defaults
+    edits: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
 class FormState:
     algorithm: str = "a2c"  # or several, with commas
     env: str = "CartPole-v1"  # likewise
     edits: dict[str, dict[str, str]] = field(default_factory=dict)  # by algorithm; never a default
+    study: HeldStudy | None = None
 
     @property
     def algorithms(self) -> list[str]:
@@ -74,26 +88,40 @@ class FormState:
 
     @property
     def edited(self) -> dict[str, str]:
-        return self.edits.setdefault(self.algorithm, {})
+        return self.study.edits if self.study else self.edits.setdefault(self.algorithm, {})
+
+    @property
+    def _preset(self) -> dict[str, str]:
+        """The study's texts, but for its budget once another has been typed."""
+        replaced = BUDGETS if self.edited.keys() & BUDGETS else ()
+        texts = self.study.texts if self.study else {}
+        return {name: text for name, text in texts.items() if name not in replaced}
+
+    @property
+    def _given(self) -> dict[str, str]:
+        return self._preset | self.edited
 
     @property
     def _evaluates(self) -> bool:
-        return options.EVALUATE_EVERY.name in self.edited
+        return options.EVALUATE_EVERY.name in self._given
+
+    def _parts(self, text: str) -> list[str]:
+        return pokes.parts_of(text) if self.study else [text]
 
     def _task(self, env: str) -> Task | None:
         """Arguments and wrappers can make it another kind of env, with other defaults."""
         with suppress(InputError):
-            given = self.edited | _env_arguments(self.edited.get("env args", ""))
+            given = self._given | _env_arguments(self.edited.get("env args", ""))
             given |= {"env.wrappers": given["wrappers"]} if "wrappers" in given else {}
             keys = (key for key in given if key.startswith("env."))
-            values = {key: lookup.argument(env, key).read(given[key]) for key in keys}
+            values = {k: lookup.argument(env, k).read(self._parts(given[k])[0]) for k in keys}
             return lookup.recipe(env, lookup.arguments_in(first_values(values))).task
         return None
 
     def fields(self) -> dict[str, Setting]:
         """Where algorithms' or envs' defaults differ, the field is empty: each keeps its own."""
         budgets = {default_budget(self.algorithms[0], env, self._task(env)) for env in self.envs}
-        is_default = len(budgets) == 1 and not self.edited.keys() & {"episodes", "steps"}
+        is_default = len(budgets) == 1 and not self._given.keys() & BUDGETS
         budget: dict[str, int] = dict(budgets) if is_default else {}
         first = [s.at(budget.get(s.name, "")) for s in (options.EPISODES, options.STEPS)]
         found: dict[str, Setting] = {s.name: s for s in (*first, options.SEEDS, options.MAX_SEEDS)}
@@ -108,7 +136,7 @@ class FormState:
         last = (
             options.FIRST_SEED,
             SEARCH,
-            TRIALS.at("") if "minutes" in self.edited else TRIALS,
+            TRIALS.at("") if "minutes" in self._given else TRIALS,
             PRUNE,
             MINUTES,
             options.EVALUATE_EVERY,
@@ -120,13 +148,21 @@ class FormState:
             WRAPPER_LIST,
             NAME,
         )
-        return found | {s.name: s for s in last}
+        if not self.study:
+            return found | {s.name: s for s in last}
+        preset = self._preset
+        found |= {k: lookup.argument(self.envs[0], k) for k in preset if k.startswith("env.")}
+        found |= {s.name: s for s in last}
+        named = [name for name in pokes.texts_of(self.study.experiment) if name in found]
+        return {
+            name: found[name].at(preset.get(name, found[name].default)) for name in (*named, *found)
+        }
 
     def text(self, setting: Setting) -> str:
-        return self.edited.get(setting.name, show(setting.default))
+        return self._given.get(setting.name, show(setting.default))
 
     def edit(self, name: str, text: str) -> None:
-        if name in ("episodes", "steps") and text.strip():  # one budget replaces the other
+        if name in BUDGETS and text.strip():  # one budget replaces the other
             self.edited.pop("episodes", None)
             self.edited.pop("steps", None)
         self.edited.pop(name, None)
@@ -148,25 +184,33 @@ class FormState:
             if name not in fields:
                 return wanted in facts.get(name, ())
             with suppress(InputError):
-                return any(v in setting.needs for v in fields[name].read(self.text(fields[name])))
+                values = fields[name].read(self._parts(self.text(fields[name])))
+                return any(value in setting.needs for value in values)
             return False
 
         return {name: setting for name, setting in fields.items() if applies(setting)}
 
     def experiment(self) -> Experiment:
         applicable = self.applicable()
-        given = {name: text for name, text in self.edited.items() if name in applicable}
-        grid = {name: text for name, text in given.items() if name not in OF_THE_RUN}
+        given = {name: text for name, text in self._given.items() if name in applicable}
+        edited = {name: text for name, text in given.items() if name in self.edited}
+        grid = {name: text for name, text in edited.items() if name not in OF_THE_RUN}
         sampler = SEARCH.one(self.text(SEARCH))
         how: dict[str, Any] = {k: given[k] for k in ("trials", "prune", "minutes") if k in given}
-        return Experiment.of(
+        typed = Experiment.of(
             self.algorithm,
-            grid | _env_arguments(given.get("env args", "")),
+            grid | _env_arguments(edited.get("env args", "")),
             env=self.env,
-            wrappers=given.get("wrappers"),
+            wrappers=edited.get("wrappers"),
             search=None if sampler == "off" else Search(sampler=sampler, **how),
             **{name: given.get(name) for name in PASSED_ON},
         )
+        if not self.study:
+            return typed
+        settings = {name: text for name, text in typed.grids[0].items() if name != "algorithm"}
+        study = pokes.poked(self.study.experiment, settings)
+        of_the_run = {name: getattr(typed, name) for name in (*PASSED_ON, "min_seeds", "search")}
+        return replace(study, **of_the_run | {"name": typed.name or study.name})
 
     def nudge(self, name: str, direction: int) -> None:
         setting = self.fields()[name]
@@ -176,17 +220,20 @@ class FormState:
 
     def choose_algorithm(self, algorithm: str) -> None:
         """Keep the env if it suits. Otherwise move to the algorithm's own."""
-        chosen = replace(self, algorithm=",".join(algorithms_in({"algorithm": algorithm})))
+        if (names := ",".join(algorithms_in({"algorithm": algorithm}))) == self.algorithm:
+            return
+        chosen = replace(self, algorithm=names, study=None)
         if not chosen.suits(chosen.env):
             chosen.choose_env(catalogue.find(chosen.algorithms[0]).default_env)
         chosen.applicable()  # refuses declarations that the form could not show
-        self.algorithm, self.env = chosen.algorithm, chosen.env
+        self.algorithm, self.env, self.study = chosen.algorithm, chosen.env, None
 
     def choose_env(self, text: str) -> None:
         envs = [lookup.in_full(env) for env in references(text, "env")] or self.envs
         for algorithm, env in product(self.algorithms, envs):
             check_pairing(algorithm, env, {})
         if envs != self.envs:
+            self.study = None
             self.edited.pop("env args", None)
             self.edited.pop("wrappers", None)
         self.env = ",".join(envs)
@@ -198,7 +245,10 @@ class FormState:
             ",".join(new if name == old else name for name in names)
             for names in (self.algorithms, self.envs)
         )
-        self.edits[self.algorithm] = edited
+        if self.study:
+            self.study.experiment = pokes.with_copy(self.study.experiment, old, new)
+        else:
+            self.edits[self.algorithm] = edited
 
     def follow_renamed_classes(self) -> None:
         """Where a class is gone from its file, take the only one there that fits."""
@@ -211,57 +261,55 @@ class FormState:
                     self.substitute(name, user_code.with_class(file, Agent, "algorithm"))
 
     def suits(self, env: str) -> bool:
+        pairs = product(self.algorithms, references(env, "env"))
         try:
-            replace(self, edits={}).choose_env(env)
+            return not any(objection(catalogue.find(a), lookup.in_full(e)) for a, e in pairs)
         except InputError:
             return False
-        return True
 
-    def load(self, record: Record, selected: Configuration | None = None) -> bool:
-        """Take a run's experiment, or one configuration's. Return whether it all fitted."""
+    def load(self, record: Record, selected: Configuration | None = None) -> None:
+        """Take a run's experiment, or one configuration's."""
         wanted = record.experiment
-        if selected:
+        if selected and (len(record.configs) > 1 or not wanted.guide.has_text):
             grid = {
                 k: [v] for k, v in {"algorithm": selected.algorithm, **selected.settings}.items()
             }
             wanted = replace(wanted, grids=[grid], env=[selected.env], search=None)
-            wanted.max_seeds, wanted.score_bounds = None, {}  # they were for the comparison
-        loaded = FormState.of(wanted)
-        fits = False
+            # These were for the comparison.
+            wanted.max_seeds, wanted.score_bounds, wanted.chart = None, {}, _for_one(wanted.chart)
+        if not wanted.guide.has_text and wanted.chart == Chart():
+            loaded = FormState.of(wanted)
+            if selected or loaded._trains(wanted, record):
+                self.algorithm, self.env, self.study = loaded.algorithm, loaded.env, None
+                self.edits |= loaded.edits
+                return
+        self.hold(wanted)
+
+    def _trains(self, wanted: Experiment, record: Record) -> bool:
         with suppress(InputError):
-            plans = (plan(loaded.experiment()), plan(wanted, sources_of(record)))
+            plans = (plan(self.experiment()), plan(wanted, sources_of(record)))
             ours, theirs = (
                 [(o.algorithm, o.env, o.values, p.budgets) for o in p.options] for p in plans
             )
-            fits = len(ours) == len(theirs) and all(options in theirs for options in ours)
-        if not (fits or selected) and record.configs:
-            self.load(record, record.configs[0])
-            return False
-        self.algorithm, self.env = loaded.algorithm, loaded.env
-        self.edits |= loaded.edits
-        return True
+            return len(ours) == len(theirs) and all(options in theirs for options in ours)
+        return False
+
+    def hold(self, study: Experiment) -> None:
+        """Keep a planned experiment whole, and take the fields as pokes of it."""
+        texts = _texts(study) | pokes.texts_of(study)
+        if wrappers := texts.pop(WRAPPERS.name, None):
+            texts["wrappers"] = wrappers
+        held = FormState(",".join(algorithms_of(study)), ",".join(study.env))
+        held.study = HeldStudy(study, {name: text for name, text in texts.items() if text})
+        held.applicable()  # refuses declarations that the form could not show
+        self.algorithm, self.env, self.study = held.algorithm, held.env, held.study
 
     @classmethod
     def of(cls, experiment: Experiment) -> "FormState":
         """With its grids as one, and any default that has changed since it ran."""
-        algorithms = distinct(name for grid in experiment.grids for name in grid["algorithm"])
-        state = cls(",".join(algorithms), ",".join(experiment.env))
-        pinned = [experiment.defaults.get(e, {}).get(a, {}) for a in algorithms for e in state.envs]
-        taken = {k: distinct(own[k] for own in pinned if k in own) for own in pinned for k in own}
-        values = {name: found for name, found in taken.items() if len(found) == 1}
-        if len({(own.get("episodes"), own.get("steps")) for own in pinned} - {(None, None)}) > 1:
-            values |= {"episodes": [], "steps": []}  # each env has its own budget
-        for grid in experiment.grids:
-            values |= grid
-        values |= {k: [v] for k in PASSED_ON if k != "name" and (v := getattr(experiment, k))}
-        values["seeds"] = [experiment.seeds_asked]
-        values["score_bounds"] = [options.bounds_text(experiment.score_bounds)]
-        if search := experiment.search:
-            how = {"minutes": search.minutes, "trials": search.trials or "", "prune": search.prune}
-            values |= {name: [value] for name, value in ({"search": search.sampler} | how).items()}
+        state = cls(",".join(algorithms_of(experiment)), ",".join(experiment.env))
         fields, arguments = state.fields(), []
-        for name, found in values.items():
-            text = ",".join(map(show, found))
+        for name, text in _texts(experiment).items():
             if name in fields:
                 state.edit(name, text)
             elif name == WRAPPERS.name:
@@ -270,6 +318,32 @@ class FormState:
                 arguments.append(f"{name.removeprefix('env.')}={text}")
         state.edit("env args", shlex.join(arguments))
         return state
+
+
+def _texts(experiment: Experiment) -> dict[str, str]:
+    """Its options, its grids' settings, and the defaults on which its grids agree."""
+    pairs = product(algorithms_of(experiment), experiment.env)
+    pinned = [experiment.defaults.get(env, {}).get(algorithm, {}) for algorithm, env in pairs]
+    taken = {k: distinct(own[k] for own in pinned if k in own) for own in pinned for k in own}
+    values = {name: found for name, found in taken.items() if len(found) == 1}
+    budgets = {(own.get("episodes"), own.get("steps")) for own in pinned} - {(None, None)}
+    if len(budgets) > 1 or experiment.budget:  # then no one default is in force
+        values |= {"episodes": [], "steps": []}
+    for grid in experiment.grids:
+        values |= {name: found for name, found in grid.items() if name != "algorithm"}
+    values |= {k: [v] for k in PASSED_ON if k != "name" and (v := getattr(experiment, k))}
+    values["seeds"] = [experiment.seeds_asked]
+    values["score_bounds"] = [options.bounds_text(experiment.score_bounds)]
+    if search := experiment.search:
+        how = {"minutes": search.minutes, "trials": search.trials or "", "prune": search.prune}
+        values |= {name: [value] for name, value in ({"search": search.sampler} | how).items()}
+    return {name: ",".join(map(show, found)) for name, found in values.items()}
+
+
+def _for_one(chart: Chart) -> Chart:
+    """What is left of a chart when there is only one configuration to draw."""
+    is_sweep = chart.x or chart.kind in ("sweep", "heat")
+    return Chart() if is_sweep else replace(chart, lines=None, panels=None)
 
 
 def _env_arguments(text: str) -> dict[str, str]:

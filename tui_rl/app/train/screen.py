@@ -19,6 +19,7 @@ from tui_rl.app.train.form_state import FormState
 from tui_rl.app.viewer.dashboard_screen import DashboardScreen
 from tui_rl.app.viewer.earlier_pokes import pokes_behind
 from tui_rl.app.widgets.bars import KeyBar, TopBar
+from tui_rl.experiment import Experiment
 
 WELCOME = {
     "Ctrl-R": "train what the form shows",
@@ -28,7 +29,7 @@ WELCOME = {
     "Ctrl-G": "copy the algorithm, to edit it",
     "Esc": "go to the charts and back",
     "F3": "replay an example or a saved run",
-    "F4": "run a published study",
+    "F4": "run a figure of Sutton and Barto's",
     "?": "see every key",
 }
 
@@ -55,8 +56,21 @@ class TrainScreen(DashboardScreen):
         ]
         yield TopBar()
         yield Horizontal(self.form, self.change_form, self.dashboard)
+        yield self.note
         yield self.banner
         yield KeyBar()
+
+    @property
+    def study(self) -> Experiment | None:
+        held = self.form.state.study
+        return held.experiment if held and held.experiment.guide.has_text else super().study
+
+    def poked_setting(self, study: Experiment) -> str:
+        nudges = self.form.state.study and self.form.current not in ("algorithm", "env")
+        return self.form.current if nudges else ""
+
+    def on_form_field_changed(self) -> None:
+        self.sync()
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         if not self.stack_updates:  # it has only just been styled
@@ -104,7 +118,7 @@ class TrainScreen(DashboardScreen):
         self.stop_changing()
         self.dashboard.action_enlarge(None)
         await self.form.rebuild()
-        self.form.focus_current()
+        self.form.focus_suggested()
 
     def action_poke(self, direction: int) -> None:
         if self.is_changing:

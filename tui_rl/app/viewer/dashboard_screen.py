@@ -13,19 +13,25 @@ from textual.widget import Widget
 
 from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
-from tui_rl.app.keys import CHANGE_KEYS, POKE_KEYS
+from tui_rl.app.keys import CHANGE_KEYS, GUIDE_KEY, POKE_KEYS
 from tui_rl.app.messages import Fork, Trust
 from tui_rl.app.run_source import RunSource
+from tui_rl.app.studies.note import StudyNote
 from tui_rl.app.tasks import showing_errors, task, tell
 from tui_rl.app.viewer.change_form import ChangeForm
 from tui_rl.app.viewer.dashboard import Dashboard
 from tui_rl.app.viewer.forking import decayed, fork_plan, is_the_end
+from tui_rl.app.widgets.dialogs import Notice
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.errors import InputError
+from tui_rl.experiment import Experiment
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import Record
 from tui_rl.settings import Setting
+from tui_rl.studies import pokes
+from tui_rl.studies.contents import title_of
 from tui_rl.training.job import sources_of
+from tui_rl.views.guide import whole_text
 from tui_rl.views.shown import Shown
 from tui_rl.views.text import plural
 
@@ -54,11 +60,12 @@ class Banner(Lines):
 class DashboardScreen(Screen[None]):
     # By default each move between fields would send the whole screen again, charts and all.
     focused: Reactive[Widget | None] = Reactive(None, repaint=False)
-    BINDINGS: ClassVar[list[BindingType]] = [*POKE_KEYS, *CHANGE_KEYS]
+    BINDINGS: ClassVar[list[BindingType]] = [*POKE_KEYS, *CHANGE_KEYS, GUIDE_KEY]
 
     def __init__(self) -> None:
         super().__init__()
         self.dashboard, self.change_form, self.banner = Dashboard(), ChangeForm(), Banner()
+        self.note = StudyNote()
         self.key_words: dict[str, str] = {}  # for the key bar
         self._steered: RunSource | None = None
         self._agents: dict[str, type[Agent]] = {}  # by the run's id and the algorithm
@@ -69,6 +76,16 @@ class DashboardScreen(Screen[None]):
     @property
     def steered(self) -> RunSource | None:
         return self._steered if self._steered in self.dashboard.sources else None
+
+    @property
+    def study(self) -> Experiment | None:
+        """That of the run on the charts, if it has something to say."""
+        records = self.dashboard.records
+        has_text = len(records) == 1 and records[0].experiment.guide.has_text
+        return records[0].experiment if has_text else None
+
+    def poked_setting(self, study: Experiment) -> str:
+        return pokes.suggested(study)
 
     @property
     def _steerable(self) -> RunSource | None:
@@ -133,6 +150,8 @@ class DashboardScreen(Screen[None]):
             form.entitle(f"{verb} {where}", f"◆ live · ^{verb[0].lower()} {use}")
             wordings = self._effect(target, where)
         self.banner.show(verb.upper(), wordings)
+        study = self.study
+        self.note.show(study, self.poked_setting(study) if study and not verb else "")
         if (key_words := {"poke(1)": verb} if verb else {}) != self.key_words:
             self.key_words = key_words
             self.refresh_bindings()
@@ -207,9 +226,15 @@ class DashboardScreen(Screen[None]):
             self.sync()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "guide":
+            return bool(self.study)
         if action == "steer":
             return bool(self._steerable or self.steered)
         return bool(self.dashboard.shown) if action == "fork" else True
+
+    def action_guide(self) -> None:
+        if study := self.study:
+            self.app.push_screen(Notice(title_of(study), whole_text(study)))
 
     def action_fork(self) -> None:
         if self.focused is self.change_form and not self.steered:

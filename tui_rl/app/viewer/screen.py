@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
+from tui_rl.app.messages import RunAction
 from tui_rl.app.run_source import RunSource
 from tui_rl.app.viewer.dashboard_screen import DashboardScreen
 from tui_rl.app.widgets.bars import KeyBar, TopBar
@@ -21,7 +22,8 @@ class ViewerScreen(DashboardScreen):
         self._sources, self._play = sources, play
 
     def compose(self) -> ComposeResult:
-        yield from (TopBar(), Horizontal(self.change_form, self.dashboard), self.banner, KeyBar())
+        yield from (TopBar(), Horizontal(self.change_form, self.dashboard), self.note)
+        yield from (self.banner, KeyBar())
 
     def on_mount(self) -> None:
         self.dashboard.show(self._sources)
@@ -32,7 +34,15 @@ class ViewerScreen(DashboardScreen):
         self.dashboard.update()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.is_changing if action == "poke" else super().check_action(action, parameters)
+        if action == "poke":
+            return bool(self.is_changing or self.study)
+        return super().check_action(action, parameters)
+
+    def action_poke(self, direction: int) -> None:
+        if self.is_changing:
+            super().action_poke(direction)
+        else:
+            self.post_message(RunAction("load", self, self.dashboard.records, nudge=direction))
 
     def action_back(self) -> None:
         if self.dashboard.enlarged:

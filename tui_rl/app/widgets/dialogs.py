@@ -1,6 +1,7 @@
 """Small questions, asked over the current screen."""
 
-from typing import ClassVar, TypeVar
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, TypeVar
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -93,19 +94,37 @@ class Notice(Dialog[None]):
             yield Static(self.content)
 
 
+class Group(NamedTuple):
+    heading: str
+    names: list[str]
+    dim: bool = False
+
+
 class Picker(Dialog[str]):
     """Pick from a list, which typing narrows. Text that matches nothing is the answer as it is."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)", priority=True),
-        Binding("down", "move(1)", priority=True),
+        Binding(key, f"move({action!r})", priority=True)
+        for key, action in {
+            "up": "cursor_up",
+            "down": "cursor_down",
+            "pageup": "page_up",
+            "pagedown": "page_down",
+        }.items()
     ]
 
     def __init__(
-        self, title: str, options: dict[str, str], current: str, hint: str = "type to narrow"
+        self,
+        title: str,
+        options: dict[str, str],
+        current: str,
+        hint: str = "type to narrow",
+        groups: Sequence[Group] = (),
     ) -> None:
+        """`options` describes each name."""
         super().__init__()
         self._title, self._options, self._current, self._hint = title, options, current, hint
+        self._groups = groups or [Group("", list(options))]
 
     def compose(self) -> ComposeResult:
         with self.box(self._title, "↑↓ Move · enter Choose · esc Cancel"):
@@ -120,40 +139,50 @@ class Picker(Dialog[str]):
     def on_input_changed(self, event: Input.Changed) -> None:
         self._narrow(event.value)
 
+    def _matches(self, wanted: str) -> list[str]:
+        """By name, the closest first; and then by description or heading."""
+
+        def closeness(name: str, heading: str) -> list[bool]:
+            text, described = name.lower(), f"{self._options[name]} {heading}".lower()
+            return [text == wanted, text.startswith(wanted), wanted in text, wanted in described]
+
+        found = {
+            name: closeness(name, group.heading.partition(":")[0])
+            for group in self._groups
+            for name in group.names
+        }
+        return sorted((n for n in found if any(found[n])), key=found.__getitem__, reverse=True)
+
     def _narrow(self, typed: str) -> None:
         wanted = typed.rpartition(",")[2].strip().lower()  # after a comma comes one more
-        self._shown = [name for name in self._options if wanted in name.lower()]
-        self._shown.sort(key=lambda name: not name.lower().startswith(wanted))
         width = max((len(short_name(name)) for name in self._options), default=0) + 2
-        options = self.query_one(OptionList).clear_options()
-        options.add_options(
-            Option(
-                Text.assemble(
-                    (plain(short_name(name)).ljust(width), "bold"), plain(self._options[name])
-                )
-            )
-            for name in self._shown
-        )
-        if self._shown:
-            options.highlighted = (
-                self._shown.index(self._current)
-                if self._current in self._shown and not wanted
-                else 0
-            )
+        dimmed = {name for group in self._groups if group.dim for name in group.names}
+        rows: list[Option] = []
+        for group in [Group("", self._matches(wanted))] if wanted else self._groups:
+            rows += [Option(Text(plain(group.heading)), disabled=True)] * bool(group.heading)
+            for name in group.names:
+                label = plain(short_name(name)).ljust(width)
+                text = Text.assemble(" " * bool(group.heading), (label, "bold"))
+                text.append(plain(self._options[name]))
+                text.stylize("dim" if name in dimmed else "")
+                rows.append(Option(text, id=name))
+        options = self.query_one(OptionList).set_options(rows)
+        options.action_first()
+        if self._current in self._options and not wanted:
+            options.highlighted = options.get_option_index(self._current)
 
-    def action_move(self, step: int) -> None:
+    async def action_move(self, action: str) -> None:
         options = self.query_one(OptionList)
-        if options.highlighted is not None:
-            options.highlighted = (options.highlighted + step) % options.option_count
+        await options.run_action(action)
+        if options.highlighted == 1:  # so that the first heading can be seen again
+            options.scroll_home(animate=False)
 
-    def _choose(self, place: int | None) -> None:
+    def _choose(self, option: Option | None) -> None:
         earlier, comma, last = self.query_one(TextInput).value.rpartition(",")
-        self.action_answer(
-            earlier + comma + (last.strip() if place is None else self._shown[place])
-        )
+        self.action_answer(earlier + comma + (option.id or "" if option else last.strip()))
 
     def on_input_submitted(self) -> None:
-        self._choose(self.query_one(OptionList).highlighted)
+        self._choose(self.query_one(OptionList).highlighted_option)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self._choose(event.option_index)
+        self._choose(event.option)

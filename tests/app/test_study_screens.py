@@ -1,0 +1,129 @@
+"""From the table of contents to a poke."""
+
+from dataclasses import replace
+
+import pytest
+from support.app import opened
+
+import tui_rl
+from tui_rl import studies
+from tui_rl.api import read_study
+from tui_rl.app.train.form_state import FormState
+from tui_rl.planning.plan import new_record, plan
+from tui_rl.studies import pokes
+
+TWO_GRIDS = """\
+title = "Two walkers"
+question = "Which?"
+look_for = "The lower curve."
+poke = "Raise alpha."
+episodes = 5
+seeds = 2
+
+[[grid]]
+algorithm = "td-lambda"
+alpha = 0.1
+env.max_episode_steps = 500
+
+[[grid]]
+algorithm = "n-step-td"
+alpha = [0.2, 0.4]
+
+[chart]
+y_range = [0, 1]
+
+[full]
+seeds = 4
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "mine.toml").write_text(TWO_GRIDS)
+    return tmp_path / "mine.toml"
+
+
+def alphas(record):
+    return [config.settings["alpha"] for config in record.configs]
+
+
+@pytest.mark.parametrize("name", studies.built_in())
+def test_the_form_holds_a_study_whole_and_can_nudge_what_it_suggests(name):
+    study, state = plan(read_study(name)).experiment, FormState()
+    state.hold(study)
+    assert plan(state.experiment()).experiment == study
+
+    setting = pokes.suggested(study)
+    assert setting in study.guide.poke, "its advice must spell a setting as it is typed"
+    for direction in (1, -1):
+        if not state.edited:
+            state.nudge(setting, direction)
+    nudged = plan(state.experiment()).experiment
+    assert nudged != study
+    sizes = {name: getattr(study, name) for name in ("seeds", "episodes", "steps")}
+    assert replace(nudged, grids=study.grids, name=name, defaults=study.defaults, **sizes) == study
+
+
+def test_one_configuration_of_a_study_keeps_its_chart(path):
+    record, state = new_record(plan(read_study(path))), FormState()
+    state.load(record, record.configs[2])
+    one = new_record(plan(state.experiment()))
+    assert alphas(one) == [0.4] and one.experiment.chart == record.experiment.chart
+
+
+def test_a_held_study_takes_another_budget_and_a_copy_of_its_code(path, tmp_path):
+    state = FormState()
+    state.hold(plan(read_study(path)).experiment)
+    state.edit("steps", "70")
+    state.nudge("env.max_episode_steps", 1)
+    state.substitute("td-lambda", f"{tui_rl.new('td-lambda', tmp_path / 'a.py')}:MyTDLambda")
+    first, second, _ = new_record(plan(state.experiment())).configs
+    assert first.algorithm.endswith("MyTDLambda") and first.budget == ("steps", 70)
+    assert first.settings["env.max_episode_steps"] == 1000
+    assert "env.max_episode_steps" not in second.settings
+
+
+async def test_the_contents_are_searched_and_browsed_by_chapter():
+    async with opened() as user:
+        await user.press("f4", "end")
+        await user.sees("Beyond the book", "cartpole-search")
+        await user.press("left", "left", "home")
+        assert user.app.screen.study.name == studies.built_in()[0]
+        await user.press("slash", *"no such thing")
+        await user.sees("No match")
+        await user.press("down", "enter", "enter", "l", "right", "ctrl+l", "escape")
+        await user.press("slash", *"12.6", "enter")
+        await user.sees("Chapter 12", "1 study", "How closely does TD(λ) follow", "Look for:")
+        await user.press("s")
+        await user.type("3")
+        await user.trained("enter")
+        lines = user.screen.splitlines()
+        assert any("td-lambda" in line and "offline-lambda" in line for line in lines)
+        await user.press("v", "c")
+        await user.sees("pooled RMS error", "→ alpha")
+        await user.press("s")
+        await user.sees("config▼")
+        await user.press("escape", "l")
+        await user.sees("Figure 12.6", "240 configs × 100 seeds")
+
+
+async def test_a_nudge_on_a_study_retrains_each_of_its_grids(path):
+    async with opened() as user:
+        await user.press("f4", "o")
+        await user.type(str(path))
+        first = await user.trained("enter")
+        await user.sees("[ ] pokes alpha", "Scaled down to 2 seeds")
+        await user.press("ctrl+l")
+        await user.sees("mine: Two walkers", "The lower curve.", "The full scale is 4 seeds")
+        await user.press("escape", "]")
+        await user.until(lambda: user.app.dashboard.records not in ([], [first]))
+        poked = user.dashboard.records[0]
+        assert alphas(poked) == [0.15, 0.25, 0.45] and poked.header.name.startswith("mine alpha=")
+        assert poked.experiment.chart == first.experiment.chart
+        await user.sees("Raise alpha.")
+
+        await user.press("ctrl+n")
+        assert alphas(await user.trained("ctrl+r")) == alphas(first)
+        await user.press("ctrl+n")
+        await user.sees("Experiment")
+        assert not user.app.preferences.form.study

@@ -1,0 +1,37 @@
+"""A study's advice, under the charts of its run."""
+
+from collections.abc import Iterable
+
+from rich.segment import Segment
+from rich.text import Text
+
+from tui_rl.app.widgets.lines import Lines
+from tui_rl.experiment import Experiment
+from tui_rl.studies.contents import label_of
+from tui_rl.views.guide import paragraphs
+from tui_rl.views.terminal.picture import MUTED
+from tui_rl.views.text import plain
+
+
+class StudyNote(Lines):
+    """One line of keys. A tall screen has room for the advice above it."""
+
+    _shown: tuple[Experiment, str] | None = None
+
+    def show(self, study: Experiment | None, setting: str) -> None:
+        """`setting` is the one that a nudge would change."""
+        if (shown := (study, setting) if study else None) != self._shown:
+            self._shown = shown
+            self.set_class(bool(shown), "filled")
+            self.redraw()
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        if not self._shown:
+            return []
+        study, setting = self._shown
+        advice = [text for name, text in paragraphs(study).items() if name in ("Look for", "Poke")]
+        lines = [line for text in advice for line in self.wrapped(text, width, (height - 1) // 2)]
+        keys = f"[ ] pokes {plain(setting)} · " * bool(setting) + "^l says what to look for"
+        heading = (f" {plain(label_of(study))} ", "bold reverse")
+        lines.append(Text.assemble(heading, " ", (keys, self.look.style(MUTED))))
+        return [self.text_line(line, width) for line in [Text()] * (height - len(lines)) + lines]
