@@ -144,6 +144,12 @@ class Chart:
     also: Annotated[list[str], MaxLen(MOST_TIMES)] = field(default_factory=list)
     levels: Annotated[dict[str, float], MaxLen(MOST_TIMES)] = field(default_factory=dict)
 
+    def without_settings(self) -> "Chart":
+        """What still holds of it for other configurations than those that it was written for."""
+        if self.x or self.kind in ("sweep", "heat"):
+            return Chart()
+        return replace(self, lines=None, panels=None)
+
 
 @dataclass(kw_only=True)
 class Scale:

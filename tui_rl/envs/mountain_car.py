@@ -17,7 +17,18 @@ class MountainCar(Environment):
     observation_space = Box([LEFT, -TOP_SPEED], [RIGHT, TOP_SPEED])
     action_space = Discrete(3)
     time_limit, threshold = 200, -110.0
-    scene, pose = {"kind": "mountain-car"}, (0,)
+    scene = {
+        "kind": "mountain-car",
+        "axes": [
+            {"name": "position", "low": LEFT, "high": GOAL},
+            {"name": "velocity", "low": -TOP_SPEED, "high": TOP_SPEED},
+        ],
+        "x": "position",
+        "y": "velocity",
+        "actions": ["left", "coast", "right"],
+        "cost": True,
+    }
+    pose = (0,)
 
     def __init__(self, settings: Any) -> None:
         self.position = self.speed = 0.0

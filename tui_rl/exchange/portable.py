@@ -22,6 +22,7 @@ def portable(record: Record) -> Record:
 
 def _results(config: Configuration) -> Configuration:
     results = copy.copy(config)
+    results.step_samples = {}
     results.samples, results.scene, results.true_values, results.backend = {}, {}, [], "imported"
     results.statuses, results.episodes = config.statuses.copy(), config.episodes.copy()
     return results

@@ -6,7 +6,7 @@ from typing import Any
 
 from tui_rl import limits, user_code
 from tui_rl.errors import InputError
-from tui_rl.experiment import Budget, Change, Chart, checked_text
+from tui_rl.experiment import Budget, Change, checked_text
 from tui_rl.planning.plan import as_list, checked_change, plan, timelines_for
 from tui_rl.planning.repeats import follows_budget, untrained
 from tui_rl.runs.decisions import why_not_auto
@@ -15,7 +15,8 @@ from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import FINISHED, Configuration, Parent, Record
 from tui_rl.runs.variants import experiment_of
 from tui_rl.settings import Count, show
-from tui_rl.training.job import regular, sampling, sources_of
+from tui_rl.training.job import sources_of
+from tui_rl.training.sample_times import drop_final_samples
 
 LISTED = 30  # configurations, in a refusal
 TOO_LATE = "That run has no training left to change. Fork it instead."
@@ -74,7 +75,8 @@ def fork_of(
     if config is not None or experiment.search:
         experiment = experiment_of(record, parents)
     if config is not None:
-        experiment.env, experiment.chart, experiment.score_bounds = [parents[0].env], Chart(), {}
+        experiment.env, experiment.score_bounds = [parents[0].env], {}
+        experiment.chart = experiment.chart.without_settings()
     if size := budget or (config is not None and parents[0].budget):
         setattr(experiment, size.unit, size.size)
     _check_point(point, parents, budget, bool(changes))
@@ -115,7 +117,7 @@ def fork_of(
     origins = [place for place, _ in forked.values()]
     fork.origin = (record.path, origins) if record.path else None
     for place, new in zip(origins, fork.configs, strict=True):
-        _copy_past(record.configs[place], new, point, sampling(fork))
+        _copy_past(record.configs[place], new, point, fork)
     return fork
 
 
@@ -170,9 +172,7 @@ def _name(parent: str, change: Change) -> str:
     return (parent[: max(limits.NAME_LENGTH - len(ending), 40)] + ending)[: limits.NAME_LENGTH]
 
 
-def _copy_past(
-    old: Configuration, new: Configuration, point: Change, pattern: tuple[float, ...]
-) -> None:
+def _copy_past(old: Configuration, new: Configuration, point: Change, fork: Record) -> None:
     """Results that are laid out in another way are trained again instead."""
     layouts = [({k: t.columns for k, t in c.tables.items()}, c.binned_after) for c in (old, new)]
     if layouts[0] != layouts[1]:
@@ -183,7 +183,8 @@ def _copy_past(
         table.rows = old.tables[name].rows.copy()
         table.values = old.tables[name].values[:, :, : table.rows.max()].copy()
     new.clocks = {trial: marks[:] for trial, marks in old.clocks.copy().items()}
-    new.samples = regular(old.samples, pattern)
+    new.samples, new.step_samples = old.samples, old.step_samples
+    drop_final_samples(fork, new)
     for trial in new.reached(point):
         new.take_back(trial, point)
 
@@ -225,7 +226,7 @@ def steering(record: Record, settings: dict[str, Any]) -> tuple[Change, Callable
         for config, timeline in zip(record.configs, timelines, strict=True):
             config.timeline = timeline
             if config.statuses[0] < FINISHED:
-                config.samples = regular(config.samples, sampling(record))
+                drop_final_samples(record, config)
             config.revision += 1
 
     return change, amend

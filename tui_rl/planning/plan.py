@@ -33,6 +33,7 @@ from tui_rl.planning.grid import (
 from tui_rl.planning.provenance import note_provenance
 from tui_rl.runs.decisions import NOTHING_TO_COMPARE, why_not_auto
 from tui_rl.runs.labels import distinct, identity, short_name
+from tui_rl.runs.layout import objection as scene_objection
 from tui_rl.runs.model import Configuration, Details, Header, Record
 from tui_rl.runs.rungs import RUNGS, rung_at
 from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, Score, of_series
@@ -359,6 +360,9 @@ def new_configurations(
             from tui_rl.nets.devices import check_device
 
             check_device(value)
+
+    if reason := scene_objection(task.scene, task.actions):
+        raise InputError(f"The scene of {short_name(env)} cannot be drawn: {reason}.", "env")
 
     budget, seeds = checked.budgets[env], checked.seeds
     exact = layout.binned_after(budget, checked.configurations * checked.experiment.most_seeds)

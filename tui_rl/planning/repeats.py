@@ -8,7 +8,7 @@ from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.envs import lookup
 from tui_rl.errors import InputError
-from tui_rl.experiment import Budget, Change, Chart, Experiment, Guide
+from tui_rl.experiment import Budget, Change, Experiment, Guide
 from tui_rl.planning.grid import task_for
 from tui_rl.planning.plan import check_rows
 from tui_rl.planning.provenance import note_provenance
@@ -30,7 +30,8 @@ from tui_rl.runs.model import (
 from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, Table
 from tui_rl.runs.variants import experiment_of
 from tui_rl.training import layout
-from tui_rl.training.job import CATCH_UP, keeps_checkpoints, regular, sampling, sources_of
+from tui_rl.training.job import CATCH_UP, keeps_checkpoints, sources_of
+from tui_rl.training.sample_times import drop_final_samples
 from tui_rl.training.timeline import schedules_of
 
 FRESH_SEEDS = 10
@@ -66,7 +67,7 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
                 config.notes.append(CATCH_UP)
             config.statuses[again], config.errors = STARTED, {}
             if extends and again[0]:
-                config.samples = regular(config.samples, sampling(record))
+                drop_final_samples(record, config)
             config.notes += _edits(record, config)
             config.revision += 1
 
@@ -228,7 +229,7 @@ def confirmation_of(
         name=f"fresh seeds: {record.header.name}"[: limits.NAME_LENGTH],
         question="How good are the best configurations on seeds that did not choose them?",
         guide=Guide(),
-        chart=Chart(),
+        chart=old.chart.without_settings(),
     )
     return untrained(record, experiment, configs)
 

@@ -122,12 +122,16 @@ class Details:
 
 @dataclass(kw_only=True)
 class Sample:
-    """One episode of a configuration's first seed, kept for replay."""
+    """A configuration's first seed at the end of an episode, or at a step."""
 
-    episode: Whole
+    episode: Whole  # how many have ended
+    step: Whole | None = None  # only if it was taken at this step, whatever the episode
     frames: list[list[float | None]] = field(default_factory=list)  # the env's pose at each step
-    values: list[float | None] = field(default_factory=list)  # each state's estimate afterwards
-    actions: list[Whole] = field(default_factory=list)  # and its greedy action
+    values: list[float | None] = field(default_factory=list)  # the estimate for each drawn state
+    actions: list[Whole] = field(default_factory=list)  # its greedy action
+    ties: list[Whole] = field(default_factory=list)  # on a grid, a bit for each greedy action
+    weights: list[float | None] = field(default_factory=list)  # if the agent has few
+    scene: dict[str, Any] = field(default_factory=dict)  # the entries that have changed
     pictures: list[str] = field(default_factory=list)  # an env's own, which frames then point to
     # For a Gymnasium env to play the episode again and draw it: its seed, and the actions taken,
     # as little-endian float32 through zlib and base64.
@@ -205,6 +209,7 @@ class Configuration:
         self.clocks: dict[int, list[tuple[int, float]]] = {}  # (steps, seconds) along the way
         self.errors: dict[int, str] = {}
         self.samples: dict[int, Sample] = {}  # by episode
+        self.step_samples: dict[int, Sample] = {}
         self.revision = 0
         self._derived: tuple[int, dict[Hashable, Any]] = (0, {})
 
@@ -221,7 +226,7 @@ class Configuration:
         for name, table in grown.tables.items():
             table.values = np.pad(self.tables[name].values, ((0, 0), (0, len(added)), (0, 0)))
             table.rows[:old] = self.tables[name].rows
-        grown.notes, grown.samples = self.notes, self.samples
+        grown.notes, grown.samples, grown.step_samples = self.notes, self.samples, self.step_samples
         grown.clocks, grown.errors, grown.revision = self.clocks, self.errors, self.revision + 1
         return grown
 
@@ -298,6 +303,7 @@ class Configuration:
             self.clocks[trial] = marks
         if trial == 0:
             self.samples = {k: v for k, v in self.samples.items() if k <= episodes[row]}
+            self.step_samples = {k: v for k, v in self.step_samples.items() if k <= end}
         self.revision += 1
 
     def apply(self, update: Update) -> None:
@@ -319,11 +325,15 @@ class Configuration:
                 self._cut(trial, episodes, steps)
         self.statuses[trials] = update.statuses
         if update.samples:
-            self.samples = self.samples | {sample.episode: sample for sample in update.samples}
+            self.add_samples(update.samples)
         if update.notes:
             self.notes = list(dict.fromkeys(self.notes + update.notes))[:MOST_NOTES]
         self.backend = update.backend or self.backend
         self.revision += 1
+
+    def add_samples(self, new: list[Sample]) -> None:
+        self.samples = self.samples | {one.episode: one for one in new if one.step is None}
+        self.step_samples = self.step_samples | {s.step: s for s in new if s.step is not None}
 
     def _cut(self, trial: int, episodes: int, steps: int) -> None:
         """An env that does not repeat itself may end a trial sooner the second time."""

@@ -10,19 +10,16 @@ from tui_rl.agents.base import Agent
 from tui_rl.agents.common import ACTION_HEADS
 from tui_rl.envs import Task, lookup
 from tui_rl.experiment import Budget, Change
-from tui_rl.runs.model import DIVERGED, FINISHED, PRUNED, WAITING, Configuration, Record, Sample
+from tui_rl.runs.model import DIVERGED, FINISHED, PRUNED, WAITING, Configuration, Record
 from tui_rl.runs.rungs import rung_at
 from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.settings import Code
+from tui_rl.training.sample_times import Pattern, ValueTimes, replay_pattern, value_times
 
 EPISODES_IN_A_JOB = 2000  # small trials go together, or setting them up would outlast them
 RESTART = "A trial was trained again from its seed"
 CATCH_UP = "A finished trial's weights were behind its results, so it was trained to its end again."
 MANY_TRIALS = 100  # past this, finished trials that have no policy keep no checkpoint
-# Which episodes a replay keeps: these, times each power of ten. They do not depend on the budget,
-# so an extended run has the same samples as a longer one.
-DENSE = (1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9)
-SPARSE, DECADES = (1, 2, 5), (1,)
 
 
 class Trials(NamedTuple):
@@ -48,7 +45,8 @@ class Job:
     binned_after: int | None = None
     trials: list[int]
     seeds: list[int]
-    sampling: tuple[float, ...] | None = None  # for replay; only with a single seed
+    sampling: Pattern | None = None  # the episodes to keep for replay; only with a single seed
+    value_times: ValueTimes | None = None
     checkpoint: bytes | None = None  # where the first seed had got to
     buffers: Sequence[Any] = ()  # of that checkpoint
     keeps_checkpoint: bool = True
@@ -89,25 +87,6 @@ def as_observed(task: Task, agent: type[Agent], settings: Mapping[str, Any]) -> 
 
 def sources_of(record: Record) -> user_code.Sources:
     return user_code.Sources(record.details.sources, record.details.folder)
-
-
-def sampling(record: Record) -> tuple[float, ...]:
-    """Fewer replay samples for each configuration, the more there are."""
-    search = record.experiment.search
-    count = (search.trials or 100) if search else len(record.configs)
-    patterns = ((4, DENSE), (24, SPARSE), (100, DECADES))
-    return next((pattern for most, pattern in patterns if count <= most), ())
-
-
-def next_sample(after: int, pattern: tuple[float, ...]) -> int | None:
-    scale = 10 ** (len(str(after)) - 1)
-    wanted = (round(share * scale * power) for power in (1, 10) for share in pattern)
-    return next((episode for episode in wanted if episode > after), None)
-
-
-def regular(samples: dict[int, Sample], pattern: tuple[float, ...]) -> dict[int, Sample]:
-    """Without an episode that was sampled only for being the last."""
-    return {k: sample for k, sample in samples.items() if next_sample(k - 1, pattern) == k}
 
 
 def keeps_checkpoints(record: Record, config: Configuration) -> bool:
@@ -183,7 +162,8 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
         binned_after=config.binned_after,
         trials=which.trials,
         seeds=[config.seeds[trial] for trial in which.trials],
-        sampling=sampling(record) if which.trials == [0] else None,
+        sampling=replay_pattern(record) if which.trials == [0] else None,
+        value_times=value_times(record, config) if which.trials == [0] else None,
         keeps_checkpoint=keeps_checkpoints(record, config),
         evaluate_every=record.experiment.evaluate_every,
         evaluate_episodes=record.experiment.evaluate_episodes,

@@ -1,4 +1,5 @@
-"""What a replay keeps of an episode: the env's poses, and the agent's view of each state."""
+"""What is kept of a first seed for replays and charts: the env's poses through an episode, and
+the agent's view of each state."""
 
 import math
 import zlib
@@ -7,42 +8,131 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl.arrays import Floats
-from tui_rl.envs import Task
+from tui_rl.agents.base import Agent
+from tui_rl.arrays import Floats, Ints
+from tui_rl.envs import Discrete, Task
 from tui_rl.errors import as_text
+from tui_rl.runs import layout
 from tui_rl.runs.model import Sample
+from tui_rl.training.job import Job
+from tui_rl.training.sample_times import ValueTimes, next_sample
+from tui_rl.training.timeline import NEVER
 from tui_rl.training.tracker import FRAMES
 from tui_rl.training.trial import Trial
 
-MOST_STATES = 4000
+MOST_WEIGHTS = 32
 MOST_MOVES = 3000  # numbers, in the actions that a sample keeps
 PICTURE_SIZE = 4000  # characters; a sample ends early once its pictures fill ten times this
 
 
+class Sampler:
+    """Says where the loop must pause for a job's samples, and takes them."""
+
+    def __init__(self, job: Job) -> None:
+        self._replays, self._times = job.sampling, ValueTimes()
+        has_values = layout.shape_of(job.task.scene) or job.agent.weights is not Agent.weights
+        if job.value_times and job.sampling is not None and has_values and not job.evaluate:
+            self._times = job.value_times
+        self.episode = self.step = NEVER
+
+    def plan(self, episodes: int, steps: int, has_begun: bool) -> None:
+        """Set the next `episode` and `step` to pause at."""
+        if self._replays is not None:
+            due = (next_sample(episodes, self._replays), self._times.next("episodes", episodes))
+            self.episode = min(filter(None, due), default=NEVER)
+            step = self._times.next("steps", steps if has_begun else -1)
+            self.step = NEVER if step is None else step
+
+    def _is_replayed(self, episode: int) -> bool:
+        return episode == next_sample(max(episode - 1, 0), self._replays or ())
+
+    def due(self, trial: Trial, episodes: int, steps: int) -> list[Sample]:
+        found = _step_sample(trial) if steps >= self.step else []
+        if episodes == self.episode:
+            found.append(take_sample(trial, with_frames=self._is_replayed(episodes)))
+        return found
+
+    def final(self, trial: Trial, at_an_episodes_end: bool) -> list[Sample]:
+        episodes = trial.tracker.episodes
+        found = _step_sample(trial) if self._times.unit == "steps" else []
+        if self._replays is not None and episodes and not self._is_replayed(episodes):
+            found.append(take_sample(trial, with_frames=at_an_episodes_end))
+        return found
+
+
+def _step_sample(trial: Trial) -> list[Sample]:
+    sample = take_sample(trial, with_frames=False)
+    sample.step = trial.step.count
+    return [sample] if sample.values or sample.actions or sample.weights else []
+
+
 def take_sample(trial: Trial, with_frames: bool) -> Sample:
-    task, sample = trial.job.task, Sample(episode=trial.tracker.episodes)
-    kind = task.scene.get("kind")
-    if with_frames and kind == "text" and (text := _rendered(trial)):
+    sample = Sample(episode=trial.tracker.episodes)
+    if with_frames:
+        _keep_episode(sample, trial)
+    with np.errstate(all="ignore"):  # an agent may have diverged
+        _keep_values(sample, trial.agent, trial.job.task)
+        if (weights := trial.agent.weights()) is not None and np.size(weights) <= MOST_WEIGHTS:
+            sample.weights = _significant(weights)
+    if not trial.job.env.uses_gymnasium:
+        changes = trial.env.envs[0].scene_changes()
+        sample.scene = {name: np.asarray(value).tolist() for name, value in changes.items()}
+    return sample
+
+
+def _keep_episode(sample: Sample, trial: Trial) -> None:
+    task = trial.job.task
+    if task.scene.get("kind") == "text" and (text := _rendered(trial)):
         sample.frames, sample.pictures = text
-    elif with_frames:
+    else:
         frames = trial.frames.latest()
         sample.frames = (
             _short(frames) if task.replayed else np.nan_to_num(frames).astype(int).tolist()
         )
-    if with_frames and task.scene.get("renders"):
+    if task.scene.get("renders"):
         sample.seed, actions = trial.env.last_game()
         moves = actions[: max(MOST_MOVES // task.action_size, 1)].astype("<f4")
         sample.moves = b64encode(zlib.compress(moves.tobytes())).decode() if len(moves) else None
-    if 0 < task.states <= MOST_STATES and kind not in ("numbers", "text"):
-        numbers = np.arange(task.states, dtype=np.float32)[:, None]
-        batches = (
-            [numbers] if task.numbered else list(np.eye(task.states, dtype=np.float32)[:, None])
-        )
-        sample.values = _short(_gathered(trial.agent.state_values, batches))
-        found = [a for a in map(trial.agent.greedy_actions, batches) if a is not None]
-        best = np.concatenate(found) if found else np.zeros(0)
-        sample.actions = (best.argmax(axis=1) if best.ndim > 1 else best).astype(int).tolist()
-    return sample
+
+
+def _keep_values(sample: Sample, agent: Agent, task: Task) -> None:
+    if not (batches := _probes(task)):
+        return
+    values, best = (_gathered(ask, batches) for ask in (agent.state_values, agent.greedy_actions))
+    if best.ndim == 2:
+        if task.scene.get("moves"):
+            sample.ties = (best @ 2 ** np.arange(best.shape[1])).astype(int).tolist()
+        best = best.argmax(axis=1)
+    sample.values, sample.actions = _significant(values), best.astype(int).tolist()
+
+
+def _probes(task: Task) -> list[Floats]:
+    """An observation for each place that is drawn, in batches, as the agent would see them."""
+    scene, axes = task.scene, layout.quantities(task.scene)
+    if not task.states:
+        if len(axes) != task.observation_size or layout.place_count(scene) > layout.MOST_PLACES:
+            return []
+        lattice = np.meshgrid(*(axis.positions for axis in axes), indexing="ij")
+        return [np.stack(lattice, axis=-1).reshape(-1, len(axes)).astype(np.float32)]
+    is_drawn = layout.shape_of(scene) not in ("", "arms") or scene.get("kind") == "taxi"
+    if not (is_drawn and 0 < len(states := _drawn_states(task)) <= layout.MOST_PLACES):
+        return []
+    if task.numbered:
+        return [states.astype(np.float32)[:, None]]
+    if not isinstance(task.observation_space, Discrete):
+        return []
+    return [np.eye(1, task.states, state, np.float32) for state in states.tolist()]
+
+
+def _drawn_states(task: Task) -> Ints:
+    """On a grid, the first state of each cell. State 0 stands in where a cell has none."""
+    states, places = np.arange(task.states), layout.place_count(task.scene)
+    if layout.shape_of(task.scene) != "grid":
+        return states[: places or None]
+    cells, first = np.unique(layout.cells_of(task.scene, states), return_index=True)
+    found = np.zeros(places, int)
+    found[cells[cells >= 0]] = first[cells >= 0]
+    return found
 
 
 def moves_of(sample: Sample, task: Task) -> Floats:
@@ -73,8 +163,13 @@ def _rendered(trial: Trial) -> tuple[list[list[float | None]], list[str]] | None
     return frames, list(pictures)  # type: ignore[return-value]
 
 
-def _gathered(method: Any, batches: list[Any]) -> Any:
-    return np.concatenate([[], *(found for found in map(method, batches) if found is not None)])
+def _gathered(method: Any, batches: list[Floats]) -> Any:
+    return np.concatenate([found for found in map(method, batches) if found is not None] or [[]])
+
+
+def _significant(values: Any) -> list[float | None]:
+    """To six digits. What is not finite becomes None."""
+    return [float(f"{v:.6g}") if math.isfinite(v) else None for v in np.ravel(values).tolist()]
 
 
 def _short(values: Any) -> Any:

@@ -21,10 +21,10 @@ from tui_rl.training import checkpoint
 from tui_rl.training.calls import AS_PYTHON, may_compile_wholly
 from tui_rl.training.evaluator import Evaluator
 from tui_rl.training.failures import describe_failure, is_located
-from tui_rl.training.job import Job, next_sample, restart_note
+from tui_rl.training.job import Job, restart_note
 from tui_rl.training.layout import TOO_MANY_INFOS, info_columns, recorded_columns
 from tui_rl.training.loop import Loop
-from tui_rl.training.samples import take_sample
+from tui_rl.training.samples import Sampler
 from tui_rl.training.timeline import NEVER, Timeline
 from tui_rl.training.tracker import ALL_DIGITS, Rows
 from tui_rl.training.trial import Trial
@@ -79,7 +79,7 @@ class Trainer:
     def take(self, job: Job) -> None:
         """Start on a job of this trainer's kind."""
         self.job = self.trial.job = self._timeline.job = job
-        self.seconds = np.zeros(len(job.seeds))
+        self.seconds, self._sampler = np.zeros(len(job.seeds)), Sampler(job)
         self.failure: str | None = None
         self.restored, self._notes = False, [*job.notes, *self.trial.linker.notes]
         self._outcomes = np.zeros((len(job.seeds), 3), np.int64)  # episodes, steps, diverged
@@ -141,14 +141,12 @@ class Trainer:
         self._change_step, self._change_at = self._timeline.move_to(steps, episodes, int(unclosed))
 
     def _plan_pauses(self) -> None:
-        """For the timeline's next change, the next episode to sample, and the next evaluation."""
-        job, (episodes, _) = self.job, self._position
-        self._sample_at = (
-            NEVER if job.sampling is None else next_sample(episodes, job.sampling) or NEVER
-        )
-        self.loop.pause_episode = min(self._change_at, self._sample_at)
+        """For the timeline's next change, the next sample, and the next evaluation."""
+        job, sampler = self.job, self._sampler
+        sampler.plan(*self._position, self.loop.begun)
+        self.loop.pause_episode = min(self._change_at, sampler.episode)
         evaluation = self._evaluator.due if self._evaluator else NEVER
-        self.loop.pause_step = min(self._change_step, evaluation)
+        self.loop.pause_step = min(self._change_step, sampler.step, evaluation)
         if job.until is not None:
             pause = f"pause_{job.budget.unit[:-1]}"
             setattr(self.loop, pause, min(getattr(self.loop, pause), job.until))
@@ -282,14 +280,12 @@ class Trainer:
         self._finished = first + loop.finished
         self._outcomes[first : self._finished] = loop.outcomes[: loop.finished]
         if self.done:
-            episodes = self.trial.tracker.episodes
-            if job.sampling is None or episodes in (0, self._last_sample(episodes)):
-                return []
-            just_ended = self.trial.step.diverged or episodes == loop.last_episode
-            return [take_sample(self.trial, with_frames=just_ended)]
+            trial = self.trial
+            just_ended = trial.step.diverged or trial.tracker.episodes == loop.last_episode
+            return self._sampler.final(trial, just_ended)
 
         self._outcomes[self._finished, :2] = episodes, steps = self._position
-        samples = [take_sample(self.trial, with_frames=True)] if episodes == self._sample_at else []
+        samples = self._sampler.due(self.trial, episodes, steps) if loop.begun else []
         if loop.finished == loop.seed_count:
             if not len(loop.new_state):
                 self.close()
@@ -302,9 +298,6 @@ class Trainer:
                 self._follow_timeline()
             self._plan_pauses()
         return samples
-
-    def _last_sample(self, episodes: int) -> int | None:
-        return next_sample(max(episodes - 1, 0), self.job.sampling or ())
 
     def _columns(self, table: str) -> dict[str, int]:
         """Those that the run's table has or is to gain, with their places in the loop's rows."""

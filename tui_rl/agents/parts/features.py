@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from functools import lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -61,8 +62,7 @@ class Features(Compiled):
 
     def rows(self, observations: Floats) -> tuple[Ints, Floats]:
         """What `active` gives, with a row for each observation."""
-        found = [[np.array(part) for part in self.active(row, SPARE)] for row in observations]
-        return np.array([row[0] for row in found]), np.array([row[1] for row in found])
+        return _rows(self, observations.tobytes(), observations.dtype, len(observations))
 
     def unit_weights(self) -> Floats:
         """A weight for each feature, such that every state is worth 1."""
@@ -86,6 +86,13 @@ class Features(Compiled):
 
     def policy_parts(self, w: Floats) -> dict[str, Any]:
         return {"kind": "table", "table": np.array(self.tabulate(w)).reshape(-1, self.actions)}
+
+
+@lru_cache(maxsize=8)  # every sample of a trial asks about the same observations
+def _rows(features: Features, data: bytes, dtype: Any, count: int) -> tuple[Ints, Floats]:
+    observations = np.frombuffer(bytearray(data), dtype).reshape(count, -1)
+    found = [[np.array(part) for part in features.active(row, SPARE)] for row in observations]
+    return np.array([row[0] for row in found]), np.array([row[1] for row in found])
 
 
 class Table(Features):

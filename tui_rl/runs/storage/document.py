@@ -146,7 +146,11 @@ def encode_configuration(config: Configuration) -> Iterator[bytes]:
         "seconds": config.seconds.round(6).tolist(),
         "clocks": config.clocks,
         "errors": config.errors,
-        "samples": [_present(vars(config.samples[k])) for k in sorted(config.samples)],
+        "samples": [
+            _present(vars(samples[time]))
+            for samples in (config.samples, config.step_samples)
+            for time in sorted(samples)
+        ],
     }
     yield dumps(_present(facts) | {"settings": config.settings})[:-1] + b',"tables":['
     for place, (name, table) in enumerate(config.tables.items()):
@@ -219,6 +223,7 @@ def decode_configurations(listed: Any) -> list[Configuration]:
 def decode_configuration(data: Any) -> Configuration:
     stored = validate(StoredConfiguration, data)
     check_nesting([stored.settings, stored.scene, *(c.settings for c in stored.timeline)])
+    check_nesting([sample.scene for sample in stored.samples])
     trials = len(stored.seeds)
     by_trial = (
         stored.statuses,
@@ -242,7 +247,7 @@ def decode_configuration(data: Any) -> Configuration:
     config.episodes[:] = stored.episodes or _rows(config)
     config.steps[:], config.seconds[:] = stored.steps, stored.seconds
     config.clocks, config.errors = stored.clocks, stored.errors
-    config.samples = {sample.episode: sample for sample in stored.samples}
+    config.add_samples(stored.samples)
     return config
 
 
