@@ -262,7 +262,7 @@ def run(
 
     Besides the algorithm's own, `settings` takes env, env_args, wrappers, episodes or steps, seeds
     (or "auto"), min_seeds, max_seeds, seed, name, score, score_bounds, solved_window,
-    evaluate_every, evaluate_episodes and timeline.
+    evaluate_every, evaluate_episodes, resolution and timeline.
     """
     return _wait(_start(_experiment(algorithm, settings), jobs, cluster, dir))
 

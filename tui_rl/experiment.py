@@ -52,6 +52,15 @@ EVALUATE_EVERY = Count(
     search=(1000, 10_000),
 )
 EVALUATE_EPISODES = Count("evaluate_episodes", 10, "Episodes in each evaluation.", high=1_000_000)
+RESOLUTION = Count(
+    "resolution",
+    None,
+    "How many of a trial's first episodes or steps keep a row each. Later rows are means of more "
+    "and more, so that thousands of seeds stay small. Scores stay exact.",
+    high=limits.ROWS,
+    words=(None,),
+    search=(100, 1000),
+)
 TRIALS = Count(
     "trials", 20, "How many configurations the search tries.", high=limits.CONFIGURATIONS
 )
@@ -225,6 +234,7 @@ class Experiment:
     solved_window: Whole = SOLVED_WINDOW.default
     evaluate_every: Whole | None = EVALUATE_EVERY.default  # steps
     evaluate_episodes: Whole = EVALUATE_EPISODES.default
+    resolution: Whole | None = RESOLUTION.default
     timeline: Annotated[list[Change], MaxLen(limits.CHANGES)] = field(default_factory=list)
     search: Search | None = None
     chart: Chart = field(default_factory=Chart)
@@ -239,6 +249,7 @@ class Experiment:
             setattr(self, budget.unit, budget.size)
         for option in (SEEDS, FIRST_SEED, SOLVED_WINDOW, EVALUATE_EVERY, EVALUATE_EPISODES):
             setattr(self, option.name, option.one(getattr(self, option.name)))
+        self.resolution = RESOLUTION.one(self.resolution)
         self._read_cap()
         self.score_bounds = read_bounds(self.score_bounds)
         self.name = self.name and checked_text("name", self.name)

@@ -7,12 +7,16 @@ METRICS = 256
 INFO_METRICS = 200  # those of them that come from an env's `info`
 EPISODES = STEPS = 10**12  # in one trial
 CHANGES = 10_000  # in a timeline
+CUTS = (
+    100  # places where a trial's rows end for its scores' sake: two for each budget that it has had
+)
 SEED = 2**32 - 1
 JOBS = ENVS = 1024
 AUTO_SEEDS, AUTO_CONFIGURATIONS = 200, 10  # with --seeds auto, on each env
 
 EPISODE_STEPS = 50_000_000
 ENDLESS_EPISODE_STEPS = 100_000  # the time limit given to an env that has none
+CONTINUING_EVALUATION_STEPS = 1000  # what stands for an episode when such a task is evaluated
 REPLAYED_STEPS = 500  # how much of an episode a replay keeps
 FINITE_STATES = 1_000_000
 FINITE_ACTIONS = 4096

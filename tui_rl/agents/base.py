@@ -94,6 +94,7 @@ class Agent(Compiled):
     step_name: ClassVar[str] = "step"  # on charts; "sweep" if each step is one of every state
     tabular: ClassVar[bool] = False  # wants finite observations as their numbers
     compact: ClassVar[bool] = False  # wants observations in their own type, for an `Encoder`
+    needs_episodes: ClassVar[bool] = False  # learns only when one ends
     saves_private = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
@@ -142,6 +143,11 @@ class Agent(Compiled):
         if cls.tabular and not task.states:
             return "is tabular, so it needs a finite number of states"
         return "needs a choice of actions" if task.actions == 1 else None
+
+    @classmethod
+    def waits_for_episodes(cls, settings: Mapping[str, Any]) -> bool:
+        """Whether a continuing task would teach it nothing, with these settings."""
+        return cls.needs_episodes
 
     @classmethod
     def env_count(cls, settings: Mapping[str, Any]) -> int:

@@ -112,6 +112,9 @@ EvaluateEvery = Annotated[
 EvaluateEpisodes = Annotated[
     str | None, _text("--evaluate-episodes", "N", "Episodes in each evaluation: 10.")
 ]
+Resolution = Annotated[
+    str | None, _text("--resolution", "N", "Only the first N episodes or steps keep a row each.")
+]
 Jobs = Annotated[str | None, _text("--jobs", "N", "Trials at once. Default: all usable cores.")]
 Cluster = Annotated[
     str | None, _text("--cluster", "ADDRESS", "Train on this Dask scheduler's workers.")

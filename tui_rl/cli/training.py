@@ -43,6 +43,7 @@ def run(
     solved_window: o.SolvedWindow = None,
     evaluate_every: o.EvaluateEvery = None,
     evaluate_episodes: o.EvaluateEpisodes = None,
+    resolution: o.Resolution = None,
     jobs: o.Jobs = None,
     cluster: o.Cluster = None,
     dir: o.Folder = None,
@@ -77,6 +78,7 @@ def run(
                 solved_window=solved_window,
                 evaluate_every=evaluate_every,
                 evaluate_episodes=evaluate_episodes,
+                resolution=resolution,
             )
         )
 
@@ -108,6 +110,7 @@ def search(
     solved_window: o.SolvedWindow = None,
     evaluate_every: o.EvaluateEvery = None,
     evaluate_episodes: o.EvaluateEpisodes = None,
+    resolution: o.Resolution = None,
     jobs: o.Jobs = None,
     cluster: o.Cluster = None,
     dir: o.Folder = None,
@@ -144,6 +147,7 @@ def search(
                 solved_window=solved_window,
                 evaluate_every=evaluate_every,
                 evaluate_episodes=evaluate_episodes,
+                resolution=resolution,
                 search=how,
             )
         )

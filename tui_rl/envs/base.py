@@ -27,6 +27,8 @@ class Environment(Compiled):
     gymnasium_class: ClassVar[str] = ""  # the class of Gymnasium's that this one equals
     settings: ClassVar[tuple[Setting, ...]] = ()
     reports: ClassVar[tuple[str, ...]] = ()  # attributes that are recorded after each episode
+    step_reports: ClassVar[tuple[str, ...]] = ()  # and after each step, as means over steps
+    default_steps: ClassVar[int] = 1000  # a trial's budget, if the task is continuing
     takes_any_argument: ClassVar[bool] = False  # beyond its settings
     saves_private = True
 
@@ -34,6 +36,7 @@ class Environment(Compiled):
     observation_space: Space
     action_space: Space
     time_limit: int | None = None
+    continuing: bool = False
     threshold: float | None = None
     scene: dict[str, Any] = {"kind": "numbers"}
     pose: tuple[int, ...] | None = None
@@ -92,7 +95,8 @@ def task_of(env: Environment) -> Task:
     ):
         raise TypeError("its two spaces must each be a tui_rl.Box or a tui_rl.Discrete")
     spaces, reports = (env.observation_space, env.action_space), tuple(env.reports)
-    limit = limits.ENDLESS_EPISODE_STEPS if env.time_limit is None else env.time_limit
+    usual = limits.CONTINUING_EVALUATION_STEPS if env.continuing else limits.ENDLESS_EPISODE_STEPS
+    limit = usual if env.time_limit is None else env.time_limit
     if not (isinstance(limit, Real) and 1 <= float(limit) < math.inf):
         raise TypeError("its time_limit must be a number of steps, or None")
     table, masked = env.transitions(), env.has_mask()
@@ -102,6 +106,7 @@ def task_of(env: Environment) -> Task:
         table = None  # its exact values would count on actions that are forbidden
     facts = (int(limit), table, env.threshold, env.scene, env.pose, reports)
     task = Task(*spaces, *facts, masked=masked, **env.prediction_problem())
+    task = replace(task, continuing=bool(env.continuing), step_reports=tuple(env.step_reports))
     if type(env).render is Environment.render or task.compact.observation_size > RENDERED_NUMBERS:
         return task
     return replace(task, scene={"kind": "text"}, pose=None)

@@ -127,5 +127,6 @@ def _compiled(kind: type[Environment], arguments_json: str) -> EnvRecipe | None:
     except (Exception, SystemExit) as error:
         cause = f"{type(error).__name__}: {error}"
         raise InputError(f"Could not make {kind.__name__}: {cause}", "env") from error
-    limit = arguments.get(TIME_LIMIT.name, task.time_limit)
-    return EnvRecipe(kind, arguments, replace(task, time_limit=limit))
+    if limit := arguments.get(TIME_LIMIT.name):
+        task = replace(task, time_limit=limit, continuing=False)
+    return EnvRecipe(kind, arguments, task)

@@ -41,6 +41,8 @@ class Task:
     stacked: int = 1  # how many frames an observation's first axis holds, the newest last
     heads: tuple[int, ...] = ()  # the size of each entry of a MultiDiscrete or MultiBinary action
     masked: bool = False  # whether the env may forbid actions
+    continuing: bool = False  # it has no episodes, and `time_limit` holds only in evaluations
+    step_reports: tuple[str, ...] = ()  # the env's metrics that are averaged over steps
     state_features: Floats | None = None  # the env's own, with a row for each state
     first_weights: Floats | None = None  # of those features, where the task sets them
     # The chance of each action in each state: the policy to predict for, and one to act by instead.

@@ -273,8 +273,8 @@ class Recorder:
 
 def _contradicts(config: Configuration, update: Update) -> bool:
     """Whether episodes that were trained again differ from those on record."""
-    table, rows = config.tables[EPISODE_TABLE], update.rows.get(EPISODE_TABLE)
-    if rows is None or config.binned_after:  # a bin that was not full is meant to change
+    table, rows = config.tables.get(EPISODE_TABLE), update.rows.get(EPISODE_TABLE)
+    if not table or rows is None or config.binned_after:  # a bin that was not full will change
         return False
     rows = rows[rows[:, 1] < table.rows[rows[:, 0].astype(int)]]
     trials, numbers = rows[:, :2].T.astype(int)

@@ -16,6 +16,7 @@ from tui_rl.runs.model import FINISHED, Configuration, Parent, Record
 from tui_rl.runs.variants import experiment_of
 from tui_rl.settings import Count, show
 from tui_rl.training.job import sources_of
+from tui_rl.training.layout import cuts_for
 from tui_rl.training.sample_times import drop_final_samples
 
 LISTED = 30  # configurations, in a refusal
@@ -94,7 +95,7 @@ def fork_of(
         forked = {
             (identity(old.algorithm, old.env, old.settings), repr(timeline)): (
                 place,
-                replace(old, budget=budget or old.budget, timeline=timeline),
+                replace(_with_budget(old, budget, point), timeline=timeline),
             )
             for place, old in zip(places, parents, strict=True)
             for timeline in _timelines(old, *added)
@@ -119,6 +120,13 @@ def fork_of(
     for place, new in zip(origins, fork.configs, strict=True):
         _copy_past(record.configs[place], new, point, fork)
     return fork
+
+
+def _with_budget(config: Configuration, budget: Budget | None, point: Change) -> Configuration:
+    if budget is None:
+        return config
+    shared = point.at if point.unit == budget.unit else int(config.done.max())
+    return replace(config, budget=budget, cuts=cuts_for(config, budget, shared))
 
 
 def _place_of(record: Record, config: int) -> int:

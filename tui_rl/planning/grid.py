@@ -104,9 +104,12 @@ def _check_names(agent: type[Agent], env: type[Environment] | None) -> None:
     """A user's names must not stand for ours."""
     taken = {"reward", "length", "reward_per_step", "live", "rng", *AXES}
     for owner, base in ((agent, Agent), (env or Environment, Environment)):
-        if isinstance(owner.reports, str):
-            raise InputError(f'{owner.__name__}.reports must be a tuple, such as ("loss",).')
-        for name in (*owner.reports, *getattr(owner, "step_reports", ())):
+        for kind in ("reports", "step_reports"):
+            if isinstance(getattr(owner, kind), str):
+                raise InputError(f'{owner.__name__}.{kind} must be a tuple, such as ("loss",).')
+        if base is Environment and (twice := {*owner.reports} & {*owner.step_reports}):
+            raise InputError(f"{owner.__name__} reports {min(twice)!r} by episode and by step.")
+        for name in (*owner.reports, *owner.step_reports):
             if name in taken or hasattr(base, name):
                 raise InputError(f"{owner.__name__} reports {name!r}, a name in use. Rename it.")
         taken |= {*owner.reports}

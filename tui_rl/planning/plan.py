@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
@@ -37,7 +38,7 @@ from tui_rl.runs.layout import objection as scene_objection
 from tui_rl.runs.model import Configuration, Details, Header, Record
 from tui_rl.runs.rungs import RUNGS, rung_at
 from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, Score, of_series
-from tui_rl.runs.series import AXES, EPISODE_TABLE
+from tui_rl.runs.series import AXES, EPISODE_TABLE, STEP_TABLE
 from tui_rl.settings import Choice, Code, Device, Number, Span, show
 from tui_rl.training import layout
 from tui_rl.training.timeline import schedules_of
@@ -106,7 +107,7 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
 
     budgets = {env: _budget(experiment, next(o for o in options if o.env == env)) for env in envs}
     for budget in budgets.values():
-        check_rows(budget, size * experiment.most_seeds)
+        check_rows(budget, size * experiment.most_seeds, experiment.resolution)
         _check_evaluations(experiment, budget, size * experiment.most_seeds)
     checked = replace(
         experiment,
@@ -121,6 +122,10 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
 
 def default_budget(algorithm: str, env: str, task: Task | None = None) -> Budget:
     agent, tuned = catalogue.find(algorithm), tuned_for(algorithm, env, task)
+    with suppress(InputError):  # it may need arguments
+        task = task or lookup.recipe(env, {}).task
+    if task and task.continuing and (kind := lookup.find(env)):
+        return Budget("steps", tuned.get("steps", kind.default_steps))
     if "steps" in tuned and "episodes" not in tuned:
         return Budget("steps", tuned["steps"])
     return Budget("episodes", tuned.get("episodes", agent.default_episodes))
@@ -190,7 +195,8 @@ def _may_be_recorded(score: Score, declared: dict[str, Score], options: list[Opt
     for found in options:
         env = lookup.recipe(found.env, lookup.arguments_in(first_values(found.values)))
         columns = layout.recorded_columns(catalogue.find(found.algorithm), env.task)
-        is_known = score.series in columns[EPISODE_TABLE][2:]
+        by_episode = [] if env.task.continuing else columns[EPISODE_TABLE][2:]
+        is_known = score.series in (*by_episode, *columns[STEP_TABLE][2:])
         if not (is_known or (env.uses_gymnasium and not is_slip and score.series not in AXES)):
             return False
     return True
@@ -303,15 +309,15 @@ def check_size(configurations: int, seeds: int) -> None:
             raise InputError(f"That makes {size:,} {unit}; a run holds at most {limit:,}.", culprit)
 
 
-def check_rows(budget: Budget, trials: int) -> None:
-    exact = layout.binned_after(budget, trials)
-    if budget.unit == "episodes" and exact:
-        rows = trials * exact * (1 + math.log(max(budget.size / exact, 1)))  # bins grow steadily
+def check_rows(budget: Budget, trials: int, resolution: int | None) -> None:
+    exact = min(resolution or layout.binned_after(budget, trials) or 0, budget.size)
+    if exact and (resolution or budget.unit == "episodes"):
+        rows = trials * exact * (1 + math.log(budget.size / exact))  # bins grow steadily
         if rows > limits.ROWS:
             raise InputError(
-                f"That makes {rows:,.0f} rows of results, even with episodes binned; a run holds "
-                f"at most {limits.ROWS:,}.",
-                "episodes",
+                f"That makes {rows:,.0f} rows of results, even with {budget.unit} binned; a run "
+                f"holds at most {limits.ROWS:,}. Give a lower resolution than {exact:,}.",
+                "resolution" if resolution else "episodes",
             )
 
 
@@ -365,10 +371,18 @@ def new_configurations(
         raise InputError(f"The scene of {short_name(env)} cannot be drawn: {reason}.", "env")
 
     budget, seeds = checked.budgets[env], checked.seeds
-    exact = layout.binned_after(budget, checked.configurations * checked.experiment.most_seeds)
-    evaluated = bool(checked.experiment.evaluate_every)
-    timelines = timelines_for(checked.experiment.timeline, options.algorithm, settings)
-    return [
+    if task.continuing and budget.unit == "episodes":
+        raise InputError(
+            f"{short_name(env)} has no episodes: give it a budget of steps, or cut it into "
+            "episodes with env.max_episode_steps=N.",
+            "episodes",
+        )
+    experiment = checked.experiment
+    trials = checked.configurations * experiment.most_seeds
+    resolution = layout.resolution_for(task, experiment.resolution, trials)
+    exact = None if task.continuing else layout.binned_after(budget, trials, resolution)
+    timelines = timelines_for(experiment.timeline, options.algorithm, settings)
+    configs = [
         Configuration(
             algorithm=options.algorithm,
             env=env,
@@ -376,10 +390,9 @@ def new_configurations(
             seeds=list(seeds),
             budget=budget,
             timeline=timeline,
-            tables=layout.new_tables(
-                agent, task, settings, budget, len(seeds), bool(exact), evaluated
-            ),
+            tables={},
             binned_after=exact,
+            resolution=resolution,
             threshold=task.threshold,
             scene=task.scene,
             step_name=agent.step_name,
@@ -387,6 +400,10 @@ def new_configurations(
         )
         for timeline in timelines
     ]
+    for config in configs:
+        config.cuts = layout.cuts_for(config, budget)
+        config.tables = layout.new_tables(agent, task, config, bool(experiment.evaluate_every))
+    return configs
 
 
 def _by_state(values: Any, task: Task) -> list[float | None]:

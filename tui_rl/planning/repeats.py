@@ -27,7 +27,7 @@ from tui_rl.runs.model import (
     Header,
     Record,
 )
-from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, Table
+from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE, Table
 from tui_rl.runs.variants import experiment_of
 from tui_rl.training import layout
 from tui_rl.training.job import CATCH_UP, keeps_checkpoints, sources_of
@@ -94,7 +94,8 @@ def _check_extension(record: Record, budget: Budget | None, behind: bool) -> boo
             "Let this search finish before raising its budget: it compares like with like."
         )
     if budget:
-        check_rows(budget, max(len(record.configs), 1) * record.experiment.most_seeds)
+        trials = max(len(record.configs), 1) * record.experiment.most_seeds
+        check_rows(budget, trials, record.experiment.resolution)
     return extends
 
 
@@ -113,7 +114,7 @@ def _extend(record: Record, budget: Budget) -> None:
     setattr(experiment, budget.unit, budget.size)
     record.outdate_choices()
     for config in record.configs:
-        config.budget = budget
+        config.budget, config.cuts = budget, layout.cuts_for(config, budget, config.done.max())
         config.timeline = [*config.timeline, *changes] if follows else config.timeline
 
 
@@ -130,23 +131,17 @@ def _lay_out(config: Configuration, trials: int) -> None:
     """Give it the tables and columns that training now fills."""
     assert config.budget
     agent = catalogue.find(config.algorithm)
-    if not config.binned_after and (exact := layout.binned_after(config.budget, trials)):
+    task = task_for(agent, config.env, config.settings)
+    exact = layout.binned_after(config.budget, trials, config.resolution)
+    if exact and not (config.binned_after or task.continuing):
         config.binned_after = max(exact, int(config.episodes.max()))
-    tables = layout.new_tables(
-        agent,
-        task_for(agent, config.env, config.settings),
-        config.settings,
-        config.budget,
-        len(config.seeds),
-        bool(config.binned_after),
-        EVALUATION_TABLE in config.tables,
-    )
+    tables = layout.new_tables(agent, task, config, EVALUATION_TABLE in config.tables)
     if lookup.recipe(config.env, lookup.arguments_in(config.settings)).uses_gymnasium:
         for key in {EPISODE_TABLE, EVALUATION_TABLE} & config.tables.keys():
             ours = tables[key].columns
             from_info = [name for name in config.tables[key].names if name not in ours]
             tables[key] = Table(tables[key].axis, ours + from_info, len(config.seeds))
-    old, new = config.tables.get(EPISODE_TABLE), tables[EPISODE_TABLE]
+    old, new = config.tables.get(main := _main_table(tables)), tables[main]
     if old is None or set(old.names) != set(new.names):
         raise InputError(f"{config.algorithm} no longer reports the metrics that this run has.")
     if old.columns != new.columns:
@@ -155,12 +150,16 @@ def _lay_out(config: Configuration, trials: int) -> None:
             for trial in np.flatnonzero(old.rows).tolist():
                 found = old.column(name, trial) if name in old.names else old.positions(name, trial)  # type: ignore[arg-type]
                 column[trial, : old.rows[trial]] = found
-        config.tables[EPISODE_TABLE] = new
+        config.tables[main] = new
     # A table that it has trained without would lack its first rows.
     kept = {
         k: t for k, t in config.tables.items() if k in tables and t.columns == tables[k].columns
     }
     config.tables = kept if config.steps.any() else tables
+
+
+def _main_table(tables: dict[str, Table]) -> str:
+    return EPISODE_TABLE if EPISODE_TABLE in tables else STEP_TABLE
 
 
 def _edits(record: Record, config: Configuration) -> list[str]:
@@ -240,7 +239,8 @@ def first_difference(old: Record, new: Record) -> str | None:
         repeat = new.configs[place] if place < len(new.configs) else None
         if repeat is None or (repeat.settings, repeat.seeds) != (config.settings, config.seeds):
             return f"configuration {place + 1} was not repeated"
-        if found := _first_difference(config.tables[EPISODE_TABLE], repeat.tables[EPISODE_TABLE]):
+        main = _main_table(repeat.tables)
+        if found := _first_difference(config.tables[main], repeat.tables[main]):
             trial, where = found
             return f"configuration {place + 1}, seed {config.seeds[trial]}, {where}"
     return None
@@ -256,7 +256,7 @@ def _first_difference(old: Table, new: Table) -> tuple[int, str] | None:
         differs = recorded & (before != after) & ~(np.isnan(before) & np.isnan(after))
         if differs.any():
             trial, row = np.argwhere(differs)[0]
-            episode = old.positions("episode", trial)[row]  # type: ignore[index]
+            position = old.positions(old.axis, trial)[row]  # type: ignore[index]
             change = f"was {before[trial, row]:.9g} and is now {after[trial, row]:.9g}"
-            return trial, f"episode {episode:.0f}: {name} {change}"
+            return trial, f"{old.axis} {position:.0f}: {name} {change}"
     return None

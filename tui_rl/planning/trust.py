@@ -87,7 +87,7 @@ def check_trainable(record: Record, trust: bool) -> None:
                     "This run's configurations are not ones that tui-rl would have saved."
                 )
             Budget.read(**{"episodes": None, "steps": None, config.budget.unit: config.budget.size})
-            check_rows(config.budget, len(record.configs) * len(config.seeds))
+            check_rows(config.budget, len(record.configs) * len(config.seeds), config.resolution)
             _check_settings(
                 config, checked.experiment.defaults.get(config.env, {}).get(config.algorithm, {})
             )

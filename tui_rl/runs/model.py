@@ -189,6 +189,8 @@ class Configuration:
     timeline: list[Change] = field(default_factory=list)
     tables: dict[str, Table]  # a series' name is in only one of them
     binned_after: int | None = None  # a bin after n episodes holds 1 + n // this many
+    resolution: int | None = None  # the same for its steps, if it was asked for or never ends
+    cuts: list[int] = field(default_factory=list)  # where bins also end, in the budget's unit
     round: int | None = None  # shared by those that a search by the clock drew together
     # In the repeat of a search: how far each trial got, in the budget's unit, if it was pruned.
     stops: list[int] = field(default_factory=list)
@@ -274,7 +276,8 @@ class Configuration:
 
     def _episode_ends(self, trial: int) -> tuple[Floats, Floats]:
         """The episode and the step of the trial's start, and of each of its rows."""
-        table = self.tables[EPISODE_TABLE]
+        if (table := self.tables.get(EPISODE_TABLE)) is None:
+            return np.zeros(1), np.zeros(1)
         episodes, steps = (np.append(0, table.positions(a, trial)) for a in ("episode", "step"))  # type: ignore[arg-type]
         return episodes[: len(steps)], steps[: len(episodes)]
 

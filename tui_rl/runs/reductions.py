@@ -8,7 +8,7 @@ from tui_rl.arrays import Flags, Floats, Ints
 from tui_rl.runs.estimates import binned_moving_average, mean_of_known, moving_average, quietly
 from tui_rl.runs.lengths import Length, is_plain, positions
 from tui_rl.runs.model import WINDOW, Configuration
-from tui_rl.runs.scores import FINAL_REWARD, Score
+from tui_rl.runs.scores import FINAL_REWARD, TAILS, Reduction, Score, tail
 from tui_rl.runs.series import Table
 
 AT_ONCE = 2**15  # values to average in one go: that takes several copies of them
@@ -44,11 +44,11 @@ def rows_within(config: Configuration, table: Table, trials: Ints, length: Lengt
     return np.array([np.searchsorted(own, length.size, "right") for own in ends], int)
 
 
-def _last_sixth(ends: Floats, size: float) -> slice:
-    """The rows that end in the last sixth. If none does, the sixth moves back to the last row."""
-    sixth, stop = max(size // 6, 1), int(np.searchsorted(ends, size, "right"))
-    end = ends[stop - 1] if stop and ends[stop - 1] <= size - sixth else size
-    return slice(int(np.searchsorted(ends, end - sixth, "right")), stop)
+def _rows_of_tail(ends: Floats, size: float, reduction: Reduction = "final") -> slice:
+    """The rows that end in the part that is scored. If none does, it moves back to the last row."""
+    part, stop = tail(size, reduction), int(np.searchsorted(ends, size, "right"))
+    end = ends[stop - 1] if stop and ends[stop - 1] <= size - part else size
+    return slice(int(np.searchsorted(ends, end - part, "right")), stop)
 
 
 @quietly
@@ -56,10 +56,10 @@ def seed_scores(
     config: Configuration, table: Table, score: Score, trials: Ints, length: Length
 ) -> Floats:
     """The score of each of these trials, all of which have reached the length."""
-    power, final = 1 + (score.reduction == "rms"), score.reduction == "final"
+    power, final = 1 + (score.reduction == "rms"), score.reduction in TAILS
     if is_plain(table, length.axis):
         stop = int(length.size)
-        start = max(stop - max(stop // 6, 1), 0) if final else 0
+        start = max(stop - int(tail(stop, score.reduction)), 0)
         chosen = slice(None) if len(trials) == len(config.seeds) else trials
         values = table.values[table.columns.index(score.series), chosen, start:stop]
         return mean_of_known(values if power == 1 else values**2) ** (1 / power)
@@ -67,7 +67,7 @@ def seed_scores(
     means = []
     for trial in trials.tolist():
         ends = positions(config, table, length.axis, trial)
-        rows = _last_sixth(ends, length.size)
+        rows = _rows_of_tail(ends, length.size, score.reduction)
         rows = rows if final else slice(0, rows.stop)
         weights = np.diff(positions(config, table, table.axis, trial), prepend=0.0)[rows]
         if not final and length.axis != table.axis:  # the area under the curve, against steps
@@ -93,7 +93,7 @@ def stuck(config: Configuration, table: Table, trials: Ints, length: Length) -> 
     found = []
     for trial in trials.tolist():
         ends = positions(config, table, "step", trial)
-        rows = _last_sixth(ends, length.size)
+        rows = _rows_of_tail(ends, length.size)
         if not rows.stop:
             found.append(length.size > 0)
             continue

@@ -3,8 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-# The mean over the last sixth of the budget, the mean over all of it, or the root mean square.
-Reduction = Literal["final", "mean", "rms"]
+# The mean over the last sixth of the budget, its last half or all of it, or the root mean square.
+Reduction = Literal["final", "last_half", "mean", "rms"]
+TAILS: dict[Reduction, int] = {"final": 6, "last_half": 2}
+PREFIXES: dict[str, Reduction] = {
+    "final_": "final",
+    "lowest_": "final",
+    "last_half_": "last_half",
+    "mean_": "mean",
+}
 
 
 @dataclass(frozen=True)
@@ -28,9 +35,14 @@ EVALUATION_SCORES = (
 ERROR_SCORES = (MEAN_RMS, POOLED_RMS)
 
 
+def tail(size: float, reduction: Reduction) -> float:
+    """How much of the end of a trial of this size the reduction takes."""
+    return max(size // TAILS[reduction], 1) if reduction in TAILS else size
+
+
 def of_series(name: str) -> Score:
-    """Any series is a score: as final_NAME, which NAME is short for, mean_NAME or lowest_NAME."""
-    kind, _, series = name.partition("_")
-    if not series or kind not in ("final", "mean", "lowest"):
-        return Score(f"final_{name}", name, "final")
-    return Score(name, series, "mean" if kind == "mean" else "final", kind == "lowest")
+    """Any series is a score, after one of the prefixes. NAME alone is short for final_NAME."""
+    for prefix, reduction in PREFIXES.items():
+        if name.startswith(prefix) and name != prefix:
+            return Score(name, name.removeprefix(prefix), reduction, prefix == "lowest_")
+    return Score(f"final_{name}", name, "final")

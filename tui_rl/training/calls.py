@@ -32,11 +32,21 @@ class Calls(Compiled):
     reset: Callable[[Step, int], None]
     step: Callable[[Step], None]
 
-    def __init__(self, links: dict[str, Any], addresses: Ints) -> None:
+    def __init__(self, links: dict[str, Any], addresses: Ints, step_addresses: Ints) -> None:
         vars(self).update(links)
         self.addresses = addresses  # of each report's number, by env
         self.values = np.zeros(addresses.shape[1])
         self.first_value = address_of(self.values)
+        self.step_addresses, self.latest = step_addresses, np.zeros(1)
+        self.latest_address = address_of(self.latest)
+
+    @unchecked_kernel
+    def add_step_reports(self, sums: Floats) -> None:
+        """The envs', after a step."""
+        for k in range(len(sums)):
+            for env in range(len(self.step_addresses)):
+                copy_memory(self.latest_address, self.step_addresses[env, k], 8)
+                sums[k] += self.latest[0]
 
     @unchecked_kernel
     def reports(self, step: Step, env: int) -> Floats:
@@ -82,13 +92,14 @@ class Linker:
             job.agent, agent, methods, [agent], names, "update_reports"
         )
         env_methods = {"reset": (step, 0), "step": (step,)}
-        env_compiles, envs = self._link(
-            job.env.maker, env, env_methods, env.envs, job.task.reports, "step"
-        )
+        names = [*job.task.reports, *job.task.step_reports]
+        env_compiles, envs = self._link(job.env.maker, env, env_methods, env.envs, names, "step")
+        envs, by_step = np.hsplit(envs, [len(job.task.reports)])
         if job.env.uses_gymnasium:
             envs = _addresses_in(env.info.values)
         own = own.repeat(len(envs), axis=0)
-        self.calls = Calls(self._links, np.hstack([own[:, :by_episode], envs, own[:, by_episode:]]))
+        addresses = np.hstack([own[:, :by_episode], envs, own[:, by_episode:]])
+        self.calls = Calls(self._links, addresses, by_step.copy())
 
         self.backend = "torch" if job.agent.calls_python(job.settings) else "compiled"
         self.backend = self.backend if agent_compiles else "python"

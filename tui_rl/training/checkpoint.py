@@ -64,7 +64,8 @@ def restore(trial: Trial, timeline: Timeline, evaluator: Evaluator | None) -> fl
         raise Misfit("the agent keeps something that cannot be copied exactly, such as a view")
     for name, part in _parts(trial).items():
         reader.read(name, part)
-    step, tracker, limit = trial.step, trial.tracker, trial.job.task.time_limit
+    step, tracker, task = trial.step, trial.tracker, trial.job.task
+    limit = step.count if task.continuing else task.time_limit
     in_range = 0 <= step.elapsed.min() <= step.elapsed.max() <= limit
     if not (
         in_range and step.learning and tracker.interval_start <= step.count >= tracker.episodes

@@ -53,9 +53,8 @@ class Evaluator:
         if not learner.compiled_only:
             self._generators = GeneratorsApart(module_generators(learner.agent, learner.env))
         with self._apart():
-            self._twin = Trial(
-                replace(job, evaluate="greedy", checkpoint=None), learner.compiled_only
-            )
+            playing = replace(job, evaluate="greedy", checkpoint=None, binned_after=None)
+            self._twin = Trial(playing, learner.compiled_only)
             if not is_shared(self._twin.agent):  # it may make what a copy cannot, as a function
                 self._twin.agent.start(self._twin.step)
         if learner.compiled_only:

@@ -43,6 +43,8 @@ class Job:
     timeline: list[Change] = field(default_factory=list)
     columns: dict[str, list[str]]  # of each table to fill
     binned_after: int | None = None
+    resolution: int | None = None
+    cuts: list[int] = field(default_factory=list)
     trials: list[int]
     seeds: list[int]
     sampling: Pattern | None = None  # the episodes to keep for replay; only with a single seed
@@ -75,7 +77,8 @@ class Job:
         live = {setting.name for setting in self.agent.declared().values() if setting.live}
         structural = {name: value for name, value in self.settings.items() if name not in live}
         evaluations = self.evaluate_every, self.evaluate_episodes
-        facts = repr((structural, self.columns, self.binned_after, evaluations))
+        bins = self.binned_after, self.resolution, self.cuts
+        facts = repr((structural, self.columns, bins, evaluations))
         return self.agent, self.env.task, facts, self.budget, self.evaluate
 
 
@@ -160,6 +163,8 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
         timeline=config.timeline,
         columns={name: table.columns for name, table in config.tables.items()},
         binned_after=config.binned_after,
+        resolution=config.resolution,
+        cuts=config.cuts,
         trials=which.trials,
         seeds=[config.seeds[trial] for trial in which.trials],
         sampling=replay_pattern(record) if which.trials == [0] else None,

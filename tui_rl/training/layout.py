@@ -1,7 +1,7 @@
 """Which series training records, and in which tables."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+import math
+from collections.abc import Iterable
 
 from tui_rl import limits
 from tui_rl.agents import catalogue
@@ -9,21 +9,40 @@ from tui_rl.agents.base import Agent
 from tui_rl.envs import Task
 from tui_rl.errors import InputError
 from tui_rl.experiment import EVALUATE_EVERY, Budget
+from tui_rl.runs.model import Configuration
+from tui_rl.runs.scores import TAILS, tail
 from tui_rl.runs.series import AXES, EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE, Table
+from tui_rl.training.tracker import ALL_DIGITS
 
 EXACT_ROWS = 1_000_000  # over all of a run's trials, once it has too many episodes to keep them all
+EXACT_STEPS, FINEST = 500_000, 1000  # on a continuing task: over all trials, and in one
+COARSEST = 10  # of the resolutions that a run is given unasked
+REWARD_DIGITS = 6  # of a mean over steps
 TOO_MANY_INFOS = f"Only the first {limits.INFO_METRICS} numbers in the env's info are recorded."
 
 
 def recorded_columns(agent: type[Agent], task: Task) -> dict[str, list[str]]:
-    """As the loop writes them."""
-    by_step = [f"train/{name}" for name in agent.step_reports]
+    """As the loop writes them. A continuing task records by step what others do by episode."""
+    reports = [*agent.reports, *task.reports]
+    by_step = ["reward" if task.continuing else "reward_per_step", *task.step_reports]
+    by_step += reports * task.continuing + [f"train/{name}" for name in agent.step_reports]
     evaluated = [f"eval_{name}" for name in ("reward", "length", *task.reports)]
     return {
-        EPISODE_TABLE: ["episode", "step", "length", "reward", *agent.reports, *task.reports],
-        STEP_TABLE: ["episode", "step", "reward_per_step", *by_step],
+        EPISODE_TABLE: ["episode", "step", "length", "reward", *reports],
+        STEP_TABLE: ["episode", "step", *by_step],
         EVALUATION_TABLE: ["episode", "step", *evaluated],
     }
+
+
+def recorded_digits(agent: type[Agent], task: Task) -> dict[str, list[int]]:
+    """The significant digits that each series of the loop's two tables keeps."""
+    columns, fewer = recorded_columns(agent, task), agent.report_digits
+    episodes, steps = (
+        [fewer.get(name.removeprefix("train/"), ALL_DIGITS) for name in columns[table][2:]]
+        for table in (EPISODE_TABLE, STEP_TABLE)
+    )
+    means = 1 + len(task.step_reports)
+    return {EPISODE_TABLE: episodes, STEP_TABLE: [REWARD_DIGITS] * means + steps[means:]}
 
 
 def info_columns(agent: type[Agent], task: Task, keys: Iterable[str]) -> list[str]:
@@ -34,28 +53,42 @@ def info_columns(agent: type[Agent], task: Task, keys: Iterable[str]) -> list[st
     return [f"info/{key}" if key in taken or key.startswith(prefixes) else key for key in keys]
 
 
-def binned_after(budget: Budget, trials: int) -> int | None:
+def resolution_for(task: Task, asked: int | None, trials: int) -> int | None:
+    if asked or not task.continuing:
+        return asked
+    return min(max(EXACT_STEPS // trials, COARSEST), FINEST)
+
+
+def binned_after(budget: Budget, trials: int, resolution: int | None = None) -> int | None:
     """How many episodes of each trial keep a row of their own, if not all."""
+    if resolution:
+        return resolution if resolution < budget.size else None
     if budget.size * trials <= limits.ROWS:
         return None
     # With a budget of steps, nobody knows how many episodes there will be. Most such runs have few.
-    return max((EXACT_ROWS if budget.unit == "episodes" else 10 * EXACT_ROWS) // trials, 10)
+    return max((EXACT_ROWS if budget.unit == "episodes" else 10 * EXACT_ROWS) // trials, COARSEST)
+
+
+def cuts_for(config: Configuration, budget: Budget, beyond: int = 0) -> list[int]:
+    """With those that this budget's scores need, past the rows that are written already."""
+    starts = (budget.size - tail(budget.size, reduction) for reduction in TAILS)
+    new = {int(start) for start in starts if start > max(beyond, config.resolution or math.inf)}
+    return sorted({*config.cuts, *new})[-limits.CUTS :]
 
 
 def new_tables(
-    agent: type[Agent],
-    task: Task,
-    settings: Mapping[str, Any],
-    budget: Budget,
-    trials: int,
-    binned: bool,
-    evaluated: bool,
+    agent: type[Agent], task: Task, config: Configuration, evaluated: bool
 ) -> dict[str, Table]:
     """A position is left out where it follows from the rest."""
     episodes, steps, evaluations = recorded_columns(agent, task).values()
-    positions = ["step"] * (binned or agent.env_count(settings) > 1) + ["episode"] * binned
+    trials, binned = len(config.seeds), bool(config.binned_after)
+    positions = ["step"] * (binned or agent.env_count(config.settings) > 1) + ["episode"] * binned
     tables = {EPISODE_TABLE: Table("episode", episodes[2:] + positions, trials)}
-    if budget.unit == "steps" or agent.step_reports:
+    if task.continuing:
+        twice = [f"train/{name}" for name in agent.reports]
+        tables, steps = {}, [name for name in steps if name not in twice]
+    assert config.budget
+    if config.budget.unit == "steps" or agent.step_reports or task.step_reports:
         tables[STEP_TABLE] = Table("step", steps[1:], trials)
     if evaluated:
         if task.actions == 1:

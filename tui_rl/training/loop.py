@@ -6,6 +6,7 @@ from tui_rl.agents.base import AGENT_STREAM
 from tui_rl.arrays import Ints
 from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.intrinsics import copy_memory, now
+from tui_rl.training.bins import Bins
 from tui_rl.training.timeline import NEVER, Schedules
 from tui_rl.training.tracker import Rows
 from tui_rl.training.trial import Trial
@@ -25,14 +26,18 @@ class Loop(Compiled):
         self.frames, self.schedules = trial.frames, schedules
         self.agent_rng, self.env_rng = trial.agent_rng, trial.env.rng
         self.episode_rows, self.step_rows = episode_rows, step_rows
+        self.bins = Bins(trial.job)
+        self.records_episodes, self.records_steps = (
+            len(rows.digits) > 0 for rows in (episode_rows, step_rows)
+        )
         self.new_state: Ints = trial.new_state  # address, copy's address and size of each part
         self.seeds_agent = trial.ignores_seed
 
         self.seeds = np.zeros(MOST_SEEDS, np.int64)
         self.outcomes = np.zeros((MOST_SEEDS, 3), np.int64)  # episodes, steps, diverged
         self.seed_count = self.finished = 0
-        self.begun = self.is_used = self.keeps_frames = self.records_steps = False
-        self.last_episode = self.last_step = self.binned_after = NEVER
+        self.begun = self.is_used = self.keeps_frames = False
+        self.last_episode = self.last_step = NEVER
         self.pause_episode = self.pause_step = NEVER
         self.clock_every = 1
 
@@ -54,7 +59,8 @@ class Loop(Compiled):
         """Return whether the trial is over."""
         calls, step, tracker, schedules = self.calls, self.step, self.tracker, self.schedules
         schedules.apply(step.count, tracker.episodes)
-        next_check, has_stepped = 0, False
+        next_check, next_clock = 0, step.count + 1  # it takes a step however short the time
+        row_end = self.bins.last_step(tracker.interval_start) if self.records_steps else NEVER
         while True:
             # Episodes close one at a time, so a pause or the budget can fall between any two.
             if tracker.episodes >= self.last_episode:
@@ -75,21 +81,21 @@ class Loop(Compiled):
             if step.count >= next_check or step.diverged:
                 if step.diverged or step.count >= self.last_step:
                     return True
-                if self.records_steps and step.count >= tracker.interval_end():
+                if step.count >= row_end:
                     self.record_interval()
+                    row_end = self.bins.last_step(step.count)
                 if step.count >= self.pause_step or self.step_rows.is_full():
                     return False
-                if has_stepped and now() >= deadline:
-                    return False
-                next_check = step.count + (self.clock_every if has_stepped else 1)
-                next_check = min(next_check, self.last_step, self.pause_step)
-                if self.records_steps:
-                    next_check = min(next_check, tracker.interval_end())
-                has_stepped = True
+                if step.count >= next_clock:
+                    if now() >= deadline:
+                        return False
+                    next_clock = step.count + self.clock_every
+                next_check = min(next_clock, row_end, self.last_step, self.pause_step)
 
             calls.act(step)
             calls.step(step)
             tracker.count(step)
+            calls.add_step_reports(tracker.interval_reports)
             if self.keeps_frames:
                 self.frames.add(step)
             schedules.apply(step.count, tracker.episodes)
@@ -120,20 +126,29 @@ class Loop(Compiled):
             self.calls.reset(step, env)
             return
         self.frames.last_env, self.frames.last_length = env, step.elapsed[env]
-        if tracker.close_episode(step, env, self.calls.reports(step, env)) and step.learning:
-            self.calls.keep_best(step)
-        if tracker.bin_is_full(self.binned_after):
-            tracker.write_bin(self.episode_rows, self.binned_after)
+        if self.records_episodes:
+            self.record_episode(env)
         self.schedules.apply(step.count, tracker.episodes)
         self.calls.reset(step, env)
 
+    def record_episode(self, env: int) -> None:
+        step, tracker = self.step, self.tracker
+        if tracker.bin_size and self.bins.has_cut(tracker.bin_step, step.count):
+            tracker.write_bin(self.episode_rows, True)
+        if tracker.close_episode(step, env, self.calls.reports(step, env)) and step.learning:
+            self.calls.keep_best(step)
+        if tracker.episodes >= self.bins.last_episode(tracker.episodes - tracker.bin_size):
+            tracker.write_bin(self.episode_rows, True)
+
     def record_interval(self) -> None:
-        self.tracker.write_interval(self.step, self.step_rows, self.calls.reports(self.step, 0))
+        step, tracker = self.step, self.tracker
+        is_full = step.count >= self.bins.last_step(tracker.interval_start)
+        tracker.write_interval(step, self.step_rows, self.calls.reports(step, 0), is_full)
 
     def finish(self) -> None:
         step, tracker = self.step, self.tracker
         if tracker.bin_size:
-            tracker.write_bin(self.episode_rows, self.binned_after)
+            tracker.write_bin(self.episode_rows, False)
         if self.records_steps and step.count > tracker.interval_start:
             self.record_interval()
         outcome = self.outcomes[self.finished]

@@ -11,13 +11,13 @@ from tui_rl.errors import TrialError
 from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.maths.vectors import total
 from tui_rl.runs.model import WINDOW
+from tui_rl.training.job import Job
+from tui_rl.training.timeline import NEVER
 
 FRAMES = limits.REPLAYED_STEPS
 BUFFERED_ROWS = 4096
 ALL_DIGITS = 9  # significant ones. Reports may ask for fewer, to keep files small
 POWERS_OF_TEN = 10.0 ** np.arange(23)  # all exact
-# A row of the step table comes every 100 steps, or every 0.5% of the steps so far.
-SHORTEST_INTERVAL, INTERVALS = 100, 200
 
 
 @unchecked_kernel
@@ -43,7 +43,7 @@ class Rows(Compiled):
         self.count = self.trial = 0
 
     def is_full(self) -> bool:
-        return self.count >= BUFFERED_ROWS - 1  # a trial's end may add one more
+        return self.count >= BUFFERED_ROWS - 2  # a cut and a trial's end may each add one more
 
     @unchecked_kernel
     def add(self, number: int, episode: int, step: int, sums: Floats, count: int) -> None:
@@ -61,9 +61,8 @@ class Rows(Compiled):
 class Tracker(Compiled):
     """One trial's running totals."""
 
-    def __init__(
-        self, task: Task, envs: int, reports: int, step_reports: int, infos: int = 0
-    ) -> None:
+    def __init__(self, job: Job, envs: int, infos: int) -> None:
+        task, reports = job.task, len(job.agent.reports) + len(job.task.reports)
         self.episodes = 0
         self.unclosed = envs  # the first env that is not yet checked for an episode that has ended
         self.returns = np.zeros(envs)  # of the episodes under way
@@ -74,7 +73,13 @@ class Tracker(Compiled):
         self.known = np.zeros(infos, np.int64)  # how many episodes gave each number from `info`
         self.bin_step = 0  # at which its latest episode ended
         self.interval_reward, self.interval_start, self.step_rows = 0.0, 0, 0
-        self._step_row, self._time_limit = np.zeros(1 + step_reports), task.time_limit
+        self.interval_reports = np.zeros(len(task.step_reports))  # the env's, summed likewise
+        # The places of the reports that a row of steps takes as they stand at its end.
+        by_step = range(reports + infos, reports + infos + len(job.agent.step_reports))
+        self._sampled = np.array([*range(reports * task.continuing), *by_step], np.int64)
+        self._step_row = np.zeros(1 + len(task.step_reports) + len(self._sampled))
+        self._time_limit = NEVER if task.continuing and not job.evaluate else task.time_limit
+        self._per_step = task.continuing  # so that its evaluations are on its curves' scale
 
     @unchecked_kernel
     def count(self, step: Step) -> None:
@@ -110,6 +115,8 @@ class Tracker(Compiled):
         """Return whether the moving average is at its best."""
         known = step.true_returns[env]
         reward = self.returns[env] if math.isnan(known) else known
+        if self._per_step:
+            reward /= max(step.elapsed[env], 1)
         self.bin[0] += self.earlier_lives[env] + step.elapsed[env]
         self.bin[1] += reward
         first_info = len(self.bin) - 2 - len(self.known)
@@ -134,14 +141,14 @@ class Tracker(Compiled):
         return is_best
 
     @unchecked_kernel
-    def write_bin(self, rows: Rows, binned_after: int) -> None:
+    def write_bin(self, rows: Rows, is_full: bool) -> None:
         """A bin that is not yet full keeps its row, to be written again if the trial goes on."""
         rows.add(self.episode_rows, self.episodes, self.bin_step, self.bin, self.bin_size)
         first_info = len(self.bin) - len(self.known)
         for k in range(len(self.known)):
             mean = self.bin[first_info + k] / self.known[k] if self.known[k] else math.nan
             rows.values[rows.count - 1, 4 + first_info + k] = rounded(mean, ALL_DIGITS)
-        if self.bin_is_full(binned_after):
+        if is_full:
             self.episode_rows += 1
             self.bin_size = 0
             for k in range(len(self.bin)):
@@ -149,22 +156,20 @@ class Tracker(Compiled):
             for k in range(len(self.known)):
                 self.known[k] = 0
 
-    def bin_is_full(self, binned_after: int) -> bool:
-        before = self.episodes - self.bin_size
-        return before < binned_after or self.bin_size > before // binned_after
-
-    def interval_end(self) -> int:
-        return self.interval_start + max(SHORTEST_INTERVAL, self.interval_start // INTERVALS)
-
     @unchecked_kernel
-    def write_interval(self, step: Step, rows: Rows, reports: Floats) -> None:
-        self._step_row[0] = self.interval_reward / (step.count - self.interval_start)
-        for k in range(1, len(self._step_row)):
-            self._step_row[k] = reports[len(self.bin) - 3 + k]
-        rows.add(self.step_rows, self.episodes, step.count, self._step_row, 1)
-        if step.count >= self.interval_end():
+    def write_interval(self, step: Step, rows: Rows, reports: Floats, is_full: bool) -> None:
+        row, steps = self._step_row, step.count - self.interval_start
+        row[0] = self.interval_reward / steps
+        for k in range(len(self.interval_reports)):
+            row[1 + k] = self.interval_reports[k] / steps
+        for k in range(len(self._sampled)):
+            row[1 + len(self.interval_reports) + k] = reports[self._sampled[k]]
+        rows.add(self.step_rows, self.episodes, step.count, row, 1)
+        if is_full:
             self.step_rows += 1
             self.interval_reward, self.interval_start = 0.0, step.count
+            for k in range(len(self.interval_reports)):
+                self.interval_reports[k] = 0.0
 
     def is_valid(self) -> bool:
         counts = (self.unclosed, self.bin_size, self.episode_rows, self.step_rows)

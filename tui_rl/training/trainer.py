@@ -22,7 +22,7 @@ from tui_rl.training.calls import AS_PYTHON, may_compile_wholly
 from tui_rl.training.evaluator import Evaluator
 from tui_rl.training.failures import describe_failure, is_located
 from tui_rl.training.job import Job, restart_note
-from tui_rl.training.layout import TOO_MANY_INFOS, info_columns, recorded_columns
+from tui_rl.training.layout import TOO_MANY_INFOS, info_columns, recorded_columns, recorded_digits
 from tui_rl.training.loop import Loop
 from tui_rl.training.samples import Sampler
 from tui_rl.training.timeline import NEVER, Timeline
@@ -55,22 +55,16 @@ class Trainer:
     def _build(self, job: Job) -> None:
         self.trial = trial = Trial(job, self._compiled_only)
         self._timeline = Timeline(job, trial.settings.live)
-        digits = [
-            job.agent.report_digits.get(name, ALL_DIGITS)
-            for name in (*job.agent.reports, *job.task.reports)
-        ]
-        by_step = [job.agent.report_digits.get(name, ALL_DIGITS) for name in job.agent.step_reports]
-        records_steps = STEP_TABLE in job.columns
+        digits = recorded_digits(job.agent, job.task)
+        digits[EPISODE_TABLE] += [ALL_DIGITS] * trial.info_room
         episode_rows, step_rows = (
-            Rows([17, ALL_DIGITS, *digits, *[ALL_DIGITS] * trial.info_room]),
-            Rows([6, *by_step] * records_steps),
+            Rows(digits[name] * (name in job.columns)) for name in (EPISODE_TABLE, STEP_TABLE)
         )
         self._rows = {EPISODE_TABLE: episode_rows, STEP_TABLE: step_rows}
         self._evaluator = Evaluator(trial) if job.evaluate_every else None
         if self._evaluator:
             self._rows[EVALUATION_TABLE] = self._evaluator.rows
         self.loop = loop = Loop(trial, self._timeline.schedules, episode_rows, step_rows)
-        loop.records_steps, loop.binned_after = records_steps, job.binned_after or NEVER
         loop.clock_every = CLOCK_EVERY if self._compiled_only else 1
         setattr(
             loop, "last_episode" if job.budget.unit == "episodes" else "last_step", job.budget.size

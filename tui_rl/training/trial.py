@@ -45,11 +45,8 @@ class Trial:
         self.step, self.frames = Step(job.task, copies), Frames(job.task, copies)
         self.step.learning, self.step.greedy = not job.evaluate, job.evaluate == "greedy"
         share(self.step, layout_of(self.step))
-        reports = len(job.agent.reports) + len(job.task.reports)
         self.info_room = self.env.info.values.shape[1] if job.env.uses_gymnasium else 0
-        self.tracker = Tracker(
-            job.task, copies, reports, len(job.agent.step_reports), self.info_room
-        )
+        self.tracker = Tracker(job, copies, self.info_room)
         self.linker = Linker(job, self.agent, self.env, self.step, self.compiled_only)
 
     def replace_env(self) -> None:

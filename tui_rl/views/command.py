@@ -48,6 +48,7 @@ def reproducing(record: Record) -> str:
     given["evaluate-every"] = experiment.evaluate_every
     if experiment.evaluate_episodes != EVALUATE_EPISODES.default:
         given["evaluate-episodes"] = experiment.evaluate_episodes
+    given["resolution"] = experiment.resolution
     if search:
         given |= {"trials": search.trials, "sampler": search.sampler, "minutes": search.minutes}
     options = [f"--{name}={value}" for name, value in given.items() if value is not None]

@@ -76,7 +76,9 @@ def seeds_of(rows: Sequence[Overall[Shown]], tasks: Sequence[str]) -> str:
 
 
 def score_meaning(score: Score) -> str:
-    part = "the last sixth" if score.reduction == "final" else "the whole"
+    part = {"final": "the last sixth", "last_half": "the last half"}.get(
+        score.reduction, "the whole"
+    )
     sense = " (lower is better)" * score.lower_is_better
     return f"{score_title(score)} over {part} of training{sense}"
 

@@ -60,6 +60,7 @@ class A2C(PolicyGradientAgent):
         *common.BACKEND,
     )
     reports = ("rms_error", *common.LOSSES)
+    needs_episodes = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

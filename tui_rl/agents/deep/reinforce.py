@@ -25,6 +25,7 @@ class Reinforce(PolicyGradientAgent):
         *common.BACKEND,
     )
     reports = ("entropy", "policy_loss", "grad_norm")
+    needs_episodes = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

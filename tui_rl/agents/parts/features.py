@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Mapping
 from functools import lru_cache
-from functools import lru_cache
 from typing import Any
 
 import numpy as np

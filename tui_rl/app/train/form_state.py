@@ -58,7 +58,7 @@ EVALUATION = (options.EVALUATE_EVERY.name, EVALUATE_EPISODES.name)
 BUDGETS = ("episodes", "steps")
 SEEDING = ("seeds", "max_seeds", "seed")
 SCORING = ("score", "score_bounds", "solved_window")
-PASSED_ON = ("episodes", "steps", *SEEDING, *SCORING, "name", *EVALUATION)
+PASSED_ON = ("episodes", "steps", *SEEDING, *SCORING, "name", *EVALUATION, "resolution")
 OF_THE_RUN = (*PASSED_ON, "search", "trials", "prune", "minutes", "env args", "wrappers")
 
 
@@ -144,6 +144,7 @@ class FormState:
             score,
             SCORE_BOUNDS,
             options.SOLVED_WINDOW,
+            options.RESOLUTION,
             ENV_ARGUMENTS,
             WRAPPER_LIST,
             NAME,

@@ -65,6 +65,8 @@ class StoredConfiguration:
     budget: Budget | None = None
     timeline: Annotated[list[Change], MaxLen(limits.CHANGES)] = field(default_factory=list)
     binned_after: Annotated[int, Interval(ge=1, le=2**53)] | None = None
+    resolution: Annotated[int, Interval(ge=1, le=2**53)] | None = None
+    cuts: Annotated[list[Whole], MaxLen(limits.CUTS)] = field(default_factory=list)
     round: Whole | None = None
     stops: list[Whole] = field(default_factory=list)
     threshold: float | None = None
