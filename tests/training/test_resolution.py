@@ -68,7 +68,7 @@ def test_a_continuing_task_resumes_repeats_forks_and_is_evaluated():
     longer = resumed(again, steps=2000)
     assert first_difference(longer, rerun(longer)) is None
     np.testing.assert_allclose(scores(longer, "last_half_reward"), 1500.5, rtol=1e-5)
-    fork = tui_rl.fork(whole.path, at_step=333, epsilon=0.5)
+    fork = tui_rl.Run(whole).fork(at_step=333, epsilon=0.5)
     assert fork.configs[0].series("reward").tolist() == whole.configs[0].series("reward").tolist()
     assert tui_rl.Run(whole).evaluate(2).greedy.tolist() == [[500.5] * 2] * 2
     assert execute(["show", "last"]) == 0

@@ -134,6 +134,8 @@ def objection(agent: type[Agent], env: str, settings: Mapping[str, Any] = {}) ->
     takes_heads = ACTION_HEADS.name in agent.declared() and settings.get(ACTION_HEADS.name, True)
     if task.heads and not (task.actions or takes_heads):
         return f"needs at most {limits.FINITE_ACTIONS:,} discrete actions, in all combinations"
+    if task.continuing and agent.waits_for_episodes(settings):
+        return agent.objection(task) or "needs episodes, which env.max_episode_steps=N makes"
     return agent.objection(task)
 
 
