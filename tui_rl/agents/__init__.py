@@ -3,9 +3,11 @@
 from tui_rl.agents.base import UNLIMITED, Agent, Settings
 from tui_rl.agents.control.base import LinearController
 from tui_rl.agents.deep.base import ActionValueAgent, DeepAgent, PolicyGradientAgent
+from tui_rl.agents.planning.base import ModelLearner, Planner, Sweeper
 from tui_rl.agents.prediction.base import Predictor
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import Step, Task
+from tui_rl.runs.scores import Score
 from tui_rl.settings import Choice, Count, Number, Switch
 
 __all__ = [
@@ -18,11 +20,15 @@ __all__ = [
     "Floats",
     "Ints",
     "LinearController",
+    "ModelLearner",
     "Number",
+    "Planner",
     "PolicyGradientAgent",
     "Predictor",
+    "Score",
     "Settings",
     "Step",
+    "Sweeper",
     "Switch",
     "Task",
 ]

@@ -168,6 +168,30 @@ EXPLORATION = (
         live=True,
     ),
 )
+STEADY_EPSILON = Number("epsilon", 0.1, "The chance of a random action.", step=0.05, **_CHANCE)
+INITIAL_VALUE = Number("initial_value", 0.0, "Where every estimate starts.", step=1)
+IN_PLACE = Switch(
+    "in_place",
+    True,
+    "Use each new value at once. Otherwise a sweep reads only the values of the sweep before.",
+    live=True,
+)
+PLANNING_STEPS = Count(
+    "planning_steps",
+    5,
+    "Updates from the model after each real step.",
+    low=0,
+    high=1e6,
+    search=(1, 100),
+    live=True,
+)
+SLACK = Number(
+    "slack",
+    0.2,
+    "For the series updates_to_solve: how much longer than the best the greedy path may be.",
+    low=0,
+    high=10,
+)
 REPLAY = (
     Count("buffer_size", 100_000, "How many of the latest steps are remembered.", high=1e8),
     Count(

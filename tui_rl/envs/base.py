@@ -53,6 +53,11 @@ class Environment(Compiled):
         return cls(SimpleNamespace(**defaults | own))
 
     @classmethod
+    def for_trial(cls, arguments: Mapping[str, Any], seed: int, steps: int) -> dict[str, Any]:
+        """The arguments that differ for this seed's trial, once it has trained for these steps."""
+        return {}
+
+    @classmethod
     def to_gymnasium(cls, **arguments: Any) -> Any:
         """The same env for other tools."""
         return import_module("tui_rl.envs.gym.export").GymnasiumEnv(cls, **arguments)

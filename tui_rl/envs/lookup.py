@@ -38,6 +38,15 @@ class EnvRecipe:
     def uses_gymnasium(self) -> bool:
         return not isinstance(self.maker, type)
 
+    def for_trial(self, seed: int, steps: int = 0) -> "EnvRecipe":
+        """Itself, unless the env depends on the trial's seed or on how far that has got."""
+        if self.uses_gymnasium:
+            return self
+        arguments = {s.name: s.default for s in self.maker.settings} | self.arguments
+        if not (own := self.maker.for_trial(arguments, seed, steps)):
+            return self
+        return _compiled.__wrapped__(self.maker, json.dumps(self.arguments | own)) or self
+
     def make(self, task: Task, copies: int) -> Any:
         """`task` is this one, with observations in the form that the agent wants."""
         if self.uses_gymnasium:

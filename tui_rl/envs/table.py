@@ -37,9 +37,10 @@ class Outcomes(Compiled):
         return self.starts[choice]
 
     def outcome(self, state: int, action: int, draw: float) -> tuple[int, float, bool]:
-        k = 0
-        for edge in range(self.edges.shape[2] - 1):
-            k += draw >= self.edges[state, action, edge]  # counting needs no unpredictable branch
+        k, left = 0, self.edges.shape[2]
+        while left > 1:  # a binary search with no unpredictable branch
+            k += left // 2 * (draw >= self.edges[state, action, k + left // 2 - 1])
+            left -= left // 2
         following = self.next_state[state, action, k]
         return following, self.reward[state, action, k], self.terminal[state, action, k]
 
@@ -66,8 +67,9 @@ def _check(table: Transitions) -> None:
     for fault, where in faults.items():
         for state, action in np.argwhere(where)[:1]:
             raise ValueError(f"action {action} in state {state} {fault}")
-    for state in table.reachable[~table.allowed[table.reachable].any(axis=1)][:1]:
-        raise ValueError(f"state {state} allows no action, yet an episode can go on there")
+    if table.mask is not None:
+        for state in table.reachable[~table.mask[table.reachable].any(axis=1)][:1]:
+            raise ValueError(f"state {state} allows no action, yet an episode can go on there")
 
 
 _tables: dict[tuple[type, str], Transitions] = {}  # every trial makes its envs anew

@@ -107,6 +107,7 @@ def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
     settings |= {s.name: "cpu" for s in job.agent.settings if isinstance(s, Device)}
     return replace(
         job,
+        env=job.env.for_trial(job.seeds[0], found.steps),
         settings=settings,
         timeline=[],
         columns={EPISODE_TABLE: ["reward"]},

@@ -13,6 +13,7 @@ SWEEPS = 20_000
 DENSE_STATES = 4000  # up to here, a policy's values are solved as one linear system
 MANY_OUTCOMES = 32  # of an action: from here, solving a few systems is faster than sweeping
 ENDLESS = 1e11  # steps: an expected length that only rounding keeps from being infinite
+TIE = 1e-9  # values this close, for their size, count as equal
 
 Outcome = tuple[float, int, float, bool]  # chance, next state, reward, terminated
 
@@ -124,6 +125,12 @@ def policy_values(table: Transitions, policy: Floats, gamma: float) -> Floats | 
         if _is_settled(values, previous):
             return values
     return None
+
+
+def best_of(q: Floats) -> Flags:
+    """The actions that tie for the best, in each row."""
+    best = q.max(axis=1, keepdims=True)
+    return (q >= best - TIE * np.abs(best)) & np.isfinite(q)
 
 
 def _is_settled(values: Floats, previous: Floats) -> bool:

@@ -1,5 +1,6 @@
 """An agent in its envs, with the running totals of one seed's training."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,13 @@ SMALL_STATE = 2**18  # bytes: up to this, a copy of a new trial is kept, to star
 
 class Trial:
     def __init__(self, job: Job, compiled_only: bool = False) -> None:
+        env = job.env.for_trial(job.seeds[0])
+        suits_any_seed, job = env is job.env, job if env is job.env else replace(job, env=env)
         self.job, self.compiled_only = job, compiled_only
         copies = 1 if job.evaluate else job.agent.env_count(job.settings)
         self.settings = settings_for(job.agent, job.settings)
         with user_code.quietly(), self.settings.live.hidden():
-            is_reusable = compiled_only and not (job.evaluate or job.interpreted)
+            is_reusable = compiled_only and suits_any_seed and not (job.evaluate or job.interpreted)
             agent = _without_seed(job, self.settings) if is_reusable else None
             with seeded_globals(job.seeds[0], restore=compiled_only) as were_drawn_from:
                 self.agent = agent or job.agent(self.settings, job.task, job.seeds[0])

@@ -5,10 +5,13 @@ from tui_rl.agents.parts.bounded_actors import DeterministicActor, SquashedActor
 from tui_rl.agents.parts.critic import Critic
 from tui_rl.agents.parts.encoder import encoder_for
 from tui_rl.agents.parts.episode import Episode, Returns
-from tui_rl.agents.parts.exploration import best_action, epsilon_greedy, random_action
+from tui_rl.agents.parts.exploration import best_action, draw_action, epsilon_greedy, random_action
 from tui_rl.agents.parts.features import features_for
 from tui_rl.agents.parts.frame_replay import replay_for
 from tui_rl.agents.parts.lambda_sums import LambdaSums
+from tui_rl.agents.parts.learned_model import LearnedModel, Predecessors
+from tui_rl.agents.parts.model import Model
+from tui_rl.agents.parts.priority_queue import PriorityQueue
 from tui_rl.agents.parts.q_network import QNetwork
 from tui_rl.agents.parts.replay import Batch, ReplayBuffer
 from tui_rl.agents.parts.rewards import ReturnScaler, RewardScaler, weight_limit
@@ -36,8 +39,12 @@ __all__ = [
     "FeatureVector",
     "Inputs",
     "LambdaSums",
+    "LearnedModel",
     "Minibatch",
+    "Model",
     "Network",
+    "Predecessors",
+    "PriorityQueue",
     "QNetwork",
     "ReplayBuffer",
     "ReturnScaler",
@@ -53,6 +60,7 @@ __all__ = [
     "clip",
     "copy",
     "dot",
+    "draw_action",
     "encoder_for",
     "epsilon_greedy",
     "exp",

@@ -26,6 +26,19 @@ def random_action(actions: int, forbidden: Flags, rng: Random) -> int:
     return action
 
 
+def draw_action(chances: Floats, forbidden: Flags, rng: Random) -> int:
+    """In proportion to these chances, among the actions that are allowed."""
+    total = 0.0
+    for action in range(len(chances)):
+        total += 0.0 if len(forbidden) and forbidden[action] else chances[action]
+    left = rng.uniform() * total
+    for action in range(len(chances)):
+        left -= 0.0 if len(forbidden) and forbidden[action] else chances[action]
+        if left < 0:
+            return action
+    return best_action(chances, forbidden)
+
+
 def epsilon_greedy(values: Floats, epsilon: float, step: Step, rng: Random, env: int = 0) -> int:
     """Among the actions that this env allows now."""
     forbidden = step.forbidden[env]

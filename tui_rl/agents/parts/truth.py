@@ -7,7 +7,7 @@ import numpy as np
 from tui_rl.arrays import Floats
 from tui_rl.envs import Task
 from tui_rl.jit import Compiled, kernel
-from tui_rl.maths.bellman import exact_values
+from tui_rl.maths.bellman import exact_values, policy_values
 
 
 class Truth(Compiled):
@@ -15,9 +15,13 @@ class Truth(Compiled):
 
     is_constant = True
 
-    def __init__(self, task: Task, gamma: float) -> None:
-        table = task.transitions
-        values = exact_values(table, gamma) if table else None
+    def __init__(self, task: Task, gamma: float, policy: Floats | None = None) -> None:
+        """Those of `policy`, which has each action's chance in each state, or else of the best."""
+        table, values = task.transitions, None
+        if table and policy is None:
+            values = exact_values(table, gamma)
+        elif table and policy is not None:
+            values = policy_values(table, policy, gamma)
         self.states = table.reachable if table and values is not None else np.zeros(0, np.int64)
         self.values = np.zeros(0) if values is None else values
         is_masked = table is not None and table.mask is not None
@@ -31,7 +35,7 @@ class Truth(Compiled):
             first = self.states[i] * actions
             best = -math.inf
             for k in range(first, first + actions):
-                if not (len(self.forbidden) and self.forbidden[k]):
+                if not (actions > 1 and len(self.forbidden) and self.forbidden[k]):
                     best = max(w[k], best)
             total += (best - self.values[i]) ** 2
         return math.sqrt(total / len(self.states))
