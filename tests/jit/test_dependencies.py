@@ -3,12 +3,14 @@
 import os
 import subprocess
 import sys
+import traceback
 
 import pytest
 
 from tui_rl.jit import kernel, link
 from tui_rl.jit.compiler import NotCompilable
 from tui_rl.jit.dependencies import forget_fingerprints
+from tui_rl.maths.vectors import require
 
 HELPERS = """\
 OFFSET, FACTOR = 1000, 2
@@ -108,6 +110,19 @@ def test_advice_follows_a_line_that_has_moved(load):
     for added in (0, 2):
         with pytest.raises(NotCompilable, match=f"main.py, line {line + added}: it prints"):
             link(load("\n" * added + faulty)["Sum"]().part).compile()
+
+
+def test_an_error_names_the_copy_of_the_file_that_raised_it(tmp_path):
+    text = "def fails(x):\n    require(x < 2)\n    if x:\n        raise ValueError('one')\n"
+    for folder in ("first", "second"):
+        names, path = {"require": require}, str(tmp_path / folder / "copy.py")
+        exec(compile(text, path, "exec"), names)
+        with pytest.raises(ValueError) as raised:
+            kernel(names["fails"])(1)
+        assert traceback.extract_tb(raised.tb)[-1][:2] == (path, 4)
+    with pytest.raises(IndexError) as raised:  # our own code may be cached by another install
+        kernel(names["fails"])(2)
+    assert not any("vectors.py" in frame.filename for frame in traceback.extract_tb(raised.tb))
 
 
 SCRIPT = """\

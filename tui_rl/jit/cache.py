@@ -14,6 +14,8 @@ import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.cpython import hashing  # noqa: F401 (code that hashes text links to its symbols)
 from platformdirs import user_cache_path
 
 PACKAGE = Path(__file__).parent.parent
@@ -41,7 +43,8 @@ class DiskCache(NullCache):
         return cache_folder() / hashlib.sha1(facts.encode()).hexdigest()
 
     def load_overload(self, signature: Any, target: Any) -> Any:
-        target.refresh()
+        # Not `target.refresh()`, which imports all that compiling needs and takes 0.3 s.
+        rtsys.initialize(target)
         with suppress(OSError):
             stored = self._path(signature, target.codegen()).read_bytes()
             content = stored[CHECKSUM_BYTES:]

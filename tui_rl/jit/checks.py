@@ -5,20 +5,25 @@ from typing import Any
 
 import numpy as np
 from numba.core import ir, types
-from numba.core.rewrites import Rewrite, register_rewrite
+from numba.core.compiler_machinery import AnalysisPass, register_pass
 
-from tui_rl.jit import binding
+from tui_rl.jit.binding import refusal
 from tui_rl.jit.lowering import ObjectType
 
 
-@register_rewrite("after-inference")
-class _Checks(Rewrite):
-    def match(self, function: Any, block: Any, typemap: Any, calltypes: Any) -> bool:
-        if function.func_id.modname == binding.__name__:  # leave other numba code alone
+@register_pass(mutates_CFG=False, analysis_only=True)
+class Checks(AnalysisPass):
+    _name = "checks"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
             for statement in block.body:
-                found = (check(statement, function, typemap) for check in CHECKS)
-                if advice := next(filter(None, found), None):
-                    raise binding.refusal(advice, statement.loc.filename, statement.loc.line)
+                for check in CHECKS:
+                    if advice := check(statement, state.func_ir, state.typemap):
+                        raise refusal(advice, statement.loc.filename, statement.loc.line)
         return False
 
 

@@ -1,19 +1,19 @@
 """The one place that configures numba."""
 
 import warnings
+from enum import Enum, auto
 from typing import Any
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError, NumbaWarning
 
-from tui_rl.jit import checks, dual_lowering, lowering  # noqa: F401 (they extend numba)
+from tui_rl.jit import dual_lowering  # noqa: F401 (it extends numba)
 from tui_rl.jit.binding import bound, explain
 from tui_rl.jit.cache import DiskCache
 from tui_rl.jit.dependencies import fingerprint
-from tui_rl.jit.inlining import InlinedCompiler
-from tui_rl.jit.kernels import Kernel
-from tui_rl.jit.semantics import FaithfulCompiler
+from tui_rl.jit.kernels import Kernel, as_kernel
+from tui_rl.jit.pipeline import EntryCompiler, InlinedCompiler
 
 # Not fastmath=True: that would also remove the NaN checks that detect divergence.
 REORDERING = {"reassoc", "contract", "nsz"}
@@ -28,8 +28,14 @@ class NotCompilable(TypeError):
     """The message names the line, and what to write instead."""
 
 
-def _dispatcher(kernel: Kernel, is_entry: bool) -> Any:
-    key = (fingerprint(kernel.function), kernel.checked, kernel.reorders, is_entry)  # type: ignore[arg-type]
+class Role(Enum):
+    INLINED = auto()  # into the kernels that call it
+    LINKED = auto()  # called by its address alone
+    CALLED = auto()  # by Python too, through a wrapper that releases the GIL
+
+
+def _dispatcher(kernel: Kernel, role: Role) -> Any:
+    key = (fingerprint(kernel.function), kernel.checked, kernel.reorders, role.name)  # type: ignore[arg-type]
     if key not in _dispatchers:
         dispatcher = numba.njit(
             bound(kernel.function),
@@ -37,12 +43,12 @@ def _dispatcher(kernel: Kernel, is_entry: bool) -> Any:
             boundscheck=kernel.checked,
             fastmath=REORDERING if kernel.reorders else False,
             no_cfunc_wrapper=True,
-            no_cpython_wrapper=not is_entry,
-            forceinline=not is_entry,  # a call passes every array as a dozen separate words
-            nogil=is_entry,
-            pipeline_class=FaithfulCompiler if is_entry else InlinedCompiler,
+            no_cpython_wrapper=role != Role.CALLED,
+            forceinline=role == Role.INLINED,  # a call passes each array as 7 words or more
+            nogil=role == Role.CALLED,
+            pipeline_class=InlinedCompiler if role == Role.INLINED else EntryCompiler,
         )
-        if is_entry:
+        if role != Role.INLINED:
             dispatcher._cache = DiskCache(key)
         _dispatchers.setdefault(key, dispatcher)
     return _dispatchers[key]
@@ -50,25 +56,27 @@ def _dispatcher(kernel: Kernel, is_entry: bool) -> Any:
 
 def inlined(kernel: Kernel) -> Any:
     """The version that other kernels call, and are compiled together with."""
-    return _dispatcher(kernel, is_entry=False)
+    return _dispatcher(kernel, Role.INLINED)
 
 
 def call(kernel: Kernel, arguments: tuple[Any, ...]) -> Any:
     """Through the version that Python calls. It releases the GIL and is cached on disk."""
     try:
-        return _dispatcher(kernel, is_entry=True)(*arguments)
+        return _dispatcher(kernel, Role.CALLED)(*arguments)
     except NumbaError as error:
         name = kernel.function.__name__
         raise NotCompilable(f"{name} does not take these values: {explain(error)}") from error
 
 
-def address(kernel: Kernel, result: Any, arguments: tuple[Any, ...]) -> int:
+def address(function: Any, result: Any, arguments: tuple[Any, ...]) -> int:
     """Where the code for these types starts."""
+    kernel = as_kernel(function)
+    role = Role.CALLED if function is kernel else Role.LINKED
     key = (fingerprint(kernel.function), result, arguments)  # type: ignore[arg-type]
     if key not in _addresses:
         with global_compiler_lock:
             try:
-                dispatcher = _dispatcher(kernel, is_entry=True)
+                dispatcher = _dispatcher(kernel, role)
                 dispatcher.compile(result(*arguments))
                 compiled = dispatcher.overloads[arguments]
                 assert compiled.signature.return_type == result

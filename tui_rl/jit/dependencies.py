@@ -6,6 +6,7 @@ in another file. So everything compiled is filed under a fingerprint of all of t
 
 import dis
 import hashlib
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -42,6 +43,10 @@ def code_objects(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from code_objects(constant)
+
+
+def uses(code: CodeType, operation: str) -> bool:
+    return dis.opmap[operation] in code.co_code[::2]
 
 
 def names_used(function: FunctionType) -> list[str]:
@@ -81,7 +86,7 @@ def methods_of(kind: type) -> list[FunctionType]:
 
 def assigned_global(kind: type) -> str | None:
     codes = (code for method in methods_of(kind) for code in code_objects(method.__code__))
-    storing = (code for code in codes if dis.opmap["STORE_GLOBAL"] in code.co_code[::2])
+    storing = (code for code in codes if uses(code, "STORE_GLOBAL"))
     steps = (step for code in storing for step in dis.get_instructions(code))
     return next((step.argval for step in steps if step.opname == "STORE_GLOBAL"), None)
 
@@ -139,9 +144,7 @@ def _describe(value: Any, reader: FunctionType | None) -> Any:
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, hashlib.sha1(value.tobytes()).hexdigest()
     if isinstance(value, CodeType):
-        # The user's lines count too, as messages name them.
-        lines = () if value.co_filename.startswith(LIBRARIES) else tuple(value.co_lines())
-        return value.co_code, value.co_names, lines, _describe(value.co_consts, reader)
+        return value.co_code, value.co_names, _place(value), _describe(value.co_consts, reader)
     if isinstance(value, Kernel):
         return value.checked, value.reorders, fingerprint(value.function)  # type: ignore[arg-type]
     if isinstance(value, staticmethod) or package_of(type(value)) == "numba":
@@ -155,6 +158,13 @@ def _describe(value: Any, reader: FunctionType | None) -> Any:
         key = class_key(value) if isinstance(value, type) else None
         return key, getattr(value, "_fields", None), _describe(tuple(own), reader)
     return type(value).__name__
+
+
+def _place(code: CodeType) -> tuple[Any, ...]:
+    """Messages name the user's file and lines, and a compiled `raise` holds the whole path."""
+    if (file := code.co_filename).startswith(LIBRARIES):
+        return ()
+    return file if uses(code, "RAISE_VARARGS") else os.path.basename(file), *code.co_lines()
 
 
 def may_compile(function: FunctionType) -> bool:

@@ -7,9 +7,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from tui_rl.jit.arrays import INT, WORD, uncounted
 from tui_rl.jit.objects import Compiled
-
-WORD, INT = ir.IntType(64), ir.IntType(32)
 
 
 @intrinsic
@@ -37,19 +36,10 @@ def copy_memory(typing_context: Any, target: Any, source: Any, size: Any) -> Any
     return types.none(types.int64, types.int64, types.int64), generate
 
 
-def uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """An array whose references nothing counts, so something else must keep it alive."""
-    if not isinstance(kind, types.Array):
-        return value
-    array = context.make_array(kind)(context, builder, value)
-    array.meminfo, array.parent = array.meminfo.type(None), array.parent.type(None)
-    return array._getvalue()
-
-
 @intrinsic
 def borrowed(typing_context: Any, array: Any) -> Any:
     """For an argument, which its caller keeps alive. Each count would cost a call."""
-    return array(array), lambda context, builder, _, args: uncounted(context, builder, array, *args)
+    return array(array), lambda context, builder, _, args: uncounted(builder, array, *args)
 
 
 @intrinsic

@@ -7,20 +7,17 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, signature
 from numba.extending import NativeValue, box, intrinsic, models, overload, register_model, unbox
-from numba.np.arrayobj import populate_array
 
+from tui_rl.jit.arrays import WORD, contiguous, uncounted
 from tui_rl.jit.binding import AFTER, refusal
 from tui_rl.jit.dependencies import class_key
-from tui_rl.jit.intrinsics import uncounted
 from tui_rl.jit.kernels import Kernel, as_kernel, flat
 from tui_rl.jit.objects import Compiled, Layout, is_shared, layout_of
 
-WORD = ir.IntType(64)
 POINTER = cgutils.voidptr_t
 NUMBERS = {bool: types.boolean, int: types.int64, float: types.float64}
 INSTEAD = {
@@ -179,8 +176,7 @@ class _Attributes(AttributeTemplate):
 
 
 def _slot(builder: Any, slots: Any, index: int, content: Any) -> Any:
-    word = builder.gep(builder.bitcast(slots, WORD.as_pointer()), [WORD(index)])
-    return builder.bitcast(word, content.as_pointer())
+    return builder.bitcast(builder.gep(slots, [WORD(8 * index)]), content.as_pointer())
 
 
 def _constant(builder: Any, slots: Any, index: int, content: Any) -> Any:
@@ -208,16 +204,10 @@ def _get(context: Any, builder: Any, instance: ObjectType, slots: Any, name: str
 
 
 def _get_array(context: Any, builder: Any, field: Any, slots: Any, index: int) -> Any:
-    item = context.get_data_type(field.dtype)
-    data = _constant(builder, slots, index, item.as_pointer())  # its address, then its shape
+    """Its slots hold its address, then its shape. The Python object owns the memory."""
+    data = _constant(builder, slots, index, context.get_data_type(field.dtype).as_pointer())
     shape = [_constant(builder, slots, index + 1 + axis, WORD) for axis in range(field.ndim)]
-    strides = [WORD(context.get_abi_sizeof(item))]
-    for length in reversed(shape[1:]):
-        strides.insert(0, builder.mul(strides[0], length))
-    array = context.make_array(field)(context, builder)
-    # No meminfo: the Python object owns the memory, so nothing counts references.
-    populate_array(array, data, shape, strides, strides[-1], meminfo=None)
-    return array._getvalue()
+    return contiguous(builder, field, data, shape)
 
 
 @lower_setattr_generic(ObjectType)
@@ -230,19 +220,24 @@ def _set(context: Any, builder: Any, call: Any, args: Any, name: str) -> None:
     context.pack_value(builder, field, value, stored)
 
 
+def link_target(builder: Any, slots: Any, function_type: Any) -> tuple[Any, Any]:
+    """The function that a link leads to, and the object whose method it is."""
+    function = _constant(builder, slots, 0, function_type.as_pointer())
+    return function, _constant(builder, slots, 1, POINTER)
+
+
 @lower_builtin(LinkType, LinkType, types.VarArg(types.Any))
 def _call_link(context: Any, builder: Any, call: Any, args: Any) -> Any:
     slots, *arguments = args
     argument_types = (types.voidptr, *call.args[1:])
     function_type = context.call_conv.get_function_type(call.return_type, argument_types)
-    function = _constant(builder, slots, 0, function_type.as_pointer())
-    instance = _constant(builder, slots, 1, POINTER)
+    function, instance = link_target(builder, slots, function_type)
     status, result = context.call_conv.call_function(
         builder, function, call.return_type, argument_types, (instance, *arguments)
     )
     with cgutils.if_unlikely(builder, status.is_error):
         context.call_conv.return_status_propagate(builder, status)
-    return uncounted(context, builder, call.return_type, result)
+    return uncounted(builder, call.return_type, result)
 
 
 @intrinsic
@@ -264,9 +259,3 @@ def _flat(value):  # type: ignore[no-untyped-def]  # numba wants the signatures 
     if isinstance(value, types.Number | types.Boolean):
         return lambda value: _as_floats((value,))
     return lambda value: np.asarray(value).ravel()
-
-
-@overload(float, jit_options={"forceinline": True})
-def _float(value):  # type: ignore[no-untyped-def]
-    """numba lacks float(True), which is how many a reward is written."""
-    return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None

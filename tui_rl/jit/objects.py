@@ -12,7 +12,6 @@ import numpy as np
 
 from tui_rl.arrays import address_of
 from tui_rl.jit.dependencies import fingerprint
-from tui_rl.jit.kernels import as_kernel
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 BOOKKEEPING = ("_address", "_layout", "_lists", "_numba_type_", "_numbers", "_slots")
@@ -113,7 +112,7 @@ class Link:
 
             (function, instance), (result, *arguments) = self.target(), self.signature
             owner = object_type(layout or layout_of(instance))
-            self._address = address(as_kernel(function), result, (owner, *arguments))
+            self._address = address(function, result, (owner, *arguments))
         return self._address
 
 

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 from numba.core import cgutils, ir, types
-from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.ir_utils import build_definitions
-from numba.core.untyped_passes import IRProcessing
 from numba.extending import intrinsic, register_jitable
 
 from tui_rl.errors import TrialError
@@ -127,7 +125,7 @@ def _bound_while_loops(function: Any) -> None:
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
-class _AsPython(FunctionPass):
+class AsPython(FunctionPass):
     """numba reads an unassigned variable as 0. In `a += b`, it checks neither that b has a's shape
     nor that b is not a view of a."""
 
@@ -159,12 +157,3 @@ class _AsPython(FunctionPass):
         _bound_while_loops(function)
         function._definitions = build_definitions(function.blocks)
         return True
-
-
-class FaithfulCompiler(Compiler):
-    def define_pipelines(self) -> list[Any]:
-        (pipeline,) = super().define_pipelines()
-        if self.state.flags.boundscheck:  # an unchecked kernel answers for itself
-            pipeline.add_pass_after(_AsPython, IRProcessing)
-            pipeline.finalize()
-        return [pipeline]
