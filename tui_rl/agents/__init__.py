@@ -5,6 +5,7 @@ from tui_rl.agents.control.base import LinearController
 from tui_rl.agents.deep.base import ActionValueAgent, DeepAgent, PolicyGradientAgent
 from tui_rl.agents.planning.base import ModelLearner, Planner, Sweeper
 from tui_rl.agents.prediction.base import Predictor
+from tui_rl.agents.prediction.one_step import OneStepPredictor
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import Step, Task
 from tui_rl.runs.scores import Score
@@ -22,6 +23,7 @@ __all__ = [
     "LinearController",
     "ModelLearner",
     "Number",
+    "OneStepPredictor",
     "Planner",
     "PolicyGradientAgent",
     "Predictor",

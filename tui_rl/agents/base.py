@@ -165,6 +165,11 @@ class Agent(Compiled):
         return None
 
     @classmethod
+    def time_shares(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:
+        """The share of its time that it spends in each state, to draw beside the values."""
+        return None
+
+    @classmethod
     def declared(cls) -> dict[str, Setting]:
         """By name. A later declaration replaces an earlier one, so a subclass can change one."""
         return {setting.name: setting for setting in cls.settings}

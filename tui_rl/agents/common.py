@@ -25,6 +25,7 @@ ALPHA = Number(
     search=(0.01, 1),
     live=True,
 )
+SMALL_ALPHA = replace(ALPHA, log=True, step=1e-5, search=(1e-4, 0.5))
 LAMBDA = Number(
     "lambda",
     0.8,
@@ -233,6 +234,25 @@ FEATURES = (
         high=100,
         when=("features", ("polynomial", "fourier")),
     ),
+)
+PREDICTION = (
+    Number("initial_value", 0.0, "Every estimate at the start.", low=-1e5, high=1e5, step=0.5),
+    Choice(
+        "error_weights",
+        "equal",
+        "In rms_error, states count equally, or by the time spent in them, which gives √VE.",
+        options=("equal", "time"),
+    ),
+    *FEATURES,
+)
+VISITS = Choice(
+    "visits", "first", "Which of an episode's visits to a state count.", options=("first", "every")
+)
+UPDATES = Choice(
+    "updates",
+    "sampled",
+    "Each step learns from its sample, or sweeps the model: by time in each state, or uniformly.",
+    options=("sampled", "expected", "uniform"),
 )
 LOSSES = ("entropy", "policy_loss", "value_loss", "grad_norm")  # what an actor-critic reports
 

@@ -8,6 +8,8 @@ from numbers import Real
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from tui_rl import limits
 from tui_rl.envs.spaces import Space
 from tui_rl.envs.task import RENDERED_NUMBERS, Task
@@ -112,6 +114,27 @@ def task_of(env: Environment) -> Task:
     facts = (int(limit), table, env.threshold, env.scene, env.pose, reports)
     task = Task(*spaces, *facts, masked=masked, **env.prediction_problem())
     task = replace(task, continuing=bool(env.continuing), step_reports=tuple(env.step_reports))
+    _check_prediction_problem(task)
     if type(env).render is Environment.render or task.compact.observation_size > RENDERED_NUMBERS:
         return task
     return replace(task, scene={"kind": "text"}, pose=None)
+
+
+def _check_prediction_problem(task: Task) -> None:
+    target, behaviour, features = task.target_policy, task.behaviour_policy, task.state_features
+    for policy in (np.asarray(given) for given in (target, behaviour) if given is not None):
+        fits = policy.shape == (task.states, task.actions)
+        if not (fits and policy.min() >= 0 and np.allclose(policy.sum(axis=1), 1)):
+            raise TypeError("a policy needs a row for each state, of chances that add up to 1")
+    if behaviour is not None:
+        allowed = task.transitions.allowed if task.transitions else True
+        if np.any(
+            (np.asarray(behaviour) == 0) & (np.asarray(allowed if target is None else target) > 0)
+        ):
+            raise TypeError(
+                "its behaviour_policy must take every action that the target policy does"
+            )
+    if features is not None and not (np.ndim(features) == 2 and len(features) == task.states):
+        raise TypeError("its state_features need a row for each state")
+    if task.first_weights is not None and np.shape(task.first_weights) != np.shape(features)[1:]:  # type: ignore[arg-type]
+        raise TypeError("its first_weights need a number for each of its state_features")

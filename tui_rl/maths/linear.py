@@ -37,3 +37,11 @@ def add(w: Floats, x: FeatureVector, amount: float, limit: float) -> bool:
         w[i] = weight = w[i] + amount * x.amounts[k]
         too_large |= not abs(weight) <= limit
     return too_large
+
+
+def squared_length(x: FeatureVector) -> float:
+    """xᵀx"""
+    total = 0.0
+    for amount in x.amounts:
+        total += amount * amount
+    return total

@@ -382,6 +382,8 @@ def new_configurations(
     resolution = layout.resolution_for(task, experiment.resolution, trials)
     exact = None if task.continuing else layout.binned_after(budget, trials, resolution)
     timelines = timelines_for(experiment.timeline, options.algorithm, settings)
+    shares = agent.time_shares(settings, task)
+    scene = task.scene if shares is None else task.scene | {"shares": shares.round(8).tolist()}
     configs = [
         Configuration(
             algorithm=options.algorithm,
@@ -394,7 +396,7 @@ def new_configurations(
             binned_after=exact,
             resolution=resolution,
             threshold=task.threshold,
-            scene=task.scene,
+            scene=scene,
             step_name=agent.step_name,
             true_values=_by_state(agent.true_values(settings, task), task),
         )

@@ -1,6 +1,8 @@
 """What agents are made of, ours and yours alike. docs/parts.md describes each part."""
 
 from tui_rl.agents.parts.actor import Actor, Trajectory
+from tui_rl.agents.parts.averages import Averages, Visits
+from tui_rl.agents.parts.batch_updates import BatchUpdates
 from tui_rl.agents.parts.bounded_actors import DeterministicActor, SquashedActor
 from tui_rl.agents.parts.critic import Critic
 from tui_rl.agents.parts.encoder import encoder_for
@@ -30,7 +32,9 @@ from tui_rl.nets.network import Network
 __all__ = [
     "Actor",
     "Adam",
+    "Averages",
     "Batch",
+    "BatchUpdates",
     "Compiled",
     "Critic",
     "DeterministicActor",
@@ -54,6 +58,7 @@ __all__ = [
     "SquashedActor",
     "Traces",
     "Trajectory",
+    "Visits",
     "add",
     "argmax",
     "best_action",

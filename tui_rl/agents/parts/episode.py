@@ -5,7 +5,7 @@ import numpy as np
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.jit import Compiled, kernel, unchecked_kernel
-from tui_rl.maths.returns import n_step_returns
+from tui_rl.maths.returns import discounted_returns, n_step_returns
 from tui_rl.maths.vectors import copy_row, require
 
 
@@ -52,6 +52,10 @@ class Returns(Compiled):
     def n_step(self, rewards: Floats, values: Floats, gamma: float, n: int, last: float) -> Floats:
         """G_{t:t+n}, where `last` is the value of S_T."""
         return n_step_returns(rewards, values, gamma, n, last, self._returns)
+
+    def bootstrapped(self, rewards: Floats, gamma: float, last: float) -> Floats:
+        """G_t, where `last` is the value of S_T: 0, unless time ran out."""
+        return discounted_returns(rewards, gamma, last, self._returns)
 
     def discounted(self, rewards: Floats, gamma: float) -> Floats:
         """G_t"""

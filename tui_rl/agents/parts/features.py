@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,14 +20,20 @@ from tui_rl.maths.vectors import require
 NOW, NEXT, SPARE = 0, 1, 2  # the buffers that vectors are made in
 
 
+class Request(NamedTuple):
+    kind: str
+    size: int  # along each dimension
+    tilings: int
+
+
 class Features(Compiled):
-    """`count` features, each with a weight for each of `actions` actions."""
+    """`count` features, each with a weight for each of `actions` actions. `width` are active."""
 
     is_constant = True
     tilings = 1  # a step size is shared among them
 
-    def __init__(self, count: int, actions: int) -> None:
-        self.count, self.actions, self.size = count, actions, count * actions
+    def __init__(self, count: int, width: int, actions: int) -> None:
+        self.count, self.width, self.actions, self.size = count, width, actions, count * actions
         self._values = np.zeros(actions)
 
     def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
@@ -114,7 +120,7 @@ class Tiles(Features):
 
     def __init__(self, low: Floats, high: Floats, tilings: int, tiles: int, actions: int) -> None:
         self.tiling, self.tilings = Tiling(low, high, tilings, tiles), tilings
-        super().__init__(self.tiling.size, actions)
+        super().__init__(self.tiling.size, tilings, actions)
         self._tiles, self._ones = zeros(3, tilings, dtype=np.int64), np.ones(tilings)
 
     def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
@@ -139,7 +145,7 @@ class Basis(Features):
         self.low, self.scale = low.copy(), 1 / np.where(high > low, high - low, 1.0)
         self.orders = np.array([*itertools.product(range(order + 1), repeat=len(low))])
         self.fourier = fourier
-        super().__init__(len(self.orders), actions)
+        super().__init__(len(self.orders), len(self.orders), actions)
         self._every, self._amounts = np.arange(self.count), np.zeros((3, self.count))
 
     @unchecked_kernel
@@ -171,7 +177,7 @@ class Listed(Features):
     def __init__(
         self, features: Ints, amounts: Floats, unit: Floats, tilings: int, actions: int
     ) -> None:
-        super().__init__(len(unit), actions)
+        super().__init__(len(unit), features.shape[1], actions)
         self.features, self.amounts, self.unit, self.tilings = features, amounts, unit, tilings
         self._table = zeros(len(features) * actions, dtype=np.float64)
 
@@ -205,16 +211,28 @@ def usual_features(task: Task) -> str:
 
 def features_for(settings: Any, task: Task, actions: int) -> Features:
     """Those that the settings in `common.FEATURES` ask for. A state's value takes one action."""
-    kind, size, tilings = _request(vars(settings), task)
+    return _features(task, request_of(vars(settings), task), actions)
+
+
+def feature_matrix(task: Task, request: Request) -> Floats:
+    """X, with a row for each finite state."""
+    features, states = _features(task, request, 1), np.arange(task.states)[:, None]
+    matrix, (active, amounts) = np.zeros((task.states, features.count)), features.rows(states)
+    np.add.at(matrix, (states, active), amounts)
+    return matrix
+
+
+def _features(task: Task, request: Request, actions: int) -> Features:
+    kind, size, tilings = request
     if kind == "table":
-        return Table(task.states, actions)
+        return Table(task.states, 1, actions)
     if task.states:
         return Listed(*_listed(task, kind, size, tilings), tilings, actions)
     return _over_box(task.observation_low, task.observation_high, kind, size, tilings, actions)
 
 
 def check_features(settings: Mapping[str, Any], task: Task) -> None:
-    kind, size, tilings = _request(settings, task)
+    kind, size, tilings = request_of(settings, task)
     if kind == "table" and not task.states:
         raise InputError("features=table needs a finite number of states. Try tiles.", "features")
     if kind == "env" and task.state_features is None:
@@ -237,12 +255,11 @@ def check_features(settings: Mapping[str, Any], task: Task) -> None:
         )
 
 
-def _request(settings: Mapping[str, Any], task: Task) -> tuple[str, int, int]:
-    """Their kind, their size along each dimension, and how many tilings."""
+def request_of(settings: Mapping[str, Any], task: Task) -> Request:
     kind = settings.get("features") or usual_features(task)
     size = {"aggregation": "groups", "tiles": "tiles", "polynomial": "order", "fourier": "order"}
     tilings = settings["tilings"] if kind == "tiles" else 1
-    return kind, settings[size[kind]] if kind in size else 0, tilings
+    return Request(kind, settings[size[kind]] if kind in size else 0, tilings)
 
 
 def _over_box(

@@ -3,53 +3,58 @@
 import numpy as np
 
 from tui_rl.agents.parts.episode import Episode
+from tui_rl.agents.parts.features import Features
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Task
 from tui_rl.jit import Compiled, unchecked_kernel, vector_kernel
+from tui_rl.maths.linear import FeatureVector, place
 from tui_rl.maths.returns import discounted_returns
 from tui_rl.maths.vectors import NEGLIGIBLE, require
 
 
 class LambdaSums(Compiled):
-    """Σ_k (γλ)^(k−t)·R_{k+1} and Σ_{k>t} (γλ)^(k−t−1)·w[S_k],
-    each at a cost of the number of states however long the episode is.
+    """Σ_k (γλ)^(k−t)·R_{k+1} and Σ_{k>t} (γλ)^(k−t−1)·v̂(S_k),
+    each at a cost of the number of features however long the episode is.
 
-    The second is grouped by state. With k the state's next visit, its share is
-    (γλ)^(k−t−1)·u_k·w[S_k], where u_k counts that visit and, discounted, all later ones.
+    The second is grouped by feature. With k the next step at which feature i is active, its share
+    is (γλ)^(k−t−1)·u·w_i, where u sums x_i at that step and, discounted, at all later ones.
     """
 
-    def __init__(self, task: Task) -> None:
-        steps = task.time_limit + 1
-        self._rewards, self._visits, self._powers = (zeros(steps, dtype=float) for _ in range(3))
-        self._revisit = zeros(steps, dtype=np.uint32)  # when the state of step k comes up again
-        self._upcoming = zeros(task.states, dtype=np.uint32)  # each state's next visit, k
-        self._shares = zeros(task.states, dtype=np.float64)  # and its u_k·w[S_k]
-        self._now = -1
+    def __init__(self, task: Task, features: Features) -> None:
+        steps, self.features = task.time_limit + 1, features
+        self._rewards, self._powers = (zeros(steps, dtype=float) for _ in range(2))
+        # For each active feature of each step: when it is next active, and its u there.
+        self._revisit = zeros(steps, features.width, dtype=np.uint32)
+        self._later = zeros(steps, features.width, dtype=float)
+        self._upcoming = zeros(features.size, dtype=np.uint32)  # each feature's k
+        self._shares = zeros(features.size, dtype=float)  # and its u·w_i
 
     @unchecked_kernel
     def prepare(self, episode: Episode, w: Floats, decay: float) -> None:
-        steps, upcoming, power = episode.length, self._upcoming, 1.0
+        steps, upcoming, shares, power = episode.length, self._upcoming, self._shares, 1.0
         require(0 <= steps < min(len(self._powers), len(episode.observations)))
+        require(len(w) >= len(shares))
         discounted_returns(episode.rewards[:steps], decay, 0.0, self._rewards)
         for k in range(steps + 1):
             self._powers[k] = power
             power = power * decay if power > NEGLIGIBLE else 0.0
-        for state in range(len(upcoming)):
-            upcoming[state], self._shares[state] = steps, 0.0
-        self._visits[steps], self._now = 0.0, -1
+        for i in range(len(upcoming)):
+            upcoming[i], shares[i] = steps, 0.0
         for k in range(steps - 1, -1, -1):
-            state = int(episode.observations[k, 0])
-            require(0 <= state < min(len(upcoming), len(w)))
-            self._revisit[k] = again = upcoming[state]
-            self._visits[k] = 1.0 + self._powers[again - k] * self._visits[again]
-            upcoming[state], self._shares[state] = k, self._visits[k] * w[state]
+            x = self.features.of(episode.observations[k], 0)
+            for j in range(len(x.features)):
+                i = place(x, j)
+                self._revisit[k, j], self._later[k, j] = upcoming[i], shares[i]
+                shares[i] = x.amounts[j] + self._powers[upcoming[i] - k] * shares[i]
+                upcoming[i] = k
+        for i in range(len(shares)):
+            shares[i] *= w[i]
 
-    def leave(self, t: int, state: int, value: float) -> None:
-        """Step t is past, and its state's later visits are worth `value` each."""
-        require(t == self._now or t == self._now + 1 == self._upcoming[state])
-        self._now = t
-        self._upcoming[state] = again = self._revisit[t]
-        self._shares[state] = self._visits[again] * value
+    def leave(self, t: int, x: FeatureVector, w: Floats) -> None:
+        """Step t, whose features are x, is past. Call it again once their weights have changed."""
+        for j in range(len(x.features)):
+            i = place(x, j)
+            self._upcoming[i], self._shares[i] = self._revisit[t, j], self._later[t, j] * w[i]
 
     def decay(self, steps: int) -> float:
         return self._powers[steps]
@@ -59,8 +64,7 @@ class LambdaSums(Compiled):
 
     @vector_kernel
     def values(self, t: int) -> float:
-        require(t == self._now)  # then each next visit is ahead of t, and within the episode
-        total = 0.0
-        for state in range(len(self._upcoming)):
-            total += self._powers[np.uint64(self._upcoming[state] - t - 1)] * self._shares[state]
+        total, last = 0.0, np.uint64(len(self._powers) - 1)
+        for i in range(len(self._upcoming)):
+            total += self._powers[min(np.uint64(self._upcoming[i] - t - 1), last)] * self._shares[i]
         return total

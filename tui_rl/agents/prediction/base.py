@@ -1,54 +1,84 @@
-"""What the methods that estimate a table of state values share."""
+"""What the methods that estimate the values of a given policy share."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from tui_rl.agents.base import Agent, Settings
-from tui_rl.agents.parts import dot, features_for
-from tui_rl.agents.parts.truth import Truth
-from tui_rl.arrays import Floats
+from tui_rl.agents.parts import FeatureVector, add, dot, features_for, weight_limit
+from tui_rl.agents.parts.policy import Policy, target_values, time_shares
+from tui_rl.agents.parts.value_errors import ValueErrors
+from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Step, Task
-from tui_rl.maths.bellman import exact_values
 from tui_rl.runs.scores import ERROR_SCORES
 
 
 class Predictor(Agent):
-    """v̂(s) is `w[s]`."""
+    """v̂(s) = wᵀx(s), for the env's target policy, or else for the uniform one."""
 
-    reports = ("rms_error",)
-    report_digits = {"rms_error": 6}
+    reports: ClassVar[tuple[str, ...]] = ("rms_error",)
+    report_digits: ClassVar[Mapping[str, int]] = {"rms_error": 6}
     scores = ERROR_SCORES
     default_env = "RandomWalk-v0"
     default_episodes = 100
     tabular = True
+    off_policy: ClassVar[bool] = False  # acts by the env's behaviour policy, or the uniform one
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.gamma = settings.gamma
-        self.features = features_for(settings, task, 1)
-        self.w = self.features.first_weights(0.0)
-        self.truth = Truth(task, settings.gamma)
+        self.gamma, self.features = settings.gamma, features_for(settings, task, 1)
+        self.w = self.features.first_weights(getattr(settings, "initial_value", 0.0))
+        if task.first_weights is not None and getattr(settings, "features", "env") == "env":
+            self.w[: self.features.size] += task.first_weights
+        self.target = Policy(task, task.target_policy)
+        self.behaviour = Policy(task, task.behaviour_policy) if self.off_policy else self.target
+        self.errors = ValueErrors(settings, task, self.features, self.off_policy)
+
+    def x(self, observation: Floats) -> FeatureVector:
+        """x(S), valid until the next call."""
+        return self.features.of(observation, 0)
 
     def next_value(self, step: Step) -> float:
         """v̂(S′), which is 0 at a terminal state."""
-        return (
-            0.0
-            if step.terminated[0]
-            else dot(self.w, self.features.of_next(step.next_observations[0], 0))
-        )
+        if step.terminated[0]:
+            return 0.0
+        return dot(self.w, self.features.of_next(step.next_observations[0], 0))
+
+    def move(self, x: FeatureVector, change: float, step: Step) -> None:
+        """w ← w + change·x, where the tilings share the change."""
+        step.diverged |= add(self.w, x, change / self.features.tilings, weight_limit(step))
+
+    def ratio(self, observation: Floats, action: int, forbidden: Flags) -> float:
+        """ρ = π(A|S) / b(A|S)"""
+        wanted = self.target.chance(observation, action, forbidden)
+        return wanted / self.behaviour.chance(observation, action, forbidden)
+
+    def act(self, step: Step) -> None:
+        if self.target.actions > 1:
+            policy = self.behaviour if step.learning else self.target
+            step.actions[0, 0] = policy.sample(step.observations[0], step.forbidden[0], self.rng)
 
     def update_reports(self, step: Step) -> None:
-        self.rms_error = self.truth.rms_error(self.w, 1)
+        self.rms_error = self.errors.rms(self.w)
 
     def state_values(self, observations: Floats) -> Floats:
-        return self.w[observations[:, 0].astype(int)]
+        return self.features.estimates(self.w, observations)[:, 0]
+
+    def weights(self) -> Floats:
+        return self.w[: self.features.size]
 
     @classmethod
     def objection(cls, task: Task) -> str | None:
-        if task.actions != 1 or task.transitions is None:
-            return "predicts values, so it needs a table of states and no choice of actions"
+        if not task.actions:
+            return "predicts the values of a policy over discrete actions"
+        if task.transitions is None:
+            return "is scored against exact values, so it needs an env with a table of transitions"
         return None
 
     @classmethod
     def true_values(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:
-        return exact_values(task.transitions, settings["gamma"]) if task.transitions else None
+        return target_values(task, settings["gamma"])
+
+    @classmethod
+    def time_shares(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:
+        is_weighted = settings.get("error_weights") == "time" and task.transitions
+        return time_shares(task, cls.off_policy) if is_weighted else None

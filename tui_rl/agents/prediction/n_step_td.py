@@ -1,12 +1,12 @@
 from tui_rl.agents import UNLIMITED, Predictor, Settings, Step, Task, common
-from tui_rl.agents.parts import Episode, Returns, weight_limit
+from tui_rl.agents.parts import Episode, Returns, dot
 
 
 class NStepTD(Predictor):
     """n-step TD: a state moves towards its next n rewards and the value after them (§7.1)."""
 
     name = "n-step-td"
-    settings = (common.ALPHA, common.N_STEPS.at(4), common.UNDISCOUNTED)
+    settings = (common.ALPHA, common.N_STEPS.at(4), common.UNDISCOUNTED, *common.PREDICTION)
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
@@ -33,6 +33,5 @@ class NStepTD(Predictor):
             self.update(first, paid + self.discount * next_value, step)
 
     def update(self, t: int, target: float, step: Step) -> None:
-        state = int(self.episode.observations[t, 0])
-        self.w[state] += self.live.alpha * (target - self.w[state])
-        step.diverged |= not abs(self.w[state]) <= weight_limit(step)
+        x = self.x(self.episode.observations[t])
+        self.move(x, self.live.alpha * (target - dot(self.w, x)), step)

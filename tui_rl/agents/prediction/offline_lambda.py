@@ -1,5 +1,5 @@
 from tui_rl.agents import Predictor, Settings, Step, Task, common
-from tui_rl.agents.parts import Episode, LambdaSums, weight_limit
+from tui_rl.agents.parts import Episode, LambdaSums, dot
 
 
 class OfflineLambda(Predictor):
@@ -7,15 +7,15 @@ class OfflineLambda(Predictor):
 
     Each target reads the weights as the sweep has left them so far. Unrolled, that is
 
-        G_t = Σ_k (γλ)^(k−t)·R_{k+1} + γ(1−λ)·Σ_{k>t} (γλ)^(k−t−1)·w[S_k].
+        G_t = Σ_k (γλ)^(k−t)·R_{k+1} + γ(1−λ)·Σ_{k>t} (γλ)^(k−t−1)·v̂(S_k).
     """
 
     name = "offline-lambda"
-    settings = (common.ALPHA, common.LAMBDA, common.UNDISCOUNTED)
+    settings = (common.ALPHA, common.LAMBDA, common.UNDISCOUNTED, *common.PREDICTION)
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.episode, self.sums = Episode(task), LambdaSums(task)
+        self.episode, self.sums = Episode(task), LambdaSums(task, self.features)
 
     def observe(self, step: Step) -> None:
         self.episode.add(step, step.rewards[0])
@@ -24,13 +24,12 @@ class OfflineLambda(Predictor):
         w, sums, steps, lambda_ = self.w, self.sums, self.episode.length, self.live.lambda_
         sums.prepare(self.episode, w, self.gamma * lambda_)
         for t in range(steps):
-            state = int(self.episode.observations[t, 0])
-            sums.leave(t, state, w[state])
+            x = self.x(self.episode.observations[t])
+            sums.leave(t, x, w)
             target = sums.rewards(t) + self.gamma * (1.0 - lambda_) * sums.values(t)
             if not step.terminated[0]:  # the state that was reached stands for the rest
                 target += self.gamma * sums.decay(steps - t - 1) * self.next_value(step)
-            w[state] += self.live.alpha * (target - w[state])
-            sums.leave(t, state, w[state])
-            if not abs(w[state]) <= weight_limit(step):
-                step.diverged = True
+            self.move(x, self.live.alpha * (target - dot(w, x)), step)
+            sums.leave(t, x, w)
+            if step.diverged:
                 return

@@ -6,7 +6,7 @@ class TrueOnlineTDLambda(Predictor):
     """True online TD(λ): exactly the online λ-return, at the cost of TD(λ) (§12.5)."""
 
     name = "true-online-td-lambda"
-    settings = (common.ALPHA, common.LAMBDA, common.UNDISCOUNTED)
+    settings = (common.ALPHA, common.LAMBDA, common.UNDISCOUNTED, *common.PREDICTION)
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
@@ -14,7 +14,7 @@ class TrueOnlineTDLambda(Predictor):
         self.old_value = 0.0
 
     def observe(self, step: Step) -> None:
-        alpha, x = self.live.alpha, self.features.of(step.observations[0], 0)
+        alpha, x = self.live.alpha / self.features.tilings, self.x(step.observations[0])
         value, next_value = dot(self.w, x), self.next_value(step)
         delta = step.rewards[0] + self.gamma * next_value - value
         drift = value - (self.old_value if step.elapsed[0] > 1 else 0.0)  # V − V_old

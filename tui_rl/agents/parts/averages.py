@@ -1,0 +1,43 @@
+"""What Monte Carlo methods keep count of."""
+
+import math
+
+import numpy as np
+
+from tui_rl.agents.parts.episode import Episode
+from tui_rl.agents.parts.features import Features
+from tui_rl.arrays import Floats, zeros
+from tui_rl.envs import Task
+from tui_rl.jit import Compiled
+from tui_rl.maths.linear import FeatureVector, add, dot, squared_length
+
+
+class Averages(Compiled):
+    """Step sizes that make each estimate the weighted mean of its targets.
+
+    Where states share features, an earlier visit counts by how much it overlaps.
+    """
+
+    def __init__(self, features: Features) -> None:
+        self.counts: Floats = features.first_weights(0.0)
+        self.tilings = features.tilings  # which will share the step size
+
+    def step_size(self, x: FeatureVector, weight: float) -> float:
+        """Count a visit, and give W/C. With weights of 1, that is 1/n."""
+        total = max(dot(self.counts, x), 0.0) + weight * squared_length(x)
+        add(self.counts, x, weight, math.inf)
+        return self.tilings * weight / total if total else 0.0
+
+
+class Visits(Compiled):
+    """Which of an episode's steps count: all, or each state's first. No continuous one recurs."""
+
+    def __init__(self, task: Task, first_only: bool) -> None:
+        self._first = zeros(task.states * first_only, dtype=np.int64)  # each state's, by its step
+
+    def find(self, episode: Episode) -> None:
+        for t in range(episode.length - 1 if len(self._first) else -1, -1, -1):
+            self._first[int(episode.observations[t, 0])] = t
+
+    def counts(self, episode: Episode, t: int) -> bool:
+        return not len(self._first) or self._first[int(episode.observations[t, 0])] == t
