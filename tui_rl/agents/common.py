@@ -236,7 +236,7 @@ FEATURES = (
     ),
 )
 PREDICTION = (
-    Number("initial_value", 0.0, "Every estimate at the start.", low=-1e5, high=1e5, step=0.5),
+    replace(INITIAL_VALUE, step=0.5),
     Choice(
         "error_weights",
         "equal",

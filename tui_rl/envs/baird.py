@@ -16,6 +16,7 @@ class Baird(TableEnv):
 
     id = "Baird-v0"
     observation_space, action_space = Discrete(7), Discrete(2)
+    continuing = True
     scene = {"kind": "line", "axes": [{"name": "state", "first": 1, "count": 7}]}
 
     def starts(self) -> range:

@@ -22,6 +22,7 @@ class MonteCarlo(Predictor):
     )
     default_env = "Blackjack-v0"
     default_episodes = 10_000
+    needs_episodes = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

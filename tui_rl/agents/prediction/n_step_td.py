@@ -7,6 +7,7 @@ class NStepTD(Predictor):
 
     name = "n-step-td"
     settings = (common.ALPHA, common.N_STEPS.at(4), common.UNDISCOUNTED, *common.PREDICTION)
+    needs_episodes = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

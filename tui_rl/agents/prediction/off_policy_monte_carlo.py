@@ -22,6 +22,7 @@ class OffPolicyMonteCarlo(Predictor):
     default_env = "Blackjack-v0"
     default_episodes = 10_000
     off_policy = True
+    needs_episodes = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

@@ -12,6 +12,7 @@ class OfflineLambda(Predictor):
 
     name = "offline-lambda"
     settings = (common.ALPHA, common.LAMBDA, common.UNDISCOUNTED, *common.PREDICTION)
+    needs_episodes = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
