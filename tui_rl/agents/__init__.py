@@ -1,5 +1,6 @@
 """The algorithms. A file for each imports only from here, `parts` and `common`, as yours can."""
 
+from tui_rl.agents.bandits.base import BanditAgent
 from tui_rl.agents.base import UNLIMITED, Agent, Settings
 from tui_rl.agents.control.base import LinearController
 from tui_rl.agents.deep.base import ActionValueAgent, DeepAgent, PolicyGradientAgent
@@ -15,6 +16,7 @@ __all__ = [
     "UNLIMITED",
     "ActionValueAgent",
     "Agent",
+    "BanditAgent",
     "Choice",
     "Count",
     "DeepAgent",

@@ -26,6 +26,13 @@ ALPHA = Number(
     live=True,
 )
 SMALL_ALPHA = replace(ALPHA, log=True, step=1e-5, search=(1e-4, 0.5))
+AVERAGING_ALPHA = replace(
+    SMALL_ALPHA,
+    default="average",
+    help="Step size. average is 1 / the arm's pulls, which weighs all its rewards alike.",
+    words=("average",),
+    search=(0.01, 0.5),
+)
 LAMBDA = Number(
     "lambda",
     0.8,

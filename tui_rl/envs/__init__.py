@@ -8,6 +8,7 @@ from tui_rl.envs.table import Outcomes, TableEnv, ToyText
 from tui_rl.envs.task import Step, Task
 from tui_rl.maths.angles import wrapped
 from tui_rl.maths.bellman import Outcome, Transitions
+from tui_rl.maths.ziggurat import quick_normal
 from tui_rl.settings import Choice, Count, Number, Switch
 
 __all__ = [
@@ -30,5 +31,6 @@ __all__ = [
     "Task",
     "ToyText",
     "Transitions",
+    "quick_normal",
     "wrapped",
 ]

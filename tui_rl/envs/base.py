@@ -30,6 +30,7 @@ class Environment(Compiled):
     settings: ClassVar[tuple[Setting, ...]] = ()
     reports: ClassVar[tuple[str, ...]] = ()  # attributes that are recorded after each episode
     step_reports: ClassVar[tuple[str, ...]] = ()  # and after each step, as means over steps
+    drawn_at_reset: ClassVar[bool] = False  # each reset makes another task, unknown to a policy
     default_steps: ClassVar[int] = 1000  # a trial's budget, if the task is continuing
     takes_any_argument: ClassVar[bool] = False  # beyond its settings
     saves_private = True
@@ -113,6 +114,7 @@ def task_of(env: Environment) -> Task:
         table = None  # its exact values would count on actions that are forbidden
     facts = (int(limit), table, env.threshold, env.scene, env.pose, reports)
     task = Task(*spaces, *facts, masked=masked, **env.prediction_problem())
+    task = replace(task, drawn_at_reset=env.drawn_at_reset)
     task = replace(task, continuing=bool(env.continuing), step_reports=tuple(env.step_reports))
     _check_prediction_problem(task)
     if type(env).render is Environment.render or task.compact.observation_size > RENDERED_NUMBERS:

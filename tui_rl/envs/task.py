@@ -41,6 +41,7 @@ class Task:
     stacked: int = 1  # how many frames an observation's first axis holds, the newest last
     heads: tuple[int, ...] = ()  # the size of each entry of a MultiDiscrete or MultiBinary action
     masked: bool = False  # whether the env may forbid actions
+    drawn_at_reset: bool = False  # each reset makes another task
     continuing: bool = False  # it has no episodes, and `time_limit` holds only in evaluations
     step_reports: tuple[str, ...] = ()  # the env's metrics that are averaged over steps
     state_features: Floats | None = None  # the env's own, with a row for each state

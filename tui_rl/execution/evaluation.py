@@ -25,6 +25,7 @@ from tui_rl.settings import Count, Device
 from tui_rl.snapshot import Misfit
 from tui_rl.training import checkpoint
 from tui_rl.training.job import CATCH_UP, Job, Trials, is_restart_note, make_job, sources_of
+from tui_rl.training.layout import refuse_if_redrawn
 from tui_rl.training.timeline import settings_at, settings_for
 
 EPISODES = Count("episodes", 20, "Fresh episodes to play.", high=1_000_000)
@@ -140,6 +141,7 @@ def evaluate(
     try:
         for trial in trials:
             job = _policy_job(record, place, trial, best)
+            refuse_if_redrawn(job.task)
             job = replace(job, budget=budget, seeds=[FRESH_SEEDS + seeds[trial]], sampling=(1,))
             job.columns = {EPISODE_TABLE: ["reward", *job.task.reports]}
             for mode, played in results.items():

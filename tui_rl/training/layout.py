@@ -76,6 +76,15 @@ def cuts_for(config: Configuration, budget: Budget, beyond: int = 0) -> list[int
     return sorted({*config.cuts, *new})[-limits.CUTS :]
 
 
+def refuse_if_redrawn(task: Task) -> None:
+    if task.drawn_at_reset:
+        raise InputError(
+            "This env draws a new task at each reset, so an evaluation would play one that the "
+            "policy never met. Go by the training curves.",
+            EVALUATE_EVERY.name,
+        )
+
+
 def new_tables(
     agent: type[Agent], task: Task, config: Configuration, evaluated: bool
 ) -> dict[str, Table]:
@@ -91,6 +100,7 @@ def new_tables(
     if config.budget.unit == "steps" or agent.step_reports or task.step_reports:
         tables[STEP_TABLE] = Table("step", steps[1:], trials)
     if evaluated:
+        refuse_if_redrawn(task)
         if task.actions == 1:
             raise InputError(
                 "A task with no choice of actions has no policy to evaluate.", EVALUATE_EVERY.name

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from rich.segment import Segment
 from rich.text import Text
+from textual.geometry import Size
 
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.experiment import Experiment
@@ -21,17 +22,26 @@ class StudyNote(Lines):
     def show(self, study: Experiment | None, setting: str) -> None:
         """`setting` is the one that a nudge would change."""
         if (shown := (study, setting) if study else None) != self._shown:
+            if study != (self._shown and self._shown[0]):
+                self.refresh(layout=True)
             self._shown = shown
             self.set_class(bool(shown), "filled")
             self.redraw()
 
-    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+    def _text(self, width: int) -> list[Text]:
         if not self._shown:
             return []
         study, setting = self._shown
         advice = [text for name, text in paragraphs(study).items() if name in ("Look for", "Poke")]
-        lines = [line for text in advice for line in self.wrapped(text, width, (height - 1) // 2)]
-        keys = f"[ ] pokes {plain(setting)} · " * bool(setting) + "^l says what to look for"
+        is_tall = self.screen.has_class("tall")
+        lines = [line for text in advice * is_tall for line in self.wrapped(text, width, 2)]
+        keys = f"[ ] pokes {plain(setting)} · " * bool(setting)
+        keys += "^l has the whole text" if is_tall else "^l says what to look for"
         heading = (f" {plain(label_of(study))} ", "bold reverse")
-        lines.append(Text.assemble(heading, " ", (keys, self.look.style(MUTED))))
-        return [self.text_line(line, width) for line in [Text()] * (height - len(lines)) + lines]
+        return [*lines, Text.assemble(heading, " ", (keys, self.look.style(MUTED)))]
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._text(width))
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        return [self.text_line(line, width) for line in self._text(width)[-height:]]
