@@ -12,6 +12,7 @@ PARTS = (
     "standard",
     "walk",
     "commands",
+    "book",
     "app",
     "watch",
     "wide",

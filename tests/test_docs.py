@@ -91,6 +91,11 @@ def test_generated_pages_are_current():
         assert path.read_text("utf-8") == text, "run: python docs/generate.py"
 
 
+def test_the_gallery_is_current():
+    page = runpy.run_path(str(ROOT / "docs/gallery.py"))["page"]()
+    assert (ROOT / "docs/book.md").read_text("utf-8") == page, "run: python docs/gallery.py --text"
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
