@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 # As on the command line: the cores are for trials, and for other tests.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("TUI_RL_PREPARE", "0")  # or every app would start a process to compile
 settings.register_profile(
     "quick",
     derandomize=True,

@@ -17,13 +17,16 @@ from textual.filter import LineFilter
 from textual.message import Message
 from textual.reactive import var
 from textual.screen import ModalScreen, Screen
+from textual.widgets import OptionList
 
+from tui_rl.agents import catalogue
 from tui_rl.api import read_study
 from tui_rl.app import logs, messages
 from tui_rl.app.help import help_text
 from tui_rl.app.key_queue import KeyQueue
 from tui_rl.app.keys import GLOBAL_KEYS
 from tui_rl.app.preferences import Preferences
+from tui_rl.app.preparation import Preparation
 from tui_rl.app.run_actions import RunActions
 from tui_rl.app.run_queue import RunQueue
 from tui_rl.app.run_source import RunSource
@@ -81,6 +84,7 @@ class TuiRlApp(App[bool]):
         self.queue, self.key_queue, self.preferences = queue, KeyQueue(self), Preferences.load()
         self.key_words: dict[str, str] = {}  # for the key bar
         self._run_actions = RunActions(self, queue, self.preferences.form)
+        self._preparation = Preparation(queue, self.preferences.form)
         self._opening: Message | None = messages.OpenWatch(watch, beside) if watch else None
         if path := replay or attach:
             self._opening = messages.OpenRuns([path], bool(replay))
@@ -141,6 +145,7 @@ class TuiRlApp(App[bool]):
 
     def on_unmount(self) -> None:
         self.preferences.save()
+        self._preparation.close()
 
     def _catch_up_screen(self) -> None:
         if self.screen_stack and isinstance(self.screen, RunsScreen):
@@ -162,8 +167,8 @@ class TuiRlApp(App[bool]):
         elif source:
             pace, more = source.pace(), f" · {len(working) - 1} more" * (len(working) > 1)
             self.status = pace if pace.startswith("compiling") else pace + more
-        elif self.queue.compiling:
-            self.status = f"compiling {plain(short_name(self.queue.compiling))}…"
+        elif compiling := [*self._preparation.compiling.values()]:
+            self.status = f"compiling {plain(short_name(compiling[-1]))}…"
         else:
             shown = shown[-1:] if self.dashboard and self.dashboard.is_family else shown
             names = (source.record.header.name for source in shown)
@@ -190,11 +195,15 @@ class TuiRlApp(App[bool]):
                     self.train_screen.show(source)
                 return
 
-    @task()
-    async def on_algorithm_or_env_chosen(self) -> None:
-        form = self.preferences.form
-        await in_thread(self.queue.compile_ahead, form.algorithms, form.envs)
-        self.show_status()
+    def on_algorithm_or_env_chosen(self) -> None:
+        self._preparation.follow_form()
+
+    def on_study_highlighted(self, message: messages.StudyHighlighted) -> None:
+        self._preparation.highlight_study(message.study)
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if event.option_id and event.option_id in catalogue.built_in():
+            self._preparation.highlight_algorithm(event.option_id)
 
     async def _started(self, starting: "Future[Any]") -> RunSource | None:
         # The shield lets the run start even if the terminal hangs up now.

@@ -115,6 +115,11 @@ class TogglePause(Message):
     pass
 
 
+@dataclass
+class StudyHighlighted(Message):
+    study: str
+
+
 class AlgorithmOrEnvChosen(Message):
     pass
 

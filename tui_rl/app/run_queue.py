@@ -5,8 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,8 +36,6 @@ class RunQueue:
         self.store, self.jobs, self.cluster = folder, jobs, cluster
         self.sessions = [] if sessions is None else sessions
         self.watches: list[Watch] = []
-        self.compiling: str | None = None  # the algorithm that is being compiled ahead of its run
-        self._compiled: set[tuple[str, str]] = set()
         self._starter = ThreadPoolExecutor(1)
         self._stopped = False
         self._poke: Session | None = None
@@ -131,18 +127,6 @@ class RunQueue:
     def all_started(self) -> Future[None]:
         """Done when every run asked for so far is among the sessions."""
         return self._starter.submit(lambda: None)
-
-    def compile_ahead(self, algorithms: list[str], envs: list[str]) -> None:
-        """It is only a head start, so errors wait for the run."""
-        from tui_rl.execution import launch
-
-        for algorithm, env in product(algorithms, envs):
-            if (algorithm, env) not in self._compiled:
-                self._compiled.add((algorithm, env))
-                self.compiling = algorithm
-                with suppress(Exception):
-                    launch.compile_ahead(Experiment.of(algorithm, env=env))
-                self.compiling = None if self.compiling == algorithm else self.compiling
 
     def pause(self, paused: bool) -> None:
         for session in self.working:

@@ -18,7 +18,6 @@ from tui_rl.runs.storage import store
 from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.runs.storage.journal import JournalWriter
 from tui_rl.runs.storage.store import Store
-from tui_rl.training.job import Trials, make_job, sources_of
 
 
 def workers_for(jobs: Any = None, cluster: str | None = None) -> MakeWorkers:
@@ -69,16 +68,6 @@ def resume(
         journal.close(remove=journal.is_empty)
         raise
     return Session(record, workers, after, journal)
-
-
-def compile_ahead(experiment: Experiment) -> None:
-    """Compile what a run will need, and train nothing."""
-    from tui_rl.training.trainer import compiled_trainer
-
-    record = new_record(plan(experiment))
-    with sources_of(record).in_use():
-        if trainer := compiled_trainer(make_job(record, Trials(0, [0]), None)):
-            trainer.advance(0.0)
 
 
 def leave_running(paths: list[Path], options: list[str]) -> None:

@@ -24,6 +24,7 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
 MOST_SPARES = 256
+LOWEST_PRIORITY = 19
 
 
 class Terminated(TrialError):
@@ -117,7 +118,7 @@ def python_command(module: str) -> tuple[list[str], dict[str, str]]:
 
 
 class ChildProcess:
-    def __init__(self, variables: Mapping[str, str] = {}) -> None:
+    def __init__(self, variables: Mapping[str, str] = {}, in_background: bool = False) -> None:
         ours, theirs = socket.socketpair()
         command, environment = python_command("tui_rl.execution.child")
         with theirs, open(os.environ.get("TUI_RL_WORKER_LOG") or os.devnull, "ab") as log:
@@ -128,8 +129,13 @@ class ChildProcess:
                 stdout=log,
                 stderr=log,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C and hang-ups are for the parent to handle
+                # Ctrl-C and hang-ups are for the parent to handle. Linux may give each session an
+                # equal share of the processor, whatever its priority.
+                start_new_session=not in_background,
+                process_group=0 if in_background else None,
             )
+        if in_background:
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, LOWEST_PRIORITY)
         self._connection = Connection(ours.detach())
         self._busy = False
 

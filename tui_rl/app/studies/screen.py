@@ -14,7 +14,7 @@ from textual.screen import Screen
 
 from tui_rl import studies
 from tui_rl.app.keys import GUIDE_KEY, STUDY_KEYS, STUDY_SEARCH_KEYS
-from tui_rl.app.messages import LoadStudy, StartStudy
+from tui_rl.app.messages import LoadStudy, StartStudy, StudyHighlighted
 from tui_rl.app.tasks import task, tell
 from tui_rl.app.widgets.bars import KeyBar, TopBar
 from tui_rl.app.widgets.dialogs import Notice, Prompt, TextInput
@@ -129,6 +129,8 @@ class StudiesScreen(Screen[None]):
     def on_table_view_moved(self) -> None:
         self.text.study = self.study
         self.text.redraw()
+        if self.study:
+            self.post_message(StudyHighlighted(self.study.name or ""))
 
     def action_move(self, rows: int) -> None:
         """Even while typing in the search."""
