@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tui_rl.runs.model import Record
 
 SAY_EVERY = 1.0
+CHOICES = ("reward", "step", "length", "env", "algorithm", "seed")
 Log = Annotated[Path, Argument(help="A CSV, a TensorBoard file, or a folder of logs.")]
 Reward = Annotated[
     list[str] | None,
@@ -54,17 +55,7 @@ def import_(
     """
     from tui_rl.api import importer_of
 
-    importer = importer_of(
-        path,
-        name,
-        dir,
-        reward=reward,
-        step=step,
-        length=length,
-        env=env,
-        algorithm=algorithm,
-        seed=seed,
-    )
+    importer = importer_of(path, name, dir, **o.among(locals(), CHOICES))
     _asking(importer, importer.import_once, json)
     _print(importer.records, json, charts=False)
 
@@ -102,17 +93,7 @@ def watch(
     from tui_rl.runs.storage.store import Store
 
     others = [Store(dir).find(run) for run in beside or ()]
-    importer = importer_of(
-        path,
-        name,
-        dir,
-        reward=reward,
-        step=step,
-        length=length,
-        env=env,
-        algorithm=algorithm,
-        seed=seed,
-    )
+    importer = importer_of(path, name, dir, **o.among(locals(), CHOICES))
     others = [other for other in others if other not in [r.path for r in importer.records]]
     following = watch_of(importer, until_idle)
     _asking(importer, following.begin, json)

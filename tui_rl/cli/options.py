@@ -1,8 +1,9 @@
 """Arguments that several commands take, and their shell completion."""
 
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -151,6 +152,18 @@ Score = Annotated[
 ]
 Against = Annotated[str | None, _text("--against", "SETTING", "Plot the score against this.")]
 Lines = Annotated[str | None, _text("--lines", "SETTING", "Draw a line for each of its values.")]
+
+
+def among(arguments: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Those of a command's arguments, its `locals()`, that it passes on under the same names."""
+    return {name: arguments[name] for name in names if name in arguments}
+
+
+def of_the_run(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A command's options that are an experiment's too."""
+    from tui_rl.experiment import OPTIONS
+
+    return among(arguments, OPTIONS) | {"wrappers": arguments.get("wrapper")}
 
 
 def read_pairs(words: list[str] | None) -> dict[str, str]:

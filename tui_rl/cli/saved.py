@@ -1,7 +1,6 @@
 """The commands that work on saved runs."""
 
 import time
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from tui_rl.cli import options as o
 from tui_rl.errors import InputError
 
 STOP_WAIT = 30.0
+VIEW = ("chart", "metric", "x", "y", "window", "log", "score", "score_bounds", "against", "lines")
 Heights = Annotated[
     str | None,
     typer.Option(metavar="LOW..HIGH|all", help="The y range. Default: all but the outliers."),
@@ -65,20 +65,7 @@ def show(
     from tui_rl.views.options import checked_view
 
     records = [load(run, dir=dir).record for run in runs]
-    view = checked_view(
-        records,
-        chart=chart,
-        metric=metric,
-        x=x,
-        y=y,
-        window=window,
-        log=log,
-        score=score,
-        score_bounds=score_bounds,
-        against=against,
-        lines=lines,
-    )
-    output.print_runs(records, json, view)
+    output.print_runs(records, json, checked_view(records, **o.among(locals(), VIEW)))
 
 
 def compare(
@@ -308,26 +295,10 @@ def export(
         from tui_rl.cli.driver import ask_trust
 
         trust = ask_trust(records[0], trust)
-    write = partial(
-        export_runs,
-        records,
-        chart=chart,
-        metric=metric,
-        x=x,
-        y=y,
-        window=window,
-        log=log,
-        score=score,
-        score_bounds=score_bounds,
-        against=against,
-        lines=lines,
-        config=config,
-        seed=seed,
-        best=best,
-        trust=trust,
-    )
+    options = o.among(locals(), (*VIEW, "config", "seed", "best", "trust"))
     paths = []
-    for path in map(write, to):
+    for target in to:
+        path = export_runs(records, target, **options)
         paths.append(str(path.absolute()))
         if not json:
             output.say(f"Wrote {path}")

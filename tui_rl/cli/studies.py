@@ -60,20 +60,7 @@ def study(
     if not (study or all_):
         return _print_contents(_picked(find, chapter), about, json)
 
-    given: dict[str, Any] = {
-        "settings": o.read_pairs(pairs),
-        "episodes": episodes,
-        "steps": steps,
-        "seeds": seeds,
-        "max_seeds": max_seeds,
-        "seed": seed,
-        "name": name,
-        "score": score,
-        "resolution": resolution,
-        "evaluate_every": evaluate_every,
-        "evaluate_episodes": evaluate_episodes,
-        "full": full,
-    }
+    given = o.of_the_run(locals()) | {"full": full, "settings": o.read_pairs(pairs)}
     if study and about:
         return _print_text(_read(study, given), json)
     with driver_for(dir, jobs, cluster, json, tui) as driver:

@@ -2,7 +2,7 @@
 
 import signal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,12 +19,6 @@ def driver_for(
     from tui_rl.cli.driver import Driver
 
     return Driver(dir, jobs, cluster, json, tui)
-
-
-def _experiment(algorithm: str, pairs: list[str] | None, **options: Any) -> Any:
-    from tui_rl.experiment import Experiment
-
-    return Experiment.of(algorithm, o.read_pairs(pairs), **options)
 
 
 def run(
@@ -61,26 +55,9 @@ def run(
       tui-rl run ppo,dqn --env CartPole-v1,Acrobot-v1 --seeds auto
     """
     with driver_for(dir, jobs, cluster, json, tui) as driver:
-        driver.start(
-            _experiment(
-                algorithm,
-                pairs,
-                env=env,
-                wrappers=wrapper,
-                episodes=episodes,
-                steps=steps,
-                seeds=seeds,
-                max_seeds=max_seeds,
-                seed=seed,
-                name=name,
-                score=score,
-                score_bounds=score_bounds,
-                solved_window=solved_window,
-                evaluate_every=evaluate_every,
-                evaluate_episodes=evaluate_episodes,
-                resolution=resolution,
-            )
-        )
+        from tui_rl.experiment import Experiment
+
+        driver.start(Experiment.of(algorithm, o.read_pairs(pairs), **o.of_the_run(locals())))
 
 
 def search(
@@ -126,31 +103,12 @@ def search(
       tui-rl confirm last
       tui-rl search ppo,dqn lr=1e-4..1e-2 gamma=0.9..0.999 --prune --minutes 2
     """
-    from tui_rl.experiment import Search
-
     with driver_for(dir, jobs, cluster, json, tui) as driver:
-        typed: dict[str, Any] = {"trials": trials, "sampler": sampler, "minutes": minutes}
-        how = Search(prune=prune, **typed)
-        driver.start(
-            _experiment(
-                algorithm,
-                pairs,
-                env=env,
-                wrappers=wrapper,
-                episodes=episodes,
-                steps=steps,
-                seeds=seeds,
-                seed=seed,
-                name=name,
-                score=score,
-                score_bounds=score_bounds,
-                solved_window=solved_window,
-                evaluate_every=evaluate_every,
-                evaluate_episodes=evaluate_episodes,
-                resolution=resolution,
-                search=how,
-            )
-        )
+        from tui_rl.experiment import Experiment, Search
+
+        how = Search(**o.among(locals(), ("trials", "sampler", "prune", "minutes")))
+        options = o.of_the_run(locals())
+        driver.start(Experiment.of(algorithm, o.read_pairs(pairs), search=how, **options))
 
 
 def resume(
@@ -236,11 +194,8 @@ def fork(
         from tui_rl.experiment import Budget
         from tui_rl.planning.forks import fork_of, read_point
 
-        point, changes, budget = (
-            read_point(at, at_step),
-            o.read_pairs(pairs),
-            Budget.read(episodes, steps),
-        )
+        point, budget = read_point(at, at_step), Budget.read(episodes, steps)
+        changes = o.read_pairs(pairs)
         driver.start(fork_of(driver.trusted(run, trust), point, changes, config, budget, name))
 
 

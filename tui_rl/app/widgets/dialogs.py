@@ -23,8 +23,9 @@ class TextInput(Input):
     """One line of text. Its cursor does not blink, so an idle app sends nothing."""
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
-        # Given its class at the start, `compact` does not have every field styled twice.
-        super().__init__(plain(value), placeholder, classes="-textual-compact", compact=True)
+        # Textual would add these classes one at a time, and style the field again for each.
+        classes = "-textual-compact -valid"
+        super().__init__(plain(value), placeholder, classes=classes, compact=True)
         self.cursor_blink = False
 
     def action_cut(self) -> None:
