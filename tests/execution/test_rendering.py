@@ -114,8 +114,8 @@ def test_the_command_writes_a_gif_only_of_a_trusted_run(tmp_path, monkeypatch):
     run = tui_rl.run("q-learning", env=drawn("CompiledDot"), episodes=2, jobs=1)
     monkeypatch.setattr("tui_rl.user_code.was_given", lambda _: False)
     words = ["export", str(run.path), "--to", str(file := tmp_path / "episode.gif")]
-    assert CliRunner().invoke(cli.app, words).exit_code and not file.exists()
-    assert CliRunner().invoke(cli.app, [*words, "--trust"]).exit_code == 0
+    assert CliRunner().invoke(cli.app_for(words), words).exit_code and not file.exists()
+    assert CliRunner().invoke(cli.app_for(words), [*words, "--trust"]).exit_code == 0
     frames = [
         frame.convert("RGB").resize((8, 4)) for frame in ImageSequence.Iterator(Image.open(file))
     ]

@@ -55,7 +55,7 @@ def test_a_restart_is_never_silent():
         weights_of(record).path.unlink()
     with pytest.warns(UserWarning, match="trained again from its seed"):
         tui_rl.resume(first.path)
-    printed = CliRunner().invoke(cli.app, ["resume", str(second.path)]).output
+    printed = CliRunner().invoke(cli.app_for(["resume"]), ["resume", str(second.path)]).output
     assert "trained again from its seed" in printed
 
 

@@ -23,13 +23,7 @@ Examples:
   tui-rl export last --to curves.png
 """
 
-app = typer.Typer(
-    help=HELP,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
+COMMANDS = (
     training.run,
     training.search,
     studies.study,
@@ -52,11 +46,26 @@ for command in (
     catalogue.algorithms,
     catalogue.envs,
     catalogue.new,
-):
-    app.command(command.__name__.rstrip("_"))(command)
+)
 
 
-@app.callback(invoke_without_command=True)
+def app_for(arguments: list[str]) -> typer.Typer:
+    """Reading every command's options would take a tenth of the time of `--help`, so those that
+    the arguments do not name have only their help."""
+    app = typer.Typer(
+        help=HELP,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(open_app)
+    for command in COMMANDS:
+        name = command.__name__.rstrip("_")
+        is_needed = name in arguments or "_TUI_RL_COMPLETE" in os.environ
+        app.command(name, help=command.__doc__)(command if is_needed else lambda: None)
+    return app
+
+
 def open_app(
     context: typer.Context,
     dir: Folder = None,
@@ -80,7 +89,7 @@ def open_app(
 def execute(arguments: list[str]) -> int:
     """Run one command, and return its exit status."""
     try:
-        app(arguments, prog_name="tui-rl")
+        app_for(arguments)(arguments, prog_name="tui-rl")
     except SystemExit as leaving:
         return leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
     except (InputError, OSError) as error:

@@ -23,10 +23,13 @@ class TextInput(Input):
     """One line of text. Its cursor does not blink, so an idle app sends nothing."""
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
-        # Textual would add these classes one at a time, and style the field again for each.
-        classes = "-textual-compact -valid"
-        super().__init__(plain(value), placeholder, classes=classes, compact=True)
+        super().__init__(plain(value), placeholder, compact=True)
         self.cursor_blink = False
+
+    def update_node_styles(self, animate: bool = True) -> None:
+        """Textual would style a new field three times over before mounting it, and then again."""
+        if self.is_attached:
+            super().update_node_styles(animate)
 
     def action_cut(self) -> None:
         """Ctrl-X means stop. Pressed just after a run has ended, it must not erase a value."""
