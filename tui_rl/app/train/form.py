@@ -2,32 +2,30 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from copy import copy, deepcopy
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from rich.segment import Segment
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.binding import BindingType
+from textual.containers import Vertical, VerticalScroll
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Input, Label, Static
+from textual.widgets import Input
 
 from tui_rl import user_code
 from tui_rl.agents import catalogue
 from tui_rl.app.keys import FIELD_KEYS
 from tui_rl.app.messages import AlgorithmOrEnvChosen, Train
 from tui_rl.app.tasks import Refresher, in_thread, showing_errors, task, tell
+from tui_rl.app.train.fields import Chooser, Explanation, Field, Value
 from tui_rl.app.train.form_state import OF_THE_RUN, FormState
 from tui_rl.app.train.pickers import algorithm_picker, env_picker
 from tui_rl.app.train.watched_code import WatchedCode
-from tui_rl.app.widgets.dialogs import TextInput
-from tui_rl.app.widgets.lines import Lines
 from tui_rl.discovery import summary
 from tui_rl.envs.catalogue import built_in as built_in_envs
 from tui_rl.errors import InputError
@@ -40,61 +38,9 @@ from tui_rl.runs.labels import short_name
 from tui_rl.settings import Choice, Code, Number, Setting, Word, show
 from tui_rl.studies.contents import label_of
 from tui_rl.studies.pokes import BETWEEN_GRIDS, suggested
-from tui_rl.views.terminal.picture import ALERT, GOOD, MUTED
+from tui_rl.views.terminal.picture import MUTED
 from tui_rl.views.text import plain, plural
 from tui_rl.wrappers import WRAPPERS
-
-
-class Value(TextInput):
-    def __init__(self, setting: Setting, text: str) -> None:
-        super().__init__(text)
-        self.setting = setting
-
-    def check_consume_key(self, key: str, character: str | None) -> bool:
-        """The keys for poking and for help work in any field but free text."""
-        is_command = character in ("[", "]", "?") and not isinstance(self.setting, Word)
-        return not is_command and super().check_consume_key(key, character)
-
-
-class Chooser(Static, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,space", "open", "Choose", key_display="enter")
-    ]
-
-    class Opened(Message):
-        def __init__(self, field: str | None) -> None:
-            super().__init__()
-            self.field = field
-
-    def action_open(self) -> None:
-        self.post_message(self.Opened(self.id))
-
-    def on_click(self) -> None:
-        self.action_open()
-
-
-class Field(Horizontal):
-    def __init__(self, name: str, control: Value | Chooser) -> None:
-        mark = "" if isinstance(control, Chooser) else "◆" if control.setting.live else " "
-        self.label = Label(Text(mark + plain(name)))
-        super().__init__(
-            self.label, control, name=name, classes="choice" * isinstance(control, Chooser)
-        )
-        self.control = control
-
-
-class Explanation(Lines):
-    """The focused field's help, or what is wrong; then the size of the run."""
-
-    help, problem, size_line = Text(), "", ""
-
-    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
-        look = self.look
-        text = Text(plain(self.problem), look.style(ALERT)) if self.problem else self.help
-        room = height - (not self.problem)
-        lines = self.wrapped(text, width, room)
-        lines = [*(lines + [Text()] * room)[:room], Text(self.size_line, look.style(GOOD))]
-        return [self.text_line(line, width) for line in lines[:height]]
 
 
 class Form(Vertical):

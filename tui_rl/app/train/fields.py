@@ -1,0 +1,69 @@
+"""The widgets that the form is made of."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.message import Message
+from textual.widgets import Label, Static
+
+from tui_rl.app.widgets.dialogs import TextInput
+from tui_rl.app.widgets.lines import Lines
+from tui_rl.settings import Setting, Word
+from tui_rl.views.terminal.picture import ALERT, GOOD
+from tui_rl.views.text import plain
+
+
+class Value(TextInput):
+    def __init__(self, setting: Setting, text: str) -> None:
+        super().__init__(text)
+        self.setting = setting
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        """The keys for poking and for help work in any field but free text."""
+        is_command = character in ("[", "]", "?") and not isinstance(self.setting, Word)
+        return not is_command and super().check_consume_key(key, character)
+
+
+class Chooser(Static, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,space", "open", "Choose", key_display="enter")
+    ]
+
+    class Opened(Message):
+        def __init__(self, field: str | None) -> None:
+            super().__init__()
+            self.field = field
+
+    def action_open(self) -> None:
+        self.post_message(self.Opened(self.id))
+
+    def on_click(self) -> None:
+        self.action_open()
+
+
+class Field(Horizontal):
+    def __init__(self, name: str, control: Value | Chooser) -> None:
+        mark = "" if isinstance(control, Chooser) else "◆" if control.setting.live else " "
+        self.label = Label(Text(mark + plain(name)))
+        super().__init__(
+            self.label, control, name=name, classes="choice" * isinstance(control, Chooser)
+        )
+        self.control = control
+
+
+class Explanation(Lines):
+    """The focused field's help, or what is wrong; then the size of the run."""
+
+    help, problem, size_line = Text(), "", ""
+
+    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
+        look = self.look
+        text = Text(plain(self.problem), look.style(ALERT)) if self.problem else self.help
+        room = height - (not self.problem)
+        lines = self.wrapped(text, width, room)
+        lines = [*(lines + [Text()] * room)[:room], Text(self.size_line, look.style(GOOD))]
+        return [self.text_line(line, width) for line in lines[:height]]
