@@ -12,6 +12,7 @@ from support.training import own_env
 import tui_rl
 
 QUICK = {"learning_starts": 100, "steps": 400}
+BASIS = {"steps": 5000, "order": 1, "alpha": 0.02}
 
 
 @pytest.fixture
@@ -51,6 +52,8 @@ def play(run, ours, theirs, env=None):
         ("q-learning", "CliffWalking-v1", {"episodes": 100}, "table"),
         ("sarsa-lambda", "MountainCar-v0", {"episodes": 60}, "tiles"),
         ("sarsa-lambda", "Acrobot-v1", {"episodes": 5, "tiles": 8, "tilings": 8}, "tiles"),
+        ("q-learning", "CartPole-v1", BASIS | {"features": "fourier"}, "fourier"),
+        ("q-learning", "CartPole-v1", BASIS | {"features": "polynomial"}, "polynomial"),
     ],
 )
 def test_the_snippet_acts_as_the_run_does(load_policy, algorithm, env, options, kind):

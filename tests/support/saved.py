@@ -31,7 +31,14 @@ def results_of(record):
     return [
         (
             [values.tolist() for values in (config.statuses, config.episodes, config.steps)],
-            (config.clocks, config.errors, config.samples, config.step_samples, config.notes, config.backend),
+            (
+                config.clocks,
+                config.errors,
+                config.samples,
+                config.step_samples,
+                config.notes,
+                config.backend,
+            ),
             [
                 (name, table.axis, column, repr(table.column(column, trial).tolist()))
                 for name, table in config.tables.items()
