@@ -23,7 +23,7 @@ def product_rates() -> tuple[float, float]:
     for rows, width in ((1024, 64), (256, 256), (1024, 1024)):
         a, b, c, bias = zeros(rows, width), zeros(width, width), zeros(rows, width), zeros(width)
         a[:], b[:] = 1, 1
-        flop, multiply = 2 * rows * width**2, Products().multiply
+        flop, multiply = 2 * rows * width**2, Products(rows).multiply
         products = [(np.dot, (a, b, c)), (multiply, (a, b, c, bias, c, 0))]
         for place, (product, arguments) in enumerate(products):
             quickest = min(

@@ -90,8 +90,10 @@ class LocalWorker:
         return isinstance(self._trainer, ChildProcess)
 
     def advance(self, seconds: float) -> Update:
+        from tui_rl.training.spreading import advance_on
+
         if not self.uses_process:
-            return self._trainer.advance(seconds)
+            return advance_on(self.cores, self._trainer, seconds)
         found = self._trainer.call("advance_with", self.cores, seconds)
         if isinstance(found, Update):
             return found

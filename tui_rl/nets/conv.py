@@ -1,7 +1,7 @@
 """The compiled network for pictures: convolutions, then the dense layers.
 
 Each input adds its share to the outputs that it reaches. Small pictures are mostly zeros, as is
-whatever follows a ReLU, and those cost nothing.
+whatever follows a ReLU, and zeros are skipped.
 """
 
 import math
@@ -14,33 +14,21 @@ from tui_rl.arrays import Floats, Ints, zeros
 from tui_rl.jit import unchecked_kernel, vector_kernel
 from tui_rl.jit.intrinsics import borrowed
 from tui_rl.nets.architecture import Architecture, Convolution
-from tui_rl.nets.layers import Take, Weighted, activation_for
+from tui_rl.nets.layers import Weighted, activation_for
 from tui_rl.nets.matmul import padded, transpose
 from tui_rl.nets.mlp import Mlp
-from tui_rl.nets.simd import GATED, RELU, add_row, dot_rows
+from tui_rl.nets.simd import GATED, RELU, add_row, dot_row
 
 
 class Conv(Weighted):
     """`places[channel, y, x]` says where each input is in its row. A row of outputs holds the
     filters of one pixel after another, and then has room for `extra` numbers."""
 
-    def __init__(
-        self,
-        plan: Architecture,
-        rows: int,
-        layer: Convolution,
-        places: Ints,
-        extra: int,
-        take: Take,
-    ) -> None:
+    def __init__(self, plan: Architecture, rows: int, layer: Convolution, places: Ints, extra: int):
         (self.units, height, width), size, stride = layer.shape, layer.kernel, layer.stride
-        fan_in, lanes, self.pixels = (
-            layer.channels * size * size,
-            padded(self.units),
-            height * width,
-        )
-        self.block, self.gradient = take(fan_in + 1, lanes)  # the last row is the bias
-        self.columns, self.weights, self.bias = np.arange(fan_in), self.block[:-1], self.block[-1]
+        fan_in, lanes = layer.channels * size * size, padded(self.units)
+        self.shape = fan_in + 1, lanes  # the last row is the bias
+        self.columns, self.pixels = np.arange(fan_in), height * width
 
         # Input i reaches output pixel links[k, 0] by row links[k, 1] of the weights, for each k
         # from first_link[i] up to first_link[i + 1].
@@ -57,12 +45,13 @@ class Conv(Weighted):
         self.row_pixels = (self.pixels + math.ceil(extra / lanes)) | 1
         row = np.arange(self.pixels * lanes).reshape(height, width, lanes)
         self.places = np.ascontiguousarray(row[..., : self.units].transpose(2, 0, 1))
-        self.activation = activation_for(
-            plan, rows, self.row_pixels * lanes, self.places.ravel(), take
-        )
+        self.activation = activation_for(plan, rows, self.row_pixels * lanes, self.places.ravel())
         self.outputs = self.activation.outputs.reshape(-1, lanes)  # a row for each pixel
         self.deltas = self.activation.deltas.reshape(-1, lanes)
-        self.biases = zeros(self.row_pixels * lanes)
+        self.biases = zeros(self.row_pixels * lanes)  # the bias, repeated for each pixel
+
+    def attach(self, block: Floats, gradient: Floats) -> None:
+        self.block, self.gradient, self.weights, self.bias = block, gradient, block[:-1], block[-1]
 
     @unchecked_kernel
     def nonzero_in(self, x: Floats) -> Ints:
@@ -113,13 +102,13 @@ class Conv(Weighted):
                 if below.gate != GATED or below.outputs[row, i] > 0.0:
                     for k in range(self.first_link[i], self.first_link[i + 1]):
                         pixel = row * self.row_pixels + links[k, 0]
-                        total += dot_rows(self.deltas, pixel, self.block, links[k, 1])
+                        total += dot_row(self.deltas, pixel, self.block, links[k, 1])[0]
                 below.deltas[row, i] = total
         below.backward(rows)
 
 
 class ConvNet(Mlp):
-    def add_convolutions(self, rows: int, take: Take) -> tuple[int, Ints]:
+    def add_convolutions(self, rows: int) -> tuple[int, Ints]:
         plan, picture, extra = self.plan, self.plan.inputs.picture, self.plan.inputs.extra
         assert picture
         places: Ints = np.arange(math.prod(picture)).reshape(picture).transpose(0, 3, 1, 2)
@@ -127,9 +116,9 @@ class ConvNet(Mlp):
         self._convolutions = []
         for depth, layer in enumerate(plan.convolutions, 1):
             room = extra if depth == len(plan.convolutions) else 0
-            self._convolutions.append(last := Conv(plan, rows, layer, places, room, take))
+            self._convolutions.append(last := Conv(plan, rows, layer, places, room))
             places = last.places
-        self._extra, self._first_extra = extra, last.pixels * len(last.bias)
+        self._extra, self._first_extra = extra, last.pixels * padded(last.units)
         columns = np.append(places, self._first_extra + np.arange(extra))
         return len(last.biases), columns
 
@@ -178,13 +167,13 @@ class ConvNet(Mlp):
         dense, result = self._layers[0], self._input_gradient[: len(gradient)]
         for row in range(len(result)):
             for j in range(self._extra):
-                result[row, result.shape[1] - self._extra + j] = dot_rows(
+                result[row, result.shape[1] - self._extra + j] = dot_row(
                     dense.activation.deltas, row, dense.weights, self._first_extra + j
-                )
+                )[0]
         return result
 
 
 def compiled_model(plan: Architecture, rows: int, source: Mlp | None = None) -> tuple[Mlp, Any]:
-    """And its method that draws the first weights. The other is then never compiled."""
+    """The model, and whichever of its two ways to start the plan asks for."""
     model = (ConvNet if plan.convolutions else Mlp)(plan, rows, source)
     return model, model.initialise if plan.head_gain is None else model.initialise_orthogonal

@@ -6,7 +6,7 @@ from tui_rl.errors import InputError, quoted
 
 
 def check_device(name: str | None) -> torch.device:
-    """This only counts the GPUs. To use one would cost the launcher half a gigabyte of it."""
+    """GPUs are only counted: touching one would hold half a gigabyte of its memory."""
     try:
         device = torch.device(name or "cpu")
         if device.type != "cuda":
@@ -23,5 +23,5 @@ def check_device(name: str | None) -> torch.device:
 def open_device(name: str | None) -> torch.device:
     device = check_device(name)
     if device.type == "cuda":
-        torch.backends.cudnn.deterministic = True  # or a resumed run would part from its twin
+        torch.backends.cudnn.deterministic = True  # so that a run repeats exactly
     return device

@@ -5,7 +5,6 @@ never learns and changes nothing. `columns` are the places of the real ones, in 
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,16 +18,29 @@ from tui_rl.nets.matmul import padded
 from tui_rl.nets.simd import GATED, PLAIN, RELU
 from tui_rl.nets.tanh import apply_tanh, apply_tanh_slope
 
-Take = Callable[..., tuple[Floats, Floats]]  # from a shape, to a block of weights and its gradient
 NORM_EPSILON = np.float32(1e-5)  # torch's
 single = np.float32
 
 
-class Activation(Compiled):
-    """A hidden layer's outputs. Its matrix products apply a ReLU, with `finish` and `gate`."""
+class Layer(Compiled):
+    """Its weights are a block of this `shape` in the network's one vector of them."""
 
-    def __init__(self, plan: Architecture, rows: int, width: int, columns: Ints, take: Take):
-        self.tanh = plan.activation == "tanh"
+    shape: tuple[int, int]
+
+    def attach(self, block: Floats, gradient: Floats) -> None:
+        """Keep views of its weights, and of their gradient."""
+
+    def arrays(self) -> list[Any]:
+        """Its weights, as torch keeps them."""
+        return []
+
+
+class Activation(Layer):
+    """A hidden layer's outputs. A ReLU is left to the matrix products, which are given `finish` on
+    the way forward and `gate` on the way back."""
+
+    def __init__(self, plan: Architecture, rows: int, width: int, columns: Ints) -> None:
+        self.shape, self.tanh = (0, width), plan.activation == "tanh"
         self.finish, self.gate = (PLAIN, PLAIN) if self.tanh else (RELU, GATED)
         self.outputs = zeros(rows, width)
         self.deltas = zeros(rows, width)  # the loss's gradient before the activation
@@ -45,20 +57,20 @@ class Activation(Compiled):
         if self.tanh:
             apply_tanh_slope(self.flat_outputs, self.flat_deltas, rows * self.deltas.shape[1])
 
-    def arrays(self) -> list[Any]:
-        return []
-
 
 class LayerNorm(Activation):
     """activation(gain·x̂ + bias), where each row of x̂ is standardised (Ba et al., 2016)."""
 
-    def __init__(self, plan: Architecture, rows: int, width: int, columns: Ints, take: Take):
-        super().__init__(plan, rows, width, columns, take)
-        self.finish, self.floor = PLAIN, -math.inf if self.tanh else 0.0
-        (self.gain, self.bias), (self.gain_gradient, self.bias_gradient) = take(2, width)
+    def __init__(self, plan: Architecture, rows: int, width: int, columns: Ints) -> None:
+        super().__init__(plan, rows, width, columns)
+        self.shape, self.finish = (2, width), PLAIN
+        self.floor = -math.inf if self.tanh else 0.0  # the ReLU, which must follow the norm
         self.columns, self.is_real = columns, zeros(width)
         self.is_real[columns] = 1.0
         self.standardised, self.scales = zeros(rows, width), zeros(rows)  # x̂, and 1/σ
+
+    def attach(self, block: Floats, gradient: Floats) -> None:
+        (self.gain, self.bias), (self.gain_gradient, self.bias_gradient) = block, gradient
 
     def initialise(self) -> None:
         copy(self.is_real, self.gain)
@@ -109,12 +121,12 @@ class LayerNorm(Activation):
         return [self.gain[self.columns], self.bias[self.columns]]
 
 
-def activation_for(plan: Architecture, rows: int, width: int, columns: Ints, take: Take) -> Any:
-    return (LayerNorm if plan.layer_norm else Activation)(plan, rows, width, columns, take)
+def activation_for(plan: Architecture, rows: int, width: int, columns: Ints) -> Activation:
+    return (LayerNorm if plan.layer_norm else Activation)(plan, rows, width, columns)
 
 
-class Weighted(Compiled):
-    """What every layer does with its weights, of which `by_unit` gives a row for each unit."""
+class Weighted(Layer):
+    """A layer of units, each with weights and a bias. `by_unit` has a row of weights for each."""
 
     columns: Ints  # of its inputs
     units: int
@@ -143,7 +155,6 @@ class Weighted(Compiled):
             self.bias[unit] = 0.0
 
     def arrays(self) -> list[Any]:
-        """As torch keeps them."""
         return [self.by_unit()[: self.units, self.columns], self.bias[: self.units].copy()]
 
 
@@ -180,26 +191,29 @@ def subtract_projection(row: Floats, unit: Floats) -> None:
 class Dense(Weighted):
     """activation(inputs·weights + bias), for inputs that are `width` wide with their padding."""
 
-    def __init__(
-        self, plan: Architecture, rows: int, width: int, columns: Ints, units: int, take: Take
-    ) -> None:
-        block, gradient = take(width + 1, padded(units))  # the last row is the bias
+    def __init__(self, plan: Architecture, rows: int, width: int, columns: Ints, units: int):
+        self.shape = width + 1, padded(units)  # the last row is the bias
         self.columns, self.inputs, self.units = columns, int(columns.max()) + 1, units
-        self.weights, self.bias = block[: self.inputs], block[-1]
+        self.transposed = zeros(padded(units), width)
+        self.activation = activation_for(plan, rows, padded(units), np.arange(units))
+
+    def attach(self, block: Floats, gradient: Floats) -> None:
+        self.weights, self.padded_weights, self.bias = block[: self.inputs], block[:-1], block[-1]
         self.weight_gradient, self.bias_gradient = gradient[: self.inputs], gradient[-1:]
-        self.padded_weights, self.transposed = block[:-1], zeros(padded(units), width)
-        self.activation = activation_for(plan, rows, padded(units), np.arange(units), take)
 
 
 class Head(Weighted):
     """The output layer. It has few units, so each one's weights are a row, not a column."""
 
-    def __init__(self, rows: int, inputs: int, units: int, take: Take) -> None:
-        block, gradient = take(units + math.ceil(units / padded(inputs)), padded(inputs))
+    def __init__(self, rows: int, inputs: int, units: int) -> None:
+        self.shape = units + math.ceil(units / padded(inputs)), padded(inputs)  # biases come last
         self.columns, self.units = np.arange(inputs), units
+        self.outputs = zeros(rows, units)
+
+    def attach(self, block: Floats, gradient: Floats) -> None:
+        units = self.units
         self.weights, self.bias = block[:units], block[units:].ravel()
         self.weight_gradient, self.bias_gradient = gradient[:units], gradient[units:].ravel()
-        self.outputs = zeros(rows, units)
 
     def by_unit(self) -> Floats:
         return self.weights

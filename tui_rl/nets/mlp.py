@@ -6,57 +6,62 @@ from typing import Any
 import numpy as np
 
 from tui_rl.arrays import Floats, Ints, zeros
-from tui_rl.jit import Compiled, kernel, link, unchecked_kernel, vector_kernel
+from tui_rl.jit import Compiled, kernel, unchecked_kernel, vector_kernel
 from tui_rl.jit.intrinsics import borrowed
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import copy
 from tui_rl.nets.adam import Adam
 from tui_rl.nets.architecture import Architecture
-from tui_rl.nets.layers import Dense, Head, Take
-from tui_rl.nets.matmul import Products, multiply_first_row, multiply_transposed, padded, transpose
+from tui_rl.nets.layers import Dense, Head, Layer
+from tui_rl.nets.matmul import (
+    Products,
+    linked,
+    multiply_first_row,
+    multiply_transposed,
+    padded,
+    transpose,
+)
+from tui_rl.nets.second_core import LARGE_NETWORK, SharedProducts
 from tui_rl.nets.simd import PLAIN
 
 
 class Mlp(Compiled):
     def __init__(self, plan: Architecture, rows: int, source: "Mlp | None" = None) -> None:
         self.plan, self._inputs = plan, plan.inputs.size
-        size = self.add_layers(1, None)  # a first time, only to count the weights
+        self._layers, (width, columns) = [], self.add_convolutions(rows)
+        for units in plan.hidden:
+            self._layers.append(Dense(plan, rows, width, columns, units))
+            width, columns = padded(units), np.arange(units)
+        self._head = Head(rows, len(columns), plan.outputs)
+
+        ends = np.cumsum([math.prod(layer.shape) for layer in self.all_layers()])
+        size = int(ends[-1])
         self.weights = zeros(size)  # every layer's, so that Adam is one loop
         self.best_weights, self._gradient = zeros(size), zeros(size)
         self.optimiser = Adam(size)
-        self.add_layers(rows, (self.weights, self._gradient))
+        blocks, gradients = np.split(self.weights, ends), np.split(self._gradient, ends)
+        for layer, block, gradient in zip(self.all_layers(), blocks, gradients, strict=False):
+            layer.attach(block.reshape(layer.shape), gradient.reshape(layer.shape))
 
         self._source = (source or self).weights  # what a target network moves towards
         self._hidden_gain, self._head_gain = math.sqrt(2), plan.head_gain or 1.0
         self._input_gradient = zeros(rows, self._inputs)
         widest = max(max(layer.padded_weights.shape) for layer in self._layers)
         self._no_bias, self._ones = zeros(widest), np.ones((1, rows), np.float32)
-        matrix, row = zeros(2, 4), zeros(1)
-        self._multiply = link(
-            Products().multiply, matrix[:, :2], matrix, matrix, row, matrix, PLAIN
-        )
+        is_large = rows * max(layer.weights.size for layer in self._layers) >= LARGE_NETWORK
+        self._multiply = linked((SharedProducts if is_large else Products)(max(rows, widest)))
 
-    def add_layers(self, rows: int, vectors: tuple[Floats, Floats] | None) -> int:
-        """Share out the weights and their gradient. Return how many there are."""
-        taken = 0
+    def all_layers(self) -> list[Layer]:
+        hidden = (*self.convolutions(), *self._layers)
+        return [*(part for layer in hidden for part in (layer, layer.activation)), self._head]
 
-        def take(*shape: int) -> Any:
-            nonlocal taken
-            start, taken = taken, taken + math.prod(shape)
-            if vectors is None:
-                return zeros(*shape), zeros(*shape)
-            return [vector[start:taken].reshape(shape) for vector in vectors]
-
-        self._layers, (width, columns) = [], self.add_convolutions(rows, take)
-        for units in self.plan.hidden:
-            self._layers.append(Dense(self.plan, rows, width, columns, units, take))
-            width, columns = padded(units), np.arange(units)
-        self._head = Head(rows, len(columns), self.plan.outputs, take)
-        return taken
+    def products(self) -> Products | SharedProducts:
+        """Only the link leads to them, so that this class is compiled once for both kinds."""
+        return self._multiply.function.__self__
 
     # What comes before the dense layers: nothing, but in a `ConvNet`.
 
-    def add_convolutions(self, rows: int, take: Take) -> tuple[int, Ints]:
+    def add_convolutions(self, rows: int) -> tuple[int, Ints]:
         """Return the width of a row of features, and the places of the real ones."""
         return self._inputs, np.arange(self._inputs)
 
@@ -165,17 +170,14 @@ class Mlp(Compiled):
     def keep_best(self) -> None:
         copy(self.weights, self.best_weights)
 
-    predict = forward  # it keeps what `backward` needs at no cost
+    predict = forward  # unlike torch's, a forward pass costs no more for being learnt from
 
     def description(self) -> dict[str, Any]:
         return self.plan.policy_parts()
 
     def state_dict(self) -> dict[str, Any]:
         """The weights, as the torch Sequential of the same architecture has them."""
-        arrays = []
-        for layer in (*self.convolutions(), *self._layers):
-            arrays += layer.arrays() + layer.activation.arrays()
-        found, state = iter(arrays + self._head.arrays()), {}
+        found, state = (array for layer in self.all_layers() for array in layer.arrays()), {}
         for depth, (kind, *sizes) in enumerate(self.plan.torch_layers()):
             if kind == "Conv2d":
                 channels, filters, size, _ = sizes

@@ -41,7 +41,7 @@ class TorchModel:
         self._plan, self._own_module, self._source = plan, own_module, source
         self._device = open_device(device)
         self._takes_shape = bool(own_module and _takes_shape(resolve(own_module)))
-        with torch.random.fork_rng(devices=[]):  # `initialise` draws the weights that count
+        with torch.random.fork_rng(devices=[]):  # `initialise` replaces these weights
             self.module = self._build().to(self._device)
         self.best_module = copy.deepcopy(self.module)
         self._parameters = [p for p in self.module.parameters() if p.requires_grad]
@@ -136,7 +136,7 @@ class TorchModel:
         self.best_module.load_state_dict(self.module.state_dict())
 
     def _tensor(self, array: Floats) -> torch.Tensor:
-        """A copy. A GPU takes it when it has done its earlier work, and the host goes on."""
+        """A copy, which does not wait for a GPU to finish its earlier work."""
         return torch.from_numpy(array).to(self._device, non_blocking=True, copy=True)
 
     def description(self) -> dict[str, Any]:

@@ -1,4 +1,5 @@
-"""Lending idle cores to a trial whose Gymnasium envs are slow. Its results stay the same."""
+"""Lending idle cores to a trial with slow Gymnasium envs or large networks. Its results stay the
+same."""
 
 import logging
 import math
@@ -7,7 +8,7 @@ import sys
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from tui_rl.jit.dependencies import (
     names_used,
     package_of,
 )
+from tui_rl.nets.mlp import Mlp
+from tui_rl.nets.second_core import SharedProducts, helping
 from tui_rl.runs.model import Update
 from tui_rl.training.failures import describe_failure
 from tui_rl.training.job import Job
@@ -31,6 +34,15 @@ ROUND_TRIP, EACH_PROCESS = 60e-6, 15e-6
 LEAST_GAIN = 1.3
 OWN_THREADS = 2  # the trainer's, and the one that watches its parent. No other survives a fork
 SLOWEST_CHECK = 0.005  # seconds
+
+
+def advance_on(cores: int, trainer: Trainer, seconds: float) -> Update:
+    """With a second core, if there is one, for the products of any large networks."""
+    parts = snapshot.parts_of(trainer.trial.agent, set()) if cores > 1 else ()
+    products = (part.products() for part in parts if isinstance(part, Mlp))
+    shared = [found for found in products if isinstance(found, SharedProducts)]
+    with helping(shared) if shared else nullcontext():
+        return trainer.advance(seconds)
 
 
 class GoBack(NamedTuple):
@@ -60,7 +72,7 @@ class SpreadingTrainer(Trainer):
                 except OSError:  # the system allows no more processes
                     return GoBack(*self._latest_checkpoint)
             if not self._is_spread:
-                return self.advance(seconds)
+                return advance_on(cores, self, seconds)
         with suppress(Exception):
             update = self.advance(seconds)
             if not update.error and self.trial.env.copies.is_sound():
