@@ -3,7 +3,12 @@
 from tui_rl.agents.bandits.base import BanditAgent
 from tui_rl.agents.base import UNLIMITED, Agent, Settings
 from tui_rl.agents.control.base import LinearController
-from tui_rl.agents.deep.base import ActionValueAgent, DeepAgent, PolicyGradientAgent
+from tui_rl.agents.deep.base import (
+    ActionValueAgent,
+    BoundedActionAgent,
+    DeepAgent,
+    PolicyGradientAgent,
+)
 from tui_rl.agents.planning.base import ModelLearner, Planner, Sweeper
 from tui_rl.agents.prediction.base import Predictor
 from tui_rl.agents.prediction.one_step import OneStepPredictor
@@ -17,6 +22,7 @@ __all__ = [
     "ActionValueAgent",
     "Agent",
     "BanditAgent",
+    "BoundedActionAgent",
     "Choice",
     "Count",
     "DeepAgent",

@@ -61,4 +61,9 @@ def tuned(agent: type[Agent], env_id: str, kinds: set[str]) -> dict[str, Any]:
 
 @cache
 def _tuned() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("tuned.toml").read_text("utf-8"))
+    algorithms = tomllib.loads(Path(__file__).with_name("tuned.toml").read_text("utf-8"))
+    for tables in algorithms.values():
+        for name, table in tables.items():
+            if other := table.pop("like", None):
+                tables[name] = algorithms[other][name] | table
+    return algorithms

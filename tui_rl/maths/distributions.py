@@ -1,9 +1,4 @@
-"""Action distributions, from a network's outputs.
-
-`Categorical`, `MultiCategorical` and `Gaussian` have the same methods. `backward` gives the
-gradient, at the outputs that `log_prob` was last given, of
-Σ (slope·log π(a|s) − entropy_weight·H).
-"""
+"""Action distributions, from a network's outputs."""
 
 import math
 from itertools import accumulate
@@ -18,25 +13,34 @@ from tui_rl.maths.vectors import argmax, require
 
 LOWEST_LOGIT = np.float32(-40.0)  # relative to the best; keeps gradients clear of denormals
 LOWEST_LOG_STD, HIGHEST_LOG_STD = -10.0, 2.0
+INDICATOR = np.array([0, 1], np.float32)
 LOG_SQRT_2PI = 0.5 * math.log(2.0 * math.pi)
 
 
-class Categorical(Compiled):
+class Distribution(Compiled):
+    """Each has `sample`, `log_prob` and `backward`. The last gives the gradient of
+    Σ (slope·log π(a|s) − entropy_weight·H) at the outputs that `log_prob` was last given."""
+
+    def __init__(self, outputs: int, rows: int) -> None:
+        self._log_probs, self._entropies = zeros(rows), zeros(rows)
+        self._gradient = zeros(rows, outputs)
+
+    def output_size(self) -> int:
+        return self._gradient.shape[1]
+
+    def learn(self, lr: float) -> None:
+        """One step for any parameters of its own, after `backward`."""
+
+    def keep_best(self) -> None:
+        """Set those parameters aside as the best so far."""
+
+
+class Categorical(Distribution):
     """π = softmax(outputs). An action whose output is −∞ is never taken."""
 
     def __init__(self, actions: int, rows: int) -> None:
-        self._log_probs, self._entropies = zeros(rows), zeros(rows)
+        super().__init__(actions, rows)
         self._probs, self._logits = zeros(rows, actions), zeros(rows, actions)
-        self._gradient = zeros(rows, actions)
-
-    def output_size(self) -> int:
-        return self._probs.shape[1]
-
-    def learn(self, lr: float) -> None:
-        pass
-
-    def keep_best(self) -> None:
-        pass
 
     @unchecked_kernel
     def exponentiate(self, outputs: Floats, row: int) -> np.float32:
@@ -62,7 +66,7 @@ class Categorical(Compiled):
             for a in range(self._probs.shape[1] - 1):
                 remaining -= self._probs[row, a]
                 action += remaining >= 0.0
-            is_forbidden = outputs[row, action] == -math.inf  # and reached by rounding alone
+            is_forbidden = outputs[row, action] == -math.inf  # which only rounding can lead to
             actions[row, 0] = argmax(outputs[row]) if is_forbidden else action
 
     @unchecked_kernel
@@ -90,7 +94,8 @@ class Categorical(Compiled):
             for j in range(self._probs.shape[1]):
                 prob = self._probs[row, j]
                 entropy_slope = -prob * (self._logits[row, j] + self._entropies[row])
-                log_slope = (j == actions[row, 0]) - prob
+                # A table, since a branch on a random action would often be mispredicted.
+                log_slope = INDICATOR[int(j == actions[row, 0])] - prob
                 self._gradient[row, j] = slopes[row] * log_slope - entropy_weight * entropy_slope
         return self._gradient[: len(slopes)]
 
@@ -116,23 +121,13 @@ class Head(Compiled):
         return self._actions[:rows]
 
 
-class MultiCategorical(Compiled):
+class MultiCategorical(Distribution):
     """Independent choices: their log-probabilities add up, and so do their entropies."""
 
     def __init__(self, sizes: tuple[int, ...], rows: int) -> None:
+        super().__init__(sum(sizes), rows)
         firsts = accumulate(sizes, initial=0)
         self._heads = [Head(first, size, rows) for first, size in zip(firsts, sizes, strict=False)]
-        self._log_probs, self._entropies = zeros(rows), zeros(rows)
-        self._gradient = zeros(rows, sum(sizes))
-
-    def output_size(self) -> int:
-        return self._gradient.shape[1]
-
-    def learn(self, lr: float) -> None:
-        pass
-
-    def keep_best(self) -> None:
-        pass
 
     @kernel
     def sample(self, outputs: Floats, actions: Floats, rng: Random, greedy: bool) -> None:
@@ -171,7 +166,7 @@ class MultiCategorical(Compiled):
 
 def centre_and_reach(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """What stretches the range −1 to 1 over the bounds."""
-    # With only one bound, the range starts from it: further off, all would be clipped to it.
+    # With only one bound, the range starts from it, or every action might be clipped to it.
     has_low, has_high = np.abs(low) < 1e30, np.abs(high) < 1e30
     low = np.where(has_low, low, np.where(has_high, high - 2.0, -1.0))
     high = np.where(has_high & (low < high), high, low + 2.0)
@@ -181,7 +176,7 @@ def centre_and_reach(low: Floats, high: Floats) -> tuple[Floats, Floats]:
 class Noise(Compiled):
     """Standard normal numbers, each like the last for that env: ε ← ρ·ε + √(1 − ρ²)·N(0, 1).
 
-    Independent pushes cancel out, so they never carry a car up a hill.
+    Independent noise averages out, so it never finds a goal that takes a sustained push.
     """
 
     def __init__(self, correlation: float, envs: int, size: int) -> None:
@@ -196,25 +191,15 @@ class Noise(Compiled):
         return self.latest[env, j]
 
 
-class Gaussian(Compiled):
+class Gaussian(Distribution):
     """π = N(μ, σ²), from outputs [μ, log σ]."""
 
     def __init__(self, low: Floats, high: Floats, rows: int, correlation: float = 0.0) -> None:
+        super().__init__(2 * len(low), rows)
         self.exploration = Noise(correlation, min(rows, limits.ENVS), len(low))
         self.centre, self.reach = centre_and_reach(low, high)
-        self._log_probs, self._entropies = zeros(rows), zeros(rows)
         self._noise, self._std = zeros(rows, len(low)), zeros(rows, len(low))
         self._unclamped = zeros(rows, len(low))  # 1 where log σ still has a gradient
-        self._gradient = zeros(rows, 2 * len(low))
-
-    def output_size(self) -> int:
-        return self._gradient.shape[1]
-
-    def learn(self, lr: float) -> None:
-        """One step for any parameters of its own, after `backward`."""
-
-    def keep_best(self) -> None:
-        pass
 
     def raw_log_std(self, outputs: Floats, row: int, j: int) -> float:
         return outputs[row, len(self.centre) + j]

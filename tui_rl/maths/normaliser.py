@@ -6,7 +6,7 @@ import numpy as np
 
 from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled, kernel
-from tui_rl.maths.vectors import copy
+from tui_rl.maths.vectors import copy, within
 
 CLIP = 10.0
 
@@ -44,7 +44,7 @@ class Normaliser(Compiled):
         for row in range(len(observations)):
             for j in range(len(self.mean)):
                 scaled = (observations[row, j] - self.mean[j]) * self.scale[j]
-                self._scaled[row, j] = min(max(scaled, -CLIP), CLIP)
+                self._scaled[row, j] = within(scaled, CLIP)
         return self._scaled[: len(observations)]
 
     def keep_best(self) -> None:

@@ -78,3 +78,8 @@ def rms(values: Floats) -> float:
     for i in range(len(values)):
         squares += values[i] * values[i]
     return math.sqrt(squares / len(values))
+
+
+def within(value: float, limit: float) -> float:
+    """Clipped to ±limit."""
+    return min(max(value, -limit), limit)

@@ -46,6 +46,24 @@ class PolicyGradientAgent(DeepAgent):
         return self.actor.policy_parts() | self.encoder.policy_parts()
 
 
+class BoundedActionAgent(DeepAgent):
+    """Its policy is its `actor`, a `SquashedActor` or a `DeterministicActor`."""
+
+    actor: Any
+
+    def keep_best(self, step: Step) -> None:
+        self.actor.network.keep_best()
+        self.encoder.keep_best()
+
+    def policy_parts(self) -> dict[str, Any]:
+        return self.actor.policy_parts() | self.encoder.policy_parts()
+
+    @classmethod
+    def objection(cls, task: Task) -> str | None:
+        bounded = len(task.action_low) and np.all(task.action_high - task.action_low < 1e30)
+        return None if bounded else "needs continuous, bounded actions"
+
+
 class ActionValueAgent(DeepAgent):
     """Its policy is to take the best action of its `q`, which learns rewards times `scale`."""
 

@@ -60,7 +60,7 @@ class PPO(PolicyGradientAgent):
         Number(
             "log_std",
             "state",
-            "Where log σ starts, as a parameter of its own. With state, the network gives it.",
+            "Where log σ starts, as a parameter of its scaler. With state, the network gives it.",
             low=-10,
             high=2,
             step=0.5,
@@ -88,10 +88,8 @@ class PPO(PolicyGradientAgent):
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.envs, self.scaler, self.scale = settings.n_envs, RewardScaler(), 1.0
-        self.normalises_reward, self.return_scaler = (
-            settings.normalise_reward,
-            ReturnScaler(self.envs),
-        )
+        self.normalises_reward = settings.normalise_reward
+        self.return_scaler = ReturnScaler(self.envs)
         batch_size = min(settings.batch_size, self.envs * settings.rollout)
         self.encoder = encoder_for(task, self.envs, settings.normalise)
         inputs, rows = self.encoder.inputs(), max(batch_size, self.envs)
@@ -136,10 +134,10 @@ class PPO(PolicyGradientAgent):
     def scale_rewards(self) -> None:
         rewards, setting = self.rollout.rewards, self.live.reward_scale
         if self.normalises_reward:
-            own, factor = self.return_scaler, setting if math.isfinite(setting) else 1.0
-            self.scale = factor * own.scale()
+            scaler, factor = self.return_scaler, setting if math.isfinite(setting) else 1.0
+            self.scale = factor * scaler.scale()
             for i in range(len(rewards)):
-                rewards[i] = factor * own.limited(own.scale() * rewards[i])
+                rewards[i] = factor * scaler.limited(scaler.scale() * rewards[i])
         else:
             self.scale = self.scaler.scale(setting)
             for i in range(len(rewards)):

@@ -1,7 +1,6 @@
 import math
-from typing import Any
 
-from tui_rl.agents import DeepAgent, Number, Settings, Step, Task, common
+from tui_rl.agents import BoundedActionAgent, Number, Settings, Step, Task, common
 from tui_rl.agents.parts import (
     Adam,
     Batch,
@@ -15,7 +14,7 @@ from tui_rl.agents.parts import (
 )
 
 
-class SAC(DeepAgent):
+class SAC(BoundedActionAgent):
     """Soft actor-critic: climb the critics' estimate of reward plus entropy, off-policy."""
 
     name = "sac"
@@ -120,14 +119,3 @@ class SAC(DeepAgent):
         if self.tunes_alpha:  # α falls while the entropy is above its target, and rises while below
             self.log_alpha_gradient[0] = self.entropy - self.target_entropy
             self.alpha_optimiser.step(self.log_alpha, self.log_alpha_gradient, lr, math.inf)
-
-    def keep_best(self, step: Step) -> None:
-        self.actor.network.keep_best()
-        self.encoder.keep_best()
-
-    def policy_parts(self) -> dict[str, Any]:
-        return self.actor.policy_parts() | self.encoder.policy_parts()
-
-    @classmethod
-    def objection(cls, task: Task) -> str | None:
-        return SquashedActor.objection(task)

@@ -1,7 +1,7 @@
 import math
 from typing import Any
 
-from tui_rl.agents import Count, DeepAgent, Number, Settings, Step, Task, common
+from tui_rl.agents import BoundedActionAgent, Count, Number, Settings, Step, Task, common
 from tui_rl.agents.parts import (
     Batch,
     Critic,
@@ -15,7 +15,7 @@ from tui_rl.agents.parts import (
 NOISE: dict[str, Any] = {"low": 0, "high": 10, "step": 0.05, "live": True}
 
 
-class TD3(DeepAgent):
+class TD3(BoundedActionAgent):
     """Twin delayed DDPG: a deterministic actor climbs a critic that is kept from overrating."""
 
     name = "td3"
@@ -125,14 +125,3 @@ class TD3(DeepAgent):
             )
             self.actor.soft_update(self.live.tau)
             self.critic.soft_update(self.live.tau)
-
-    def keep_best(self, step: Step) -> None:
-        self.actor.network.keep_best()
-        self.encoder.keep_best()
-
-    def policy_parts(self) -> dict[str, Any]:
-        return self.actor.policy_parts() | self.encoder.policy_parts()
-
-    @classmethod
-    def objection(cls, task: Task) -> str | None:
-        return DeterministicActor.objection(task)

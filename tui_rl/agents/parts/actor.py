@@ -33,7 +33,8 @@ class StateIndependentGaussian(Gaussian):
         self, low: Floats, high: Floats, rows: int, correlation: float, log_std: float
     ) -> None:
         super().__init__(low, high, rows, correlation)
-        self.log_stds, self.best_log_stds = (np.full(len(low), log_std, np.float32) for _ in "ab")
+        self.log_stds = np.full(len(low), log_std, np.float32)
+        self.best_log_stds = self.log_stds.copy()
         self.optimiser = Adam(len(low))
         self._at_means, self._at_log_stds = zeros(rows, len(low)), zeros(len(low))
 
@@ -142,7 +143,7 @@ class Actor(Compiled):
 
 
 def _with_log_std(parts: dict[str, Any], log_std: Floats) -> dict[str, Any]:
-    """As outputs that have a bias and no weights, so that every Gaussian policy is read alike."""
+    """log σ as further outputs, with only a bias, so that all Gaussian policies are read alike."""
     if "layers" not in parts:  # the user's own module
         return parts | {"log_std": log_std}
     state, (*layers, (kind, fan_in, outputs)) = parts["state_dict"], parts["layers"]

@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from tui_rl.agents.parts.actor import POLICY_GAIN
 from tui_rl.agents.parts.critic import Critic
 from tui_rl.arrays import Floats, zeros
@@ -13,7 +11,7 @@ from tui_rl.jit import Compiled, kernel
 from tui_rl.jit.dual import Dual, as_loss
 from tui_rl.maths.distributions import Noise, SquashedGaussian, centre_and_reach
 from tui_rl.maths.random import Random
-from tui_rl.maths.vectors import copy_row, total
+from tui_rl.maths.vectors import copy_row, total, within
 from tui_rl.nets.architecture import Inputs
 from tui_rl.nets.network import Network
 from tui_rl.nets.tanh import apply_tanh
@@ -34,7 +32,7 @@ class BoundedActor(Compiled):
         self._scaled = zeros(rows, task.action_size)
 
     def act_at_random(self, step: Step, rng: Random) -> None:
-        """To correlate these, each is held for another step with that chance."""
+        """With `noise_correlation` ρ, the last random action is repeated with chance ρ."""
         if self._correlation == 0.0 or rng.uniform() >= self._correlation:
             for j in range(step.actions.shape[1]):
                 self.random_action[0, j] = rng.between(-1.0, 1.0)
@@ -63,11 +61,6 @@ class BoundedActor(Compiled):
     def policy_parts(self) -> dict[str, Any]:
         stretch = {"action_centre": self._centre, "action_reach": self._reach}
         return {"kind": self.kind, **self.network.policy_parts(), **stretch}
-
-    @staticmethod
-    def objection(task: Task) -> str | None:
-        bounded = len(task.action_low) and np.all(task.action_high - task.action_low < 1e30)
-        return None if bounded else "needs continuous, bounded actions"
 
 
 class SquashedActor(BoundedActor):
@@ -137,8 +130,10 @@ class DeterministicActor(BoundedActor):
 
     def act(self, inputs: Floats, step: Step, rng: Random, noise: float) -> None:
         actions = self.squash(self.network.predict(inputs))
-        for j in range(0 if step.greedy else actions.shape[1]):
-            actions[0, j] = within(actions[0, j] + noise * self.exploration.draw(rng, 0, j), 1.0)
+        if not step.greedy:
+            for j in range(actions.shape[1]):
+                noisy = actions[0, j] + noise * self.exploration.draw(rng, 0, j)
+                actions[0, j] = within(noisy, 1.0)
         self.stretch(actions, step)
 
     def target_pair(self, inputs: Floats, rng: Random, noise: float, noise_clip: float) -> Floats:
@@ -171,7 +166,3 @@ class DeterministicActor(BoundedActor):
 
     def soft_update(self, tau: float) -> None:
         self.target_network.soft_update(tau)
-
-
-def within(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)

@@ -19,7 +19,7 @@ class Prediction(NamedTuple):
 
     inputs: Floats
     values: Floats
-    number: int
+    number: int  # of the critic's pass that made it
     twins: int  # how many of the networks it is from
 
 
@@ -34,7 +34,8 @@ class Critic(Compiled):
         if targets:
             self.target_networks = [Network(settings, inputs, 1, rows, n) for n in self.networks]
         self.diverged = False
-        self._passes, self._has_modes = 0, bool(getattr(settings, "network", None))
+        self._passes = 0  # counts its uses, to tell when a `Prediction` is out of date
+        self._may_drop_out = bool(getattr(settings, "network", None))  # a user's torch module may
         self._outputs = zeros(len(self.networks), rows)  # by twin
         self._values, self._target_values = (zeros(rows, dtype=np.float64) for _ in range(2))
         self._gradient, self._input_gradient = zeros(rows, 1), zeros(rows, Inputs.of(inputs).size)
@@ -52,7 +53,7 @@ class Critic(Compiled):
         return self._values[: len(inputs)]
 
     def state_value(self, inputs: Floats, forbidden: Flags) -> float:
-        """Of a single row, as a `QNetwork` gives it."""
+        """V(s) for a single row. `RolloutBuffer` asks a critic and a `QNetwork` alike."""
         return self.value(inputs)[0]
 
     def target_value(self, inputs: Floats) -> Floats:
@@ -69,13 +70,14 @@ class Critic(Compiled):
         return self.forward_twins(inputs, 1)
 
     def forward_twins(self, inputs: Floats, twins: int) -> Prediction:
-        for twin in range(twins if self._has_modes else 0):  # values must not depend on dropout
-            keep_lower(self.networks[twin].predict(inputs), twin, self._values)
+        if self._may_drop_out:  # which the values must not depend on
+            for twin in range(twins):
+                keep_lower(self.networks[twin].predict(inputs), twin, self._values)
         self._passes += 1
         for twin in range(twins):
             outputs = self.networks[twin].forward(inputs)
             keep_lower(outputs, 0, self._outputs[twin])
-            if not self._has_modes:
+            if not self._may_drop_out:
                 keep_lower(outputs, twin, self._values)
         return Prediction(inputs, self._values[: len(inputs)], self._passes, twins)
 
@@ -119,6 +121,7 @@ class Critic(Compiled):
 
 @unchecked_kernel
 def keep_lower(outputs: Floats, twin: int, values: Floats) -> None:
+    """The first twin's outputs replace the values, and the second's can only lower them."""
     require(len(outputs) <= len(values))
     for row in range(len(outputs)):
         values[row] = outputs[row, 0] if twin == 0 else min(outputs[row, 0], values[row])
@@ -126,6 +129,7 @@ def keep_lower(outputs: Floats, twin: int, values: Floats) -> None:
 
 @unchecked_kernel
 def add_up(term: Floats, twin: int, total: Floats) -> None:
+    """The first twin's term replaces the total, and the second's is added to it."""
     require(term.shape == total.shape)
     for row in range(len(total)):
         for j in range(total.shape[1]):

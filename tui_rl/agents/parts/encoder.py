@@ -59,7 +59,7 @@ class Encoder(Compiled):
             yield self.encode(observations[first : first + len(self._floats)])
 
     def policy_parts(self) -> dict[str, Any]:
-        """Present even where it changes nothing, so that one reader serves every policy."""
+        """Every exported policy has these, even if they change nothing, so that all load alike."""
         normaliser = self.normaliser
         return {
             "observation_mean": normaliser.mean,

@@ -35,7 +35,7 @@ class FramePool(Compiled):
         self.used = self.free_count = 0
 
     def keep(self, frame: Floats, likely: int, possible: int) -> int:
-        """Return its place. Either of the two others, if not −1, may hold it already."""
+        """Return the frame's place: `likely` or `possible` if it is there, or else a new one."""
         for attempt in range(2):
             place = possible if attempt else likely
             if place >= 0 and are_equal(frame, self.frames[place]):

@@ -7,7 +7,7 @@ import numpy as np
 from tui_rl.envs import Step
 from tui_rl.jit import Compiled
 from tui_rl.maths.normaliser import CLIP, Normaliser
-from tui_rl.maths.vectors import WEIGHT_LIMIT
+from tui_rl.maths.vectors import WEIGHT_LIMIT, within
 
 SMALLEST, LARGEST = 0.3, 30.0  # networks and step sizes suit rewards of about this size
 DECADES = 30  # on each side of decade 0. Decade d holds the sizes from 0.3·10^d up to 3·10^d
@@ -22,12 +22,12 @@ class RewardScaler(Compiled):
 
     def __init__(self) -> None:
         self.counts = np.zeros(2 * DECADES + 1, np.int64)  # of the rewards so far, by decade
-        self.total, self.highest = 0, DECADES  # their sum, and a place that none is above
-        self.is_settled, self.decade = False, 0  # the one that is brought to decade 0
+        self.total, self.highest = 0, DECADES  # their sum, and the last place in use
+        self.is_settled, self.decade = False, 0  # rewards are divided by 10 to this power
         self.limit = math.inf  # on the size of a scaled reward
         self._edges = SMALLEST * 10.0 ** np.arange(-DECADES, DECADES + 2)
         self._edges[0], self._edges[-1] = 0.0, np.finfo(float).max
-        self.place = DECADES  # of the latest reward, which is usually that of the next
+        self.place = DECADES  # the latest reward's in `counts`, where the next search starts
 
     def count(self, step: Step) -> None:
         for env in range(len(step.rewards)):
@@ -57,14 +57,14 @@ class RewardScaler(Compiled):
             # A new scale outdates all that a critic has learnt, so only rewards that have
             # outgrown this one change it, and it never changes back.
             self.decade = max(self.decade, min(largest, 0), self.reached_by(0.5 * total))
-        self.decade = 0 if self.decade == 1 else self.decade  # both are of an ordinary size
+        self.decade = 0 if self.decade == 1 else self.decade  # 3 to 30 needs no scaling
         scale = 10.0 ** -float(self.decade)
         self.limit = max(LARGEST, scale * self._edges[DECADES + largest + 1])
         return scale
 
     def limited(self, scaled_reward: float) -> float:
         """One outlier's gradient would fill Adam's second moments, and stall it for long."""
-        return min(max(scaled_reward, -self.limit), self.limit)
+        return within(scaled_reward, self.limit)
 
     def reached_by(self, rewards: float) -> int:
         """The highest decade that has so many rewards in it or above it."""
@@ -77,7 +77,7 @@ class RewardScaler(Compiled):
 
 
 class ReturnScaler(Compiled):
-    """The other way: divide rewards by the deviation of their discounted sums, as it is so far."""
+    """For `normalise_reward`: divides rewards by the running deviation of their discounted sums."""
 
     def __init__(self, envs: int) -> None:
         self.sums = np.zeros((envs, 1))  # over the episodes under way
@@ -94,7 +94,7 @@ class ReturnScaler(Compiled):
         return self.normaliser.scale[0]
 
     def limited(self, scaled_reward: float) -> float:
-        return min(max(scaled_reward, -CLIP), CLIP)
+        return within(scaled_reward, CLIP)
 
 
 def weight_limit(step: Step) -> float:

@@ -32,9 +32,8 @@ class RolloutBuffer(Compiled):
         self.inputs = zeros(size, width)  # the observations, encoded as the actor saw them
         self.actions = zeros(size, task.action_size)
         self.next_observations = zeros(size, task.observation_size, dtype=task.dtype)
-        self.forbidden, self.next_forbidden = (
-            zeros(size, task.mask_size, dtype=bool) for _ in "ab"
-        )
+        self.forbidden = zeros(size, task.mask_size, dtype=bool)
+        self.next_forbidden = zeros(size, task.mask_size, dtype=bool)
         self.rewards = zeros(size)
         self.terminated, self.ended = zeros(size, dtype=bool), zeros(size, dtype=bool)
         self.log_probs = zeros(size, dtype=np.float64)
@@ -89,7 +88,7 @@ class RolloutBuffer(Compiled):
         return next_values
 
     def rms_error(self, gamma: float) -> float:
-        """Of the values against their returns: with λ = 1, an advantage is G − V."""
+        """The RMS of G − V(s), which is what the advantage comes to with λ = 1."""
         errors = generalised_advantages(self.td_errors, self.ended, self._envs, gamma, self._errors)
         return rms(errors)
 
