@@ -24,6 +24,7 @@ class CarRental(TableEnv):
         Number("parking_cost", 0.0, "What a site pays to keep over 10 cars.", low=0, step=1),
         Count("cars", 20, "The most that a site can hold.", high=25),
     )
+    continuing = True
 
     def __init__(self, settings: Any) -> None:
         self.move_cost, self.free_moves = settings.move_cost, settings.free_moves

@@ -18,6 +18,7 @@ class Gridworld5x5(GridWorld):
         ".....",
         ".a...",
     )
+    continuing = True
 
     def result(self, cell: Cell, reached: Cell) -> tuple[Cell, float]:
         if reward := {"A": 10.0, "B": 5.0}.get(ground := self.ground(cell)):

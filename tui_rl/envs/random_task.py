@@ -35,6 +35,7 @@ class RandomTask(TableEnv):
     def __init__(self, settings: Any) -> None:
         self.shape = (settings.states, ACTIONS, settings.branching + 1)
         self.ending, self.task = settings.ending, 0 if settings.task == "seed" else settings.task
+        self.continuing = not self.ending
         if np.prod(self.shape) > MOST_OUTCOMES:
             raise ValueError(f"states × branching must be under {MOST_OUTCOMES // ACTIONS:,}")
         super().__init__(settings)

@@ -379,7 +379,7 @@ def new_configurations(
         )
     experiment = checked.experiment
     trials = checked.configurations * experiment.most_seeds
-    resolution = layout.resolution_for(task, experiment.resolution, trials)
+    resolution = layout.resolution_for(agent, task, experiment.resolution, trials)
     exact = None if task.continuing else layout.binned_after(budget, trials, resolution)
     timelines = timelines_for(experiment.timeline, options.algorithm, settings)
     shares = agent.time_shares(settings, task)

@@ -53,8 +53,9 @@ def info_columns(agent: type[Agent], task: Task, keys: Iterable[str]) -> list[st
     return [f"info/{key}" if key in taken or key.startswith(prefixes) else key for key in keys]
 
 
-def resolution_for(task: Task, asked: int | None, trials: int) -> int | None:
-    if asked or not task.continuing:
+def resolution_for(agent: type[Agent], task: Task, asked: int | None, trials: int) -> int | None:
+    """Single steps matter on a continuing task, and where each is a whole sweep."""
+    if asked or not (task.continuing or agent.step_name != Agent.step_name):
         return asked
     return min(max(EXACT_STEPS // trials, COARSEST), FINEST)
 

@@ -26,7 +26,7 @@ class LearnedModel(Compiled):
         self.rng = Random()  # so that the amount of planning does not change the agent's own draws
 
     def start(self, rng: Random) -> None:
-        self.rng.seed(rng.below(2**46), PLANNING_STREAM)
+        self.rng.seed(rng.state, PLANNING_STREAM)
 
     def remember(self, step: Step) -> tuple[int, int]:
         """Return the step's state and action."""

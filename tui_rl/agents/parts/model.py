@@ -10,7 +10,7 @@ from tui_rl.envs import Outcomes, Transitions
 from tui_rl.jit import kernel, unchecked_kernel
 from tui_rl.maths.vectors import argmax, require
 
-HORIZON, TOLERANCE = 1000, 1e-4  # of a start value: steps, and a share of the largest value
+HORIZON, TOLERANCE = 1000, 1e-3  # of a start value: steps, and a share of the largest value
 
 
 class Model(Outcomes):
@@ -21,7 +21,8 @@ class Model(Outcomes):
         self.states, self.actions = table.allowed.shape
         self.start, self.mean_reward = table.start.astype(float), table.expected_reward.ravel()
         self.first, self.successors, self.discounts = _successors(table, gamma)
-        self._shares, self._holders = np.zeros((2, self.states)), np.zeros((2, self.states), int)
+        self._shares = np.zeros((2, self.states))
+        self._holders = np.zeros((2, self.states + 1), np.uint32)
 
     @unchecked_kernel
     def action_value(self, v: Floats, state: int, action: int) -> float:
@@ -29,7 +30,7 @@ class Model(Outcomes):
         require(len(v) == self.states and 0 <= state < self.states and 0 <= action < self.actions)
         pair = state * self.actions + action
         total = self.mean_reward[pair]
-        for k in range(np.uint64(self.first[pair]), np.uint64(self.first[pair + 1])):
+        for k in range(self.first[pair], self.first[pair + 1]):
             total += self.discounts[k] * v[self.successors[k]]
         return total
 
@@ -66,8 +67,8 @@ class Model(Outcomes):
         require(q.shape[0] == self.states and q.shape[1] == self.actions)
         count, mass, total = len(self.starts), 1.0, 0.0
         for i in range(count):
-            self._holders[0, i] = state = self.starts[i]
-            self._shares[0, state] = self.start[state]
+            self._holders[0, i] = self.starts[i]
+            self._shares[0, self.starts[i]] = self.start[self.starts[i]]
         for t in range(HORIZON):
             now, then = self._shares[t % 2], self._shares[1 - t % 2]
             held, reached = self._holders[t % 2], self._holders[1 - t % 2]
@@ -77,9 +78,8 @@ class Model(Outcomes):
                 reward += now[state] * self.mean_reward[pair]
                 for k in range(self.first[pair], self.first[pair + 1]):
                     after, share = self.successors[k], now[state] * self.discounts[k]
-                    if then[after] == 0 and share > 0:
-                        reached[arrivals] = after
-                        arrivals += 1
+                    reached[arrivals] = after
+                    arrivals += (then[after] == 0) & (share > 0)  # a branch would be unpredictable
                     then[after] += share
                     next_mass += share
             ratio, misfit = next_mass / mass, next_mass
@@ -101,5 +101,5 @@ def _successors(table: Transitions, gamma: float) -> tuple[Ints, Ints, Floats]:
     """Only the outcomes after which a value counts: where each pair's start, s′, and γ·p."""
     discounts = gamma * table.goes_on
     counts = discounts > 0
-    first = np.concatenate([[0], np.cumsum(counts.sum(axis=2))])
+    first = np.concatenate([[0], np.cumsum(counts.sum(axis=2))]).astype(np.uint64)
     return first, table.next_state[counts].astype(np.uint32), discounts[counts]

@@ -9,6 +9,7 @@ import numpy as np
 from tui_rl.agents.base import Agent, Settings
 from tui_rl.agents.parts import LearnedModel, Model, best_action, epsilon_greedy, weight_limit
 from tui_rl.agents.parts.paths import BestPaths
+from tui_rl.agents.parts.policy import chances_in
 from tui_rl.agents.parts.truth import Truth
 from tui_rl.arrays import Flags, Floats, zeros
 from tui_rl.envs import Step, Task
@@ -73,9 +74,7 @@ class Sweeper(Planner):
     @classmethod
     def first_policy(cls, task: Task) -> Floats:
         """The env's own, or else every allowed action with the same chance."""
-        assert task.transitions
-        chances = task.transitions.allowed if task.target_policy is None else task.target_policy
-        return chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
+        return np.array(chances_in(task, off_policy=False), float, order="C")
 
     @classmethod
     def measured_policy(cls, task: Task) -> Floats | None:

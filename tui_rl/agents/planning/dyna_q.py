@@ -22,13 +22,12 @@ class DynaQ(ModelLearner):
             step=1e-4,
             live=True,
         ),
-        common.ALPHA,
+        common.ALPHA.at(0.5),
         common.FIXED_GAMMA.at(0.95),
         common.STEADY_EPSILON,
         common.SLACK,
     )
     default_env = "DynaMaze-v0"
-    default_episodes = 50
 
     def observe(self, step: Step) -> None:
         model, kappa = self.model, self.live.kappa

@@ -47,8 +47,9 @@ class PolicyIteration(Sweeper):
             best = self.model.action_values(self.v, state, self.q[state])
             action = argmax(self.policy[state])
             if self.policy[state, action] < 1 or self.falls_short(self.q[state, action], best):
-                self.policy[state] = 0.0
-                self.policy[state, argmax(self.q[state])] = 1.0
+                greedy = argmax(self.q[state])
+                for other in range(self.model.actions):
+                    self.policy[state, other] = other == greedy
                 self.changed_states += 1
 
     def preferences(self) -> Floats:

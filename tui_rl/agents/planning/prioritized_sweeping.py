@@ -23,7 +23,6 @@ class PrioritizedSweeping(ModelLearner):
         common.SLACK,
     )
     default_env = "DynaMaze-v0"
-    default_episodes = 50
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)

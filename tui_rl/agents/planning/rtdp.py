@@ -1,7 +1,7 @@
 import numpy as np
 
 from tui_rl.agents import Floats, Planner, Settings, Step, Task, common
-from tui_rl.agents.parts import epsilon_greedy
+from tui_rl.agents.parts import argmax, epsilon_greedy
 
 
 class RTDP(Planner):
@@ -30,7 +30,7 @@ class RTDP(Planner):
 
     def observe(self, step: Step) -> None:
         state = int(step.observations[0, 0])
-        self.v[state] = self._row.max()
+        self.v[state] = self._row[argmax(self._row)]
         self.never_share -= self.share * (self.visits[state] == 0)
         self.at_most_10_share -= self.share * (self.visits[state] == 10)
         self.at_most_100_share -= self.share * (self.visits[state] == 100)
