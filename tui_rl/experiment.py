@@ -56,8 +56,11 @@ RESOLUTION = Count(
     "resolution",
     None,
     "How many of a trial's first episodes or steps keep a row each. Later rows are means of more "
-    "and more, so that thousands of seeds stay small. Scores stay exact.",
+    "and more, so that thousands of seeds stay small, and scores exact. "
+    "0 keeps only what scores need.",
+    low=0,
     high=limits.ROWS,
+    log=False,
     words=(None,),
     search=(100, 1000),
 )

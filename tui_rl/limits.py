@@ -1,7 +1,9 @@
 """Sizes past which input is refused. docs/files.md lists them for users."""
 
 CONFIGURATIONS = 20_000
-TRIALS = 1_000_000
+TRIALS = 5_000_000
+FULLY_RECORDED_TRIALS = 1_000_000  # a run of more keeps only the series that are scored
+IMPORTED_TRIALS = 1_000_000
 ROWS = 50_000_000  # of results, over all of a run's trials; more episodes are binned
 METRICS = 256
 INFO_METRICS = 200  # those of them that come from an env's `info`

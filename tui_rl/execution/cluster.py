@@ -192,7 +192,7 @@ class Cluster:
 class ClusterWorker:
     """One job's place on the cluster. Its legs may each go to a different machine."""
 
-    slice_seconds = 0.5
+    slice_seconds, job_seconds = 0.5, 0.2
     cores = 1  # unused: another machine's idle cores are Dask's to give out
 
     def __init__(self, cluster: Cluster) -> None:
@@ -211,8 +211,6 @@ class ClusterWorker:
         self._address: str | None = None
         needs_process = job.env.uses_gymnasium or job.agent.calls_python(job.settings)
         self._is_pinned = needs_process and self._cluster.batch_size == 1
-        if not self._is_pinned:
-            self._cluster.admit(self)
 
     def advance(self, seconds: float) -> Update:
         job, cluster = self._job, self._cluster
@@ -247,6 +245,9 @@ class ClusterWorker:
 
     def checkpoint(self) -> Checkpoint | None:
         return self._checkpoint
+
+    def reserve(self) -> None:
+        self._cluster.admit(self)
 
     def release(self) -> None:
         self._cluster.release(self)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,19 +13,19 @@ from tui_rl.agents.base import Agent
 from tui_rl.arrays import Floats
 from tui_rl.envs import Step
 from tui_rl.errors import InputError, TrialError
-from tui_rl.execution.workers import LocalWorker
+from tui_rl.execution.weights import final_weights, trials_with_weights
+from tui_rl.execution.workers import LocalWorker, Worker
 from tui_rl.experiment import Budget
 from tui_rl.planning.trust import check_trainable
 from tui_rl.runs import stats
 from tui_rl.runs.estimates import mean_of_known, quietly
 from tui_rl.runs.labels import distinct, short_name
-from tui_rl.runs.model import FINISHED, STARTED, Record, Sample, Update
+from tui_rl.runs.model import STARTED, Record, Sample, Update
 from tui_rl.runs.series import EPISODE_TABLE
-from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.settings import Count, Device
 from tui_rl.snapshot import Misfit
 from tui_rl.training import checkpoint
-from tui_rl.training.job import CATCH_UP, Job, Trials, is_restart_note, make_job, sources_of
+from tui_rl.training.job import Job, Trials, make_job, sources_of
 from tui_rl.training.layout import refuse_if_redrawn
 from tui_rl.training.timeline import settings_at, settings_for
 
@@ -64,12 +65,12 @@ def policy_job(
     seeds = record.configs[place].seeds
     if seed is not None and seed not in seeds:
         raise InputError(f"This run's seeds are {seeds[0]} to {seeds[-1]}.")
-    return _policy_job(record, place, 0 if seed is None else seeds.index(seed), best)
+    with closing(LocalWorker()) as worker:
+        return _policy_job(record, place, 0 if seed is None else seeds.index(seed), best, worker)
 
 
-def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
-    assert record.path
-    config, checkpoints = record.configs[place], Checkpoints(record.path, record.header.id)
+def _policy_job(record: Record, place: int, trial: int, best: bool, worker: Worker) -> Job:
+    config = record.configs[place]
     with sources_of(record).in_use():
         job = make_job(record, Trials(place, [trial]), None)
     name = short_name(config.algorithm)
@@ -77,28 +78,7 @@ def _policy_job(record: Record, place: int, trial: int, best: bool) -> Job:
         raise InputError(f"{name} only predicts values: it has no policy.")
     if best and job.agent.keep_best is Agent.keep_best and not job.evaluate_every:
         raise InputError(f"{name} has no keep_best method, so only its last policy was saved.")
-    # A trial that is being trained again keeps its older, later checkpoint until it has caught up.
-    end = int(config.steps[trial]) if config.statuses[trial] == FINISHED else None
-    if (found := checkpoints.read(place, job.seeds[0], at_most=end, to_act=True)) is None:
-        if end and (later := checkpoints.steps().get((place, job.seeds[0]), 0)) > end:
-            raise InputError(
-                f"Seed {job.seeds[0]} ended at step {end:,}, but its saved weights are from step "
-                f"{later:,}: they belong to a later save of this run."
-            )
-        problem = (
-            f"Seed {job.seeds[0]} has no saved weights in {checkpoints.path.name} beside the run."
-        )
-        if user_code.names_code(config.algorithm):
-            problem += " An agent that holds something like an open file cannot be saved."
-        raise InputError(problem)
-    # A checkpoint may be a moment behind the results. One that is catching up is another policy.
-    retrained = any(note == CATCH_UP or is_restart_note(note) for note in config.notes)
-    catches_up = retrained and config.statuses[trial] == STARTED
-    if (end or catches_up) and found.steps < (reached := int(config.steps[trial])):
-        raise InputError(
-            f"Seed {job.seeds[0]} reached step {reached:,}, but its saved weights are from step "
-            f"{found.steps:,}. `resume` trains them to the end."
-        )
+    found = final_weights(record, job, worker)
 
     # The live settings stay where training left them. One row at a time needs no GPU.
     written, moving = settings_at(
@@ -133,14 +113,12 @@ def evaluate(
         Budget("episodes", EPISODES.one(episodes)),
         _chosen_config(record, config, trust),
     )
-    assert record.path
-    saved, seeds = Checkpoints(record.path, record.header.id).steps(), record.configs[place].seeds
-    trials = [t for t, seed in enumerate(seeds) if (place, seed) in saved] or [0]
+    trials, seeds = trials_with_weights(record, place) or [0], record.configs[place].seeds
     results: dict[Mode, list[dict[str, Floats]]] = {"greedy": [], "sampled": []}
-    samples, worker = [], LocalWorker()
+    samples, worker, retrainer = [], LocalWorker(), LocalWorker()
     try:
         for trial in trials:
-            job = _policy_job(record, place, trial, best)
+            job = _policy_job(record, place, trial, best, retrainer)
             refuse_if_redrawn(job.task)
             job = replace(job, budget=budget, seeds=[FRESH_SEEDS + seeds[trial]], sampling=(1,))
             job.columns = {EPISODE_TABLE: ["reward", *job.task.reports]}
@@ -157,6 +135,7 @@ def evaluate(
         raise InputError(f"The policy could not be played: {error}") from None
     finally:
         worker.close()
+        retrainer.close()
     greedy, sampled = (np.array([one.pop("reward") for one in own]) for own in results.values())
     metrics = {
         name: {mode: _mean_over_seeds(name, played) for mode, played in results.items()}

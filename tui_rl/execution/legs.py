@@ -80,7 +80,8 @@ def _train_leg(request: Request, seconds: float) -> Leg | TrialError:
         restored = time.perf_counter()
         update = worker.advance(seconds)
         trained = time.perf_counter()
-        checkpoint = (found := worker.checkpoint()) and found.copied()
+        is_needed = is_live or job.needs_checkpoint(update)
+        checkpoint = (found := worker.checkpoint() if is_needed else None) and found.copied()
         restarted = bool(request.number and not is_live) and (
             not job.checkpoint or any(map(is_restart_note, update.notes))
         )

@@ -274,7 +274,7 @@ class Recorder:
 def _contradicts(config: Configuration, update: Update) -> bool:
     """Whether episodes that were trained again differ from those on record."""
     table, rows = config.tables.get(EPISODE_TABLE), update.rows.get(EPISODE_TABLE)
-    if not table or rows is None or config.binned_after:  # a bin that was not full will change
+    if not table or rows is None or config.binned_after is not None:  # a last bin will change
         return False
     rows = rows[rows[:, 1] < table.rows[rows[:, 0].astype(int)]]
     trials, numbers = rows[:, :2].T.astype(int)

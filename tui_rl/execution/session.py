@@ -19,6 +19,8 @@ from tui_rl import limits
 from tui_rl.errors import InputError, as_text
 from tui_rl.execution import gpus
 from tui_rl.execution.checkpoint_timer import CheckpointTimer
+from tui_rl.execution.confirmation import confirm
+from tui_rl.execution.job_queue import JobQueue
 from tui_rl.execution.recorder import Recorder
 from tui_rl.execution.stopwatch import Stopwatch
 from tui_rl.execution.workers import LocalWorker, MakeWorkers, Terminated, Worker
@@ -42,10 +44,10 @@ from tui_rl.runs.model import (
 from tui_rl.runs.storage.checkpoints import SMALL, Checkpoint
 from tui_rl.runs.storage.journal import JournalWriter
 from tui_rl.runs.storage.steering import Requests
-from tui_rl.runs.storage.store import Store, unwritable
+from tui_rl.runs.storage.store import unwritable
 from tui_rl.settings import Count
 from tui_rl.training.failures import describe_failure
-from tui_rl.training.job import Job, Trials, is_restart_note, make_job, remaining, sources_of
+from tui_rl.training.job import Job, Trials, is_restart_note, make_job, sources_of
 
 JOBS = Count("jobs", None, "How many trials train at once.", high=limits.JOBS)
 TICK = 0.1  # how soon a request to stop is noticed
@@ -217,7 +219,11 @@ class Session:
                         if self._should_stop():
                             break
                     else:
-                        self._confirm()
+                        header.train_seconds = self._watch.seconds
+                        if self._should_stop() or not confirm(
+                            self.recorder, self._train_confirmation
+                        ):
+                            self.stop()
         except OutOfTime as error:
             header.error = str(error)
             self.stop()
@@ -264,15 +270,8 @@ class Session:
         self._seconds_at_start, self._progress_at_start = self._watch.seconds, self.record.progress
         return True
 
-    def _confirm(self) -> None:
-        """Train a search's finalists as a run of its own. The search lasts until that has ended."""
-        self.record.header.train_seconds = self._watch.seconds
-        seconds = confirming.seconds_allowed(self.record)
-        if self._should_stop() or not (fresh := confirming.planned(self.record)):
-            return
-        assert self.record.path
-        self.recorder.save()
-        Store(self.record.path.parent).place(fresh)
+    def _train_confirmation(self, fresh: Record, seconds: float) -> str | None:
+        """On this session's workers, and stopping and pausing with it."""
         self._confirming = session = Session(fresh, lambda _: self._workers, seconds=seconds)
         while not session.ended.wait(TICK):
             self._take_request()
@@ -280,22 +279,16 @@ class Session:
             session.paused = self.paused
             if self._should_stop():
                 session.stop()
-        self.record.header.error = session.recorder.problem
-        if fresh.header.status == "failed":
-            self.record.header.error = f"Its confirmation failed: {fresh.header.error}"
-        elif fresh.header.status == "stopped" and fresh.header.train_seconds < seconds:
-            self.stop()
-        else:
-            confirming.note_scores(self.record, fresh)
+        return session.recorder.problem
 
     def _train(
         self, configs: list[Configuration], share: float = 1.0, deadline: float = math.inf
     ) -> None:
         saved, self._deadline = self.recorder.checkpoints.steps(), deadline
-        waiting = deque(remaining(self.record, configs, saved, share))
+        queue = JobQueue(self.record, configs, saved, share)
         threads = [
-            threading.Thread(target=self._work, args=(worker, waiting), daemon=True)
-            for worker in self._workers[: len(waiting)]
+            threading.Thread(target=self._work, args=(worker, queue), daemon=True)
+            for worker in self._workers[: queue.trials]
         ]
         self._busy = set(self._workers[: len(threads)])
         for thread in threads:
@@ -332,19 +325,23 @@ class Session:
             self.record.header.error = f"Stopped at the limit of {limits.ROWS:,} rows of results."
             self.stop()
 
-    def _work(self, worker: Worker, waiting: deque[Trials]) -> None:
+    def _work(self, worker: Worker, queue: JobQueue) -> None:
         with self._sources.in_use(), self._watch.counting():
             while not (self._stopping.is_set() or self._must_yield):
+                batch = None
                 try:
-                    batch = waiting.popleft()
-                except IndexError:
-                    self._busy.discard(worker)
-                    return
-                try:
+                    with self._watch.counting(-1):
+                        worker.reserve()
+                    if not (batch := queue.take(worker.job_seconds)):
+                        self._busy.discard(worker)
+                        return
                     self._train_job(worker, batch)
+                    queue.note_pace(batch)
                 except Exception as error:
                     # The signal that stops the run may also end a worker, and reach it sooner.
                     if not self._stopping.wait(PATIENCE if isinstance(error, Terminated) else 0):
+                        if not (batch := batch or queue.take(worker.job_seconds)):
+                            return
                         self._fail(batch, describe_failure(error))
                 finally:
                     self._expected.pop(worker, None)
@@ -371,7 +368,7 @@ class Session:
             leaving = done or at_rung or stopping or self._must_yield
             is_needed, is_last = leaving or self.paused, done or stopping
             due = (is_needed or timer.is_due) and update.statuses[-1] != FAILED
-            due &= job.keeps_checkpoint or not done
+            due &= job.needs_checkpoint(update)
             checkpoint = self._checkpoint(worker, job, update, is_last) if due else None
             if stopping and update.error:  # perhaps its simulator got the signal too
                 statuses = [STARTED if status == FAILED else status for status in update.statuses]
@@ -407,7 +404,7 @@ class Session:
         self._expected[worker], checkpoint = time.monotonic() + LONGEST_WAIT, None
         with self._saving(is_last):
             checkpoint = worker.checkpoint()
-            if not checkpoint and job.keeps_checkpoint and update.steps[-1]:
+            if not checkpoint and update.steps[-1] and not (job.may_retrain and job.trials[1:]):
                 update.notes.append(UNSAVEABLE)
         return checkpoint
 

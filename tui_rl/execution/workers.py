@@ -23,8 +23,8 @@ from tui_rl.training.job import Job
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
-MOST_SPARES = 256
 LOWEST_PRIORITY = 19
+MOST_SPARES, SPARE_BYTES = 256, 2**26
 
 
 class Terminated(TrialError):
@@ -35,10 +35,12 @@ class Worker(Protocol):
     """Runs one job at a time."""
 
     slice_seconds: float
+    job_seconds: float  # what a job of many quick trials should take
     cores: int  # that its trial may use, as other workers have nothing to do
 
     @property
     def is_waiting(self) -> bool: ...
+    def reserve(self) -> None: ...
     def begin(self, job: Job) -> None: ...
     def advance(self, seconds: float) -> Update: ...
     def checkpoint(self) -> Checkpoint | None: ...
@@ -53,7 +55,7 @@ class LocalWorker:
     """Compiled jobs run on this thread. The others hold the GIL, may print and may crash, so they
     go to a child process, which is kept for the next one."""
 
-    slice_seconds, cores = 0.05, 1
+    slice_seconds, job_seconds, cores = 0.05, 0.04, 1
     is_waiting = False  # for a machine to train on
 
     def __init__(self, number: int = 0) -> None:
@@ -68,8 +70,9 @@ class LocalWorker:
         last, self._trainer = self._trainer, None
         if isinstance(last, Trainer) and last.is_worth_reusing:
             self._spares[last.job.kind] = last
-            if len(self._spares) > MOST_SPARES:
-                del self._spares[next(iter(self._spares))]
+            spares, size = self._spares, sum(t.trial.state_size for t in self._spares.values())
+            while len(spares) > MOST_SPARES or size > SPARE_BYTES:
+                size -= spares.pop(next(iter(spares))).trial.state_size
         del last  # let go of a large job's memory before taking more
         if spare := self._spares.pop(job.kind, None):
             spare.take(job)
@@ -104,8 +107,11 @@ class LocalWorker:
     def checkpoint(self) -> Checkpoint | None:
         return self._trainer.checkpoint()
 
+    def reserve(self) -> None:
+        """Wait for a place to train a job. Only a cluster has fewer places than workers."""
+
     def release(self) -> None:
-        """The job is over for now. Only a cluster has others waiting for its place."""
+        """Give that place up."""
 
     def close(self) -> None:
         self._spares.clear()

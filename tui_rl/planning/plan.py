@@ -5,6 +5,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 from tui_rl import limits, user_code
@@ -56,9 +57,10 @@ class Plan:
     configurations: int
     sources: user_code.Sources
 
-    @property
-    def seeds(self) -> range:
-        return self.experiment.seed_range
+    @cached_property
+    def seeds(self) -> list[int]:
+        """One list, which all its configurations share."""
+        return list(self.experiment.seed_range)
 
 
 def plan(experiment: Experiment, sources: user_code.Sources | None = None) -> Plan:
@@ -310,8 +312,9 @@ def check_size(configurations: int, seeds: int) -> None:
 
 
 def check_rows(budget: Budget, trials: int, resolution: int | None) -> None:
-    exact = min(resolution or layout.binned_after(budget, trials) or 0, budget.size)
+    exact = layout.binned_after(budget, trials) if resolution is None else resolution
     if exact and (resolution or budget.unit == "episodes"):
+        exact = min(exact, budget.size)
         rows = trials * exact * (1 + math.log(budget.size / exact))  # bins grow steadily
         if rows > limits.ROWS:
             raise InputError(
@@ -389,7 +392,7 @@ def new_configurations(
             algorithm=options.algorithm,
             env=env,
             settings=settings,
-            seeds=list(seeds),
+            seeds=seeds,
             budget=budget,
             timeline=timeline,
             tables={},
@@ -402,9 +405,14 @@ def new_configurations(
         )
         for timeline in timelines
     ]
+    is_huge = trials > limits.FULLY_RECORDED_TRIALS
+    only = {"reward", *(score.series for score in checked.scores)} if is_huge else None
     for config in configs:
+        config.only_scored = is_huge
         config.cuts = layout.cuts_for(config, budget)
-        config.tables = layout.new_tables(agent, task, config, bool(experiment.evaluate_every))
+        config.tables = layout.new_tables(
+            agent, task, config, bool(experiment.evaluate_every), only
+        )
     return configs
 
 

@@ -30,7 +30,7 @@ from tui_rl.runs.model import (
 from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE, Table
 from tui_rl.runs.variants import experiment_of
 from tui_rl.training import layout
-from tui_rl.training.job import CATCH_UP, keeps_checkpoints, sources_of
+from tui_rl.training.job import CATCH_UP, may_retrain, sources_of
 from tui_rl.training.sample_times import drop_final_samples
 from tui_rl.training.timeline import schedules_of
 
@@ -45,7 +45,9 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
         for trial in np.flatnonzero(config.statuses == FINISHED).tolist()
     }
     # Where some seeds have weights, the others could have too.
-    with_weights = {place for place, _ in saved}
+    with sources_of(record).in_use():
+        keeping = {p for p, config in enumerate(record.configs) if not may_retrain(record, config)}
+    with_weights = {place for place, _ in saved} & keeping
     behind = any(saved.get(key, 0) < end for key, end in ends.items() if key[0] in with_weights)
     extends = _check_extension(record, budget, behind)
     record.details.decision = None  # it is made again, from the scores that there are then
@@ -59,7 +61,7 @@ def reopen(record: Record, budget: Budget | None, saved: dict[tuple[int, int], i
             kept = np.array([saved.get((place, seed), -1) for seed in config.seeds])
             # A kill can come between saving a trial's last episodes and saving its checkpoint.
             lost = record.header.status in (*UNDER_WAY, "interrupted") or bool(record.header.error)
-            could_be_kept = (lost or place in with_weights) and keeps_checkpoints(record, config)
+            could_be_kept = place in (keeping if lost else with_weights)
             stale = (kept < config.steps) & could_be_kept
             failed, finished = config.statuses == FAILED, config.statuses == FINISHED
             again = failed | (finished & (stale | extends))
@@ -133,9 +135,10 @@ def _lay_out(config: Configuration, trials: int) -> None:
     agent = catalogue.find(config.algorithm)
     task = task_for(agent, config.env, config.settings)
     exact = layout.binned_after(config.budget, trials, config.resolution)
-    if exact and not (config.binned_after or task.continuing):
+    if exact is not None and config.binned_after is None and not task.continuing:
         config.binned_after = max(exact, int(config.episodes.max()))
-    tables = layout.new_tables(agent, task, config, EVALUATION_TABLE in config.tables)
+    only = config.metrics if config.only_scored else None
+    tables = layout.new_tables(agent, task, config, EVALUATION_TABLE in config.tables, only)
     if lookup.recipe(config.env, lookup.arguments_in(config.settings)).uses_gymnasium:
         for key in {EPISODE_TABLE, EVALUATION_TABLE} & config.tables.keys():
             ours = tables[key].columns

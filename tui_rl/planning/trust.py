@@ -82,7 +82,7 @@ def check_trainable(record: Record, trust: bool) -> None:
             raise InputError("This search's finalists are not among its configurations.")
     with sources.in_use():
         for config in record.configs:
-            if config.seeds != list(checked.seeds) or not config.budget:
+            if config.seeds != checked.seeds or not config.budget:
                 raise InputError(
                     "This run's configurations are not ones that tui-rl would have saved."
                 )

@@ -41,15 +41,18 @@ def moving_average(values: Floats, window: int) -> Floats:
 
 @quietly
 def binned_moving_average(means: Floats, ends: Floats, window: int) -> Floats:
-    """The same for one trial's bins, each of which holds the episodes up to its end."""
+    """The same for bins along the last axis, each of which holds the episodes up to its end."""
     if window <= 1 or not means.size:
         return means
     known, edges = np.isfinite(means), np.append(0.0, ends)
     sizes = np.diff(edges) * known
+    # Each window starts so far into this bin.
+    first, part = np.divmod(np.interp(ends - window, edges, np.arange(len(edges))), 1)
+    first = first.astype(int).clip(max=len(ends) - 1)
 
     def trailing(amounts: Floats) -> Floats:
-        totals = np.append(0.0, np.cumsum(amounts))
-        return totals[1:] - np.interp(ends - window, edges, totals)
+        totals = np.cumsum(amounts, axis=-1)
+        return totals - totals[..., first] + (1 - part) * amounts[..., first]
 
     return np.where(known, trailing(np.where(known, means, 0.0) * sizes) / trailing(sizes), np.nan)
 

@@ -1,13 +1,15 @@
 """How far trials have got, and so which seeds and which length a number can stand on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tui_rl.arrays import Floats, Ints
+from tui_rl.arrays import Flags, Floats, Ints
 from tui_rl.runs.model import DIVERGED, FINISHED, UNDER_WAY, WAITING, Configuration, Record
 from tui_rl.runs.series import EPISODE_TABLE, Axis, Table
+
+AT_ONCE = 2**15  # values to work on in one go: that takes several copies of them
 
 
 class Length(NamedTuple):
@@ -40,6 +42,28 @@ def positions(config: Configuration, table: Table, axis: Axis, trial: int) -> Fl
     return known[trial]
 
 
+def alike(config: Configuration, table: Table, axis: Axis, trials: Ints) -> Iterator[Ints]:
+    """These trials' places, in groups whose rows stand at the same positions on this axis."""
+
+    def compare() -> Flags:
+        model = table.rows.argmax()
+        same = table.rows == (count := table.rows[model])
+        if axis in table.columns:
+            ends = table.values[table.columns.index(axis), :, :count]
+            for start in range(0, len(same), at_once := max(AT_ONCE // max(count, 1), 1)):
+                some = slice(start, start + at_once)
+                if same[some].any():
+                    same[some] &= (ends[some] == ends[model]).all(axis=1)
+        return same
+
+    together = np.zeros(len(trials), bool)
+    if axis == table.axis and len(trials) > 1:
+        together = config.derived(("alike", id(table)), compare)[trials]
+    if together.any():
+        yield np.flatnonzero(together)
+    yield from np.flatnonzero(~together)[:, None]
+
+
 def common_axis(configs: Sequence[Configuration], metric: str) -> Axis:
     """The axis on which these compare: that of their budgets, if the series can be placed on it.
 
@@ -70,9 +94,12 @@ def reach(config: Configuration, table: Table, axis: Axis, upto: Length | None =
         limit = config.budget.size if config.budget.unit == "steps" else np.inf
         ends = np.minimum(config.steps, float(limit))  # an episode may still be under way
     else:
-        ends = np.array(
-            [positions(config, table, axis, trial).max(initial=0.0) for trial in trials]
-        )
+        ends, begun = np.zeros(len(config.seeds)), np.flatnonzero(table.rows)
+        if axis in table.columns:
+            last = table.rows[begun] - 1
+            ends[begun] = table.values[table.columns.index(axis), begun, last]
+        else:
+            ends[begun] = [positions(config, table, axis, t).max(initial=0.0) for t in begun]
     if upto is None or upto.axis == axis:
         return np.minimum(ends, upto.size) if upto else ends
     return np.minimum(ends, [position_at(config, trial, axis, upto) for trial in trials])

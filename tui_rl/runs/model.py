@@ -191,6 +191,7 @@ class Configuration:
     binned_after: int | None = None  # a bin after n episodes holds 1 + n // this many
     resolution: int | None = None  # the same for its steps, if it was asked for or never ends
     cuts: list[int] = field(default_factory=list)  # where bins also end, in the budget's unit
+    only_scored: bool = False  # its run is so large that it keeps no other series
     round: int | None = None  # shared by those that a search by the clock drew together
     # In the repeat of a search: how far each trial got, in the budget's unit, if it was pruned.
     stops: list[int] = field(default_factory=list)
@@ -292,7 +293,7 @@ class Configuration:
         in_steps = change.unit == "steps"
         applies = change.at if in_steps else steps[episodes.searchsorted(change.at, "right") - 1]
         end = max(applies - 1, 0)
-        return int(steps[steps <= end][-1] if self.binned_after else end)
+        return int(end if self.binned_after is None else steps[steps <= end][-1])
 
     def take_back(self, trial: int, change: Change) -> None:
         """Forget what the change would touch, so that the trial goes on from before it."""
@@ -313,20 +314,19 @@ class Configuration:
         for name, rows in update.rows.items():
             self.tables[name].write(rows, update.columns.get(name))
         # A trial that is trained again is behind what is recorded, until it catches up.
-        trials = update.trials
-        self.episodes[trials] = np.maximum(self.episodes[trials], update.episodes)
-        self.steps[trials] = np.maximum(self.steps[trials], update.steps)
+        trials, statuses = (np.array(known, int) for known in (update.trials, update.statuses))
+        episodes = self.episodes[trials] = np.maximum(self.episodes[trials], update.episodes)
+        steps = self.steps[trials] = np.maximum(self.steps[trials], update.steps)
         self.seconds[trials] = np.maximum(self.seconds[trials], update.seconds)
-        for trial, status, episodes, steps, seconds in zip(
-            trials, update.statuses, update.episodes, update.steps, update.seconds, strict=True
-        ):
-            if status == STARTED:
-                self._mark_time(trial, steps, seconds)
-            elif status == FAILED:
-                self.errors[trial] = update.error or ""
-            elif steps < self.steps[trial] or episodes < self.episodes[trial]:
-                self._cut(trial, episodes, steps)
-        self.statuses[trials] = update.statuses
+        is_behind = (steps > update.steps) | (episodes > update.episodes)
+        for k in np.flatnonzero(is_behind | (statuses == STARTED) | (statuses == FAILED)).tolist():
+            if statuses[k] == STARTED:
+                self._mark_time(update.trials[k], update.steps[k], update.seconds[k])
+            elif statuses[k] == FAILED:
+                self.errors[update.trials[k]] = update.error or ""
+            else:
+                self._cut(update.trials[k], update.episodes[k], update.steps[k])
+        self.statuses[trials] = statuses
         if update.samples:
             self.add_samples(update.samples)
         if update.notes:

@@ -6,12 +6,17 @@ import numpy as np
 
 from tui_rl.arrays import Flags, Floats, Ints
 from tui_rl.runs.estimates import binned_moving_average, mean_of_known, moving_average, quietly
-from tui_rl.runs.lengths import Length, is_plain, positions
+from tui_rl.runs.lengths import AT_ONCE, Length, alike, is_plain, positions
 from tui_rl.runs.model import WINDOW, Configuration
 from tui_rl.runs.scores import FINAL_REWARD, TAILS, Reduction, Score, tail
 from tui_rl.runs.series import Table
 
-AT_ONCE = 2**15  # values to average in one go: that takes several copies of them
+FINE = 1000  # with a lower resolution, a row's noise is not known well enough to judge a collapse
+
+
+def _in_parts(trials: Ints, rows: int) -> list[Ints]:
+    count = max(AT_ONCE // max(rows, 1), 1)
+    return np.split(trials, range(count, len(trials), count))
 
 
 def smoothed(config: Configuration, table: Table, metric: str, window: int) -> Floats:
@@ -24,13 +29,15 @@ def smoothed(config: Configuration, table: Table, metric: str, window: int) -> F
             return moving_average(values, window)
         averages = np.full(values.shape, np.nan)
         if by_rows:
-            begun, count = np.flatnonzero(table.rows), max(AT_ONCE // values.shape[1], 1)
-            for some in np.split(begun, range(count, len(begun), count)):
+            for some in _in_parts(np.flatnonzero(table.rows), values.shape[1]):
                 averages[some] = moving_average(values[some], window)
             return averages
-        for trial, means in enumerate(values):
-            ends = positions(config, table, "episode", trial)[: len(means)]
-            averages[trial, : len(ends)] = binned_moving_average(means[: len(ends)], ends, window)
+        begun = np.flatnonzero(table.rows)
+        for places in alike(config, table, "episode", begun):
+            ends = positions(config, table, "episode", begun[places[0]])[: values.shape[1]]
+            for some in _in_parts(begun[places], len(ends)):
+                means = values[some, : len(ends)]
+                averages[some, : len(ends)] = binned_moving_average(means, ends, window)
         return averages
 
     return config.derived(("smoothed", metric, window), compute)
@@ -40,8 +47,11 @@ def rows_within(config: Configuration, table: Table, trials: Ints, length: Lengt
     """How many of each trial's rows end within the length."""
     if is_plain(table, length.axis):
         return np.minimum(table.rows[trials], int(length.size))
-    ends = (positions(config, table, length.axis, trial) for trial in trials.tolist())
-    return np.array([np.searchsorted(own, length.size, "right") for own in ends], int)
+    counts = np.zeros(len(trials), int)
+    for places in alike(config, table, length.axis, trials):
+        ends = positions(config, table, length.axis, trials[places[0]])
+        counts[places] = np.searchsorted(ends, length.size, "right")
+    return counts
 
 
 def _rows_of_tail(ends: Floats, size: float, reduction: Reduction = "final") -> slice:
@@ -64,8 +74,9 @@ def seed_scores(
         values = table.values[table.columns.index(score.series), chosen, start:stop]
         return mean_of_known(values if power == 1 else values**2) ** (1 / power)
 
-    means = []
-    for trial in trials.tolist():
+    means = np.zeros(len(trials))
+    for places in alike(config, table, length.axis, trials):
+        trial = trials[places[0]]
         ends = positions(config, table, length.axis, trial)
         rows = _rows_of_tail(ends, length.size, score.reduction)
         rows = rows if final else slice(0, rows.stop)
@@ -75,8 +86,9 @@ def seed_scores(
                 weights = weights * np.nan_to_num(table.column("length", trial)[rows], nan=1.0)
             else:
                 weights = np.diff(ends, prepend=0.0)[rows]
-        means.append(mean_of_known(table.column(score.series, trial)[rows] ** power, weights))
-    return np.array(means) ** (1 / power)
+        values = table.values[table.columns.index(score.series), trials[places], rows]
+        means[places] = mean_of_known(values if power == 1 else values**2, weights)
+    return means ** (1 / power)
 
 
 def stuck(config: Configuration, table: Table, trials: Ints, length: Length) -> Flags:
@@ -112,11 +124,10 @@ def _full_windows(
     averages = smoothed(config, table, "reward", window)[trials, : counts.max(initial=0)]
     if is_plain(table, table.axis):
         averages[:, : window - 1] = np.nan
-    for place, trial in enumerate(trials.tolist() if not is_plain(table, length.axis) else ()):
-        averages[place, : np.searchsorted(positions(config, table, table.axis, trial), window)] = (
-            np.nan
-        )
-        averages[place, counts[place] :] = np.nan
+    for places in () if is_plain(table, length.axis) else alike(config, table, length.axis, trials):
+        ends = positions(config, table, table.axis, trials[places[0]])
+        averages[places, : np.searchsorted(ends, window)] = np.nan
+        averages[places, counts[places[0]] :] = np.nan
     return averages
 
 
@@ -127,16 +138,20 @@ def solved_at(
     window = window if table.axis == "episode" else 1  # other rows are means already
     reached = _full_windows(config, table, trials, length, window) >= (config.threshold or 0.0)
     found = np.full(len(trials), math.inf)
-    for place in np.flatnonzero(reached.any(axis=1)):
-        row = reached[place].argmax()
-        plain = is_plain(table, table.axis)
-        found[place] = row + 1 if plain else table.column(table.axis, trials[place])[row]
+    if (solved := reached.any(axis=1)).any():
+        rows = reached[solved].argmax(axis=1)
+        if is_plain(table, table.axis):
+            found[solved] = rows + 1
+        else:
+            found[solved] = table.values[table.columns.index(table.axis), trials[solved], rows]
     return found
 
 
 @quietly
 def collapsed(config: Configuration, table: Table, trials: Ints, length: Length) -> Flags:
     """The trials that learnt, and then gave back over half of their rise."""
+    if config.resolution is not None or (config.binned_after or FINE) < FINE:
+        return np.zeros(len(trials), bool)
     window = WINDOW if table.axis == "episode" else 1
     averages = _full_windows(config, table, trials, length, window)
     if not averages.size:

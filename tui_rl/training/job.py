@@ -1,6 +1,6 @@
-"""Dividing what remains of a run into jobs."""
+"""A job: the trials that a worker takes at a time, and all that it needs to train them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -10,16 +10,16 @@ from tui_rl.agents.base import Agent
 from tui_rl.agents.common import ACTION_HEADS
 from tui_rl.envs import Task, lookup
 from tui_rl.experiment import Budget, Change
-from tui_rl.runs.model import DIVERGED, FINISHED, PRUNED, WAITING, Configuration, Record
-from tui_rl.runs.rungs import rung_at
+from tui_rl.runs.model import STARTED, WAITING, Configuration, Record, Update
 from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.settings import Code
 from tui_rl.training.sample_times import Pattern, ValueTimes, replay_pattern, value_times
 
-EPISODES_IN_A_JOB = 2000  # small trials go together, or setting them up would outlast them
+MOST_SEEDS = 2000  # in one job
+FEW_TRIALS = 20  # a run of no more keeps every checkpoint
+QUICK_TRIAL = 0.25  # seconds
 RESTART = "A trial was trained again from its seed"
 CATCH_UP = "A finished trial's weights were behind its results, so it was trained to its end again."
-MANY_TRIALS = 100  # past this, finished trials that have no policy keep no checkpoint
 
 
 class Trials(NamedTuple):
@@ -51,7 +51,7 @@ class Job:
     value_times: ValueTimes | None = None
     checkpoint: bytes | None = None  # where the first seed had got to
     buffers: Sequence[Any] = ()  # of that checkpoint
-    keeps_checkpoint: bool = True
+    may_retrain: bool = False
     notes: list[str] = field(default_factory=list)
     evaluate_every: int | None = None  # steps between greedy evaluations
     evaluate_episodes: int = 1
@@ -70,6 +70,11 @@ class Job:
     def pauses(self, episodes: int, steps: int) -> bool:
         done = steps if self.budget.unit == "steps" else episodes
         return self.until is not None and done >= self.until
+
+    def needs_checkpoint(self, update: Update) -> bool:
+        """Whether the last trial that it tells of would be worth saving."""
+        is_quick = update.backend == "compiled" and update.seconds[-1] < QUICK_TRIAL
+        return update.statuses[-1] == STARTED or not (self.may_retrain and is_quick)
 
     @property
     def kind(self) -> object:
@@ -92,59 +97,14 @@ def sources_of(record: Record) -> user_code.Sources:
     return user_code.Sources(record.details.sources, record.details.folder)
 
 
-def keeps_checkpoints(record: Record, config: Configuration) -> bool:
-    """With no choice of actions there is no policy, and retraining beats storing thousands."""
-    if len(record.configs) * (record.experiment.max_seeds or len(config.seeds)) <= MANY_TRIALS:
-        return True
-    return lookup.recipe(config.env, lookup.arguments_in(config.settings)).task.actions != 1
-
-
-def remaining(
-    record: Record,
-    configs: list[Configuration],
-    saved: dict[tuple[int, int], int],
-    share: float = 1.0,
-) -> list[Trials]:
-    """What is left to train of this share of the budget.
-
-    Every configuration's first seed comes first, so that all the curves appear early.
-    """
-    places = {id(config): place for place, config in enumerate(record.configs)}
-    found = [
-        (turn, trials)
-        for place in sorted({places[id(config)] for config in configs})
-        for turn, trials in enumerate(_groups(record, place, saved, share))
-    ]
-    return [trials for _, trials in sorted(found, key=lambda pair: pair[0])]
-
-
-def _groups(
-    record: Record, place: int, saved: dict[tuple[int, int], int], share: float
-) -> Iterator[Trials]:
-    """The first seed goes alone, to be sampled."""
-    config, size = record.configs[place], 1
-    assert config.budget
-    if config.budget.unit == "episodes" and not keeps_checkpoints(record, config):
-        size = max(EPISODES_IN_A_JOB // config.budget.size, 1)
-    group: list[int] = []
-    for trial, (seed, status) in enumerate(
-        zip(config.seeds, config.statuses.tolist(), strict=True)
-    ):
-        if status in (FINISHED, PRUNED, DIVERGED):
-            continue
-        until = min([rung_at(config.budget, share), *config.stops[trial : trial + 1]])
-        if until < config.budget.size:
-            yield from [Trials(place, [trial], until)] * bool(config.done[trial] < until)
-            continue
-        if trial == 0 or (place, seed) in saved:
-            yield Trials(place, [trial])
-            continue
-        group.append(trial)
-        if len(group) == size:
-            yield Trials(place, group)
-            group = []
-    if group:
-        yield Trials(place, group)
+def may_retrain(record: Record, config: Configuration) -> bool:
+    """Whether a quick trial of it is trained again when its weights are wanted, which beats saving
+    thousands. Networks and Gymnasium's envs might come out differently on another machine."""
+    if len(record.configs) * (record.experiment.max_seeds or len(config.seeds)) <= FEW_TRIALS:
+        return False
+    agent = catalogue.find(config.algorithm)
+    env = lookup.recipe(config.env, lookup.arguments_in(config.settings))
+    return not (agent.compact or agent.calls_python(config.settings) or env.uses_gymnasium)
 
 
 def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> Job:
@@ -169,7 +129,7 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
         seeds=[config.seeds[trial] for trial in which.trials],
         sampling=replay_pattern(record) if which.trials == [0] else None,
         value_times=value_times(record, config) if which.trials == [0] else None,
-        keeps_checkpoint=keeps_checkpoints(record, config),
+        may_retrain=may_retrain(record, config),
         evaluate_every=record.experiment.evaluate_every,
         evaluate_episodes=record.experiment.evaluate_episodes,
         classes={name: user_code.resolve(name) for name in named if name},
@@ -179,7 +139,7 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
         # One that is ahead of the results would leave a hole in them.
         if found := checkpoints.read(which.config, job.seeds[0], at_most=recorded):
             job.checkpoint, job.buffers = found.content, found.buffers
-        elif job.keeps_checkpoint and config.statuses[first] != WAITING:  # as a fork's are
+        elif not job.may_retrain and config.statuses[first] != WAITING:  # as a fork's are
             job.notes = [restart_note("no checkpoint of it was found")]
     return job
 

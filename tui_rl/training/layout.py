@@ -1,7 +1,7 @@
 """Which series training records, and in which tables."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from tui_rl import limits
 from tui_rl.agents import catalogue
@@ -55,14 +55,14 @@ def info_columns(agent: type[Agent], task: Task, keys: Iterable[str]) -> list[st
 
 def resolution_for(agent: type[Agent], task: Task, asked: int | None, trials: int) -> int | None:
     """Single steps matter on a continuing task, and where each is a whole sweep."""
-    if asked or not (task.continuing or agent.step_name != Agent.step_name):
+    if asked is not None or not (task.continuing or agent.step_name != Agent.step_name):
         return asked
     return min(max(EXACT_STEPS // trials, COARSEST), FINEST)
 
 
 def binned_after(budget: Budget, trials: int, resolution: int | None = None) -> int | None:
     """How many episodes of each trial keep a row of their own, if not all."""
-    if resolution:
+    if resolution is not None:
         return resolution if resolution < budget.size else None
     if budget.size * trials <= limits.ROWS:
         return None
@@ -73,7 +73,8 @@ def binned_after(budget: Budget, trials: int, resolution: int | None = None) -> 
 def cuts_for(config: Configuration, budget: Budget, beyond: int = 0) -> list[int]:
     """With those that this budget's scores need, past the rows that are written already."""
     starts = (budget.size - tail(budget.size, reduction) for reduction in TAILS)
-    new = {int(start) for start in starts if start > max(beyond, config.resolution or math.inf)}
+    exact = math.inf if config.resolution is None else config.resolution
+    new = {int(start) for start in starts if start > exact and start >= beyond}
     return sorted({*config.cuts, *new})[-limits.CUTS :]
 
 
@@ -87,12 +88,21 @@ def refuse_if_redrawn(task: Task) -> None:
 
 
 def new_tables(
-    agent: type[Agent], task: Task, config: Configuration, evaluated: bool
+    agent: type[Agent],
+    task: Task,
+    config: Configuration,
+    evaluated: bool,
+    only: Collection[str] | None = None,
 ) -> dict[str, Table]:
-    """A position is left out where it follows from the rest."""
+    """With `only` these series, if any are named. A position is left out where it follows from
+    the rest."""
     episodes, steps, evaluations = recorded_columns(agent, task).values()
-    trials, binned = len(config.seeds), bool(config.binned_after)
-    positions = ["step"] * (binned or agent.env_count(config.settings) > 1) + ["episode"] * binned
+    if only:
+        kept = {*only, *AXES, steps[2]}
+        episodes, steps = ([name for name in names if name in kept] for names in (episodes, steps))
+    trials, binned = len(config.seeds), config.binned_after is not None
+    needs_steps = binned or agent.env_count(config.settings) > 1 or "length" not in episodes
+    positions = ["step"] * needs_steps + ["episode"] * binned
     tables = {EPISODE_TABLE: Table("episode", episodes[2:] + positions, trials)}
     if task.continuing:
         twice = [f"train/{name}" for name in agent.reports]

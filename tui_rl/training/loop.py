@@ -7,12 +7,12 @@ from tui_rl.arrays import Ints
 from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.intrinsics import copy_memory, now
 from tui_rl.training.bins import Bins
+from tui_rl.training.job import MOST_SEEDS
 from tui_rl.training.timeline import NEVER, Schedules
 from tui_rl.training.tracker import Rows
 from tui_rl.training.trial import Trial
 
 ENV_STREAM = 2  # apart from the agent's, so that a seed gives every configuration the same walks
-MOST_SEEDS = 2000  # in one job
 
 
 class Loop(Compiled):
@@ -59,6 +59,8 @@ class Loop(Compiled):
         """Return whether the trial is over."""
         calls, step, tracker, schedules = self.calls, self.step, self.tracker, self.schedules
         schedules.apply(step.count, tracker.episodes)
+        if tracker.bin_size and self.has_full_bin():  # a larger budget has a cut at the old end
+            tracker.write_bin(self.episode_rows, True)
         next_check, next_clock = 0, step.count + 1  # it takes a step however short the time
         row_end = self.bins.last_step(tracker.interval_start) if self.records_steps else NEVER
         while True:
@@ -137,8 +139,12 @@ class Loop(Compiled):
             tracker.write_bin(self.episode_rows, True)
         if tracker.close_episode(step, env, self.calls.reports(step, env)) and step.learning:
             self.calls.keep_best(step)
-        if tracker.episodes >= self.bins.last_episode(tracker.episodes - tracker.bin_size):
+        if self.has_full_bin():
             tracker.write_bin(self.episode_rows, True)
+
+    def has_full_bin(self) -> bool:
+        tracker = self.tracker
+        return tracker.episodes >= self.bins.last_episode(tracker.episodes - tracker.bin_size)
 
     def record_interval(self) -> None:
         step, tracker = self.step, self.tracker

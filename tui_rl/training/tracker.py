@@ -15,7 +15,7 @@ from tui_rl.training.job import Job
 from tui_rl.training.timeline import NEVER
 
 FRAMES = limits.REPLAYED_STEPS
-BUFFERED_ROWS = 4096
+BUFFERED_VALUES = 2**17
 ALL_DIGITS = 9  # significant ones. Reports may ask for fewer, to keep files small
 POWERS_OF_TEN = 10.0 ** np.arange(23)  # all exact
 
@@ -38,12 +38,13 @@ class Rows(Compiled):
     """Results that wait to be collected: trial, row number, episode, step, then the series."""
 
     def __init__(self, digits: list[int]) -> None:
-        self.values = zeros(BUFFERED_ROWS if digits else 1, 4 + len(digits), dtype=np.float64)
+        width = 4 + len(digits)
+        self.values = zeros(BUFFERED_VALUES // width if digits else 4, width, dtype=np.float64)
         self.digits = np.array(digits, np.int64).clip(1, 17)
         self.count = self.trial = 0
 
     def is_full(self) -> bool:
-        return self.count >= BUFFERED_ROWS - 2  # a cut and a trial's end may each add one more
+        return self.count >= len(self.values) - 3  # cuts and a trial's end may add more
 
     @unchecked_kernel
     def add(self, number: int, episode: int, step: int, sums: Floats, count: int) -> None:

@@ -21,7 +21,7 @@ from tui_rl.training import checkpoint
 from tui_rl.training.calls import AS_PYTHON, may_compile_wholly
 from tui_rl.training.evaluator import Evaluator
 from tui_rl.training.failures import describe_failure, is_located
-from tui_rl.training.job import Job, restart_note
+from tui_rl.training.job import QUICK_TRIAL, Job, restart_note
 from tui_rl.training.layout import TOO_MANY_INFOS, info_columns, recorded_columns, recorded_digits
 from tui_rl.training.loop import Loop
 from tui_rl.training.samples import Sampler
@@ -29,7 +29,6 @@ from tui_rl.training.timeline import NEVER, Timeline
 from tui_rl.training.tracker import ALL_DIGITS, Rows
 from tui_rl.training.trial import Trial
 
-QUICK = 0.02  # seconds: for trials this short, building a trainer would be much of the cost
 LONGEST_REPEAT = 120.0  # seconds of training to do again, to find the line of an error
 CLOCK_EVERY = 32  # steps; reading the clock costs as much as a step of the walk
 
@@ -151,11 +150,11 @@ class Trainer:
 
     @property
     def is_worth_reusing(self) -> bool:
-        return bool(self.done and self.seconds.sum() < QUICK and len(self.loop.new_state))
+        return bool(self.done and self.seconds.mean() < QUICK_TRIAL and len(self.loop.new_state))
 
     def advance(self, seconds: float) -> Update:
         first, steps_before = self._finished, self._outcomes[:, 1].copy()
-        started, evaluating = time.perf_counter(), 0.0
+        started, aside = time.perf_counter(), 0.0  # the time that is not training
         rows: dict[str, list[Floats]] = {
             name: [] for name in self.job.columns if name in self._rows
         }
@@ -167,15 +166,16 @@ class Trainer:
                     self.loop.run(started + seconds - time.perf_counter())
             except Exception as error:  # the episodes before it are still to be reported
                 self.failure = as_text(self._explain(error))
+            paused = time.perf_counter()
             if self._evaluator and not self.failure:
-                paused = time.perf_counter()
                 samples += self._evaluate(self._evaluator, started + seconds - paused)
-                evaluating += time.perf_counter() - paused
             for name, found in rows.items():
                 found.append(self._rows[name].collect())
                 found[-1][:, 0] += self._first_queued
             if not self._is_evaluating:
                 samples += self._after_pause()
+            if self._evaluator or self.job.sampling is not None:
+                aside += time.perf_counter() - paused
             is_over = time.perf_counter() - started >= seconds
             if self.job.pauses(*self._position):  # but only once all that is due there is recorded
                 is_settled = self._position == before or self.job.budget.unit == "episodes"
@@ -184,7 +184,7 @@ class Trainer:
                 break
 
         taken = self._outcomes[:, 1] - steps_before
-        self.seconds += (time.perf_counter() - started - evaluating) * taken / max(taken.sum(), 1)
+        self.seconds += (time.perf_counter() - started - aside) * taken / max(taken.sum(), 1)
         moved = slice(first, None if self.failure else self._finished + 1)
         statuses = np.where(self._outcomes[:, 2], DIVERGED, FINISHED)
         statuses[self._finished :] = FAILED if self.failure else STARTED

@@ -17,7 +17,7 @@ from tui_rl.training.seeding import global_states, seeded_globals, set_global_st
 from tui_rl.training.timeline import settings_for
 from tui_rl.training.tracker import Frames, Tracker
 
-SMALL_STATE = 2**18  # bytes: up to this, a copy of a new trial is kept, to start the next from
+SMALL_STATE = 2**24  # bytes: up to this, a copy of a new trial is kept, to start the next from
 
 
 class Trial:
@@ -40,6 +40,7 @@ class Trial:
         self.agent_rng = rng if isinstance(rng, Random) else Random()  # a user's may be NumPy's
         self._link(copies)
         self.new_state: Ints = np.zeros((0, 3), np.int64)
+        self.state_size = 0  # of that copy, in bytes
         if can_restart:
             self._copy_new_state()
 
@@ -70,7 +71,8 @@ class Trial:
             for value in snapshot.saved_attributes(part).values()
             if type(value) is np.ndarray and value.flags.c_contiguous and value.flags.writeable
         ]
-        if sum(array.nbytes for array in arrays) <= SMALL_STATE:
+        if (size := sum(array.nbytes for array in arrays)) <= SMALL_STATE:
+            self.state_size = size
             self._copies = [(array, array.copy()) for array in arrays if array.size]
             self.new_state = np.array([(*map(address_of, p), p[0].nbytes) for p in self._copies])
 

@@ -333,6 +333,7 @@ def _texts(experiment: Experiment) -> dict[str, str]:
     for grid in experiment.grids:
         values |= {name: found for name, found in grid.items() if name != "algorithm"}
     values |= {k: [v] for k in PASSED_ON if k != "name" and (v := getattr(experiment, k))}
+    values["resolution"] = [experiment.resolution]
     values["seeds"] = [experiment.seeds_asked]
     values["score_bounds"] = [options.bounds_text(experiment.score_bounds)]
     if search := experiment.search:

@@ -95,7 +95,7 @@ class Assembler:
 
     def records(self, trials: list[LoggedTrial], exports: list[Record], name: str) -> list[Record]:
         """As few runs as can be: they are joined wherever that changes no score."""
-        bounds.check(len(trials), limits.TRIALS, "trials")
+        bounds.check(len(trials), limits.IMPORTED_TRIALS, "trials")
         by_config = defaultdict(list)
         for trial in trials:
             by_config[configuration_key(trial)].append(trial)

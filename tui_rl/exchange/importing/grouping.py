@@ -73,7 +73,7 @@ def _by_phase(sheet: Sheet, parts: list[Part]) -> list[Part]:
 def _falls(counts: Floats) -> Ints:
     """Too many to be new trials, they count as none."""
     falls = np.flatnonzero(counts[1:] < counts[:-1]) + 1
-    return falls if len(falls) < min(len(counts) / 2, limits.TRIALS) else falls[:0]
+    return falls if len(falls) < min(len(counts) / 2, limits.IMPORTED_TRIALS) else falls[:0]
 
 
 def _repeats(counts: Floats, parts: list[Part], share: float = 0.0) -> bool:
@@ -112,5 +112,5 @@ def _split(sheet: Sheet, parts: list[Part], name: str) -> list[Part]:
         for rows in sorted(own, key=lambda rows: rows[0]):
             settings = part.settings | {name: sheet.decoded(name, codes[rows[0]])}
             found.append(part._replace(rows=rows, settings=settings))
-    bounds.check(len(found), limits.TRIALS, "trials")
+    bounds.check(len(found), limits.IMPORTED_TRIALS, "trials")
     return found

@@ -187,7 +187,7 @@ class Sheet(GrowingFile):
             self.groups.append(group)
             if group == len(self.first_rows):
                 self.first_rows.append(dict(zip(self.headings, row, strict=True)))
-        bounds.check(len(self.first_rows), limits.TRIALS, "trials")
+        bounds.check(len(self.first_rows), limits.IMPORTED_TRIALS, "trials")
         if self._about:
             abouts = enumerate(cells[self._about], first)
             self.abouts |= {row: text for row, text in abouts if len(text) > 1}
@@ -329,7 +329,7 @@ class Sheet(GrowingFile):
             seeds = self.complete(name, self.counts(name, limits.SEED)).astype(np.int64)
         order = np.lexsort([seeds, groups])
         starts = np.flatnonzero(np.diff(groups[order]) | np.diff(seeds[order])) + 1
-        bounds.check(len(starts) + 1, limits.TRIALS, "trials")
+        bounds.check(len(starts) + 1, limits.IMPORTED_TRIALS, "trials")
         return ((int(groups[r[0]]), int(seeds[r[0]]), r) for r in np.split(order, starts))
 
     def complaint(self, row: int | np.integer, problem: str) -> InputError:

@@ -6,12 +6,14 @@ from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, cast
 
 import numpy as np
-from annotated_types import Interval, MaxLen
+from annotated_types import MaxLen
 
 from tui_rl import limits
+from tui_rl.arrays import Floats, Ints
 from tui_rl.errors import InputError, first_complaint, quoted
 from tui_rl.experiment import Budget, Change, Experiment, Whole
 from tui_rl.runs.model import (
+    FINISHED,
     MOST_NOTES,
     TRIAL_STATUSES,
     Amount,
@@ -28,6 +30,7 @@ from tui_rl.runs.storage.streaming import Ragged, dump_ragged, dumps
 
 FORMAT, VERSION = "tui-rl-run", 2
 SERIES = ("configurations", "tables", "columns", "values")  # where the long lists are
+FEW_TRIALS = 100  # up to this many, each has its own list in every column
 ENDING = b"\n]}\n"
 Part = TypeVar("Part")
 
@@ -42,6 +45,7 @@ class ByTrialAndRow:
 @dataclass(kw_only=True)
 class StoredColumn:
     name: str
+    shared: bool = False  # `values` has one list, which is every trial's
     values: Annotated[Any, ByTrialAndRow()]
 
 
@@ -64,9 +68,10 @@ class StoredConfiguration:
     seeds: Annotated[list[Whole], MaxLen(limits.TRIALS)]
     budget: Budget | None = None
     timeline: Annotated[list[Change], MaxLen(limits.CHANGES)] = field(default_factory=list)
-    binned_after: Annotated[int, Interval(ge=1, le=2**53)] | None = None
-    resolution: Annotated[int, Interval(ge=1, le=2**53)] | None = None
+    binned_after: Whole | None = None
+    resolution: Whole | None = None
     cuts: Annotated[list[Whole], MaxLen(limits.CUTS)] = field(default_factory=list)
+    only_scored: bool = False
     round: Whole | None = None
     stops: list[Whole] = field(default_factory=list)
     threshold: float | None = None
@@ -139,10 +144,11 @@ def encode(record: Record) -> Iterator[bytes]:
 
 
 def encode_configuration(config: Configuration) -> Iterator[bytes]:
-    statuses = [TRIAL_STATUSES[status] for status in config.statuses.tolist()]
+    is_finished = (config.statuses == FINISHED).all()
     facts = {name: getattr(config, name) for name in DESCRIPTION} | {
         "budget": config.budget and tuple(config.budget),
-        "statuses": None if set(statuses) == {"finished"} else statuses,
+        "only_scored": config.only_scored or None,
+        "statuses": None if is_finished else [TRIAL_STATUSES[s] for s in config.statuses.tolist()],
         "episodes": None if (config.episodes == _rows(config)).all() else config.episodes.tolist(),
         "steps": config.steps.tolist(),
         "seconds": config.seconds.round(6).tolist(),
@@ -160,11 +166,25 @@ def encode_configuration(config: Configuration) -> Iterator[bytes]:
         yield (b"," if place else b"") + dumps(about)[:-1] + b',"columns":['
         counts = table.rows.copy()  # first, as a writer adds the rows before it counts them
         for index, column in enumerate(table.columns):
-            yield b'%b{"name":%b,"values":' % (b"," if index else b"", dumps(column))
-            yield from dump_ragged(table.values[index, :, : counts.max(initial=0)], counts)
+            values = table.values[index, :, : counts.max(initial=0)]
+            is_shared = _is_shared(values, counts)
+            facts = {"name": column} | ({"shared": True} if is_shared else {})
+            yield (b"," if index else b"") + dumps(facts)[:-1] + b',"values":'
+            yield from dump_ragged(*((values[:1], counts[:1]) if is_shared else (values, counts)))
             yield b"}"
         yield b"]}"
     yield b"]}"
+
+
+def _is_shared(values: Floats, counts: Ints) -> bool:
+    """Whether many trials have the very same list, as they do of their bins' positions."""
+    if len(counts) <= FEW_TRIALS or not values.size or counts.min() < values.shape[1]:
+        return False
+    parts = (values[1:2], values[2:])  # a second trial nearly always settles it
+    return all(
+        np.array_equal(part, np.broadcast_to(values[0], part.shape), equal_nan=True)
+        for part in parts
+    )
 
 
 def _present(facts: dict[str, Any]) -> dict[str, Any]:
@@ -260,13 +280,18 @@ def _decode_table(stored: StoredTable, trials: int) -> Table:
     ]
     if not columns or len(set(table.columns)) < len(columns):
         raise Unreadable(f"tables: {quoted(stored.name)} needs columns with different names")
-    counts = columns[0].lengths
-    for name, column in zip(table.columns, columns, strict=True):
-        if len(column.lengths) != trials or column.lengths != counts:
+    lengths = [
+        column.lengths * trials if given.shared and len(column.lengths) == 1 else column.lengths
+        for given, column in zip(stored.columns, columns, strict=True)
+    ]
+    for name, own in zip(table.columns, lengths, strict=True):
+        if len(own) != trials or own != lengths[0]:
             raise Unreadable(f"tables: {quoted(name)} does not have a value for every seed and row")
-    if trials * max(counts) > limits.ROWS + 1000 * sum(counts):  # a small file, a huge table
+    counts, written = lengths[0], sum(len(column.numbers) for column in columns) / len(columns)
+    if trials * max(counts) > limits.ROWS + 1000 * written:  # a small file, a huge table
         raise Unreadable(f"tables: {quoted(stored.name)} has too many rows")
     table.values, table.rows[:] = np.zeros((len(columns), trials, max(counts))), counts
     for column, rows in zip(columns, table.values, strict=True):
-        column.move_into(rows)
+        column.move_into(rows[: len(column.lengths)])
+        rows[len(column.lengths) :] = rows[0]
     return table

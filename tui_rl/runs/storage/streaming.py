@@ -74,21 +74,27 @@ class Ragged:
 
 def dump_ragged(rows: Floats, lengths: Ints) -> Iterator[bytes]:
     """The start of each row, as a list of lists."""
-    if rows.size <= BLOCK:
-        block = _compact(rows)
-        full = rows.size and lengths.min() == rows.shape[1]
-        yield dumps(block if full else [row[:n] for row, n in zip(block, lengths, strict=True)])
-        return
-    for place, (row, length) in enumerate(zip(rows, lengths, strict=True)):
-        yield b",[" if place else b"[["
-        for start in range(0, length, BLOCK):
-            part = _compact(row[start : min(start + BLOCK, length)])
+    at_once = BLOCK // max(rows.shape[1], 1)
+    for first in range(0, len(rows), at_once or 1):
+        yield b"," if first else b"["
+        if at_once:
+            block, counts = (
+                _compact(rows[first : first + at_once]),
+                lengths[first : first + at_once],
+            )
+            if not (block.size and counts.min() == rows.shape[1]):
+                block = [row[:n] for row, n in zip(block, counts, strict=True)]
+            yield dumps(block)[1:-1]
+            continue
+        yield b"["
+        for start in range(0, lengths[first], BLOCK):
+            part = _compact(rows[first, start : min(start + BLOCK, lengths[first])])
             yield (b"," if start else b"") + dumps(part)[1:-1]
         yield b"]"
     yield b"]"
 
 
-def _compact(values: Floats) -> Floats | Ints:
+def _compact(values: Floats) -> Any:
     """Whole numbers as integers: 500, not 500.0."""
     if values.size and values.item(-1).is_integer() and np.abs(values).max() < 2**53:
         integers = values.astype(np.int64, order="C")

@@ -7,7 +7,7 @@ import numpy as np
 from tui_rl.arrays import Floats, Ints
 from tui_rl.runs import reductions
 from tui_rl.runs.estimates import mean_and_margin, quietly
-from tui_rl.runs.lengths import Length, is_plain, positions, reach
+from tui_rl.runs.lengths import Length, alike, is_plain, positions, reach
 from tui_rl.runs.model import DIVERGED, Configuration
 from tui_rl.runs.series import Axis, Table
 
@@ -74,6 +74,13 @@ def _on_common_x(placed: Placed, trials: Ints, end: float) -> tuple[Floats, Floa
         values = placed.values[slice(None) if everyone else trials, : int(end)]
         x = np.arange(1.0, values.shape[1] + 1)
         return x, _gaps_filled(values) if len(trials) > 1 else values
+    if (
+        not placed.timed
+        and len(next(alike(placed.config, placed.table, placed.axis, trials))) == len(trials) > 1
+    ):
+        x = placed.seed_curve(trials[0])[0]
+        x = x[: np.searchsorted(x, end, "right")]
+        return x, _gaps_filled(placed.values[trials, : len(x)])
     curves = [placed.seed_curve(trial) for trial in trials.tolist()]
     curves = [(x[:n], y[:n]) for x, y in curves for n in [np.searchsorted(x, end, "right")]]
     x = curves[0][0]

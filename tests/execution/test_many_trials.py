@@ -1,0 +1,104 @@
+"""Quick trials go many to a job and keep no checkpoints, and the user loses nothing by it."""
+
+import json
+
+import numpy as np
+import pytest
+from support.training import outcome, rerun, restarts, resumed, small, stopped, train
+
+import tui_rl
+from tui_rl import limits
+from tui_rl.errors import InputError
+from tui_rl.execution.workers import LocalWorker
+from tui_rl.planning.repeats import first_difference
+from tui_rl.runs import stats
+from tui_rl.runs.storage import store
+from tui_rl.runs.storage.checkpoints import Checkpoints
+from tui_rl.training import job
+
+
+@pytest.fixture(autouse=True)
+def all_are_quick(monkeypatch):
+    """However busy the machine is, and whatever has yet to be compiled."""
+    monkeypatch.setattr(job, "QUICK_TRIAL", 1e9)
+    monkeypatch.setattr("tui_rl.execution.job_queue.QUICK_TRIAL", 1e9)
+    monkeypatch.setattr(LocalWorker, "job_seconds", 1e6)
+
+
+def saved(record):
+    return Checkpoints(record.path, record.header.id).steps()
+
+
+def one_by_one(experiment, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(job, "FEW_TRIALS", 10**9)
+        return train(experiment)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"episodes": 12},
+        {"steps": 300, "resolution": 5},
+        {"episodes": 4, "env": "MountainCar-v0"},
+        {"episodes": 12, "evaluate_every": 200, "timeline": [{"episode": 5, "alpha": 0.1}]},
+    ],
+)
+def test_trials_that_go_together_equal_those_that_go_alone(options, monkeypatch):
+    experiment, sizes = small("q-learning", seeds=22, **options), []
+    alone, begin = one_by_one(experiment, monkeypatch), LocalWorker.begin
+    monkeypatch.setattr(
+        LocalWorker, "begin", lambda self, one: (sizes.append(len(one.seeds)), begin(self, one))
+    )
+    together = train(experiment)
+    assert sizes == [1, 21] and not saved(together) and len(saved(alone)) == 22
+    assert outcome(together) == outcome(alone)
+
+
+def test_dropped_weights_are_trained_again(monkeypatch, tmp_path):
+    experiment = small("q-learning", {"env.max_episode_steps": 200}, seeds=21, episodes=40)
+    kept, dropped = tui_rl.Run(one_by_one(experiment, monkeypatch)), tui_rl.Run(train(experiment))
+    ours, theirs = (run.evaluate(2, best=True) for run in (dropped, kept))
+    assert ours.seeds == [*range(21)] and (ours.sampled == theirs.sampled).all()
+    ours, theirs = (run.policy(seed=7) for run in (dropped, kept))
+    assert [*map(ours, range(48))] == [*map(theirs, range(48))]
+    forks = [run.fork(at=20, alpha=0.1).record for run in (dropped, kept)]
+    assert outcome(forks[0]) == outcome(forks[1])
+    with pytest.raises(InputError, match="complete"):
+        resumed(dropped.record)
+    longer = resumed(dropped.record, episodes=50)
+    assert outcome(longer) == outcome(resumed(kept.record, episodes=50)) and not restarts(longer)
+
+    longer.configs[0].tables["episodes"].values[1, 3, 0] += 1
+    with pytest.raises(InputError, match="came out differently"):
+        tui_rl.Run(longer).policy(seed=3)
+
+
+def test_a_stop_in_the_middle_of_a_job_loses_nothing():
+    experiment = small("q-learning", seeds=22, episodes=3)
+    halfway = stopped(experiment, 200)
+    assert 1 < (halfway.configs[0].steps > 0).sum() < 22
+    assert outcome(resumed(halfway)) == outcome(train(experiment))
+
+
+def test_a_huge_run_keeps_only_what_its_scores_need(monkeypatch):
+    exact = train(small("q-learning", seeds=120))
+    monkeypatch.setattr(limits, "FULLY_RECORDED_TRIALS", 100)
+    huge = train(small("q-learning", seeds=120, resolution=0))
+    (config,) = huge.configs
+    assert config.metrics == ["reward"]
+    assert config.tables["episodes"].positions("episode", 119).tolist() == [12, 20, 24]
+    for score in exact.details.scores:
+        ours, theirs = (stats.summarise(r, r.configs[0], score).seed_scores for r in (huge, exact))
+        np.testing.assert_allclose(ours, theirs, rtol=1e-8)
+    (table,) = json.loads(huge.path.read_bytes())["configurations"][0]["tables"]
+    assert table["columns"][-1] == {"name": "episode", "shared": True, "values": [[12, 20, 24]]}
+    longer = resumed(store.load(huge.path), episodes=48)
+    assert longer.configs[0].tables["episodes"].positions("episode").tolist() == [
+        12,
+        20,
+        24,
+        40,
+        48,
+    ]
+    assert first_difference(longer, rerun(longer)) is None

@@ -1,0 +1,86 @@
+"""Dividing what remains of a run into jobs, as the workers ask for them."""
+
+import math
+import threading
+from collections import deque
+
+import numpy as np
+
+from tui_rl.runs.model import DIVERGED, FINISHED, PRUNED, Configuration, Record
+from tui_rl.runs.rungs import rung_at
+from tui_rl.training.job import MOST_SEEDS, QUICK_TRIAL, Trials, may_retrain
+
+
+class _Remainder:
+    """One configuration's trials that have yet to reach a share of the budget."""
+
+    def __init__(self, record: Record, place: int, saved: set[int], share: float) -> None:
+        self.place, self.config = place, record.configs[place]
+        config, self._saved = self.config, saved
+        assert config.budget
+        self._size, self._rung = config.budget.size, rung_at(config.budget, share)
+        untils = np.minimum(config.stops or self._rung, self._rung)
+        is_over = np.isin(config.statuses, (FINISHED, PRUNED, DIVERGED))
+        self.trials = np.flatnonzero(~is_over & ((untils >= self._size) | (config.done < untils)))
+        self._may_group = may_retrain(record, config)
+        self._pace = math.inf  # seconds that a trial takes
+
+    def _until(self, trial: int) -> int | None:
+        until = min([self._rung, *self.config.stops[trial : trial + 1]])
+        return until if until < self._size else None
+
+    def _goes_alone(self, trial: int) -> bool:
+        """To be sampled, to go on from its checkpoint, or to pause."""
+        return not trial or self.config.seeds[trial] in self._saved or bool(self._until(trial))
+
+    def take(self, seconds: float) -> Trials:
+        count = int(min(seconds / self._pace, MOST_SEEDS)) if self._pace < QUICK_TRIAL else 1
+        trials = self.trials[: max(count, 1)].tolist()
+        if self._saved or self.config.stops or self._rung < self._size or not trials[0]:
+            lone = (place for place, trial in enumerate(trials) if self._goes_alone(trial))
+            trials = trials[: max(next(lone, len(trials)), 1)]
+        self.trials = self.trials[len(trials) :]
+        return Trials(self.place, trials, self._until(trials[0]))
+
+    def note_pace(self, trials: list[int]) -> None:
+        config = self.config
+        if self._may_group and config.backend == "compiled" and (done := config.done[trials].sum()):
+            self._pace = max(config.seconds[trials].sum() * self._size / done, 1e-9)
+
+
+class JobQueue:
+    """Configurations take turns, so that all the curves appear early. Trials that have proved quick
+    go many to a job, or setting them up would outlast them."""
+
+    def __init__(
+        self,
+        record: Record,
+        configs: list[Configuration],
+        saved: dict[tuple[int, int], int],
+        share: float = 1.0,
+    ) -> None:
+        seeds: dict[int, set[int]] = {}
+        for place, seed in saved:
+            seeds.setdefault(place, set()).add(seed)
+        wanted = set(configs)
+        self._left = {
+            place: _Remainder(record, place, seeds.get(place, set()), share)
+            for place, config in enumerate(record.configs)
+            if config in wanted
+        }
+        self._turns = deque(left for left in self._left.values() if len(left.trials))
+        self._lock = threading.Lock()
+        self.trials = sum(len(left.trials) for left in self._turns)  # at the start
+
+    def take(self, seconds: float) -> Trials | None:
+        """A lone trial, or as many as should take this long."""
+        with self._lock:
+            if not self._turns:
+                return None
+            trials = (left := self._turns.popleft()).take(seconds)
+            if len(left.trials):
+                self._turns.append(left)
+            return trials
+
+    def note_pace(self, trained: Trials) -> None:
+        self._left[trained.config].note_pace(trained.trials)

@@ -1,0 +1,80 @@
+"""A trial's latest weights: from its checkpoint, or by training it again."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tui_rl import user_code
+from tui_rl.errors import InputError
+from tui_rl.execution.workers import Worker
+from tui_rl.runs.model import DIVERGED, FINISHED, STARTED, Configuration, Record, Update
+from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
+from tui_rl.training.job import CATCH_UP, Job, is_restart_note, may_retrain, sources_of
+
+ENDED = (FINISHED, DIVERGED)
+
+
+def _checkpoints(record: Record) -> Checkpoints:
+    assert record.path
+    return Checkpoints(record.path, record.header.id)
+
+
+def trials_with_weights(record: Record, place: int) -> list[int]:
+    config, saved = record.configs[place], _checkpoints(record).steps()
+    with sources_of(record).in_use():
+        can_repeat = np.isin(config.statuses, ENDED) & may_retrain(record, config)
+    return [t for t, seed in enumerate(config.seeds) if can_repeat[t] or (place, seed) in saved]
+
+
+def final_weights(record: Record, job: Job, worker: Worker) -> Checkpoint:
+    """Of the job's one trial. They belong to its recorded results, or else this raises."""
+    config, checkpoints = record.configs[job.config], _checkpoints(record)
+    trial, seed = job.trials[0], job.seeds[0]
+    reached, status = int(config.steps[trial]), config.statuses[trial]
+    # A trial that is being trained again keeps its older, later checkpoint until it has caught up.
+    end = reached if status == FINISHED else None
+    found = checkpoints.read(job.config, seed, at_most=end, to_act=True)
+    if job.may_retrain and status in ENDED and not (found and found.steps == reached):
+        with sources_of(record).in_use():
+            return _trained_again(config, job, worker)
+    if found is None:
+        if end and (later := checkpoints.steps().get((job.config, seed), 0)) > end:
+            raise InputError(
+                f"Seed {seed} ended at step {end:,}, but its saved weights are from step "
+                f"{later:,}: they belong to a later save of this run."
+            )
+        problem = f"Seed {seed} has no saved weights in {checkpoints.path.name} beside the run."
+        if user_code.names_code(config.algorithm):
+            problem += " An agent that holds something like an open file cannot be saved."
+        raise InputError(problem)
+    # A checkpoint may be a moment behind the results. One that is catching up is another policy.
+    retrained = any(note == CATCH_UP or is_restart_note(note) for note in config.notes)
+    if (end or (retrained and status == STARTED)) and found.steps < reached:
+        raise InputError(
+            f"Seed {seed} reached step {reached:,}, but its saved weights are from step "
+            f"{found.steps:,}. `resume` trains them to the end."
+        )
+    return found
+
+
+def _trained_again(config: Configuration, job: Job, worker: Worker) -> Checkpoint:
+    worker.begin(replace(job, sampling=None))
+    update = worker.advance(math.inf)
+    if update.error or not _repeats(config, update) or not (found := worker.checkpoint()):
+        cause = update.error or "it came out differently"
+        raise InputError(
+            f"Seed {job.seeds[0]} was quick, so its weights were not saved, and training it again "
+            f"did not bring them back: {cause.rstrip('.')}. `rerun` makes a run that has them."
+        )
+    return found.copied()
+
+
+def _repeats(config: Configuration, update: Update) -> bool:
+    (trial,) = update.trials
+    for name, rows in update.rows.items():
+        table = config.tables[name]
+        recorded = table.values[:, trial, : table.rows[trial]].T
+        if not np.array_equal(rows[:, 2:], recorded, equal_nan=True):
+            return False
+    return update.steps == [config.steps[trial]]
