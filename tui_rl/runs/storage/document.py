@@ -180,11 +180,7 @@ def _is_shared(values: Floats, counts: Ints) -> bool:
     """Whether many trials have the very same list, as they do of their bins' positions."""
     if len(counts) <= FEW_TRIALS or not values.size or counts.min() < values.shape[1]:
         return False
-    parts = (values[1:2], values[2:])  # a second trial nearly always settles it
-    return all(
-        np.array_equal(part, np.broadcast_to(values[0], part.shape), equal_nan=True)
-        for part in parts
-    )
+    return all((some == values[0]).all() for some in (values[1], values))  # one often settles it
 
 
 def _present(facts: dict[str, Any]) -> dict[str, Any]:

@@ -74,10 +74,8 @@ def _on_common_x(placed: Placed, trials: Ints, end: float) -> tuple[Floats, Floa
         values = placed.values[slice(None) if everyone else trials, : int(end)]
         x = np.arange(1.0, values.shape[1] + 1)
         return x, _gaps_filled(values) if len(trials) > 1 else values
-    if (
-        not placed.timed
-        and len(next(alike(placed.config, placed.table, placed.axis, trials))) == len(trials) > 1
-    ):
+    together = next(alike(placed.config, placed.table, placed.axis, trials))
+    if len(together) == len(trials) > 1 and not placed.timed:
         x = placed.seed_curve(trials[0])[0]
         x = x[: np.searchsorted(x, end, "right")]
         return x, _gaps_filled(placed.values[trials, : len(x)])
