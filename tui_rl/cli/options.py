@@ -141,12 +141,22 @@ Config = Annotated[
 
 Chart = Annotated[
     str | None,
-    _text("--chart", "KIND", "curves, sweep, heat, aggregate, profile, settings or importance."),
+    _text(
+        "--chart",
+        "KIND",
+        "curves, sweep, heat, map, values, weights, aggregate, profile, settings or importance.",
+    ),
 ]
 Metric = Annotated[str | None, _text("--metric", "NAME", "reward, rms_error, length, entropy …")]
 Axis = Annotated[str | None, _text("--x", "AXIS", "episodes, steps or time.")]
 Window = Annotated[str | None, _text("--window", "N", "Episodes in the moving average.")]
-Log = Annotated[bool, Option("--log", help="Use a log scale for y.")]
+Log = Annotated[bool | None, Option("--log/--no-log", help="Use a log scale for y.")]
+XLog = Annotated[bool | None, Option("--x-log/--no-x-log", help="Use a log scale for x.")]
+Total = Annotated[bool | None, Option("--total/--no-total", help="Draw running totals.")]
+Spread = Annotated[str | None, _text("--spread", "KIND", "Behind the mean: band, seeds or none.")]
+Times = Annotated[
+    str | None, _text("--at", "TIMES", "The episodes or steps of a map or values: 0,10,last.")
+]
 Score = Annotated[
     str | None, _text("--score", "NAME", "final_reward, mean_reward, mean_rms, pooled_rms …")
 ]

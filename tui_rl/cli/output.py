@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tui_rl.views.shown import Shown
     from tui_rl.views.view import View
 
-CHART_HEIGHT, PANEL_WIDTH, WIDEST, MOST_NOTES = 16, 38, 160, 10
+WIDEST, MOST_NOTES = 160, 10
 _ascii_chosen = False
 
 
@@ -128,11 +128,11 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
     from tui_rl.runs.storage.store import load_confirmation
     from tui_rl.views import tuning
     from tui_rl.views.charts import OF_A_SEARCH, charts
-    from tui_rl.views.charts.plot import Intervals
     from tui_rl.views.guide import paragraphs
     from tui_rl.views.shown import named_as_in, shown_of
     from tui_rl.views.tables.differences import code_diff, differences
     from tui_rl.views.tables.layout import fitted
+    from tui_rl.views.terminal.arrangement import good_size
     from tui_rl.views.terminal.panel import Panel, side_by_side
     from tui_rl.views.view import opening_view
 
@@ -143,12 +143,9 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
             emit(Text(plain(text), "italic"))
     guide = paragraphs(records[0].experiment) if len(records) == 1 else {}
     found = charts(shown, replace(view, still=True))
-    across = min(len(found), max(width // PANEL_WIDTH, 1))
-    heights = (
-        5 + (1 if c.bars else 3) * len(c.rows) if isinstance(c, Intervals) else CHART_HEIGHT
-        for c in found
-    )
-    height = min(max(heights), CHART_HEIGHT)
+    sizes = [good_size(chart) for chart in found]
+    across = min(len(found), max((width + 1) // max(wide + 1 for wide, _ in sizes), 1))
+    across, height = -(-len(found) // -(-len(found) // across)), max(high for _, high in sizes)
     for first in range(0, len(found), across):
         panels = [
             Panel(c, (width + 1) // across - 1, height, look, titled=True)

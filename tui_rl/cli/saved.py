@@ -10,7 +10,22 @@ from tui_rl.cli import options as o
 from tui_rl.errors import InputError
 
 STOP_WAIT = 30.0
-VIEW = ("chart", "metric", "x", "y", "window", "log", "score", "score_bounds", "against", "lines")
+VIEW = (
+    "chart",
+    "metric",
+    "x",
+    "y",
+    "window",
+    "log",
+    "x_log",
+    "total",
+    "spread",
+    "at",
+    "score",
+    "score_bounds",
+    "against",
+    "lines",
+)
 Heights = Annotated[
     str | None,
     typer.Option(metavar="LOW..HIGH|all", help="The y range. Default: all but the outliers."),
@@ -44,7 +59,11 @@ def show(
     x: o.Axis = None,
     y: Heights = None,
     window: o.Window = None,
-    log: o.Log = False,
+    log: o.Log = None,
+    x_log: o.XLog = None,
+    total: o.Total = None,
+    spread: o.Spread = None,
+    at: o.Times = None,
     score: o.Score = None,
     score_bounds: o.ScoreBounds = None,
     against: o.Against = None,
@@ -59,6 +78,7 @@ def show(
     Examples:
       tui-rl show last --metric entropy --x steps
       tui-rl show last --chart heat
+      tui-rl show last --chart map --at 1,10,last
     """
     from tui_rl.api import load
     from tui_rl.cli import output
@@ -261,11 +281,18 @@ def export(
     x: o.Axis = None,
     y: Heights = None,
     window: o.Window = None,
-    log: o.Log = False,
+    log: o.Log = None,
+    x_log: o.XLog = None,
+    total: o.Total = None,
+    spread: o.Spread = None,
+    at: o.Times = None,
     score: o.Score = None,
     score_bounds: o.ScoreBounds = None,
     against: o.Against = None,
     lines: o.Lines = None,
+    width: Annotated[
+        int | None, typer.Option(metavar="PIXELS", help="Make a small .png, this wide.")
+    ] = None,
     config: o.Config = None,
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Whose policy. Default: the first seed's.")
@@ -295,7 +322,7 @@ def export(
         from tui_rl.cli.driver import ask_trust
 
         trust = ask_trust(records[0], trust)
-    options = o.among(locals(), (*VIEW, "config", "seed", "best", "trust"))
+    options = o.among(locals(), (*VIEW, "width", "config", "seed", "best", "trust"))
     paths = []
     for target in to:
         path = export_runs(records, target, **options)

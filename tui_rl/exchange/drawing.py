@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
-from tui_rl.views.charts.curves import X_LABELS
+from tui_rl.exchange import maps
 from tui_rl.views.charts.heights import overflows
-from tui_rl.views.charts.plot import Chart, HeatMap, Intervals, Plot
+from tui_rl.views.charts.plot import Chart, GridMap, HeatMap, Intervals, PlaneMap, Plot
 from tui_rl.views.overall import places_for, with_interval
-from tui_rl.views.text import compact, number, without_middle
+from tui_rl.views.terminal.ticks import round_ticks
+from tui_rl.views.text import compact, number, percentage, without_middle
 
 MOST_NAMED = 6  # changes of settings: more are only marked
 LONG_NAME = 16
@@ -18,8 +20,12 @@ DASHES = ("-", "--", "-.", ":")
 def draw_chart(axes: Any, chart: Chart, keyed: bool = True) -> None:
     """A chart that is not `keyed` shares the figure's legend."""
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label, title=chart.title)
-    if isinstance(chart, HeatMap):
-        _heat_map(axes, chart)
+    if isinstance(chart, GridMap):
+        maps.draw_grid(axes, chart)
+    elif isinstance(chart, PlaneMap):
+        maps.draw_plane(axes, chart)
+    elif isinstance(chart, HeatMap):
+        maps.draw_scores(axes, chart)
     elif isinstance(chart, Intervals) and chart.bars and chart.rows:
         _bars(axes, chart)
     elif isinstance(chart, Intervals):
@@ -89,6 +95,9 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
             axis = getattr(axes, f"{name}axis")
             axis.set_major_formatter(lambda value, _: number(value))
             axis.set_minor_formatter(lambda value, _: "")
+            ends = plot.x_range if name == "x" else plot.y_range
+            if ends[1] < 100 * ends[0]:  # powers of ten alone would give no scale
+                axis.set_ticks(round_ticks(*ends, 6, log=True))
 
     handles, labels = [], []
     for trace in plot.traces:
@@ -99,8 +108,11 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
             )
             continue
         style = {"linewidth": 0.6, "alpha": 0.3} if trace.is_dim else {}
-        line_style = "-" if keyed or trace.is_dim else dashes(trace.colour)
-        shape = "o" if trace.kind == "points" else "." * (len(y) <= 30) + line_style
+        line_style = (
+            "--" if trace.dashed else "-" if keyed or trace.is_dim else dashes(trace.colour)
+        )
+        has_dots = len(y) <= 30 and not trace.dashed and (not plot.axis or len(y) <= 12)
+        shape = "o" if trace.kind == "points" else "." * has_dots + line_style
         (line,) = axes.plot(trace.x, y, shape, color=colour, markersize=4, **style)
         if trace.label:
             handles.append(line)
@@ -110,12 +122,19 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
                 axes.plot(trace.trouble_at, top, "x", color=colour, markersize=8, clip_on=False)
     _mark_overflows(axes, plot, low - margin, high + margin)
     _mark_changes(axes, plot)
-    if plot.threshold is not None and low <= plot.threshold <= high:
-        handles.append(axes.axhline(plot.threshold, color="grey", linestyle=":", linewidth=1))
-        labels.append("solved")
-    if plot.x_names:
-        axes.set_xticks(range(len(plot.x_names)), plot.x_names)
-    if plot.x_label in X_LABELS.values():
+    for place, (name, height) in enumerate(plot.level_lines.items()):
+        if low <= height <= high:
+            style = {"color": "grey", "linestyle": DASHES[-1 - place % 3], "linewidth": 1}
+            handles.append(axes.axhline(height, **style))
+            labels.append(name)
+    if named := plot.named_ticks:
+        axes.set_xticks([*named], [*named.values()])
+    elif plot.x_whole and not plot.x_log:
+        axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=True))
+        axes.xaxis.set_major_formatter(lambda value, _: compact(value, 6))
+    if plot.percent:
+        axes.yaxis.set_major_formatter(lambda value, _: percentage(value))
+    if plot.axis or not (plot.is_sweep or plot.x_names):
         axes.set_xlim(plot.x_range)
     axes.set_ylim(low - margin, high + margin)
     axes.grid(alpha=0.2)
@@ -126,9 +145,10 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
             labels,
             title=plot.note or None,
             loc="upper center",
-            bbox_to_anchor=(0.5, -0.14),
+            bbox_to_anchor=(0.5, -0.15),
             ncols=columns,
             fontsize=8,
+            title_fontsize=8,
         )
 
 
@@ -160,21 +180,3 @@ def _note(axes: Any, text: str, place: tuple[float, float], below: bool) -> None
     offset = (6, -12 if below else 7)
     box = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 1}
     axes.annotate(text, place, offset, textcoords="offset points", fontsize=8, bbox=box)
-
-
-def _heat_map(axes: Any, heat: HeatMap) -> None:
-    colours = "viridis_r" if heat.lower_is_better else "viridis"
-    finite = np.where(np.isfinite(heat.cells), heat.cells, np.nan)
-    image = axes.imshow(
-        finite,
-        cmap=colours,
-        vmin=heat.limits[0],
-        vmax=heat.limits[1],
-        origin="lower",
-        aspect="auto",
-    )
-    rows, columns = np.nonzero(np.isinf(heat.cells))
-    axes.plot(columns, rows, "x", color="crimson")  # no score
-    axes.set_xticks(range(len(heat.x_names)), heat.x_names, rotation=90 * (len(heat.x_names) > 8))
-    axes.set_yticks(range(len(heat.y_names)), heat.y_names)
-    axes.figure.colorbar(image, ax=axes)

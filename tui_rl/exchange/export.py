@@ -21,7 +21,7 @@ TENSORBOARD = ("", ".tensorboard", ".tb", ".tfevents")  # these name a folder
 
 
 def export(records: Sequence[Record], path: Path, **options: Any) -> Path:
-    """`options` are a figure's view, or a policy's config, seed, best and trust."""
+    """`options` are a figure's view and width, or a policy's config, seed, best and trust."""
     path = path.expanduser()
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix not in (".csv", *FIGURES, *TABLES, *FOR_ONE_RUN, *TENSORBOARD):
@@ -56,7 +56,7 @@ def _view(records: Sequence[Record], options: dict[str, Any]) -> "View":
 
 def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[str, Any]) -> None:
     policy = {k: options.pop(k) for k in ("config", "seed", "best", "trust") if k in options}
-    record, suffix = records[0], path.suffix.lower()
+    record, suffix, width = records[0], path.suffix.lower(), options.pop("width", None)
     if suffix == ".csv":
         from tui_rl.exchange.table import write_csv
 
@@ -64,7 +64,7 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
     elif suffix in FIGURES:
         from tui_rl.exchange.figures import save
 
-        save(records, _view(records, options), file, suffix[1:])
+        save(records, _view(records, options), file, suffix[1:], width)
     elif suffix in TABLES:
         from tui_rl.exchange.results import as_latex, as_markdown, tables
 

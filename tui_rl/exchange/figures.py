@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
+from io import BytesIO
 from string import ascii_lowercase
 from typing import Any, BinaryIO
 
@@ -11,14 +12,17 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from PIL import Image
 
 from tui_rl.exchange.drawing import dashes, draw_chart
+from tui_rl.exchange.maps import projection
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import Record
+from tui_rl.settings import Count
 from tui_rl.views import overall, tuning
 from tui_rl.views.charts import OF_A_SEARCH, OVER_ENVS, charts
-from tui_rl.views.charts.panels import MOST_PANELS
-from tui_rl.views.charts.plot import Chart, Plot
+from tui_rl.views.charts.panels import MOST_PANELS, panels_of
+from tui_rl.views.charts.plot import Chart, GridMap, Plot
 from tui_rl.views.shown import Shown, shown_of, standings
 from tui_rl.views.text import plain
 from tui_rl.views.verdict import seed_rule
@@ -40,35 +44,64 @@ PAGE_STYLE: Any = STYLE | {
     "axes.titlelocation": "left",
     "lines.linewidth": 1.1,
 }
+WIDTH, COLOURS = Count("width", None, "", low=100, high=10_000), 128  # of a small PNG
+LEAST_WIDTH = 4.6  # inches, for the title
 TITLE_LETTERS = 12  # in an inch
 RETURNS = {"reward": "Return in training", "eval_reward": "Return in evaluation"}
 NOTE_SIZE, NOTE_LETTERS = 7, 18.5  # its type's points, and so its letters in an inch
 
 
-def save(records: Sequence[Record], view: View, file: BinaryIO, format: str) -> None:
+def save(
+    records: Sequence[Record], view: View, file: BinaryIO, format: str, width: int | None = None
+) -> None:
+    """With a `width` in pixels, a PNG also keeps to a palette, which makes it far smaller."""
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
-        draw(records, view).savefig(file, format=format)
+        figure = draw(records, view)
+        if width is None or format != "png":
+            return figure.savefig(file, format=format)
+        dpi = WIDTH.one(width) / figure.get_figwidth()
+        figure.savefig(whole := BytesIO(), format="png", dpi=dpi)
+    image = Image.open(whole).convert("RGB")
+    image.quantize(COLOURS, Image.Quantize.FASTOCTREE).save(file, format="png", optimize=True)
+
+
+def _layout(found: Sequence[Chart], view: View) -> tuple[int, float, float]:
+    """How many panels go across, and the inches of each, across and down."""
+    count, first = len(found), found[0]
+    most = 3 if count in (5, 6, 9) or view.chart == "map" else MOST_PANELS
+    columns = 2 if count == 4 else -(-count // -(-count // most))
+    if isinstance(first, GridMap):
+        down, across = first.values.shape
+        cell = min(0.55, (6.5 if count == 1 else 4.0) / max(down, across))
+        return (
+            min(columns, 2 if cell * across > 3 else 3),
+            max(cell * across, 2) + 0.6,
+            cell * down + 0.5,
+        )
+    if view.chart in ("map", *OF_A_SEARCH):  # small panels
+        return (1, 4.6, 3.8) if count == 1 else (columns, 3.0, 2.8)
+    return columns, *((6.2, 4.4) if count == 1 else (4.6, 4.2) if count == 2 else (3.8, 3.6))
 
 
 def draw(records: Sequence[Record], view: View) -> Figure:
     shown, view = shown_of(records), replace(view, still=True)
     scored = view.chart == "curves" and view.metric == view.score.series and not view.panels
-    if view.overview and scored and overall.shared_colours(shown):
+    is_plain = not (view.is_total or view.styling.y_label)
+    if view.overview and scored and is_plain and _spans_panels(shown):
         with matplotlib.rc_context(PAGE_STYLE):
             return _overview(shown, view)
     found = charts(shown, view)
     with matplotlib.rc_context(STYLE):
-        rows, columns = -(-len(found) // MOST_PANELS), min(len(found), MOST_PANELS)
-        size = 4.6
-        if view.chart in OF_A_SEARCH:  # small panels, in even rows
-            columns, size = -(-len(found) // rows), 3.2
-        figure = Figure(figsize=(1.6 + size * columns, size * rows), dpi=160, layout="constrained")
+        columns, width, height = _layout(found, view)
+        rows = -(-len(found) // columns)
+        size = (max(width * columns, LEAST_WIDTH), height * rows + 0.3)
+        figure = Figure(figsize=size, dpi=160, layout="constrained")
         for place, chart in enumerate(found, 1):
-            axes = figure.add_subplot(rows, columns, place)
+            axes = figure.add_subplot(rows, columns, place, projection=projection(chart))
             if view.chart == "settings":
                 chart = replace(chart, title=chart.title.partition(" · ")[0])
             elif len(found) > 1:
-                chart = replace(chart, title=textwrap.fill(chart.title, int(TITLE_LETTERS * size)))
+                chart = replace(chart, title=textwrap.fill(chart.title, int(TITLE_LETTERS * width)))
             draw_chart(axes, chart, keyed=view.chart != "settings")
         if view.chart == "settings":
             _add_rung_legend(figure, found)
@@ -84,6 +117,11 @@ def draw(records: Sequence[Record], view: View) -> Figure:
         if view.chart in OVER_ENVS and shown:
             _add_note(figure, _about_aggregates(shown, view))
     return figure
+
+
+def _spans_panels(shown: Sequence[Shown]) -> bool:
+    """Whether the same configurations ran on several envs, and not just on one env's settings."""
+    return len(panels_of(shown, None)) > 1 and bool(overall.shared_colours(shown))
 
 
 def _add_rung_legend(figure: Figure, found: Sequence[Chart]) -> None:

@@ -11,7 +11,7 @@ from tui_rl.runs.labels import Label, describe, distinct, identity, varied, with
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.views.text import plain
-from tui_rl.views.view import View
+from tui_rl.views.view import EPISODES_ENDED, View
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +122,12 @@ def named_as_in(search: Sequence[Shown], finalists: Sequence[Shown]) -> list[Sho
 def metrics_of(shown: Sequence[Shown]) -> list[str]:
     names = dict.fromkeys(name for one in shown for name in one.config.metrics)
     return sorted(names, key=lambda name: name == "length")
+
+
+def curve_metrics(shown: Sequence[Shown]) -> list[str]:
+    """Those, and the count of episodes where they can be placed against steps."""
+    names = metrics_of(shown)
+    return names + [EPISODES_ENDED] * ("length" in names and EPISODES_ENDED not in names)
 
 
 def is_measured(one: Shown, metric: str) -> bool:

@@ -17,13 +17,14 @@ from tui_rl.settings import show
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 STAND_INS = {
     "-": "─━┄╌−–—╴╶╸╺▔▁", "|": "│┃┊▏▕▎▊▌▐", "+": "┌┐└┘╭╮╰╯├┤┬┴┼", "#": "█▓▄▀▂▃▅▆▇▉▋▍",
-    ":": "▒", ".": "░·…", "*": "★●•", "x": "✕×", "o": "○", "!": "◆", "~": "≈±", "'": "’′",
-    "<": "←◀≤", ">": "→▶›≥", "^": "↑▲", "v": "↓▼▾",
+    ":": "▒", ".": "░·…", "*": "★●•", "x": "✕×╳", "o": "○", "!": "◆", "~": "≈±", "'": "’′",
+    "/": "↗↙", "\\": "↖↘", "<": "←◀≤", ">": "→▶›≥", "^": "↑▲", "v": "↓▼▾",
     "L": "λ", "a": "α", "g": "γ", "t": "τ", "e": "ε", "S": "§",
 }  # fmt: skip
 METRIC_TITLES = {
     "reward": "Reward",
     "length": "Episode length",
+    "episodes": "Episodes ended",
     "eval_reward": "Evaluation reward",
     "eval_length": "Evaluation length",
     "rms_error": "RMS error",
@@ -70,6 +71,10 @@ def metric_title(name: str) -> str:
     return METRIC_TITLES.get(name) or plain(name).replace("_", " ").capitalize()
 
 
+def is_a_share(metric: str) -> bool:
+    return metric.endswith("_share")
+
+
 def score_title(score: Score) -> str:
     return re.sub(r"\brms$", "RMS error", plain(score.name).replace("_", " "))
 
@@ -80,6 +85,10 @@ def number(value: float | None, digits: int = 4) -> str:
     if 10 ** (digits - 1) <= abs(value) < 1e7:
         return f"{value:.0f}"
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value + 0.0:.{digits}g}")
+
+
+def percentage(share: float) -> str:
+    return number(100 * share) + "%" * (not math.isnan(share))
 
 
 def compact(value: float, digits: int = 3) -> str:

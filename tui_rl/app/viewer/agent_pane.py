@@ -12,14 +12,23 @@ from textual.timer import Timer
 from tui_rl.app.viewer.films import Films, Request
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.runs.model import Configuration, Record, Sample
-from tui_rl.views import scenes
+from tui_rl.views import samples, scenes
 from tui_rl.views.scenes.rendered import lines_of
 from tui_rl.views.terminal.picture import MUTED, Picture
 from tui_rl.views.text import plain
 
 # Other scenes play at 50.
-STEPS_A_SECOND = {"walk": 20, "grid": 6, "taxi": 5, "text": 4, "acrobot": 10, "pendulum": 20}
-TITLES = {"walk": "Values", "numbers": "Observation"}
+STEPS_A_SECOND = {
+    "walk": 20,
+    "grid": 6,
+    "taxi": 5,
+    "text": 4,
+    "acrobot": 10,
+    "pendulum": 20,
+    "line": 10,
+    "plane": 3,
+}
+TITLES = {"walk": "Values", "line": "Values", "arms": "Arms", "numbers": "Observation"}
 SMOOTH, COARSE = 1 / 15, 1 / 5  # seconds a frame; coarse while the charts are redrawing too
 # An env's own pictures skip frames to keep within these: beside the charts, and when watched alone.
 BYTES_A_SECOND, WATCHED_BYTES_A_SECOND = 10_000, 60_000
@@ -146,7 +155,7 @@ class AgentPane(Lines):
         filmed, scene, steps = self._filmed, config.scene, len(sample.frames) - 1
         film = filmed.film if filmed and filmed.film.steps else None
         kind = "Agent" if film else TITLES.get(str(scene.get("kind")), "Agent")
-        caption = self._caption or f"episode {(filmed.sample if filmed else sample).episode:,}"
+        caption = self._caption or samples.caption(config, filmed.sample if filmed else sample)
         title, hint = f"{kind} · {caption}", "" if self._timer or steps < 1 else "g Watch"
         if self.awaits_trust:
             hint = "g Let the env draw it"

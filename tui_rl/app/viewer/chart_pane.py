@@ -9,11 +9,10 @@ from rich.text import Text
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.runs.lengths import Length
 from tui_rl.views.charts import Charts
-from tui_rl.views.charts.curves import X_LABELS
+from tui_rl.views.charts.heights import share_of
 from tui_rl.views.charts.plot import Plot
+from tui_rl.views.terminal.arrangement import paged
 from tui_rl.views.terminal.panel import Panel, side_by_side
-
-MOST_ACROSS, LEAST_HEIGHT = 4, 6
 
 
 class ChartPane(Lines):
@@ -23,7 +22,7 @@ class ChartPane(Lines):
         self.message: list[Text] = []  # shown while there are no charts
         self.cursor: float | None = None
         self.pinned: Length | None = None  # the cursor stays here, however the axis changes
-        self._keyed, self._needed = keyed, 0
+        self._keyed, self._needed, self._across, self._heading = keyed, 0, 1, ("", "")
         self._panels: tuple[object, list[Panel]] = (None, [])
 
     def show(
@@ -31,10 +30,11 @@ class ChartPane(Lines):
     ) -> None:
         """If they do not all fit, it shows the page with the `needed` one."""
         self.charts, self._needed, self._panels = charts, needed, (None, self._panels[1])
-        if self.pinned and needed < len(charts) and isinstance(plot := charts[needed], Plot):
+        plot = charts[needed] if needed < len(charts) else None
+        if self.pinned and isinstance(plot, Plot) and (plot.axis or plot.is_sweep):
             low, high = plot.x_range or (0, 1)
-            if plot.x_label == X_LABELS[self.pinned.axis] and low <= self.pinned.size <= high:
-                self.cursor = (self.pinned.size - low) / (high - low)
+            if plot.axis == self.pinned.axis and low <= self.pinned.size <= high:
+                self.cursor = share_of(self.pinned.size, (low, high), plot.x_log)
             else:
                 self.pinned = None
         # What the panels' titles share goes on the frame, and the rest above each panel.
@@ -42,7 +42,8 @@ class ChartPane(Lines):
         shared = [part for part in parts[0] if all(part in own for own in parts)] if parts else []
         for chart, own in zip(charts, parts, strict=True):
             chart.title = " · ".join(part for part in own if part not in shared)
-        self.entitle(" · ".join(shared[:1] if brief else shared), subtitle)
+        self._heading = (" · ".join(shared[:1] if brief else shared), subtitle)
+        self.entitle(*self._heading)
         self.redraw()
 
     @property
@@ -57,9 +58,9 @@ class ChartPane(Lines):
         """Where the cursor stands, if that is on a learning curve."""
         if self.pinned or self.cursor is None or not (panel := self._cursor_panel):
             return self.pinned
-        x = panel.x_at(self.cursor)
+        x, chart = panel.x_at(self.cursor), panel.chart
         for axis in ("episode", "step"):
-            if x is not None and panel.chart.x_label == X_LABELS[axis]:
+            if x is not None and isinstance(chart, Plot) and chart.axis == axis:
                 return Length(axis, round(x))
         return None
 
@@ -83,18 +84,17 @@ class ChartPane(Lines):
             )
             lines = [Text()] * ((height - len(self.message)) // 2) + self.message
             return [self.text_line(Text.assemble(indent, line), width) for line in lines]
-        rows = math.ceil(len(self.charts) / MOST_ACROSS)
-        across, titled = math.ceil(len(self.charts) / rows), len(self.charts) > 1
         if self._panels[0] != (key := (width, height, self.look)):
-            rows = min(rows, max(height // LEAST_HEIGHT, 1))
-            needed = min(self._needed, len(self.charts) - 1)
-            page = self.charts[needed - needed % (rows * across) :][: rows * across]
-            size = ((width + 1) // across - 1, height // rows)
-            panels = [Panel(chart, *size, self.look, titled, self._keyed) for chart in page]
+            count = len(self.charts)
+            page, self._across = paged(self.charts, width, height, min(self._needed, count - 1))
+            size = ((width + 1) // self._across - 1, height // math.ceil(len(page) / self._across))
+            panels = [Panel(self.charts[k], *size, self.look, count > 1, self._keyed) for k in page]
             self._panels = (key, panels)
+            some = f"{len(page)} of {count}" if len(page) < count else ""
+            self.entitle(" · ".join(filter(None, (self._heading[0], some))), self._heading[1])
         drawn = [panel.lines(self.app.console, self.cursor) for panel in self._panels[1]]
         return [
             line
-            for first in range(0, len(drawn), across)
-            for line in side_by_side(drawn[first : first + across])
+            for first in range(0, len(drawn), self._across)
+            for line in side_by_side(drawn[first : first + self._across])
         ]

@@ -35,7 +35,7 @@ class Contents:
     rows: Sequence[Row] = ()
     columns: Sequence[Column[Row]] = ()
     notes: Sequence[Text] = ()
-    panel: int = 0  # the place, among the main charts, of the selected configuration's
+    panel: int = 0  # the main chart that must be in view: the selected one's, or the last map
 
 
 def contents_of(
@@ -68,10 +68,11 @@ def contents_of(
         selected = next((row.entry for row in rows if row.entry is chosen), rows[0].entry)
     elif judged:
         judged += tuning.headlines(tuning.tunings(shown, view))
+    main = charts(shown, view, selected)
     return Contents(
         shown,
         selected,
-        charts(shown, view, selected),
+        main,
         _side_charts(panels[place], view, selected, sides) if selected else (),
         rows,
         [_filled(column, rows) for column in columns] if live else columns,
@@ -80,7 +81,7 @@ def contents_of(
             *(Text(plain(note), "italic") for note in _training_notes(current)),
             *(Text(verdict, look.style(MUTED)) for verdict in judged),
         ],
-        place,
+        len(main) - 1 if view.chart == "map" else place,
     )
 
 
@@ -140,7 +141,8 @@ def _side_charts(shown: list[Shown], view: View, selected: Shown, count: int) ->
     """The metrics that the main chart leaves out, the most telling first."""
     main = view.metric if view.chart == "curves" else None
     names = [name for name in metrics_of(shown) if name != main and is_measured(selected, name)]
-    bare = replace(view, chart="curves", panels=None, log=False, spread="none")
+    bare = replace(view, chart="curves", panels=None, spread="none", y_bounds=None)
+    bare = replace(bare, log=False, total=False)
     windows = {name: max(view.window, WINDOW if name == "reward" else 1) for name in names[:count]}
     views = [replace(bare, metric=name, window=window) for name, window in windows.items()]
     return [charts(shown, own, selected)[0] for own in views]

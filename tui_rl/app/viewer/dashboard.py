@@ -29,16 +29,18 @@ from tui_rl.app.widgets.table import TableView
 from tui_rl.app.widgets.terminal_style import terminal_style
 from tui_rl.experiment import SCORE_BOUNDS, bounds_text
 from tui_rl.runs.labels import identity
-from tui_rl.runs.lengths import Length, position_at, positions, whole_length
+from tui_rl.runs.lengths import Length, positions, whole_length
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.series import EPISODE_TABLE
+from tui_rl.views.charts import OF_SAMPLES
 from tui_rl.views.charts.heights import y_moved
+from tui_rl.views.charts.plot import Plot
 from tui_rl.views.options import checked_view
-from tui_rl.views.scenes import sample_to_show
-from tui_rl.views.shown import Row, Shown, metrics_of, shown_of
+from tui_rl.views.samples import sample_times, sample_to_show
+from tui_rl.views.shown import Row, Shown, curve_metrics, shown_of
 from tui_rl.views.tables.differences import code_diff, differences
 from tui_rl.views.text import metric_title, plain
-from tui_rl.views.view import View, opening_view
+from tui_rl.views.view import EPISODES_ENDED, View, opening_view
 
 LIVE_EVERY, REPLAY_EVERY = 0.5, 0.25  # seconds between redraws; faster would flood a slow link
 REST = 8  # a live run waits this many times what a redraw took, so that training keeps the cores
@@ -151,14 +153,17 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         self._list()
         self.chosen = next(one for one in self.shown if one.config is newest)
         axis = f"{self.main.pinned.axis}s" if self.main.pinned else self.view.x
-        self.update(replace(self.view, chart="curves", x=axis))
+        chart = self.view.chart if self.view.chart in OF_SAMPLES else "curves"
+        self.update(replace(self.view, chart=chart, x=axis))
 
     def show(self, sources: Sequence[RunSource], earlier_pokes: Sequence[Record] = ()) -> None:
         """With earlier pokes, the view stays as the user left it, unless its metric is gone."""
         self.sources, self.earlier_pokes, self.chosen = list(sources), list(earlier_pokes), None
         self.playhead = Playhead(speed=self.playhead.speed)
         configs = [config for record in self.records for config in record.configs]
-        has_metric = not configs or any(self.view.metric in config.metrics for config in configs)
+        has_metric = not configs or any(
+            self.view.metric in (*c.metrics, EPISODES_ENDED) for c in configs
+        )
         if sources and not (earlier_pokes and has_metric):
             self.view, self.main.cursor = opening_view(self.records), None
         self.main.pinned = None
@@ -233,7 +238,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         records, everything = self.records, [*self.records, *self.earlier_pokes]
         self._list()
         if self._was_live and not self.is_live and not any(record.longest for record in records):
-            view = opening_view(records)  # no episode ended, so another series must lead
+            opening = opening_view(records)  # no episode ended, so another series may have to lead
+            view = opening if opening.metric != self.view.opening.metric else view
         self._was_live = self.is_live
         revisions = [(record, record.revision) for record in everything]
         if revisions != self._revisions:
@@ -320,7 +326,9 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
 
     def _draw_progress(self) -> None:
         if self.playhead.upto:
-            self.progress.show(self.playhead.now / self.playhead.length.size, str(self.playhead))
+            playhead, one = self.playhead, self.selected
+            text = playhead.describe(plain(one.config.step_name) if one else "step")
+            self.progress.show(playhead.now / playhead.length.size, text)
         elif self.sources:
             resting = self.sources[-1 if self.is_family else 0]
             source = next((source for source in self.sources if source.is_live), resting)
@@ -342,6 +350,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if parameters == ("differences",):
             return len(self.sources) > 1
+        if parameters == ("at",):
+            return bool(self.view.opening.at or self.view.opening.at_steps)
         if parameters == ("code",):
             return bool(self.code.diff) or self.enlarged == "code"
         if parameters == ("confirm",):
@@ -379,14 +389,17 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
     def action_smooth(self, direction: int) -> None:
         self.update(view_changes.smoothed(self.view, direction))
 
-    def action_log(self) -> None:
-        self.update(replace(self.view, log=not self.view.log, y_zoom=view_changes.WHOLE))
+    def action_toggle_view(self, option: str) -> None:
+        view = self.view
+        if option == "x_log" and (plots := [c for c in self.main.charts if isinstance(c, Plot)]):
+            view = replace(view, x_log=plots[0].x_log)  # a sweep chooses its own
+        self.update(view_changes.toggled(view, option, self.records))
 
     @task()
     async def action_metric(self) -> None:
-        names = {name: metric_title(name) for name in metrics_of(self.shown)}
+        names = {name: metric_title(name) for name in curve_metrics(self.shown)}
         name = await self.app.push_screen_wait(Picker("Metric", names, self.view.metric))
-        if name and name in metrics_of(self.shown):
+        if name and name in curve_metrics(self.shown):
             self.update(replace(self.view, metric=name, chart="curves", y_zoom=view_changes.WHOLE))
 
     @task()
@@ -429,10 +442,12 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
             self.agent.play()
 
     def action_step(self, direction: int) -> None:
-        """Along steps, to where the first seed's next episode ends, or its next row."""
+        """Along steps, to the first seed's next sample, episode or row, as the chart shows."""
         playhead, config = self.playhead, self.selected.config if self.selected else None
         ends: Any = [playhead.now + direction]
-        if config and playhead.length.axis == "step":
+        if config and playhead.length.axis == "step" and self.view.chart in OF_SAMPLES:
+            ends = [*sample_times(config, "step"), playhead.length.size]
+        elif config and playhead.length.axis == "step" and config.step_name == "step":
             table = config.tables.get(EPISODE_TABLE) if config.episodes.any() else None
             if table := table or config.table_of(self.view.metric):
                 ends = np.append(positions(config, table, "step", 0), playhead.length.size)
@@ -445,9 +460,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
 
     def action_recorded(self, direction: int) -> None:
         if self.selected:
-            config, axis = self.selected.config, self.playhead.length.axis
-            recorded = (Length("episode", episode) for episode in sorted(config.samples))
-            self.playhead.jump([position_at(config, 0, axis, one) for one in recorded], direction)
+            times = sample_times(self.selected.config, self.playhead.length.axis)
+            self.playhead.jump(times, direction)
             self._follow_playhead()
 
     def action_seek(self, tenths: int) -> None:

@@ -29,9 +29,10 @@ class Playhead:
     def now(self) -> float:
         return (self.upto or self.length).size
 
-    def __str__(self) -> str:
+    def describe(self, step_name: str) -> str:
         state, (axis, size) = "playing" if self.playing else "paused", self.length
-        return f"{state} {self.speed:g}× · {axis} {self.now:,.0f} of {size:,.0f}"
+        unit = step_name if axis == "step" else axis
+        return f"{state} {self.speed:g}× · {unit} {self.now:,.0f} of {size:,.0f}"
 
     def set_length(self, length: Length) -> None:
         self.length = length

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tui_rl.runs.model import Record
 from tui_rl.runs.stats import scores_of
-from tui_rl.views.charts import CHARTS, OF_A_SEARCH, OVER_ENVS
+from tui_rl.views.charts import OF_A_SEARCH, OF_SAMPLES, OVER_ENVS
+from tui_rl.views.charts.sampled import kinds_of
 from tui_rl.views.charts.sweeps import second_axis, sweep_axis
 from tui_rl.views.overall import spans_envs
 from tui_rl.views.shown import Shown, swept
-from tui_rl.views.view import AXES, SPREADS, View
+from tui_rl.views.view import AXES, SPREADS, View, opening_view
 
 WINDOWS = (1, 5, 10, 20, 50, 100, 200, 500, 1000, 5000, 20_000)
 NARROWEST = 1e-7
@@ -37,6 +39,27 @@ def smoothed(view: View, direction: int) -> View:
     return replace(view, window=next(beyond, view.window))
 
 
+def _kinds(shown: Sequence[Shown]) -> list[str]:
+    """The charts that these runs have. With nothing swept, a sweep only says how to make one."""
+    searched = any(one.record.experiment.search for one in shown)
+    of_scores = ["sweep", *OF_A_SEARCH * searched, "heat"]
+    sampled = {kind for one in shown for kind in kinds_of(one.config)}
+    of_samples = [kind for kind in OF_SAMPLES if kind in sampled]
+    others = of_scores + of_samples if swept(shown) else of_samples or of_scores
+    return ["curves", *OVER_ENVS * spans_envs(shown), *others]
+
+
+def toggled(view: View, option: str, records: Sequence[Record]) -> View:
+    """With one of its switches the other way."""
+    if option == "at":
+        return replace(view, at=() if view.at else opening_view(records).at)
+    if option == "x_log":
+        return replace(view, x_log=not view.is_x_log, zoom=WHOLE)
+    if option == "total":
+        return replace(view, chart="curves", total=not view.is_total, y_zoom=WHOLE)
+    return replace(view, log=not view.is_y_log, y_zoom=WHOLE)
+
+
 def cycled(view: View, option: str, shown: Sequence[Shown]) -> View:
     """With the next choice for one of its options."""
     against = sweep_axis(shown, view)
@@ -48,15 +71,11 @@ def cycled(view: View, option: str, shown: Sequence[Shown]) -> View:
         current = second_axis(shown, view, against or "")
     else:
         scores = scores_of(list(dict.fromkeys(one.record for one in shown)))
-        searched = any(one.record.experiment.search for one in shown)
-        left_out = OVER_ENVS + OF_A_SEARCH * (not searched)
-        first, *others = (name for name in CHARTS if name not in left_out)
-        kinds = [first, *OVER_ENVS * spans_envs(shown), *others]
-        choices = {"chart": kinds, "x": AXES, "spread": SPREADS, "score": scores}[option]
+        choices = {"chart": _kinds(shown), "x": AXES, "spread": SPREADS, "score": scores}[option]
         current = getattr(view, option)
     later = choices[choices.index(current) + 1 :] if current in choices else []
     changes: dict[str, Any] = {option: next(iter(later or choices), None)}
-    if option in ("against", "lines") and view.chart in ("curves", *OF_A_SEARCH):
+    if option in ("against", "lines") and view.chart in ("curves", *OF_A_SEARCH, *OF_SAMPLES):
         changes["chart"] = "sweep"
     if option not in ("spread", "score"):
         changes["zoom"] = changes["y_zoom"] = WHOLE

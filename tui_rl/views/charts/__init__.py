@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from tui_rl.views.charts.aggregates import aggregate_charts, profile_plots
 from tui_rl.views.charts.axes import framed
 from tui_rl.views.charts.curves import curve_plots
+from tui_rl.views.charts.maps import maps
 from tui_rl.views.charts.plot import Chart, Plot
 from tui_rl.views.charts.sweeps import heat_maps, sweep_plots
 from tui_rl.views.charts.tuning import importance_charts, setting_plots
+from tui_rl.views.charts.values import value_plots, weight_plots
 from tui_rl.views.shown import Shown
 from tui_rl.views.view import View
 
@@ -18,9 +20,13 @@ CHARTS: dict[str, Callable[[Sequence[Shown], View, Shown | None], Charts]] = {
     "settings": setting_plots,
     "importance": importance_charts,
     "heat": heat_maps,
+    "map": maps,
+    "values": value_plots,
+    "weights": weight_plots,
     "aggregate": aggregate_charts,
     "profile": profile_plots,
 }
+OF_SAMPLES = ("map", "values", "weights")
 OVER_ENVS = ("aggregate", "profile")
 OF_A_SEARCH = ("settings", "importance")
 

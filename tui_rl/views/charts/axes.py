@@ -1,18 +1,60 @@
 """The ranges of a plot's axes, and its points thinned to what they can show."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from tui_rl.arrays import Floats
+from tui_rl.runs.labels import Label
+from tui_rl.runs.model import Configuration
 from tui_rl.views.charts.heights import Range, share_of, value_at, within, without_outliers
 from tui_rl.views.charts.plot import Plot, Trace
+from tui_rl.views.text import metric_title, plain
+from tui_rl.views.view import View
 
+X_LABELS = {"episode": "episode", "step": "environment steps", "sweep": "sweep", "time": "seconds"}
 BINS = 1000  # finer than any terminal or figure shows
 LARGEST = 1e100  # beyond this, a value is simply off the chart
 
 
-def thinned(trace: Trace, low: float, high: float, bins: int) -> Trace:
+def axis_name(configs: Iterable[Configuration], axis: str) -> str:
+    """Steps go by the name that the agents give them, such as sweep."""
+    names = {config.step_name for config in configs} if axis == "step" else set()
+    return plain(names.pop()) if len(names) == 1 and names != {"step"} else X_LABELS[axis]
+
+
+def styled(plot: Plot, view: View) -> Plot:
+    """With the scales, ranges, labels and level lines that the user or the study asks for."""
+    own = view.styling
+    plot.x_label, plot.y_label = (
+        plain(own.x_label or plot.x_label),
+        plain(own.y_label or plot.y_label),
+    )
+    plot.y_log, plot.y_range = view.is_y_log, view.y_range or plot.y_range
+    plot.x_range = own.x_range or plot.x_range
+    plot.levels = {plain(name): height for name, height in own.levels.items()}
+    if view.is_x_log is not None and not plot.x_names:
+        plot.x_log = view.is_x_log
+    if plot.x_log and plot.x_range and plot.x_range[0] <= 0:
+        starts = [trace.x[trace.x > 0].min(initial=plot.x_range[1]) for trace in plot.traces]
+        plot.x_range = (float(min(starts, default=1.0)), plot.x_range[1])
+    return plot
+
+
+def add_beside(plot: Plot, series: str, traces: list[Trace]) -> None:
+    """Another series, dashed. Beside several lines, each has the colour of its own."""
+    for trace in traces:
+        trace.dashed = True
+    if len(traces) == 1:
+        traces[0].label = Label(metric_title(series))
+        traces[0].colour = max(trace.colour for trace in plot.traces) + 1
+    elif traces:
+        plot.note = f"dashed: {metric_title(series).lower()}"
+    plot.traces += traces
+
+
+def thinned(trace: Trace, low: float, high: float, bins: int, log: bool = False) -> Trace:
     """At most two points for each of `bins` slices of the visible range: its lowest and highest.
 
     So one 0 among 100,000 rewards of 500 is still there.
@@ -22,7 +64,9 @@ def thinned(trace: Trace, low: float, high: float, bins: int) -> Trace:
     x, y = trace.x[visible], trace.y[visible]
     top = y if trace.high is None else trace.high[visible]
     if len(x) > 2 * bins and trace.kind != "points":
-        starts = np.unique(np.searchsorted(x, np.linspace(x[0], x[-1], bins, endpoint=False)))
+        spaced = np.geomspace if log else np.linspace
+        edges = spaced(max(x[0], low) if log else x[0], x[-1], bins, endpoint=False)
+        starts = np.unique(np.append(0, np.searchsorted(x, edges)).clip(max=len(x) - 1))
         ends = np.append(starts[1:], len(x)) - 1
         least, most = np.minimum.reduceat(y, starts), np.maximum.reduceat(top, starts)
         if np.isnan(least).any():  # the slower pair skips gaps
@@ -68,7 +112,7 @@ def framed(plots: list[Plot], zoom: Range = (0.0, 1.0), y_zoom: Range = (0.0, 1.
         low, high = widened(*x_range, plot.x_log)
         ends = [value_at(share, (low, high), plot.x_log) for share in zoom]
         low, high = widened(ends[0], ends[1], plot.x_log)
-        shown = [thinned(trace, low, high, BINS) for trace in plot.traces]
+        shown = [thinned(trace, low, high, BINS, plot.x_log) for trace in plot.traces]
         result.append(replace(plot, traces=shown, x_range=(low, high)))
         sound = [trace for trace in shown if trace.trouble_at is None and len(trace.x)]
         for trace in sound or shown:  # a blow-up would flatten the others
@@ -78,9 +122,8 @@ def framed(plots: list[Plot], zoom: Range = (0.0, 1.0), y_zoom: Range = (0.0, 1.
             if trace.kind != "band":
                 heights.append(trace.y[inside])
     for plot in result:
-        whole = zoom == (0.0, 1.0) and plot.x_range is not None and plot.x_range[0] <= 0
-        thresholds = [p.threshold for p in result if p.env == plot.env and p.threshold is not None]
-        _set_heights(plot, by_env[plot.env], np.array(thresholds * whole), y_zoom)
+        levels = [y for p in result if p.env == plot.env for y in p.level_lines.values()]
+        _set_heights(plot, by_env[plot.env], np.array(levels * (zoom[0] == 0)), y_zoom)
     return result
 
 

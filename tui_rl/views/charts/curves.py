@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tui_rl.runs.lengths import can_tell, common_axis, count_ended, counted_trials
-from tui_rl.runs.model import DIVERGED, FAILED, PRUNED, UNDER_WAY, WINDOW
-from tui_rl.runs.series import Axis, Table
-from tui_rl.views.charts.axes import framed
+from tui_rl.runs.model import DIVERGED, FAILED, PRUNED, UNDER_WAY, WINDOW, Configuration
+from tui_rl.runs.series import EPISODE_TABLE, Axis, Table
+from tui_rl.views.charts.axes import add_beside, axis_name, framed, styled
 from tui_rl.views.charts.branches import branch_points, from_branch
 from tui_rl.views.charts.changes import changes_of
 from tui_rl.views.charts.means import MeanCurve, Placed, mean_curve
@@ -16,18 +17,21 @@ from tui_rl.views.charts.panels import Group, panels_of
 from tui_rl.views.charts.plot import Plot, Trace
 from tui_rl.views.overall import shared_colours
 from tui_rl.views.shown import Shown, standings
-from tui_rl.views.text import metric_title
-from tui_rl.views.view import MOST_LINES, View
+from tui_rl.views.text import is_a_share, metric_title, plain
+from tui_rl.views.view import EPISODES_ENDED, MOST_LINES, View
 
 MOST_SEEDS = 10  # drawn singly behind the mean
-X_LABELS = {"episode": "episode", "step": "environment steps", "sweep": "sweep", "time": "seconds"}
+
+
+def _table(config: Configuration, metric: str) -> Table | None:
+    return config.tables.get(EPISODE_TABLE) if metric == EPISODES_ENDED else config.table_of(metric)
 
 
 def _axis(shown: Sequence[Shown], view: View) -> tuple[Axis, bool]:
     """The one asked for, if these series can all be placed on it; and whether it is time."""
     configs = [one.config for one in shown]
-    tables = [table for config in configs if (table := config.table_of(view.metric))]
-    asked: Axis = "episode" if view.x == "episodes" else "step"
+    tables = [table for config in configs if (table := _table(config, view.metric))]
+    asked: Axis = "episode" if view.x == "episodes" and view.metric != EPISODES_ENDED else "step"
     if not all(can_tell(table, asked) for table in tables):
         return common_axis(configs, view.metric), False
     return asked, view.x == "time" and any(config.seconds.any() for config in configs)
@@ -66,9 +70,10 @@ def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool)
         return [line]
 
     if seeds == 1:
+        if not detailed or placed.window == 1:
+            return [line]
         raw = one.config.series(placed.metric)[: len(x)]
-        dots = Trace(x[: len(raw)], raw, colour, "raw", trouble_at=line.trouble_at)
-        return [dots, line] if detailed and placed.window > 1 else [line]
+        return [Trace(x[: len(raw)], raw, colour, "raw", trouble_at=line.trouble_at), line]
     banded = len(trials) > 2 and view.spread == "band"  # two seeds' interval fills the chart
     behind = [Trace(x, curve.low[visible], colour, "band", high=curve.high[visible])] * banded
     if detailed or ends.max(initial=0.0) > 2 * end:
@@ -99,10 +104,11 @@ def _x_extent(one: Shown, placed: Placed) -> float:
 
 def chosen_colours(shown: Sequence[Shown], view: View, selected: Shown | None) -> dict[Shown, int]:
     """The colour of each configuration that gets a curve: all, or the best and the selected."""
-    if not view.panels and (shared := shared_colours(shown)):
+    panels, shared = panels_of(shown, view.panels), {} if view.panels else shared_colours(shown)
+    if shared and all(len({shared[one] for one in p.members}) == len(p.members) for p in panels):
         return shared
     colours: dict[Shown, int] = {}
-    for _, _, members in panels_of(shown, view.panels):
+    for _, _, members in panels:
         if len(members) > MOST_LINES:
             rows = sorted(standings(members, view), key=lambda row: row.rank)
             best = [row.entry for row in rows[: MOST_LINES // 2]]
@@ -111,27 +117,45 @@ def chosen_colours(shown: Sequence[Shown], view: View, selected: Shown | None) -
     return colours
 
 
+def _placed(
+    shown: Sequence[Shown], view: View, metric: str, axis: Axis, timed: bool
+) -> dict[Shown, Placed]:
+    total = view.is_total or metric == EPISODES_ENDED
+    return {
+        one: Placed(one.config, table, metric, window, axis, timed, total)
+        for one in shown
+        if (table := _table(one.config, metric)) and can_tell(table, axis)
+        for window in [1 if total else _window(table, view)]
+    }
+
+
+def _y_title(view: View) -> str:
+    title = metric_title(view.metric)
+    if view.is_total and view.metric != EPISODES_ENDED:
+        return f"Total {title[:1].lower()}{title[1:]}".removesuffix(" per step")
+    return title
+
+
 def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown | None) -> Plot:
     drawn = [one for one in panel.members if one in colours]
     axis, timed = _axis(drawn, view)
-    placed = {
-        one: Placed(one.config, table, view.metric, _window(table, view), axis, timed)
-        for one in drawn
-        if (table := one.config.table_of(view.metric)) and can_tell(table, axis)
-    }
+    placed = _placed(drawn, view, view.metric, axis, timed)
     window = max((own.window for own in placed.values()), default=1)
+    title, is_share = plain(view.styling.y_label or _y_title(view)), is_a_share(view.metric)
     plot = Plot(
-        panel.heading(metric_title(view.metric), f"moving average {window}" * (window > 1)),
-        X_LABELS["time" if timed else axis],
-        metric_title(view.metric),
+        panel.heading(title, f"moving average {window}" * (window > 1)),
+        axis_name((one.config for one in drawn), "time" if timed else axis),
+        title,
         x_range=(0.0, max((_x_extent(*pair) for pair in placed.items()), default=0.0) or 1.0),
-        y_range=view.y_bounds,
-        y_log=view.log,
+        y_range=(0.0, 1.0) if is_share and not (view.is_total or view.is_y_log) else None,
         best="high" if "reward" in view.metric else None,
+        x_whole=not timed,
+        axis="time" if timed else axis,
+        percent=is_share and not view.is_total,
         env=panel.env,
     )
     thresholds = {one.config.threshold for one in placed} - {None}
-    if view.metric == "reward" and len(thresholds) == 1:
+    if view.metric == "reward" and len(thresholds) == 1 and not view.is_total:
         plot.threshold = thresholds.pop()
     if len(panel.members) > MOST_LINES:
         plot.note = f"best of {len(panel.members):,}"
@@ -147,6 +171,11 @@ def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown |
         plot.traces += [from_branch(t, starts[one]) for t in traces] if starts.get(one) else traces
         in_title = ("env" if panel.title else None, view.panels)
         plot.traces[-1].label = one.label.without(*in_title)
+    for series in view.styling.also:
+        others = _placed([one for one in placed if not one.faint], view, series, axis, timed)
+        bare = replace(view, spread="none")
+        means = [_traces(one, own, bare, colours[one], False)[-1] for one, own in others.items()]
+        add_beside(plot, series, [Trace(mean.x, mean.y, mean.colour) for mean in means])
     if view.still and view.zoom == (0.0, 1.0):
         ends = (trace.x[~np.isnan(trace.y)].max(initial=0.0) for trace in plot.traces)
         marks = (trace.trouble_at or 0.0 for trace in plot.traces if trace.label)
@@ -158,6 +187,6 @@ def curve_plots(shown: Sequence[Shown], view: View, selected: Shown | None = Non
     colours = chosen_colours(shown, view, selected)
     plots = [_plot(panel, view, colours, selected) for panel in panels_of(shown, view.panels)]
     ranges = [max(p.x_range or (0, 1) for p in plots if p.env == plot.env) for plot in plots]
-    for plot, (_, end) in zip(plots, ranges, strict=True):
-        plot.x_range = (view.zoom[0] * end, view.zoom[1] * end)
-    return framed(plots, y_zoom=view.y_zoom)
+    for plot, x_range in zip(plots, ranges, strict=True):
+        plot.x_range = x_range
+    return framed([styled(plot, view) for plot in plots], view.zoom, view.y_zoom)

@@ -10,6 +10,7 @@ from tui_rl.runs.estimates import mean_and_margin, quietly
 from tui_rl.runs.lengths import Length, alike, is_plain, positions, reach
 from tui_rl.runs.model import DIVERGED, Configuration
 from tui_rl.runs.series import Axis, Table
+from tui_rl.views.view import EPISODES_ENDED
 
 COMMON_POINTS = 2000  # where seeds have different x values, their mean is taken at this many
 
@@ -24,10 +25,23 @@ class Placed:
     window: int
     axis: Axis
     timed: bool = False  # whether its steps are turned into seconds
+    total: bool = False  # whether it is summed from the start
 
     @property
     def values(self) -> Floats:
+        if self.total:
+            return self.config.derived(("total", self.metric), self._totals)
         return reductions.smoothed(self.config, self.table, self.metric, self.window)
+
+    def _totals(self) -> Floats:
+        """A row is the mean of all that lies between its position and the one before."""
+        table = self.table
+        counts = self.metric == EPISODES_ENDED
+        values = table.grid(table.columns[0]) * 0 + 1 if counts else table.grid(self.metric)
+        if not is_plain(table, table.axis):
+            ends = table.grid(table.axis)[:, : values.shape[1]]
+            values = values * np.diff(ends, axis=1, prepend=0.0)
+        return np.where(np.isnan(values), np.nan, np.nancumsum(values, axis=1))
 
     def x_of(self, trial: int, places: Floats) -> Floats:
         if not self.timed:
@@ -81,6 +95,8 @@ def _on_common_x(placed: Placed, trials: Ints, end: float) -> tuple[Floats, Floa
         return x, _gaps_filled(placed.values[trials, : len(x)])
     curves = [placed.seed_curve(trial) for trial in trials.tolist()]
     curves = [(x[:n], y[:n]) for x, y in curves for n in [np.searchsorted(x, end, "right")]]
+    if placed.total:  # it starts from nothing, and holds until the episode under way ends
+        curves = [(np.r_[0, x, end], np.r_[0, y, y[-1:].sum()]) for x, y in curves]
     x = curves[0][0]
     if len(curves) == 1:
         return x, curves[0][1][None]
@@ -100,7 +116,7 @@ def _mean_curve(placed: Placed, trials: Ints) -> MeanCurve:
         return MeanCurve(ends[:0], ends[:0], ends[:0], ends[:0], ends, False)
     length = Length(placed.axis, float(reach(config, table, placed.axis)[trials].min()))
     sound = trials[config.statuses[trials] < DIVERGED]
-    stuck = sound[reductions.stuck(config, table, sound, length)].tolist()
+    stuck = [] if placed.total else sound[reductions.stuck(config, table, sound, length)].tolist()
     end = min([ends[trials].min(), *(placed.seed_curve(t)[0].max(initial=0.0) for t in stuck)])
     x, values = _on_common_x(placed, trials, end)
     if len(trials) == 1:
@@ -113,5 +129,5 @@ def _mean_curve(placed: Placed, trials: Ints) -> MeanCurve:
 
 
 def mean_curve(placed: Placed, trials: Ints) -> MeanCurve:
-    key = ("curve", placed.metric, placed.window, placed.axis, placed.timed)
+    key = ("curve", placed.metric, placed.window, placed.axis, placed.timed, placed.total)
     return placed.config.derived(key, lambda: _mean_curve(placed, trials), len(trials))

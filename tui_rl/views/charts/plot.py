@@ -1,5 +1,6 @@
 """What a chart holds."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from tui_rl.arrays import Floats
 from tui_rl.runs.bootstrap import Estimate
 from tui_rl.runs.labels import Label
+from tui_rl.runs.layout import Quantity
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Trace:
     kind: Literal["line", "points", "raw", "band"] = "line"  # raw and band go behind the others
     label: Label | None = None
     faint: bool = False
+    dashed: bool = False  # an exact answer, or another series, to set the results against
     high: Floats | None = None  # a band's upper edge; `y` is its lower
     remark: str = ""  # for the legend: what it stands on, or why it ends
     trouble_at: float | None = None  # where a seed diverged, failed or got stuck
@@ -68,9 +71,26 @@ class Plot:
     x_log: bool = False
     y_log: bool = False
     x_names: list[str] | None = None  # if x counts categories
+    x_whole: bool = False  # whether x has only whole numbers
+    x_powers: bool = False  # whether its ticks are powers of two
+    axis: str = ""  # if x is how far training has got: "episode", "step" or "time"
+    percent: bool = False  # whether y is a share, which is written as a percentage
     threshold: float | None = None
+    levels: dict[str, float] = field(default_factory=dict)  # more level lines, by name
     note: str = ""
-    env: str = ""  # panels of one env share their y axis
+    env: str = ""  # panels with the same one share their y axis
+
+    @property
+    def level_lines(self) -> dict[str, float]:
+        return self.levels | ({} if self.threshold is None else {"solved": self.threshold})
+
+    @property
+    def named_ticks(self) -> dict[float, str]:
+        """By x, if they are not just round numbers."""
+        if self.x_powers and self.x_log and self.x_range:
+            low, high = (round(math.log2(end)) for end in self.x_range)
+            return {2.0**k: f"1/{2**-k}" if k < 0 else str(2**k) for k in range(low, high + 1)}
+        return {float(place): name for place, name in enumerate(self.x_names or ())}
 
 
 @dataclass
@@ -82,7 +102,34 @@ class HeatMap:
     y_names: list[str]
     cells: Floats  # by y, then x; inf where a seed diverged, failed or got stuck
     limits: tuple[float, float]
-    lower_is_better: bool
+    lower_is_better: bool = False
+
+
+@dataclass(kw_only=True)
+class PlaneMap(HeatMap):
+    """Values or actions, over two quantities of a state."""
+
+    x: Quantity
+    y: Quantity
+    is_policy: bool = False
+    words: list[str] = field(default_factory=list)  # what cells of 0, 1 and so on stand for
+    here: tuple[int, int] | None = None  # the agent's y and x
+
+
+@dataclass
+class GridMap:
+    """A gridworld. Its cells are by row and column, from the top left."""
+
+    title: str
+    ground: list[str]  # its map
+    values: Floats
+    limits: tuple[float, float]
+    moves: dict[tuple[int, int], str]  # the greedy ones; none where they all tie
+    wind: list[str]  # by column
+    path: list[tuple[int, int]] = field(default_factory=list)
+    here: tuple[int, int] | None = None  # the agent's cell
+    x_label: str = ""
+    y_label: str = ""
 
 
 class Interval(NamedTuple):
@@ -106,4 +153,4 @@ class Intervals:
     bars: bool = False  # the values are shares, drawn from 0, with no intervals
 
 
-Chart = Plot | HeatMap | Intervals
+Chart = Plot | HeatMap | GridMap | Intervals

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tui_rl.arrays import Floats
+from tui_rl.experiment import Grid
 from tui_rl.runs import early
-from tui_rl.runs.labels import distinct
-from tui_rl.views.charts.axes import framed
+from tui_rl.runs.labels import Label, distinct
+from tui_rl.runs.scores import Score
+from tui_rl.views.charts.axes import add_beside, framed, styled
 from tui_rl.views.charts.panels import Group, by_setting, is_number, panels_of
 from tui_rl.views.charts.plot import HeatMap, Plot, Trace
 from tui_rl.views.charts.tuning import points_by_rung
 from tui_rl.views.shown import Row, Shown, standings, swept
-from tui_rl.views.text import plain, score_title, value_name
+from tui_rl.views.text import is_a_share, plain, score_title, value_name
 from tui_rl.views.view import MOST_LINES, View
 
 MOST_CELLS = 24  # along a side of a heat map; more values share cells
@@ -78,11 +81,6 @@ def _basis(rows: Sequence[Row]) -> str:
     return ", ".join(parts)
 
 
-def _y_range(shown: Sequence[Shown], view: View) -> tuple[float, float] | None:
-    fits = shown[0].record.details.scores[0].series == view.score.series and not view.log
-    return view.y_bounds or (view.y_range if fits else None)
-
-
 def _is_search(shown: Sequence[Shown]) -> bool:
     return any(one.record.experiment.search for one in shown)
 
@@ -92,12 +90,60 @@ def sweep_plots(shown: Sequence[Shown], view: View, selected: Shown | None = Non
     if against is None:
         return framed([Plot("Sweep", note="Give a setting several values, such as 1e-4..1e-2/5")])
     rows = {row.entry: row for row in standings(shown, view)}
-    plots = [_sweep(panel, rows, view, against) for panel in _panels(shown, view, against)]
-    return framed(plots, view.zoom, view.y_zoom)
+    names = [name.strip() for name in (view.against or "").split(",")]
+    if len(names) > 1:
+        plots = [_of_several(panel, rows, view, names) for panel in panels_of(shown, view.panels)]
+    else:
+        plots = [_sweep(panel, rows, view, against) for panel in _panels(shown, view, against)]
+    return framed([styled(plot, view) for plot in plots], view.zoom, view.y_zoom)
+
+
+def _bare_sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Plot:
+    score = plain(view.styling.y_label or score_title(view.score))
+    basis = _basis([rows[one] for one in panel.members])
+    return Plot(
+        panel.heading(f"{score} by {plain(view.styling.x_label or against)}", basis),
+        plain(against),
+        score,
+        best="low" if view.score.lower_is_better else "high",
+        is_sweep=True,
+        percent=is_a_share(view.score.series),
+        env=panel.env,
+    )
+
+
+def _are_powers_of_two(values: Sequence[Any]) -> bool:
+    return len({*values}) > 3 and all(math.frexp(value)[0] == 0.5 for value in values)
+
+
+def _grid_of(one: Shown) -> Grid:
+    """The first of its run's grids that holds it."""
+    given = one.config.settings | {"algorithm": one.config.algorithm}
+    grids = one.record.experiment.grids
+    return next((g for g in grids if all(given[k] in g[k] for k in g if k in given)), {})
+
+
+def _of_several(panel: Group, rows: dict[Shown, Row], view: View, names: list[str]) -> Plot:
+    """Each configuration stands at whichever of these settings its grid varies."""
+    lines: dict[tuple[str, bool], dict[float, Shown]] = {}
+    for one in panel.members:
+        grid = _grid_of(one)
+        name = next((name for name in names if len(grid.get(name, ())) > 1), None)
+        if name and is_number(value := one.value_of(name)):
+            others = {k: v for k, v in one.label.settings.items() if k not in names}
+            label = f"{Label(one.label.title, others)} by {plain(name)}".strip()
+            lines.setdefault((label, one.faint), {})[value] = one
+    plot = _bare_sweep(panel, rows, view, ", ".join(names))
+    values = [value for line in lines.values() for value in line]
+    plot.x_log, plot.x_powers = min(values, default=0) > 0, _are_powers_of_two(values)
+    for colour, ((label, faint), line) in enumerate([*lines.items()][:MOST_LINES]):
+        x, y = np.array(sorted(line), float), _scores([rows[line[v]] for v in sorted(line)], view)
+        plot.traces.append(Trace(x, y, colour, label=Label(label), faint=faint))
+    return plot
 
 
 def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Plot:
-    members, score = panel.members, score_title(view.score)
+    members, plot = panel.members, _bare_sweep(panel, rows, view, against)
     values, is_search = _in_order(members, against), _is_search(members)
     numeric = all(map(is_number, values))
     places = {repr(v): float(v if numeric else place) for place, v in enumerate(values)}
@@ -106,18 +152,9 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
         lines = None
     groups = by_setting(members, lines)
     is_log = members[0].setting_behind(against) in members[0].record.details.log_settings
-    plot = Plot(
-        panel.heading(f"{score} by {plain(against)}", _basis([rows[one] for one in members])),
-        plain(against),
-        score,
-        y_range=_y_range(members, view),
-        x_log=numeric and values[0] > 0 and is_log,
-        y_log=view.log,
-        best="low" if view.score.lower_is_better else "high",
-        is_sweep=True,
-        x_names=None if numeric else [value_name(value) for value in values],
-        env=panel.env,
-    )
+    plot.x_log = numeric and values[0] > 0 and is_log
+    plot.x_powers = numeric and _are_powers_of_two(values)
+    plot.x_names = None if numeric else [value_name(value) for value in values]
     if len(groups) > MOST_LINES:
         plot.note = f"{MOST_LINES} of {len(groups):,} lines"
         kept = np.linspace(0, len(groups) - 1, MOST_LINES).round().astype(int)
@@ -136,6 +173,12 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
         return plot
     plot.note = f"{len(pruned):,} pruned left out" if pruned else plot.note
 
+    beside = {
+        series: {row.entry: row for row in standings(members, replace(view, score=mean))}
+        for series in view.styling.also
+        for mean in [Score(series, series, "mean", view.score.lower_is_better)]
+    }
+    dashed: dict[str, list[Trace]] = {series: [] for series in beside}
     for colour, (label, own) in enumerate(groups):
         x = np.array([places[repr(one.value_of(against))] for one in own])
         y = _scores([rows[one] for one in own], view)
@@ -150,6 +193,12 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
         plot.traces.append(
             Trace(x, y, colour, "line" if joined else "points", label if lines else None)
         )
+        if beside and not lines:
+            plot.traces[-1].label = Label(plot.y_label)
+        for series, found in beside.items():
+            dashed[series].append(Trace(x, _scores([found[own[i]] for i in order], view), colour))
+    for series, traces in dashed.items():
+        add_beside(plot, series, traces)
     return plot
 
 
@@ -179,7 +228,7 @@ def heat_maps(
         (np.fmin if lower else np.fmax).at(cells, (ys, xs), _scores(own, view))
         on_env = _scores([rows[s] for p in panels if p.env == panel.env for s in p.members], view)
         finite = on_env[np.isfinite(on_env)].tolist()
-        limits = _y_range(shown, view) or (min(finite, default=0.0), max(finite, default=1.0))
+        limits = view.y_range or (min(finite, default=0.0), max(finite, default=1.0))
         shared = len(set(zip(ys, xs, strict=True))) < len(members)
         pruned = sum(row.summary.trouble == "pruned" for row in own)
         left_out = f"{pruned:,} pruned left out" * bool(pruned)

@@ -84,7 +84,7 @@ def _against(tuning: Tuning, name: str, setting: str, view: View) -> Plot:
         x_log=numeric
         and min(values, default=0) > 0
         and setting in tuning.record.details.log_settings,
-        y_log=view.log,
+        y_log=view.is_y_log,
         best="low" if lower else "high",
         is_sweep=True,
         x_names=None if numeric else [value_name(value) for value in values],

@@ -1,11 +1,10 @@
 """The agent in its env, drawn in text from a replay sample. A new painter joins `PAINTERS`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from tui_rl.runs.lengths import Length, position_at
+from tui_rl.runs.layout import MALFORMED
 from tui_rl.runs.model import Configuration, Sample
 from tui_rl.views.scenes import classic, states, text
 from tui_rl.views.scenes.stage import BODY, Moment
@@ -17,20 +16,14 @@ PAINTERS: dict[str, Callable[[Moment], Picture]] = {
     "mountain-car": classic.mountain_car,
     "pendulum": classic.pendulum,
     "acrobot": classic.acrobot,
-    "walk": states.walk,
+    "walk": states.line,
+    "line": states.line,
+    "arms": states.line,
+    "plane": states.plane,
     "grid": states.grid,
     "taxi": states.taxi,
     "text": text.own_picture,
 }
-
-
-def sample_to_show(config: Configuration, upto: Length | None) -> Sample | None:
-    """A run that ends in mid-episode has no frames of it, so it borrows those of the one before."""
-    episode = position_at(config, 0, "episode", upto) if upto and config.seeds else np.inf
-    sample = config.sample_at(int(episode) if np.isfinite(episode) else None)
-    if sample is None or sample.frames or not (earlier := config.sample_at(sample.episode - 1)):
-        return sample
-    return replace(sample, frames=earlier.frames) if sample.values else earlier
 
 
 def is_drawn_by_env(config: Configuration, sample: Sample) -> bool:
@@ -42,14 +35,13 @@ def is_drawn_by_env(config: Configuration, sample: Sample) -> bool:
 def draw(
     config: Configuration, sample: Sample, frame: int, width: int, height: int, look: Look
 ) -> Picture:
-    pose = sample.frames[min(frame, len(sample.frames) - 1)] if sample.frames else None
     picture = Picture(width, height)
     if width >= 8 and height >= 3:
         try:
             kind = "numbers" if is_drawn_by_env(config, sample) else str(config.scene.get("kind"))
             painter = PAINTERS.get(kind, _numbers)
-            return painter(Moment(config, sample, pose, width, height, look))
-        except (TypeError, ValueError, LookupError, ArithmeticError):  # the file can hold anything
+            return painter(Moment(config, sample, frame, width, height, look))
+        except MALFORMED:
             picture.centre(height // 2, "nothing to draw")
     return picture
 

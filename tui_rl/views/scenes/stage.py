@@ -16,10 +16,16 @@ BODY, LIMB = 0, 1  # inks
 class Moment:
     config: Configuration
     sample: Sample
-    pose: Any  # None if the sample has only values
+    frame: int
     width: int
     height: int
     look: Look
+
+    @property
+    def pose(self) -> Any:
+        """None if the sample has only values."""
+        frames = self.sample.frames
+        return frames[min(self.frame, len(frames) - 1)] if frames else None
 
 
 class Stage:

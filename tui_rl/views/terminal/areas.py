@@ -42,7 +42,7 @@ def _unbroken(least: Floats, most: Floats) -> tuple[Floats, Floats]:
     for own, next_to in ((np.s_[1:], np.s_[:-1]), (np.s_[:-1], np.s_[1:])):
         low[own] = np.fmin(low[own], (least[own] + most[next_to]) // 2 + 1)
         high[own] = np.fmax(high[own], (most[own] + least[next_to]) // 2)
-    return low, high
+    return np.where(np.isnan(least), np.nan, low), high
 
 
 def _cells(area: Area, rows: int, look: Look) -> Ints:

@@ -1,70 +1,109 @@
-"""Drawing a `HeatMap` in character cells."""
+"""Drawing a `HeatMap`, of scores or of a plane of states, in character cells."""
 
-import math
+import numpy as np
 
-from tui_rl.views.charts.plot import HeatMap
-from tui_rl.views.terminal.picture import ALERT, HEAT, HEAT_LEVELS, MUTED, PLAIN, Look, Picture
+from tui_rl.arrays import Ints
+from tui_rl.views.charts.plot import HeatMap, PlaneMap
+from tui_rl.views.terminal import shades
+from tui_rl.views.terminal.picture import ALERT, HEAT_LEVELS, MUTED, Look, Picture
+from tui_rl.views.terminal.ticks import round_ticks, tick_labels
 from tui_rl.views.text import number, to_ascii
 
-SHADES, ASCII_SHADES = " ··░░▒▒▓█", " .:-=+*%#"
-
-
-def level(heat: HeatMap, value: float) -> int:
-    """Brighter is better."""
-    (low, high), value = map(float, heat.limits), float(value)
-    share = (value / 2 - low / 2) / (high / 2 - low / 2) if high / 2 > low / 2 else 1.0
-    share = min(max(1 - share if heat.lower_is_better else share, 0.0), 1.0)
-    return round(share * (HEAT_LEVELS - 1))
-
-
-def _cell(shade: int, text: str, width: int, look: Look) -> tuple[str, int]:
-    if look.has_shades:
-        return text.center(width), HEAT + shade
-    return text.center(width, (ASCII_SHADES if look.ascii else SHADES)[shade]), PLAIN
+WIDEST_CELL, TALLEST_CELL = 14, 3
 
 
 def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
-    picture = Picture(width, height)
-    x_names, y_names = (
-        [to_ascii(name)[:10] for name in names] for names in (heat.x_names, heat.y_names)
-    )
-    left = max(map(len, y_names)) + 1
-    cell_width = min((width - left) // len(x_names), 14)
-    worst, best = (number(end, 3) for end in heat.limits[:: -1 if heat.lower_is_better else 1])
+    picture, (rows, across) = Picture(width, height), heat.cells.shape
+    is_smooth = isinstance(heat, PlaneMap) and heat.x.is_continuous and heat.y.is_continuous
+    x_names, y_names = (_names(heat, side) for side in "xy")
+    left = max(map(len, y_names.values()), default=0) + 1
     axes = f"→ {to_ascii(heat.x_label)}" + f"  ↑ {to_ascii(heat.y_label)}" * bool(heat.y_label)
-    key_width = len(worst) + HEAT_LEVELS + len(best) + 4
-    axes_below = key_width + len(axes) > width and height - 3 >= len(y_names)
-    cell_height = min((height - 2 - axes_below) // len(y_names), 3)
-    if cell_width < 1 or cell_height < 1:
+    key_end = _write_key(Picture(0, 0), 0, heat, look) + 2
+    axes_below = key_end + len(axes) > width and height - 3 >= min(rows, 8)
+    lines, columns = height - 2 - axes_below, width - left
+    tall, wide = min(lines // rows, TALLEST_CELL), min(columns // across, WIDEST_CELL)
+    if min(lines, columns) < 2 if isinstance(heat, PlaneMap) else min(tall, wide) < 1:
         picture.centre(height // 2, "too small: f for full screen")
         return picture
+    if is_smooth:
+        tall = wide = 0
+    lines = tall * rows or (lines if is_smooth else min(lines, -(-rows // (1 + look.has_shades))))
+    if isinstance(heat, PlaneMap) and wide:  # not much wider than it is high
+        wide = min(wide, max(6 * lines // across, 6 * bool(tall), 1))
+    columns = wide * across or columns
 
-    labels = [[number(value, 3) for value in row] for row in heat.cells]
-    numbered = max(len(label) for row in labels for label in row) < cell_width
-    for y, row in enumerate(heat.cells):
-        top = (len(y_names) - 1 - y) * cell_height
-        picture.write(top + cell_height // 2, 0, y_names[y].rjust(left - 1), MUTED)
-        for x, value in enumerate(row):
-            for line in range(cell_height if not math.isnan(value) else 0):
-                middle = line == cell_height // 2
-                if math.isinf(value):
-                    cell = ("✕" * middle).center(cell_width), ALERT
-                else:
-                    cell = _cell(
-                        level(heat, value), labels[y][x] * (middle and numbered), cell_width, look
-                    )
-                picture.write(top + line, left + x * cell_width, *cell)
+    limits = heat.limits[:: -1 if heat.lower_is_better else 1]
+    found = shades.levels(heat.cells, (limits[0], limits[1]))[::-1]
+    shades.paint(picture, 0, left, lines, columns, found, look)
 
-    below, free_from = len(y_names) * cell_height, 0
-    for x, name in enumerate(x_names):
-        start = left + x * cell_width + (cell_width - len(name)) // 2
-        if free_from <= start <= width - len(name):
-            picture.write(below, start, name, MUTED)
+    def line_of(y: float) -> int:
+        return int((rows - 0.5 - y) * lines / rows)
+
+    def start_of(x: float, text: str) -> int:
+        return left + round((x + 0.5) * columns / across - len(text) / 2 - 0.01)
+
+    texts = _texts(heat, wide) if tall and wide else None
+    for (y, x), value in np.ndenumerate(heat.cells):
+        if np.isinf(value):
+            picture.write(line_of(y), start_of(x, "✕"), "✕", ALERT)
+        elif texts and (text := texts[y][x]):
+            text = text if look.has_shades or len(text) + 2 < wide else text.center(wide)
+            ink = shades.ink_of(found[rows - 1 - y, x], look)
+            picture.write(line_of(y), start_of(x, text), text, ink)
+    if isinstance(heat, PlaneMap) and heat.here:
+        picture.write(line_of(heat.here[0]), start_of(heat.here[1], "@"), "@", ALERT)
+
+    every = 1 if tall or is_smooth else _round_stride(2 * rows / lines)
+    for y, name in [*y_names.items()][::every]:
+        picture.write(line_of(y), 0, name.rjust(left - 1), MUTED)
+    longest = max(map(len, x_names.values()), default=0) + 1
+    is_plane = isinstance(heat, PlaneMap) and not is_smooth
+    every, free_from = _round_stride(longest * across / columns) if is_plane else 1, 0
+    for x, name in [*x_names.items()][::every]:
+        if free_from <= (start := min(start_of(x, name), width - len(name))):
+            picture.write(lines, start, name, MUTED)
             free_from = start + len(name) + 1
-
-    picture.write(below + 1, 0, worst, MUTED)
-    for shade in range(HEAT_LEVELS):
-        picture.write(below + 1, len(worst) + 1 + shade, *_cell(shade, "", 1, look))
-    picture.write(below + 1, len(worst) + HEAT_LEVELS + 2, best, MUTED)
-    picture.write(below + 1 + axes_below, 0 if axes_below else key_width, axes, MUTED)
+    _write_key(picture, lines + 1, heat, look)
+    if axes_below or key_end + len(axes) <= width or not isinstance(heat, PlaneMap):
+        picture.write(lines + 1 + axes_below, 0 if axes_below else key_end, axes, MUTED)
     return picture
+
+
+def _round_stride(least: float) -> int:
+    return next((stride for stride in (1, 2, 5, 10, 20, 50) if stride >= least), 100)
+
+
+def _names(heat: HeatMap, side: str) -> dict[float, str]:
+    """An axis's labels, by their places among its cells."""
+    axis = getattr(heat, side, None)
+    if axis and axis.is_continuous:
+        ticks = round_ticks(axis.positions[0], axis.positions[-1], 4)
+        places = np.interp(ticks, axis.positions, np.arange(len(axis.positions)))
+        return dict(zip(places.tolist(), tick_labels(ticks), strict=True))
+    return {k: to_ascii(name)[:10] for k, name in enumerate(getattr(heat, f"{side}_names"))}
+
+
+def _texts(heat: HeatMap, wide: int) -> list[list[str]] | None:
+    """What each cell says, if all of them fit."""
+    if not isinstance(heat, PlaneMap):
+        texts = [[number(v, 3) * bool(np.isfinite(v)) for v in row] for row in heat.cells]
+        return texts if max(len(text) for row in texts for text in row) < wide else None
+    if not heat.words:
+        return shades.value_texts(heat.cells, max(wide - (not heat.is_policy or wide > 2), 1))
+    size = wide - 1 if max(map(len, heat.words)) < wide else 1
+    words = dict(enumerate(to_ascii(word)[:size] for word in heat.words))
+    return [[words.get(value, "") for value in row] for row in heat.cells.tolist()]
+
+
+def _write_key(picture: Picture, row: int, heat: HeatMap, look: Look) -> int:
+    """Return the column after it."""
+    if not (isinstance(heat, PlaneMap) and heat.words):
+        worst, best = heat.limits[:: -1 if heat.lower_is_better else 1]
+        return shades.write_scale(picture, row, 0, (worst, best), look)
+    column = 0
+    found: Ints = shades.levels(np.arange(len(heat.words)) * 1.0, heat.limits)
+    for word, shade in zip(map(to_ascii, heat.words[:HEAT_LEVELS]), found, strict=False):
+        shades.paint(picture, row, column, 1, 1, np.array([[shade]]), look)
+        picture.write(row, column + 2, word, MUTED)
+        column += len(word) + 3
+    return column - 1

@@ -8,7 +8,7 @@ from rich.text import Text
 from tui_rl.runs.labels import Label, as_columns
 from tui_rl.views.charts.plot import Plot, Trace
 from tui_rl.views.terminal.picture import FAINT, MUTED, Look
-from tui_rl.views.text import number, without_middle
+from tui_rl.views.text import number, percentage, without_middle
 
 
 def legend(
@@ -45,7 +45,7 @@ def _forms(
         if trace.label or (at is not None and trace.kind == "line" and not trace.faint)
     ]
     names = [trace.label or Label() for trace in lines]
-    readings = [trace.remark if at is None else _reading(trace, at) for trace in lines]
+    readings = [trace.remark if at is None else _reading(plot, trace, at) for trace in lines]
     first = [Text(heading, "bold")] * bool(heading) + _changes(plot, look, at)
     note = [Text(plot.note, look.style(MUTED))] * bool(plot.note and plot.traces)
 
@@ -102,12 +102,12 @@ def nearest(trace: Trace, at: float) -> int:
     return after - 1 if after and at - trace.x[after - 1] < trace.x[after] - at else after
 
 
-def _reading(trace: Trace, at: float) -> str:
+def _reading(plot: Plot, trace: Trace, at: float) -> str:
     trace = trace.whole or trace
     if not len(trace.x) or not trace.x[0] - 1 <= at <= trace.x[-1] * (1 + 1e-9):
         return "–"
     value = trace.y[nearest(trace, at)]
-    return "no score" if np.isinf(value) else number(value)
+    return "no score" if np.isinf(value) else percentage(value) if plot.percent else number(value)
 
 
 def _packed(

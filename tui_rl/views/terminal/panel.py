@@ -5,14 +5,25 @@ from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 
-from tui_rl.views.charts.plot import Chart, HeatMap, Intervals, Plot
-from tui_rl.views.terminal import heat, intervals, plots
+from tui_rl.views.charts.plot import Chart, GridMap, HeatMap, Intervals, Plot
+from tui_rl.views.terminal import grid, heat, intervals, plots
 from tui_rl.views.terminal.legend import legend, nearest
-from tui_rl.views.terminal.picture import MUTED, Look
+from tui_rl.views.terminal.picture import MUTED, Look, Picture
 from tui_rl.views.text import number
 
 Lines = list[list[Segment]]
 LEAST_ABOVE_READOUT = 6  # rows
+
+
+def picture_of(chart: Chart, width: int, height: int, look: Look) -> Picture:
+    """Without its title or legend."""
+    if isinstance(chart, HeatMap):
+        return heat.draw(chart, width, height, look)
+    if isinstance(chart, GridMap):
+        return grid.draw(chart, width, height, look)
+    if isinstance(chart, Intervals):
+        return intervals.draw(chart, width, height, look)
+    return plots.draw(chart, width, height, look).picture
 
 
 class Panel:
@@ -31,11 +42,8 @@ class Panel:
         self.height = height = height - titled
         self.legend: list[Text] = []
         self._shorter: plots.Drawing | None = None  # for a readout that is taller than the legend
-        if isinstance(chart, HeatMap):
-            self.drawing = plots.Drawing(heat.draw(chart, width, height, look))
-            return
-        if isinstance(chart, Intervals):
-            self.drawing = plots.Drawing(intervals.draw(chart, width, height, look))
+        if not isinstance(chart, Plot):
+            self.drawing = plots.Drawing(picture_of(chart, width, height, look))
             return
         if keyed and height > plots.SMALLEST[1]:
             most = min(max(height // 3, 2), height - plots.SMALLEST[1])

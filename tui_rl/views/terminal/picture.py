@@ -14,6 +14,8 @@ from rich.style import Style
 # An ink is a trace's number, FAINT or BAND plus one, HEAT plus a level, or one of the named ones.
 FAINT, BAND, HEAT, HEAT_LEVELS = 20, 30, 40, 9
 PLAIN, MUTED, ALERT, GOOD = 60, 61, 62, 63
+# A shade is a level of heat, or one of these. From HALVES on, an ink is a shade above another.
+WALL, PATH, BLANK, SHADES, HALVES = 9, 10, 11, 12, 100
 SYMBOLS = "*o+x#@%&$="  # tell traces apart where colour cannot
 VIRIDIS = (
     "#440154",
@@ -26,6 +28,18 @@ VIRIDIS = (
     "#addc30",
     "#fde725",
 )
+
+
+SHADE_COLOURS = (*VIRIDIS, "#6c6c6c", "#ff5f5f", None)
+
+
+def halves(upper: int, lower: int) -> tuple[str, int]:
+    """The character and the ink of a cell with these two shades."""
+    if upper == lower and upper not in (WALL, PATH):
+        return " ", PLAIN if upper == BLANK else HEAT + upper
+    if upper == BLANK:
+        return "▄", HALVES + lower * SHADES + upper
+    return "█" if upper == lower else "▀", HALVES + upper * SHADES + lower
 
 
 def symbol_of(ink: int) -> str:
@@ -85,6 +99,9 @@ NAMED = {  # muted, alert, good
 
 @cache
 def _style(palette: str, ink: int) -> Style:
+    if ink >= HALVES:
+        first, second = divmod(ink - HALVES, SHADES)
+        return Style(color=SHADE_COLOURS[first], bgcolor=SHADE_COLOURS[second])
     if ink >= PLAIN:
         return Style() if ink == PLAIN else Style.parse(NAMED[palette][ink - MUTED])
     if ink >= HEAT:
@@ -141,6 +158,6 @@ def _joined(characters: list[str], inks: list[int]) -> Iterator[Any]:
     """A blank takes the ink before it: each change of ink is bytes to send over SSH."""
     current = PLAIN
     for character, ink in zip(characters, inks, strict=True):
-        if character != " " or HEAT <= ink < PLAIN or HEAT <= current < PLAIN:
+        if character != " " or HEAT <= ink < PLAIN or HEAT <= current < PLAIN or current >= HALVES:
             current = ink
         yield current

@@ -22,7 +22,7 @@ from tui_rl.views.terminal.picture import (
     symbol_of,
 )
 from tui_rl.views.terminal.ticks import SLACK, height_axis, round_ticks, tick_labels
-from tui_rl.views.text import compact, to_ascii
+from tui_rl.views.text import compact, percentage, to_ascii
 
 SMALLEST = (16, 4)
 JAGGED = 6  # dots: a line whose columns are taller than this, on average, goes behind the others
@@ -110,7 +110,7 @@ def _axes(plot: Plot, width: int, height: int, look: Look) -> Drawing:
     assert plot.x_range and plot.y_range
     rows = height - (2 if height >= 8 else 1)  # a small chart gives up its x axis line
     bottom, rise, ticks = height_axis(*plot.y_range, rows, plot.y_log)
-    labels = dict(zip(ticks, tick_labels(list(ticks.values())), strict=True))
+    labels = dict(zip(ticks, _y_labels(plot, [*ticks.values()]), strict=True))
     left = min(max(map(len, labels.values())), width // 3) + 1
     slack = 0 if look.ascii else SLACK
     low, high = (bottom + rise * row for row in (-slack, rows - 1 + slack))
@@ -132,17 +132,21 @@ def _axes(plot: Plot, width: int, height: int, look: Look) -> Drawing:
     return Drawing(picture, x, y, left, rows)
 
 
+def _y_labels(plot: Plot, ticks: list[float]) -> list[str]:
+    return [percentage(tick) for tick in ticks] if plot.percent else tick_labels(ticks)
+
+
 def _x_ticks(plot: Plot, x: Scale, width: int) -> dict[int, str]:
     """Labels by column. If they would touch, every second is kept, or every third, and so on."""
     for most in range(width // 9, width // 9 + 4):
         if len(ticks := round_ticks(x.low, x.high, most, x.log)) > 1:  # one tick gives no scale
             break
-    if plot.x_label in ("episode", "sweep"):
+    if plot.x_whole:
         ticks = [tick for tick in ticks if tick % 1 == 0]
     labels = tick_labels(ticks)
-    if plot.x_names:
-        ticks = [place for place in range(len(plot.x_names)) if x.low <= place <= x.high]
-        labels = [to_ascii(plot.x_names[int(place)])[:12] for place in ticks]
+    if named := plot.named_ticks:
+        ticks = [at for at in named if x.low <= at <= x.high]
+        labels = [to_ascii(named[at])[:12] for at in ticks]
     columns, sizes = x.cells(ticks, width), np.array([len(label) for label in labels])
     starts = np.minimum(columns - sizes // 2, width - sizes)
     for every in range(1, len(ticks) + 1):
@@ -175,6 +179,9 @@ def _draw_traces(drawing: Drawing, plot: Plot, look: Look) -> None:
             low = y.place(trace.y)
             high = low if trace.high is None else y.place(trace.high)
             least, most = by_column(x.place(trace.x), low, high, x.dots, trace.kind != "raw")
+            if trace.dashed:
+                gaps = np.arange(x.dots) // look.dots[0] % 2 == 1
+                least[gaps] = most[gaps] = np.nan
             is_jagged = np.nansum(most - least) > JAGGED * x.dots
             layer = behind if trace.is_detail else jagged if is_jagged else lines
             symbol = "." if trace.is_detail else symbol_of(trace.colour)
@@ -225,7 +232,7 @@ def _write_furthest(drawing: Drawing, row: int, overflow: Overflow) -> None:
 
 
 def _annotate(drawing: Drawing, plot: Plot, look: Look) -> None:
-    """The solved threshold, points, changes of settings, and divergence."""
+    """Level lines, points, changes of settings, and divergence."""
     picture, x, y = drawing.picture, drawing.x, drawing.y
     assert x and y
     low, high = (y.value(share) for share in _edges(y))
@@ -237,11 +244,12 @@ def _annotate(drawing: Drawing, plot: Plot, look: Look) -> None:
             for row, column in set(zip(rows.tolist(), columns.tolist(), strict=True)):
                 picture.write(row, column, text, ink)
 
-    if plot.threshold is not None and low < plot.threshold < high:
-        row = drawing.row_of(plot.threshold)
-        if (gap := "".join(picture.characters[row]).find(" " * 7, drawing.left)) >= 0:
-            picture.write(row, gap, "solved", GOOD)
-        picture.write(row, drawing.left, "┄" * (picture.width - drawing.left), MUTED, under=True)
+    for name, height in plot.level_lines.items():
+        if low < height < high:
+            row, text = drawing.row_of(height), to_ascii(name).replace(" ", "┄")
+            gap = "".join(picture.characters[row]).find(" " * (len(text) + 1), drawing.left)
+            picture.write(row, gap, text * (gap >= 0), GOOD)
+            picture.write(row, drawing.left, "┄" * picture.width, MUTED, under=True)
     for trace in sorted(plot.traces, key=lambda trace: not trace.faint):
         if trace.kind == "points":
             inside, broken = (trace.y > low) & (trace.y < high), np.isinf(trace.y)

@@ -1,0 +1,142 @@
+"""Values and policies on a grid or a plane."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tui_rl.arrays import Floats
+from tui_rl.runs import layout
+from tui_rl.runs.model import Configuration, Sample
+from tui_rl.views.charts import sampled
+from tui_rl.views.charts.plot import GridMap, PlaneMap
+from tui_rl.views.samples import caption, chosen_samples, sample_to_show, scene_of, time_of
+from tui_rl.views.shown import Shown
+from tui_rl.views.text import number, one_cell_each, plain
+from tui_rl.views.view import View
+
+MOST_MAPS = 12
+NO_VALUE = "#HG"  # the agent is never in a wall, a hole or the goal
+
+
+@sampled.declining("Map", "It takes an env with a grid or a plane, and an agent with values")
+def maps(shown: Sequence[Shown], view: View, selected: Shown | None) -> list[GridMap | PlaneMap]:
+    """A replay shows only the present, which then has room."""
+    at, found = () if view.upto else view.at, list[GridMap | PlaneMap]()
+    for one in sampled.drawable(shown, "map", view, selected, MOST_MAPS // max(len(at), 2)):
+        config, name = one.config, sampled.name_among(one, shown)
+        samples = chosen_samples(config, at, view.upto)
+        if layout.shape_of(config.scene) == "plane":
+            own: list[GridMap] | list[PlaneMap] = _planes_over_time(config, samples)
+        else:
+            own = [_grid_with_path(config, sample) for sample in samples]
+        for chart in own:
+            chart.title = sampled.joined(name, chart.title)
+        found += own
+    return found[-2 * MOST_MAPS :]
+
+
+def _grid_with_path(config: Configuration, sample: Sample) -> GridMap:
+    grid = grid_map(config, sample)
+    if config.scene.get("path") and (replay := sample_to_show(config, time_of(config, sample))):
+        grid.path = cells_passed(config.scene, replay.frames)
+    return grid
+
+
+def cells_passed(
+    scene: layout.Scene, frames: Sequence[Sequence[float | None]]
+) -> list[tuple[int, int]]:
+    """By row and column."""
+    cells = layout.cells_of(scene, np.array([frame[0] for frame in frames], int))
+    return [divmod(cell, layout.grid_size(scene)[1]) for cell in cells.tolist() if cell >= 0]
+
+
+def grid_map(config: Configuration, sample: Sample) -> GridMap:
+    scene = scene_of(config, sample)
+    size, ground = layout.grid_size(scene), [one_cell_each(plain(row)) for row in scene["map"]]
+    is_empty = np.array([cell in NO_VALUE for row in ground for cell in row])
+    values = sampled.values_of(scene, sample)
+    if "cells" in scene:
+        is_empty |= ~np.isin(np.arange(len(values)), scene["cells"])
+    values[is_empty] = np.nan
+    moves = scene.get("moves") or ""
+    ties = (sample.ties or [1 << action for action in sample.actions]) if moves else []
+    best = {
+        divmod(cell, size[1]): "".join(move for bit, move in enumerate(moves) if bits >> bit & 1)
+        for cell, bits in enumerate(ties[: len(values)])
+        if not is_empty[cell]
+    }
+    what = "Values and policy" if sample.values and best else "Policy" if best else "Values"
+    return GridMap(
+        sampled.joined(what, caption(config, sample)),
+        ground,
+        values.reshape(size),
+        sampled.limits_of(values),
+        {
+            cell: own if len(own) < len(moves) or len(moves) == 1 else ""
+            for cell, own in best.items()
+        },
+        [number(strength) for strength in scene.get("wind") or ()] * any(scene.get("wind") or ()),
+    )
+
+
+def _planes_over_time(config: Configuration, samples: list[Sample]) -> list[PlaneMap]:
+    """The policy at each time, then the last values. On a continuous plane, or with no policy,
+    it is the values that are followed."""
+    if not samples:
+        return []
+    is_continuous = any(axis.is_continuous for axis in layout.quantities(config.scene))
+    followed, last = policy_maps, value_maps
+    if is_continuous or not samples[-1].actions:
+        followed, last = last, followed
+    sheets = zip(*([*followed(config, sample)] for sample in samples), strict=False)
+    return [*(chart for sheet in sheets for chart in sheet), *last(config, samples[-1])]
+
+
+def value_maps(config: Configuration, sample: Sample) -> list[PlaneMap]:
+    scene = scene_of(config, sample)
+    values, what = sampled.values_of(scene, sample), sampled.value_name(scene)
+    return _sheets(config, sample, what, values, sampled.limits_of(values)) if sample.values else []
+
+
+def policy_maps(config: Configuration, sample: Sample) -> list[PlaneMap]:
+    if not sample.actions:
+        return []
+    scene = scene_of(config, sample)
+    actions, words = sampled.actions_of(scene, sample)
+    possible = np.arange(len(words)) if words else np.array(scene.get("actions") or actions, float)
+    found = _sheets(
+        config, sample, sampled.action_name(scene), actions, sampled.limits_of(possible)
+    )
+    for sheet in found:
+        sheet.is_policy, sheet.words = True, words
+    return found
+
+
+def _sheets(
+    config: Configuration, sample: Sample, what: str, numbers: Floats, limits: tuple[float, float]
+) -> list[PlaneMap]:
+    x, y, sheets = sampled.plane_of(config.scene, numbers)
+    x_names, y_names = (
+        [
+            *map(
+                plain,
+                axis.labels
+                or (number(at, 2 if axis.is_continuous else 6) for at in axis.positions),
+            )
+        ]
+        for axis in (x, y)
+    )
+    return [
+        PlaneMap(
+            sampled.joined(what, name, caption(config, sample)),
+            plain(x.name),
+            plain(y.name),
+            x_names,
+            y_names,
+            cells,
+            limits,
+            x=x,
+            y=y,
+        )
+        for name, cells in sheets.items()
+    ]

@@ -1,0 +1,97 @@
+"""Numbers as shades, for heat maps and gridworlds."""
+
+import math
+
+import numpy as np
+
+from tui_rl.arrays import Floats, Ints
+from tui_rl.views.terminal.picture import (
+    ALERT,
+    BLANK,
+    HEAT,
+    HEAT_LEVELS,
+    MUTED,
+    PLAIN,
+    Look,
+    Picture,
+    halves,
+)
+from tui_rl.views.text import number
+
+# Where there is no colour for them: the levels, then a wall and a path.
+CHARACTERS, ASCII_CHARACTERS = "··░░▒▒▓▓█╳@ ", ".:-=+*%&#X@ "
+
+
+def levels(values: Floats, limits: tuple[float, float]) -> Ints:
+    """From 0 at the first limit to the brightest at the second. What is not finite is blank."""
+    low, high = (end / 2 for end in limits)  # halved, so that the span cannot overflow
+    with np.errstate(all="ignore"):
+        shares = (values / 2 - low) / (high - low) if high != low else values * 0
+    found = np.rint(np.nan_to_num(shares).clip(0, 1) * (HEAT_LEVELS - 1)).astype(int)
+    return np.where(np.isfinite(values), found, BLANK)
+
+
+def ink_of(shade: int, look: Look) -> int:
+    """For text on this shade."""
+    return HEAT + shade if look.has_shades and shade < HEAT_LEVELS else PLAIN
+
+
+def paint(
+    picture: Picture, top: int, left: int, lines: int, columns: int, shades: Ints, look: Look
+) -> None:
+    """Stretch or shrink them to so many lines and columns. In colour, a line holds two rows."""
+    down = lines * (1 + (look.has_shades and not look.ascii and lines < len(shades) * 2))
+    down = lines if lines % len(shades) == 0 else down
+    shown = _resampled(_resampled(shades, down).T, columns).T.tolist()
+    each = down // lines
+    characters = ASCII_CHARACTERS if look.ascii else CHARACTERS
+    for line, rows in enumerate(zip(shown[::each], shown[each - 1 :: each], strict=True), top):
+        for column, (upper, lower) in enumerate(zip(*rows, strict=True), left):
+            if look.has_shades:
+                picture.write(line, column, *halves(upper, lower))
+            else:
+                ink = {HEAT_LEVELS: MUTED, HEAT_LEVELS + 1: ALERT}.get(upper, PLAIN)
+                picture.write(line, column, characters[upper], ink)
+
+
+def _resampled(shades: Ints, count: int) -> Ints:
+    """The nearest row to each of `count`, but a path is never lost between two."""
+    found = shades[((np.arange(count) + 0.5) * len(shades) / count).astype(int)]
+    if count < len(shades):
+        starts = np.arange(count) * len(shades) // count
+        on_path = np.logical_or.reduceat(shades == HEAT_LEVELS + 1, starts)
+        found = np.where(on_path, HEAT_LEVELS + 1, found)
+    return found
+
+
+def write_scale(
+    picture: Picture, row: int, left: int, ends: tuple[float, float], look: Look
+) -> int:
+    """The shades between their two ends. Return the column after it."""
+    darkest, brightest = (number(end, 3) for end in ends)
+    start = left + len(darkest) + 1
+    picture.write(row, left, darkest, MUTED)
+    if darkest == brightest:
+        return start
+    paint(picture, row, start, 1, HEAT_LEVELS, np.arange(HEAT_LEVELS)[None], look)
+    picture.write(row, start + HEAT_LEVELS + 1, brightest, MUTED)
+    return start + HEAT_LEVELS + 1 + len(brightest)
+
+
+def value_texts(values: Floats, room: int) -> list[list[str]] | None:
+    """With the same decimals throughout, if they fit with two digits of the largest."""
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return None
+    place = math.floor(math.log10(np.abs(known).max() or 1))
+    most, fewest = (max(digits - 1 - place, 0) for digits in (3 - (place < 0), 2))
+    if (known % 1 == 0).all():
+        most = fewest = 0
+    for decimals in range(min(most, room), fewest - 1, -1):
+        ends = (f"{round(end, decimals) + 0.0:.{decimals}f}" for end in (known.min(), known.max()))
+        if max(map(len, ends)) <= room:
+            return [
+                [f"{round(v, decimals) + 0.0:.{decimals}f}" * math.isfinite(v) for v in row]
+                for row in values.tolist()
+            ]
+    return None
