@@ -135,7 +135,7 @@ class Chart:
     """The chart that a run opens on."""
 
     kind: Literal["curves", "sweep", "heat", "values", "map", "weights"] | None = None
-    metric: str | None = None  # by default, the score's series
+    metric: str | None = None  # by default, the score's series; with commas, a panel for each
     axis: Unit | None = None
     x: str | None = None  # a setting to plot the score against, or with commas, one for each grid
     lines: str | None = None  # a setting with a line for each value

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from tui_rl.exchange import maps
 from tui_rl.views.charts.heights import overflows
 from tui_rl.views.charts.plot import Chart, GridMap, HeatMap, Intervals, PlaneMap, Plot
 from tui_rl.views.overall import places_for, with_interval
 from tui_rl.views.terminal.ticks import round_ticks
-from tui_rl.views.text import compact, number, percentage, without_middle
+from tui_rl.views.text import compact, percentage, without_middle
 
 MOST_NAMED = 6  # changes of settings: more are only marked
 LONG_NAME = 16
@@ -93,7 +94,7 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
         if is_log:
             axes.set(**{f"{name}scale": "log"})
             axis = getattr(axes, f"{name}axis")
-            axis.set_major_formatter(lambda value, _: number(value))
+            axis.set_major_formatter(lambda value, _: compact(value, 4))
             axis.set_minor_formatter(lambda value, _: "")
             ends = plot.x_range if name == "x" else plot.y_range
             if ends[1] < 100 * ends[0]:  # powers of ten alone would give no scale
@@ -103,9 +104,8 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
     for trace in plot.traces:
         colour, y = f"C{trace.colour}", np.clip(trace.y, *outside)
         if trace.high is not None:
-            axes.fill_between(
-                trace.x, y, np.clip(trace.high, *outside), color=colour, alpha=0.16, linewidth=0
-            )
+            top, edge = np.clip(trace.high, *outside), float(trace.outlined)
+            axes.fill_between(trace.x, y, top, color=colour, alpha=0.16, linewidth=edge)
             continue
         style = {"linewidth": 0.6, "alpha": 0.3} if trace.is_dim else {}
         line_style = (
@@ -139,13 +139,15 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
     axes.set_ylim(low - margin, high + margin)
     axes.grid(alpha=0.2)
     if handles and keyed:
-        columns = max(min(len(labels), 54 // (max(map(len, labels)) + 5)), 1)
+        letters = 13 * axes.figure.get_figwidth() / axes.get_gridspec().ncols
+        columns = max(min(len(labels), int(letters) // (max(map(len, labels)) + 5)), 1)
         axes.legend(
             handles,
             labels,
             title=plot.note or None,
             loc="upper center",
-            bbox_to_anchor=(0.5, -0.15),
+            bbox_to_anchor=(0.5, 0),
+            bbox_transform=offset_copy(axes.transAxes, axes.figure, y=-0.42),  # below its label
             ncols=columns,
             fontsize=8,
             title_fontsize=8,

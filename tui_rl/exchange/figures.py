@@ -9,6 +9,7 @@ from string import ascii_lowercase
 from typing import Any, BinaryIO
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
@@ -20,7 +21,7 @@ from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import Record
 from tui_rl.settings import Count
 from tui_rl.views import overall, tuning
-from tui_rl.views.charts import OF_A_SEARCH, OVER_ENVS, charts
+from tui_rl.views.charts import OF_A_SEARCH, OF_SAMPLES, OVER_ENVS, charts, shorten_titles
 from tui_rl.views.charts.panels import MOST_PANELS, panels_of
 from tui_rl.views.charts.plot import Chart, GridMap, Plot
 from tui_rl.views.shown import Shown, shown_of, standings
@@ -71,7 +72,7 @@ def _layout(found: Sequence[Chart], view: View) -> tuple[int, float, float]:
     most = 3 if count in (5, 6, 9) or view.chart == "map" else MOST_PANELS
     columns = 2 if count == 4 else -(-count // -(-count // most))
     if isinstance(first, GridMap):
-        down, across = first.values.shape
+        down, across = np.max([getattr(c, "values", first.values).shape for c in found], axis=0)
         cell = min(0.55, (6.5 if count == 1 else 4.0) / max(down, across))
         return (
             min(columns, 2 if cell * across > 3 else 3),
@@ -91,10 +92,11 @@ def draw(records: Sequence[Record], view: View) -> Figure:
         with matplotlib.rc_context(PAGE_STYLE):
             return _overview(shown, view)
     found = charts(shown, view)
+    shared = shorten_titles(found) if view.chart in OF_SAMPLES and len(found) > 1 else []
     with matplotlib.rc_context(STYLE):
         columns, width, height = _layout(found, view)
         rows = -(-len(found) // columns)
-        size = (max(width * columns, LEAST_WIDTH), height * rows + 0.3)
+        size = (max(width * columns, LEAST_WIDTH), height * rows + 0.3 + 0.2 * bool(shared))
         figure = Figure(figsize=size, dpi=160, layout="constrained")
         for place, chart in enumerate(found, 1):
             axes = figure.add_subplot(rows, columns, place, projection=projection(chart))
@@ -105,18 +107,24 @@ def draw(records: Sequence[Record], view: View) -> Figure:
             draw_chart(axes, chart, keyed=view.chart != "settings")
         if view.chart == "settings":
             _add_rung_legend(figure, found)
-        headers = {record.header.id: record.header for record in records}
-        names = dict.fromkeys(
-            "forked" if h.parent and h.parent.id in headers else h.name for h in headers.values()
-        )
-        envs = dict.fromkeys(short_name(c.env) for record in records for c in record.configs)
         letters = min(int(11 * figure.get_figwidth()), 110)
-        figure.suptitle(plain(f"{', '.join(names)} · {', '.join(envs)}")[:letters], fontsize=11)
+        heading = (_title(records), " · ".join(shared))
+        figure.suptitle("\n".join(line[:letters] for line in heading if line), fontsize=11)
         if view.chart in OF_A_SEARCH:
             _add_note(figure, tuning.remarks(tuning.tunings(shown, view)))
         if view.chart in OVER_ENVS and shown:
             _add_note(figure, _about_aggregates(shown, view))
     return figure
+
+
+def _title(records: Sequence[Record]) -> str:
+    headers = {record.header.id: record.header for record in records}
+    names = dict.fromkeys(
+        "forked" if h.parent and h.parent.id in headers else h.name for h in headers.values()
+    )
+    envs = dict.fromkeys(short_name(c.env) for record in records for c in record.configs)
+    about = records[0].experiment.guide.title * (len(records) == 1) or ", ".join(envs)
+    return plain(f"{', '.join(names)} · {about}")
 
 
 def _spans_panels(shown: Sequence[Shown]) -> bool:

@@ -7,6 +7,7 @@ from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from tui_rl.runs.layout import MOVES, Quantity
 from tui_rl.views.charts.plot import Chart, GridMap, HeatMap, PlaneMap
@@ -53,7 +54,8 @@ def draw_plane(axes: Any, plane: PlaneMap) -> None:
         image = _shade(axes, plane, "viridis", (*_edges(plane.x), *_edges(plane.y)))
         if plane.words:
             keys = [Patch(color=image.to_rgba(k), label=word) for k, word in enumerate(plane.words)]
-            place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.22)}
+            below = offset_copy(axes.transAxes, axes.figure, y=-0.38)
+            place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
             axes.legend(handles=keys, ncols=3, fontsize=8, handlelength=1, **place)
         else:
             axes.figure.colorbar(image, ax=axes, ticks=MaxNLocator(5, integer=plane.is_policy))
@@ -62,7 +64,9 @@ def draw_plane(axes: Any, plane: PlaneMap) -> None:
             every = 3 if projection(plane) else 1
             side.set_ticks(quantity.positions[::every], quantity.labels[::every])
         else:
-            side.set_major_locator(MaxNLocator(4, integer=not quantity.is_continuous))
+            side.set_major_locator(
+                MaxNLocator(4, steps=[1, 2, 5, 10], integer=not quantity.is_continuous)
+            )
 
 
 def _surface(axes: Any, plane: PlaneMap) -> None:
@@ -73,7 +77,7 @@ def _surface(axes: Any, plane: PlaneMap) -> None:
     axes.set_zlim(low, high if high > low else low + 1)
     axes.zaxis.set_major_locator(MaxNLocator(3))
     axes.view_init(35, -60)
-    axes.set_box_aspect((1, 1, 0.55), zoom=0.95)
+    axes.set_box_aspect((1, 1, 0.55), zoom=0.88)
     axes.tick_params(labelsize=7, pad=-1)
     axes.xaxis.labelpad = axes.yaxis.labelpad = -3
     axes.grid(visible=False)
@@ -86,7 +90,7 @@ def draw_grid(axes: Any, grid: GridMap) -> None:
     is_small = max(rows, columns) <= MOST_NUMBERED
     texts = shades.value_texts(grid.values, 5) if is_small else None
     if not texts and high > low:
-        axes.figure.colorbar(image, ax=axes, shrink=0.7)
+        axes.figure.colorbar(image, ax=axes, shrink=0.5, pad=0.02)
     words: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False}
     for row, column in np.ndindex(rows, columns):
         letter, text = grid.ground[row][column], texts[row][column] if texts else ""
@@ -97,7 +101,7 @@ def draw_grid(axes: Any, grid: GridMap) -> None:
             size = 7 if corner else 10 if is_small else 5
             axes.text(column - corner, row - corner, letter, fontsize=size, weight="bold", **words)
         if text:
-            axes.text(column, row + 0.3 * bool(grid.moves), text, fontsize=7, **words)
+            axes.text(column, row + 0.3 * bool(grid.moves), text, fontsize=8, **words)
     _arrows(axes, grid, bool(texts))
     if grid.path:
         axes.plot(*np.array(grid.path).T[::-1], ".-", color="crimson", markersize=4)

@@ -9,7 +9,7 @@ import numpy as np
 from tui_rl.runs.lengths import Length, position_at
 from tui_rl.runs.model import Configuration, Sample
 from tui_rl.runs.series import Axis
-from tui_rl.views.text import plain
+from tui_rl.views.text import compact, plain
 
 
 def _goes_by_step(config: Configuration) -> bool:
@@ -58,8 +58,13 @@ def sample_times(config: Configuration, axis: Axis) -> list[float]:
 
 def caption(config: Configuration, sample: Sample) -> str:
     """Such as "episode 12" or "sweep 3"."""
+    return " ".join(time_words(config, sample))
+
+
+def time_words(config: Configuration, sample: Sample) -> tuple[str, str]:
     axis, size = time_of(config, sample)
-    return f"{plain(config.step_name) if axis == 'step' else axis} {size:,}"
+    unit = plain(config.step_name) if axis == "step" else axis
+    return unit, f"{size:,}" if size % 10_000 else compact(size, 12)
 
 
 def scene_of(config: Configuration, sample: Sample) -> dict[str, Any]:

@@ -21,6 +21,7 @@ OF_SCORES = ("sweep", "heat")
 class View:
     chart: str = "curves"
     metric: str = "reward"
+    beside: tuple[str, ...] = ()  # more metrics, each in a panel, while the opening one is shown
     x: str = "episodes"  # a series that cannot be placed on this axis keeps its own
     window: int = WINDOW
     # These three follow `styling` until the user sets them.
@@ -123,15 +124,17 @@ def opening_view(records: Sequence[Record]) -> View:
     """The chart that answers the run's question."""
     configs = [config for record in records for config in record.configs[:]]
     score, chart = scores_of(records)[0], _shared_chart(records)
-    metric = _opening_metric(records, configs, chart.metric or score.series)
+    wanted, *beside = (name.strip() for name in (chart.metric or score.series).split(","))
+    metric = _opening_metric(records, configs, wanted)
     kind = _opening_kind(records, chart, metric == score.series)
     by_step = metric == EPISODES_ENDED or common_axis(configs, metric) == "step"
     axis = chart.axis or ("steps" if by_step else "episodes")
-    drawn = score.series if kind in OF_SCORES else chart.metric or metric
+    drawn = score.series if kind in OF_SCORES else wanted if chart.metric else metric
     return View(
         chart=kind,
         score=score,
         metric=metric,
+        beside=tuple(beside),
         x=axis,
         window=chart.window or (1 if metric == "rms_error" else WINDOW),
         spread=chart.spread or View.spread,

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.runs.lengths import Length
-from tui_rl.views.charts import Charts
+from tui_rl.views.charts import Charts, shorten_titles
 from tui_rl.views.charts.heights import share_of
 from tui_rl.views.charts.plot import Plot
 from tui_rl.views.terminal.arrangement import paged
@@ -37,11 +37,7 @@ class ChartPane(Lines):
                 self.cursor = share_of(self.pinned.size, (low, high), plot.x_log)
             else:
                 self.pinned = None
-        # What the panels' titles share goes on the frame, and the rest above each panel.
-        parts = [chart.title.split(" · ") for chart in charts]
-        shared = [part for part in parts[0] if all(part in own for own in parts)] if parts else []
-        for chart, own in zip(charts, parts, strict=True):
-            chart.title = " · ".join(part for part in own if part not in shared)
+        shared = shorten_titles(charts)
         self._heading = (" · ".join(shared[:1] if brief else shared), subtitle)
         self.entitle(*self._heading)
         self.redraw()

@@ -139,10 +139,10 @@ def _training_notes(shown: list[Shown]) -> list[str]:
 
 def _side_charts(shown: list[Shown], view: View, selected: Shown, count: int) -> Charts:
     """The metrics that the main chart leaves out, the most telling first."""
-    main = view.metric if view.chart == "curves" else None
-    names = [name for name in metrics_of(shown) if name != main and is_measured(selected, name)]
+    main = (view.metric, *view.beside) if view.chart == "curves" else ()
+    names = [name for name in metrics_of(shown) if name not in main and is_measured(selected, name)]
     bare = replace(view, chart="curves", panels=None, spread="none", y_bounds=None)
-    bare = replace(bare, log=False, total=False)
+    bare = replace(bare, log=False, total=False, beside=())
     windows = {name: max(view.window, WINDOW if name == "reward" else 1) for name in names[:count]}
     views = [replace(bare, metric=name, window=window) for name, window in windows.items()]
     return [charts(shown, own, selected)[0] for own in views]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from tui_rl.views.charts.aggregates import aggregate_charts, profile_plots
 from tui_rl.views.charts.axes import framed
 from tui_rl.views.charts.curves import curve_plots
-from tui_rl.views.charts.maps import maps
+from tui_rl.views.charts.maps import state_maps
 from tui_rl.views.charts.plot import Chart, Plot
 from tui_rl.views.charts.sweeps import heat_maps, sweep_plots
 from tui_rl.views.charts.tuning import importance_charts, setting_plots
@@ -20,7 +20,7 @@ CHARTS: dict[str, Callable[[Sequence[Shown], View, Shown | None], Charts]] = {
     "settings": setting_plots,
     "importance": importance_charts,
     "heat": heat_maps,
-    "map": maps,
+    "map": state_maps,
     "values": value_plots,
     "weights": weight_plots,
     "aggregate": aggregate_charts,
@@ -29,6 +29,15 @@ CHARTS: dict[str, Callable[[Sequence[Shown], View, Shown | None], Charts]] = {
 OF_SAMPLES = ("map", "values", "weights")
 OVER_ENVS = ("aggregate", "profile")
 OF_A_SEARCH = ("settings", "importance")
+
+
+def shorten_titles(found: Charts) -> list[str]:
+    """Take out of the panels' titles the parts that they all share, and return those."""
+    parts = [chart.title.split(" · ") for chart in found]
+    shared = [part for part in parts[0] if all(part in own for own in parts)] if parts else []
+    for chart, own in zip(found, parts, strict=True):
+        chart.title = " · ".join(part for part in own if part not in shared)
+    return shared
 
 
 def charts(shown: Sequence[Shown], view: View, selected: Shown | None = None) -> Charts:

@@ -11,7 +11,7 @@ from tui_rl.runs.model import Configuration
 from tui_rl.views.charts.heights import Range, share_of, value_at, within, without_outliers
 from tui_rl.views.charts.plot import Plot, Trace
 from tui_rl.views.text import metric_title, plain
-from tui_rl.views.view import View
+from tui_rl.views.view import MOST_LINES, View
 
 X_LABELS = {"episode": "episode", "step": "environment steps", "sweep": "sweep", "time": "seconds"}
 BINS = 1000  # finer than any terminal or figure shows
@@ -44,13 +44,14 @@ def styled(plot: Plot, view: View) -> Plot:
 
 def add_beside(plot: Plot, series: str, traces: list[Trace]) -> None:
     """Another series, dashed. Beside several lines, each has the colour of its own."""
+    title = metric_title(series.removeprefix("train/"))
     for trace in traces:
         trace.dashed = True
     if len(traces) == 1:
-        traces[0].label = Label(metric_title(series))
-        traces[0].colour = max(trace.colour for trace in plot.traces) + 1
+        traces[0].label = Label(title)
+        traces[0].colour = (max(trace.colour for trace in plot.traces) + 1) % MOST_LINES
     elif traces:
-        plot.note = f"dashed: {metric_title(series).lower()}"
+        plot.note = f"dashed: {title}"
     plot.traces += traces
 
 

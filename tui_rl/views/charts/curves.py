@@ -184,6 +184,12 @@ def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown |
 
 
 def curve_plots(shown: Sequence[Shown], view: View, selected: Shown | None = None) -> list[Plot]:
+    beside = view.beside if view.metric == view.opening.metric else ()
+    views = [view, *(replace(view, metric=name, y_bounds=None) for name in beside)]
+    return [plot for own in views for plot in _of_one_metric(shown, own, selected)]
+
+
+def _of_one_metric(shown: Sequence[Shown], view: View, selected: Shown | None) -> list[Plot]:
     colours = chosen_colours(shown, view, selected)
     plots = [_plot(panel, view, colours, selected) for panel in panels_of(shown, view.panels)]
     ranges = [max(p.x_range or (0, 1) for p in plots if p.env == plot.env) for plot in plots]

@@ -19,7 +19,9 @@ NO_VALUE = "#HG"  # the agent is never in a wall, a hole or the goal
 
 
 @sampled.declining("Map", "It takes an env with a grid or a plane, and an agent with values")
-def maps(shown: Sequence[Shown], view: View, selected: Shown | None) -> list[GridMap | PlaneMap]:
+def state_maps(
+    shown: Sequence[Shown], view: View, selected: Shown | None
+) -> list[GridMap | PlaneMap]:
     """A replay shows only the present, which then has room."""
     at, found = () if view.upto else view.at, list[GridMap | PlaneMap]()
     for one in sampled.drawable(shown, "map", view, selected, MOST_MAPS // max(len(at), 2)):

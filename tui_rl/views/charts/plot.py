@@ -25,6 +25,7 @@ class Trace:
     faint: bool = False
     dashed: bool = False  # an exact answer, or another series, to set the results against
     high: Floats | None = None  # a band's upper edge; `y` is its lower
+    outlined: bool = False  # a band whose narrowest spike must show
     remark: str = ""  # for the legend: what it stands on, or why it ends
     trouble_at: float | None = None  # where a seed diverged, failed or got stuck
     whole: "Trace | None" = None  # what this was thinned from, for a cursor to read exactly

@@ -12,13 +12,20 @@ from tui_rl.runs.labels import Label
 from tui_rl.runs.lengths import can_tell, count_ended
 from tui_rl.runs.model import DIVERGED, Configuration, Sample
 from tui_rl.views.charts import sampled
-from tui_rl.views.charts.axes import axis_name, framed, styled
+from tui_rl.views.charts.axes import add_beside, axis_name, framed, styled
 from tui_rl.views.charts.means import Placed
 from tui_rl.views.charts.panels import MOST_PANELS
 from tui_rl.views.charts.plot import Plot, Trace
-from tui_rl.views.samples import caption, chosen_samples, samples_upto, scene_of, time_of
+from tui_rl.views.samples import (
+    caption,
+    chosen_samples,
+    samples_upto,
+    scene_of,
+    time_of,
+    time_words,
+)
 from tui_rl.views.shown import Shown
-from tui_rl.views.text import metric_title, number, plain
+from tui_rl.views.text import number, plain
 from tui_rl.views.view import MOST_LINES, View
 
 MOST_ROWS = 6  # of a plane, each as a line
@@ -60,7 +67,8 @@ def state_plots(config: Configuration, samples: list[Sample]) -> list[Plot]:
         return _rows_of_plane(config, last)
     if len(samples) == 1:
         return _line_plots(config, [(Label("estimate"), last, False)], caption(config, last))
-    return _line_plots(config, [(Label(caption(config, s)), s, False) for s in samples], "")
+    lines = [(Label("", dict([time_words(config, s)])), s, False) for s in samples]
+    return _line_plots(config, lines, "")
 
 
 def _along(axis: layout.Quantity, title: str, y_label: str, kept: slice = slice(None)) -> Plot:
@@ -93,7 +101,7 @@ def _line_plots(
     values.y_range = _steady_range(values, sampled.values_of(scene, _last(config))[inner])
 
     name, policies = sampled.action_name(scene), [*enumerate(lines)][0 if when else -1 :]
-    policy = _along(axis, sampled.joined(name, when or str(lines[-1][0])), name, inner)
+    policy = _along(axis, sampled.joined(name, when or caption(config, lines[-1][1])), name, inner)
     policy.env, policy.traces = (
         "policy",
         [
@@ -121,8 +129,10 @@ def with_shares(plot: Plot, scene: layout.Scene) -> Plot:
         (axis,), (low, high) = layout.quantities(scene), plot.y_range
         shares = np.nan_to_num(sampled.padded(scene["shares"], len(axis.positions)))
         tops = low + shares / shares.max() * (high - low) * SHARES_HEIGHT
-        colour = len(plot.traces)
-        plot.traces.insert(0, Trace(axis.positions, tops * 0 + low, colour, "band", high=tops))
+        bottoms, colour = np.full(len(tops), low), len(plot.traces)
+        plot.traces.insert(
+            0, Trace(axis.positions, bottoms, colour, "band", high=tops, outlined=True)
+        )
         plot.note = f"shaded: share of time, up to {number(100 * shares.max(), 3)}%"
     return plot
 
@@ -173,17 +183,16 @@ def _weights(one: Shown, name: str, view: View) -> Plot:
     plot = Plot(sampled.joined(name, "Weights"), axis_name([config], axis), "Weight", axis=axis)
     plot.x_range, plot.x_whole, plot.env = (0.0, end), True, name
     columns = enumerate(zip(*rows, strict=True), 1)
-    for colour, (y, alike) in enumerate(groupby(columns, key=lambda column: column[1])):
+    for y, alike in groupby(columns, key=lambda column: column[1]):
         first, *others = (place for place, _ in alike)
         label = Label(f"w{first}" + (f"–w{others[-1]}" if others else ""))
-        plot.traces.append(Trace(x, np.array(y, float), colour % MOST_LINES, label=label))
+        plot.traces.append(Trace(x, np.array(y, float), (first - 1) % MOST_LINES, label=label))
     if plot.traces and config.statuses[0] == DIVERGED and count_ended(config, DIVERGED, view.upto):
         plot.traces[-1].remark, plot.traces[-1].trouble_at = "✕ diverged", float(x[-1])
-    for series in view.styling.also:
+    for series in view.styling.also if plot.traces else ():
         if (table := config.table_of(series)) and can_tell(table, axis):
             own, y = Placed(config, table, series, 1, axis).seed_curve(0)
-            past, colour = own <= x.max(initial=0.0), len(plot.traces) % MOST_LINES
-            label = Label(metric_title(series))
-            plot.traces.append(Trace(own[past], y[past], colour, label=label, dashed=True))
+            past = own <= x.max(initial=0.0)
+            add_beside(plot, series, [Trace(own[past], y[past], 0)])
     plot.y_range = _steady_range(plot, np.zeros(0))
     return plot

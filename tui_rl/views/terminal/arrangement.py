@@ -33,7 +33,7 @@ def good_size(chart: Chart) -> tuple[int, int]:
 def _least_size(chart: Chart) -> tuple[int, int]:
     if isinstance(chart, GridMap) and len(chart.ground) <= SMALL_GRID:
         return max(2 * len(chart.ground[0]), 16), len(chart.ground) + 1
-    return 22, 9
+    return (18 if isinstance(chart, PlaneMap) and chart.cells.shape[1] <= 12 else 22), 9
 
 
 def paged(charts: Sequence[Chart], width: int, height: int, needed: int) -> tuple[range, int]:

@@ -98,6 +98,8 @@ def _write_cell(
     """The arrows go above the value, or on one line before it."""
     top, left, tall, wide = cell.top, cell.left, cell.tall, cell.wide
     name, is_one_line = letter * (letter not in UNNAMED), tall == 1 and bool(value)
+    if is_one_line and arrows == "·":  # it would read as part of the number
+        arrows = " "
     for line in range(tall * (letter == "H")):
         picture.write(top + line, left, "░" * wide, MUTED)
     if len(arrows) > wide - len(value) * is_one_line:
