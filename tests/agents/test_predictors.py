@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.agents import Driver, Move, task_of, train
+from support.training import rows_after_a_stop, rows_of
 
 import tui_rl
 from tui_rl.agents.parts.policy import target_values, time_shares
 from tui_rl.envs import Discrete, Task, Transitions, lookup
+from tui_rl.experiment import Experiment
 
 STATES, GAMMA, ALPHA, LAMBDA = 6, 0.9, 0.05, 0.7
 RNG = np.random.default_rng(0)
@@ -222,6 +224,16 @@ def test_with_no_policy_given_the_uniform_one_is_predicted():
     errors = train("monte-carlo", lake, episodes=20_000).episodes["rms_error"]
     assert errors[-1] < 0.1 * errors[0]
     assert target_values(lake.task, 1.0)[0] == pytest.approx(0.01394, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "algorithm", ["monte-carlo", "off-policy-monte-carlo", "batch-td", "tdc", "emphatic-td"]
+)
+def test_a_predictor_resumes_in_mid_episode(algorithm):
+    experiment = Experiment.of(algorithm, {"initial_value": 1}, env="FrozenLake-v1", episodes=12)
+    rows, was_restored = rows_after_a_stop(experiment, 30)
+    assert was_restored
+    np.testing.assert_array_equal(rows, rows_of(experiment))
 
 
 def test_time_is_shared_out_only_among_allowed_actions():

@@ -15,7 +15,6 @@ class EightEpisodes(Environment):
 
     id = "EightEpisodes-v0"
     observation_space, action_space = Discrete(2), Discrete(1)
-    time_limit = 2
     scene = {"kind": "line", "axes": [{"name": "state", "labels": ["A", "B"]}]}
 
     def __init__(self, settings: Any) -> None:

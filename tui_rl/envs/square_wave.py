@@ -11,7 +11,6 @@ class SquareWave(TableEnv):
 
     id = "SquareWave-v0"
     observation_space, action_space = Discrete(POINTS), Discrete(1)
-    time_limit = 1
     scene = {"kind": "line", "axes": [{"name": "point", "first": 0, "count": POINTS}]}
 
     def starts(self) -> range:

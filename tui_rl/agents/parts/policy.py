@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tui_rl.agents.parts.exploration import random_action
+from tui_rl.agents.parts.exploration import draw_action, random_action
 from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Task
 from tui_rl.jit import Compiled
@@ -34,11 +34,7 @@ class Policy(Compiled):
     def sample(self, observation: Floats, forbidden: Flags, rng: Random) -> int:
         if not len(self.chances):
             return random_action(self.actions, forbidden, rng)
-        left, action = rng.uniform(), 0
-        for earlier in range(self.actions - 1):
-            left -= self.chances[int(observation[0]), earlier]
-            action += left >= 0.0
-        return action
+        return draw_action(self.chances[int(observation[0])], forbidden, rng)
 
 
 def chances_in(task: Task, off_policy: bool) -> Floats:

@@ -1,6 +1,6 @@
 """Any `Environment` as a Gymnasium env."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import gymnasium
@@ -24,7 +24,8 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         checked = {k: declared[k].one(v) if k in declared else v for k, v in arguments.items()}
         if (unknown := checked.keys() - declared.keys()) and not kind.takes_any_argument:
             raise TypeError(f"{kind.__name__} has no setting {min(unknown)!r}")
-        self.env = env = kind.made_with(checked)
+        self._make = partial(kind.made_with, checked)
+        self.env = env = self._make()
         env.rng = Random()
         self.observation_space = spaces.from_ours(env.observation_space)
         self.action_space = spaces.from_ours(env.action_space)
@@ -48,6 +49,9 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
+        if seed is not None:  # an env may remember its earlier episodes
+            self.env, rng = self._make(), self.env.rng
+            self.env.rng = rng
         self.env.rng.state, self._elapsed = int(self.np_random.integers(2**63)), 0
         return self._converted(self.env.reset()), self._mask()
 
