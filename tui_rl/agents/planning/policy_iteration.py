@@ -23,7 +23,7 @@ class PolicyIteration(Sweeper):
         Count("sweeps", 50, "An evaluation also ends after this many sweeps.", high=1e9, live=True),
         common.IN_PLACE,
     )
-    default_env = "CarRental-v0"
+    default_env = "FrozenLake-v1"
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
