@@ -1,7 +1,7 @@
 """When a configuration's first seed is sampled. No time depends on the budget's size, so an
 extended run has the same samples as a longer one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tui_rl.experiment import Unit
 from tui_rl.runs import layout
@@ -59,11 +59,14 @@ def value_times(record: Record, config: Configuration) -> ValueTimes:
 def drop_final_samples(record: Record, config: Configuration) -> None:
     """Forget what was sampled only for being the last, as the trial is to go on."""
     pattern, times = replay_pattern(record), value_times(record, config)
-    config.samples = {
-        episode: sample
-        for episode, sample in config.samples.items()
-        if episode in (next_sample(episode - 1, pattern), times.next("episodes", episode - 1))
-    }
+    kept = {}
+    for episode, sample in config.samples.items():
+        has_values = layout.shape_of(config.scene) or sample.weights
+        if episode == next_sample(episode - 1, pattern):
+            kept[episode] = sample
+        elif has_values and episode == times.next("episodes", episode - 1):
+            kept[episode] = replace(sample, frames=[], pictures=[], seed=None, moves=None)
+    config.samples = kept
     config.step_samples = {
         step: sample
         for step, sample in config.step_samples.items()
