@@ -2,7 +2,7 @@
 
 from tui_rl.agents.bandits.base import BanditAgent
 from tui_rl.agents.base import UNLIMITED, Agent, Settings
-from tui_rl.agents.control.base import LinearController
+from tui_rl.agents.control.base import LinearController, SarsaController
 from tui_rl.agents.deep.base import (
     ActionValueAgent,
     BoundedActionAgent,
@@ -35,6 +35,7 @@ __all__ = [
     "Planner",
     "PolicyGradientAgent",
     "Predictor",
+    "SarsaController",
     "Score",
     "Settings",
     "Step",

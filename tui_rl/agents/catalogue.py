@@ -63,6 +63,10 @@ def tuned(agent: type[Agent], env_id: str, kinds: set[str]) -> dict[str, Any]:
 def _tuned() -> dict[str, Any]:
     algorithms = tomllib.loads(Path(__file__).with_name("tuned.toml").read_text("utf-8"))
     for tables in algorithms.values():
+        if other := tables.pop("like", None):
+            tables.update(
+                {name: {"like": other} | tables.get(name, {}) for name in algorithms[other]}
+            )
         for name, table in tables.items():
             if other := table.pop("like", None):
                 tables[name] = algorithms[other][name] | table

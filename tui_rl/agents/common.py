@@ -252,6 +252,15 @@ PREDICTION = (
     ),
     *FEATURES,
 )
+AVERAGING = (
+    Choice(
+        "step_size",
+        "average",
+        "Keep the mean of all returns, or move by a constant alpha.",
+        options=("average", "constant"),
+    ),
+    replace(SMALL_ALPHA, when=("step_size", "constant")),
+)
 VISITS = Choice(
     "visits", "first", "Which of an episode's visits to a state count.", options=("first", "every")
 )

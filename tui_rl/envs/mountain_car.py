@@ -7,16 +7,9 @@ LEFT, RIGHT, GOAL, TOP_SPEED = -1.2, 0.6, 0.5, 0.07
 ENGINE, GRAVITY = 0.001, 0.0025
 
 
-class MountainCar(Environment):
-    """Rock a weak car out of a valley.
-
-    From Moore (1990).
-    """
-
-    id, gymnasium_class = "MountainCar-v0", "MountainCarEnv"
-    observation_space = Box([LEFT, -TOP_SPEED], [RIGHT, TOP_SPEED])
+class Valley(Environment):
+    right_edge = RIGHT
     action_space = Discrete(3)
-    time_limit, threshold = 200, -110.0
     scene = {
         "kind": "mountain-car",
         "axes": [
@@ -31,6 +24,7 @@ class MountainCar(Environment):
     pose = (0,)
 
     def __init__(self, settings: Any) -> None:
+        self.observation_space = Box([LEFT, -TOP_SPEED], [self.right_edge, TOP_SPEED])
         self.position = self.speed = 0.0
 
     def reset(self) -> Any:
@@ -40,7 +34,27 @@ class MountainCar(Environment):
     def step(self, action: int) -> tuple[Any, float, bool]:
         speed = self.speed + (action - 1.0) * ENGINE - GRAVITY * math.cos(3.0 * self.position)
         self.speed = min(max(speed, -TOP_SPEED), TOP_SPEED)
-        self.position = min(max(self.position + self.speed, LEFT), RIGHT)
+        self.position = min(max(self.position + self.speed, LEFT), self.right_edge)
         if self.position == LEFT and self.speed < 0:
             self.speed = 0.0
         return (self.position, self.speed), -1.0, self.position >= GOAL and self.speed >= 0
+
+
+class MountainCar(Valley):
+    """Rock a weak car out of a valley.
+
+    From Moore (1990).
+    """
+
+    id, gymnasium_class = "MountainCar-v0", "MountainCarEnv"
+    time_limit, threshold = 200, -110.0
+
+
+class MountainCarBook(Valley):
+    """Rock a weak car out of a valley, however long that takes.
+
+    The book's example 10.1. Unlike MountainCar-v0, its road ends at the goal.
+    """
+
+    id = "MountainCarBook-v0"
+    right_edge = GOAL

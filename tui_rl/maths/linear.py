@@ -16,6 +16,11 @@ class FeatureVector(NamedTuple):
     actions: int
 
 
+def with_action(x: FeatureVector, action: int) -> FeatureVector:
+    """The same state's vector for another action."""
+    return FeatureVector(x.features, x.amounts, action, x.actions)
+
+
 def place(x: FeatureVector, k: int) -> Any:
     """Where the weight of its k-th active feature is."""
     return np.uint64(x.features[k] * x.actions + x.action)

@@ -21,11 +21,13 @@ class Tiling(Compiled):
     @unchecked_kernel
     def locate(self, observation: Floats, tiles: Ints) -> None:
         require(len(observation) == len(self.low) and len(tiles) == len(self.offsets))
-        for tiling in range(len(self.offsets)):
-            index = tiling
-            for j in range(len(self.low)):
-                place = (observation[j] - self.low[j]) * self.scale[j] + self.offsets[tiling, j]
-                index = index * self.side + min(max(int(place), 0), self.side - 1)
-                if index >= self.size:
-                    index %= self.size
-            tiles[tiling] = index
+        side, size, offsets = self.side, self.size, self.offsets
+        for tiling in range(len(tiles)):
+            tiles[tiling] = tiling
+        for j in range(len(observation)):
+            place = (observation[j] - self.low[j]) * self.scale[j]
+            for tiling in range(len(tiles)):
+                index = tiles[tiling] * side + min(
+                    max(int(place + offsets[tiling, j]), 0), side - 1
+                )
+                tiles[tiling] = index if index < size else index % size

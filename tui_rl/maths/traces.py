@@ -61,15 +61,17 @@ class Traces(Compiled):
                 z[i] = decay * z[i] if abs(decay * z[i]) >= FADED else 0.0
                 diverged |= not abs(w[i]) <= limit
             return diverged
-        kept = 0
-        for k in range(self.count):
-            active[kept] = i = active[k]
-            w[i] += change * z[i]
-            z[i] = decay * z[i] if abs(decay * z[i]) >= FADED else 0.0
-            diverged |= not abs(w[i]) <= limit
-            kept += z[i] != 0.0
-        self.count = kept
-        return diverged
+        count, largest = self.count, 0.0
+        for k in range(count - 1, -1, -1):
+            i = active[np.uint64(k)]
+            weight, trace = w[i] + change * z[i], decay * z[i]
+            w[i], z[i] = weight, trace
+            largest = largest if largest > abs(weight) else abs(weight)
+            if not abs(trace) >= FADED:  # the last in the list takes its place
+                count -= 1
+                z[i], active[k] = 0.0, active[count]
+        self.count = count
+        return not largest <= limit
 
     def is_valid(self) -> bool:
         """Asked of a restored checkpoint, as `update` does not check these positions."""

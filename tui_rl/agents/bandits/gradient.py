@@ -1,7 +1,5 @@
-import math
-
 from tui_rl.agents import BanditAgent, Number, Settings, Step, Switch, Task
-from tui_rl.agents.parts import best_action, draw_action, zeros
+from tui_rl.agents.parts import argmax, draw_action, softmax, zeros
 
 
 class GradientBandit(BanditAgent):
@@ -30,15 +28,10 @@ class GradientBandit(BanditAgent):
 
     def act(self, step: Step) -> None:
         """π(a) ∝ exp H(a)"""
-        h, chances, forbidden = self.w, self.chances, step.forbidden[0]
-        best, total = best_action(h, forbidden), 0.0
-        for arm in range(len(h)):
-            is_allowed = not (len(forbidden) and forbidden[arm])
-            chances[arm] = math.exp(h[arm] - h[best]) if is_allowed else 0.0
-            total += chances[arm]
-        for arm in range(len(h)):
-            chances[arm] /= total
-        step.actions[0, 0] = best if step.greedy else draw_action(chances, forbidden, self.rng)
+        forbidden = step.forbidden[0]
+        chances = softmax(self.w, forbidden, self.chances)
+        action = argmax(chances) if step.greedy else draw_action(chances, forbidden, self.rng)
+        step.actions[0, 0] = action
 
     def observe(self, step: Step) -> None:
         """H(a) ← H(a) + α·(R − R̄)·(1[a = A] − π(a)), where R̄ counts this R too."""

@@ -1,1 +1,1 @@
-"""Methods that learn action values in a table, or with tile coding."""
+"""Methods that learn to act, with action values or preferences that are linear in features."""

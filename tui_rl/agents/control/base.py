@@ -1,15 +1,17 @@
 """What the methods that learn linear action values share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tui_rl.agents.base import Agent, Settings
 from tui_rl.agents.common import epsilon_decay
-from tui_rl.agents.parts import epsilon_greedy, features_for
+from tui_rl.agents.parts import best_action, epsilon_greedy, features_for
 from tui_rl.agents.parts.truth import Truth
-from tui_rl.arrays import Floats, Ints
+from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Step, Task
+from tui_rl.maths.bellman import best_of
 from tui_rl.maths.vectors import copy
 
 
@@ -23,14 +25,23 @@ class LinearController(Agent):
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.gamma = settings.gamma
+        self.task, self.gamma = task, getattr(settings, "gamma", 1.0)
+        self.epsilon = self.rms_error = np.nan  # whether a subclass reports them or not
         self.features = features_for(settings, task, task.actions)
         self.w, self.best_w = (self.features.first_weights(0.0) for _ in range(2))
-        self.truth = Truth(task, settings.gamma)
+        is_measured = "rms_error" in self.reports  # which takes a pass over all the states
+        self.truth = Truth(task if is_measured else replace(task, transitions=None), self.gamma)
 
     def action_values(self, observation: Floats) -> Floats:
         """Q(s, ·), valid until the next call."""
         return self.features.values(self.w, observation)
+
+    def best_next_value(self, step: Step) -> float:
+        """max_a Q(S′, a), which is 0 at a terminal state."""
+        if step.terminated[0]:
+            return 0.0
+        values = self.action_values(step.next_observations[0])
+        return values[best_action(values, step.forbidden[0])]
 
     def step_size(self) -> float:
         """α is shared among the tilings."""
@@ -49,11 +60,16 @@ class LinearController(Agent):
     def keep_best(self, step: Step) -> None:
         copy(self.w, self.best_w)
 
-    def state_values(self, observations: Floats) -> Floats:
-        return self.features.estimates(self.w, observations).max(axis=1)
+    def estimates(self, observations: Floats) -> Floats:
+        """Q, with a row for each observation. It is −∞ where the env's table forbids an action."""
+        q, table = self.features.estimates(self.w, observations), self.task.transitions
+        return np.where(table.allowed[observations[:, 0].astype(int)], q, -np.inf) if table else q
 
-    def greedy_actions(self, observations: Floats) -> Ints:
-        return self.features.estimates(self.w, observations).argmax(axis=1)
+    def state_values(self, observations: Floats) -> Floats | None:
+        return self.estimates(observations).max(axis=1)
+
+    def greedy_actions(self, observations: Floats) -> Flags:
+        return best_of(self.estimates(observations))
 
     def policy_parts(self) -> dict[str, Any]:
         return self.features.policy_parts(self.w)
@@ -65,3 +81,25 @@ class LinearController(Agent):
         if not task.states and not np.all(task.observation_high - task.observation_low < 1e30):
             return "needs observations that are finite in number, or bounded so as to be tiled"
         return None
+
+
+class SarsaController(LinearController):
+    """Its target needs the next action, so `observe` chooses that, by calling `next_value`."""
+
+    def __init__(self, settings: Settings, task: Task, seed: int) -> None:
+        super().__init__(settings, task, seed)
+        self.next_action = 0
+
+    def next_value(self, step: Step) -> float:
+        """Choose A′, and return Q(S′, A′), which is 0 at a terminal state."""
+        if step.terminated[0]:
+            return 0.0
+        values = self.action_values(step.next_observations[0])
+        self.next_action = self.choose(values, step)
+        return values[self.next_action]
+
+    def act(self, step: Step) -> None:
+        if step.learning and step.elapsed[0] > 0:
+            step.actions[0, 0] = self.next_action
+        else:
+            super().act(step)

@@ -1,5 +1,5 @@
 from tui_rl.agents import LinearController, Step, common
-from tui_rl.agents.parts import add, best_action, dot, weight_limit
+from tui_rl.agents.parts import add, dot, weight_limit
 
 
 class QLearning(LinearController):
@@ -11,12 +11,7 @@ class QLearning(LinearController):
 
     def target(self, step: Step) -> float:
         """R + γ·max_a Q(S′, a)"""
-        if step.terminated[0]:
-            return step.rewards[0]
-        next_values = self.action_values(step.next_observations[0])
-        return (
-            step.rewards[0] + self.gamma * next_values[best_action(next_values, step.forbidden[0])]
-        )
+        return step.rewards[0] + self.gamma * self.best_next_value(step)
 
     def observe(self, step: Step) -> None:
         x = self.features.of(step.observations[0], int(step.actions[0, 0]))

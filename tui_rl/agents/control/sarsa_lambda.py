@@ -1,8 +1,8 @@
-from tui_rl.agents import Choice, LinearController, Settings, Step, Task, common
-from tui_rl.agents.parts import Traces, add, dot, weight_limit
+from tui_rl.agents import Choice, SarsaController, Settings, Step, Task, common
+from tui_rl.agents.parts import Traces, add, dot, weight_limit, with_action
 
 
-class SarsaLambda(LinearController):
+class SarsaLambda(SarsaController):
     """Sarsa(λ): TD(λ) on the values of the actions that the policy really takes (§12.7)."""
 
     name = "sarsa-lambda"
@@ -13,8 +13,8 @@ class SarsaLambda(LinearController):
         Choice(
             "trace",
             "true-online",
-            "What a visit does to a trace: adds 1, sets it to 1, or follows the online λ-return.",
-            options=("accumulating", "replacing", "true-online"),
+            "A visit adds 1 to a trace; sets it to 1; also zeroes the other actions'; or is dutch.",
+            options=("accumulating", "replacing", "clearing", "true-online"),
         ),
         *common.EXPLORATION,
         *common.FEATURES,
@@ -24,24 +24,14 @@ class SarsaLambda(LinearController):
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.z = Traces(len(self.w))
-        self.replacing = settings.trace == "replacing"
         self.true_online = settings.trace == "true-online"
-        self.next_action = 0
+        self.accumulating = settings.trace == "accumulating"
+        self.clearing = settings.trace == "clearing"
         self.old_value = 0.0
 
-    def act(self, step: Step) -> None:
-        if step.learning and step.elapsed[0] > 0:  # `observe` has chosen already
-            step.actions[0, 0] = self.next_action
-        else:
-            step.actions[0, 0] = self.choose(self.action_values(step.observations[0]), step)
-
     def observe(self, step: Step) -> None:
-        next_value = 0.0
-        if not step.terminated[0]:  # the target needs the next action, so it is chosen now
-            next_values = self.action_values(step.next_observations[0])
-            self.next_action = self.choose(next_values, step)
-            next_value = next_values[self.next_action]
         x = self.features.of(step.observations[0], int(step.actions[0, 0]))
+        next_value = self.next_value(step)
         alpha, value, drift = self.step_size(), dot(self.w, x), 0.0
         delta = step.rewards[0] + self.gamma * next_value - value
 
@@ -50,10 +40,13 @@ class SarsaLambda(LinearController):
             self.old_value = next_value
             self.z.add(x, 1.0 - alpha * self.z.dot(x))  # the dutch trace
             add(self.w, x, -alpha * drift, weight_limit(step))
-        elif self.replacing:
-            self.z.replace(x)
-        else:
+        elif self.accumulating:
             self.z.add(x, 1.0)
+        else:
+            if self.clearing:
+                for action in range(x.actions):
+                    self.z.clear(with_action(x, action))
+            self.z.replace(x)
 
         # w ← w + α(δ + Q − Q_old)z, then z ← γλz
         decay = 0.0 if step.ended[0] else self.gamma * self.live.lambda_

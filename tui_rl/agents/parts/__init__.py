@@ -7,7 +7,15 @@ from tui_rl.agents.parts.bounded_actors import DeterministicActor, SquashedActor
 from tui_rl.agents.parts.critic import Critic
 from tui_rl.agents.parts.encoder import encoder_for
 from tui_rl.agents.parts.episode import Episode, Returns
-from tui_rl.agents.parts.exploration import best_action, draw_action, epsilon_greedy, random_action
+from tui_rl.agents.parts.exploration import (
+    best_action,
+    draw_action,
+    epsilon_greedy,
+    epsilon_greedy_chance,
+    epsilon_greedy_value,
+    random_action,
+    softmax,
+)
 from tui_rl.agents.parts.features import features_for
 from tui_rl.agents.parts.frame_replay import replay_for
 from tui_rl.agents.parts.lambda_sums import LambdaSums
@@ -21,7 +29,7 @@ from tui_rl.agents.parts.rollout import Minibatch, RolloutBuffer
 from tui_rl.arrays import zeros
 from tui_rl.jit import Compiled
 from tui_rl.jit.dual import Dual, clip, exp, log
-from tui_rl.maths.linear import FeatureVector, add, dot
+from tui_rl.maths.linear import FeatureVector, add, dot, with_action
 from tui_rl.maths.returns import generalised_advantages
 from tui_rl.maths.traces import Traces
 from tui_rl.maths.vectors import argmax, copy, rms, rms_difference, standardise
@@ -68,6 +76,8 @@ __all__ = [
     "draw_action",
     "encoder_for",
     "epsilon_greedy",
+    "epsilon_greedy_chance",
+    "epsilon_greedy_value",
     "exp",
     "features_for",
     "generalised_advantages",
@@ -76,7 +86,9 @@ __all__ = [
     "replay_for",
     "rms",
     "rms_difference",
+    "softmax",
     "standardise",
     "weight_limit",
+    "with_action",
     "zeros",
 ]

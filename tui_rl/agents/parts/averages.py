@@ -30,14 +30,21 @@ class Averages(Compiled):
 
 
 class Visits(Compiled):
-    """Which of an episode's steps count: all, or each state's first. No continuous one recurs."""
+    """Which of an episode's steps count: all, or each state's first. No continuous one recurs.
 
-    def __init__(self, task: Task, first_only: bool) -> None:
-        self._first = zeros(task.states * first_only, dtype=np.int64)  # each state's, by its step
+    With `actions`, a visit is to a state and an action.
+    """
+
+    def __init__(self, task: Task, first_only: bool, actions: int = 1) -> None:
+        self._first = zeros(task.states * first_only, actions, dtype=np.int64)  # by its step
+
+    def place(self, episode: Episode, t: int) -> tuple[int, int]:
+        action = int(episode.actions[t, 0]) if self._first.shape[1] > 1 else 0
+        return int(episode.observations[t, 0]), action
 
     def find(self, episode: Episode) -> None:
         for t in range(episode.length - 1 if len(self._first) else -1, -1, -1):
-            self._first[int(episode.observations[t, 0])] = t
+            self._first[self.place(episode, t)] = t
 
     def counts(self, episode: Episode, t: int) -> bool:
-        return not len(self._first) or self._first[int(episode.observations[t, 0])] == t
+        return not len(self._first) or self._first[self.place(episode, t)] == t

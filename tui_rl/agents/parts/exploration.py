@@ -1,9 +1,15 @@
 """Choosing an action from its value. `forbidden` has a flag for each action, or else is empty."""
 
+import math
+
 from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Step
 from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import argmax
+
+
+def is_allowed(action: int, forbidden: Flags) -> bool:
+    return not (len(forbidden) and forbidden[action])
 
 
 def best_action(values: Floats, forbidden: Flags) -> int:
@@ -30,10 +36,10 @@ def draw_action(chances: Floats, forbidden: Flags, rng: Random) -> int:
     """In proportion to these chances, among the actions that are allowed."""
     total = 0.0
     for action in range(len(chances)):
-        total += 0.0 if len(forbidden) and forbidden[action] else chances[action]
+        total += chances[action] if is_allowed(action, forbidden) else 0.0
     left = rng.uniform() * total
     for action in range(len(chances)):
-        left -= 0.0 if len(forbidden) and forbidden[action] else chances[action]
+        left -= chances[action] if is_allowed(action, forbidden) else 0.0
         if left < 0:
             return action
     return best_action(chances, forbidden)
@@ -49,7 +55,36 @@ def epsilon_greedy(values: Floats, epsilon: float, step: Step, rng: Random, env:
         return random_action(len(values), forbidden, rng)
     ties = 1  # broken at random, or an untrained table would always take the first action
     for action in range(best + 1, len(values)):
-        if values[action] == values[best] and not (len(forbidden) and forbidden[action]):
+        if values[action] == values[best] and is_allowed(action, forbidden):
             ties += 1
             best = action if rng.below(ties) == 0 else best
     return best
+
+
+def epsilon_greedy_value(values: Floats, epsilon: float, forbidden: Flags) -> float:
+    """Σ_a π(a)·Q(a), where π is ε-greedy."""
+    total, allowed = 0.0, 0
+    for action in range(len(values)):
+        if is_allowed(action, forbidden):
+            total, allowed = total + values[action], allowed + 1
+    return (1 - epsilon) * values[best_action(values, forbidden)] + epsilon / allowed * total
+
+
+def epsilon_greedy_chance(values: Floats, epsilon: float, forbidden: Flags, action: int) -> float:
+    """The chance that `epsilon_greedy` takes this allowed action."""
+    best, allowed, ties = values[best_action(values, forbidden)], 0, 0
+    for other in range(len(values)):
+        if is_allowed(other, forbidden):
+            allowed, ties = allowed + 1, ties + (values[other] == best)
+    return epsilon / allowed + ((1 - epsilon) / ties if values[action] == best else 0.0)
+
+
+def softmax(preferences: Floats, forbidden: Flags, chances: Floats) -> Floats:
+    """Fill `chances` with π(a) ∝ exp h(a) (§2.8, §13.1), and return it."""
+    highest, total = preferences[best_action(preferences, forbidden)], 0.0
+    for action in range(len(preferences)):
+        weight = math.exp(preferences[action] - highest) if is_allowed(action, forbidden) else 0.0
+        chances[action], total = weight, total + weight
+    for action in range(len(preferences)):
+        chances[action] /= total
+    return chances

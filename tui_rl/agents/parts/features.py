@@ -15,7 +15,7 @@ from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.maths.linear import FeatureVector, dot
 from tui_rl.maths.tiles import Tiling
 from tui_rl.maths.traces import padded
-from tui_rl.maths.vectors import require
+from tui_rl.maths.vectors import copy, require
 
 NOW, NEXT, SPARE = 0, 1, 2  # the buffers that vectors are made in
 
@@ -100,6 +100,17 @@ def _rows(features: Features, data: bytes, dtype: Any, count: int) -> tuple[Ints
     return np.array([row[0] for row in found]), np.array([row[1] for row in found])
 
 
+@unchecked_kernel
+def has_changed(observation: Floats, latest: Floats) -> bool:
+    """And make it the latest. One step's S′ is the next one's S, so its features are found once."""
+    require(len(observation) == len(latest))
+    changed = False
+    for j in range(len(latest)):
+        changed |= observation[j] != latest[j]
+        latest[j] = observation[j]
+    return changed
+
+
 class Table(Features):
     """A feature for each state."""
 
@@ -122,9 +133,13 @@ class Tiles(Features):
         self.tiling, self.tilings = Tiling(low, high, tilings, tiles), tilings
         super().__init__(self.tiling.size, tilings, actions)
         self._tiles, self._ones = zeros(3, tilings, dtype=np.int64), np.ones(tilings)
+        self._latest = np.full(len(low), np.nan)  # the observation whose tiles are in SPARE
 
     def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
-        self.tiling.locate(observation, self._tiles[buffer])
+        if has_changed(observation, self._latest):
+            self.tiling.locate(observation, self._tiles[SPARE])
+        if buffer != SPARE:
+            copy(self._tiles[SPARE], self._tiles[buffer])
         return self._tiles[buffer], self._ones
 
     def policy_parts(self, w: Floats) -> dict[str, Any]:
@@ -138,6 +153,14 @@ class Tiles(Features):
         }
 
 
+class EightTilings(Tiles):
+    """The usual number. Once the compiler knows it, it unrolls every loop over the tiles."""
+
+    def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
+        require(len(self._ones) == self._tiles.shape[1] == 8)
+        return super().active(observation, buffer)
+
+
 class Basis(Features):
     """Π s_j^c_j (§9.5.1) or cos(π·sᵀc) (§9.5.2), for s in [0, 1] and c_j from 0 to `order`."""
 
@@ -147,12 +170,20 @@ class Basis(Features):
         self.fourier = fourier
         super().__init__(len(self.orders), len(self.orders), actions)
         self._every, self._amounts = np.arange(self.count), np.zeros((3, self.count))
+        self._latest = np.full(len(low), np.nan)  # the observation whose amounts are in SPARE
+
+    def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
+        if has_changed(observation, self._latest):
+            self.evaluate(observation, self._amounts[SPARE])
+        if buffer != SPARE:
+            copy(self._amounts[SPARE], self._amounts[buffer])
+        return self._every, self._amounts[buffer]
 
     @unchecked_kernel
-    def active(self, observation: Floats, buffer: int) -> tuple[Any, Any]:
-        require(len(observation) == len(self.low) and 0 <= buffer < len(self._amounts))
-        x = self._amounts[buffer]
-        x[:] = 0.0 if self.fourier else 1.0
+    def evaluate(self, observation: Floats, x: Floats) -> None:
+        require(len(observation) == len(self.low) and len(x) == self.count)
+        for i in range(len(x)):
+            x[i] = 0.0 if self.fourier else 1.0
         for j in range(len(observation)):
             s = min(max((observation[j] - self.low[j]) * self.scale[j], 0.0), 1.0)
             for i in range(len(x)):
@@ -160,7 +191,6 @@ class Basis(Features):
                 x[i] = x[i] + s * c if self.fourier else x[i] * s**c
         for i in range(len(x) * self.fourier):
             x[i] = np.cos(np.pi * x[i])
-        return self._every, x
 
     def unit_weights(self) -> Floats:
         return (self._every == 0) * 1.0  # the first feature is the constant 1
@@ -266,7 +296,7 @@ def _over_box(
     low: Floats, high: Floats, kind: str, size: int, tilings: int, actions: int
 ) -> Features:
     if kind in ("aggregation", "tiles"):
-        return Tiles(low, high, tilings, size, actions)
+        return (EightTilings if tilings == 8 else Tiles)(low, high, tilings, size, actions)
     return Basis(low, high, size, kind == "fourier", actions)
 
 

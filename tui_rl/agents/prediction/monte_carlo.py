@@ -1,6 +1,4 @@
-from dataclasses import replace
-
-from tui_rl.agents import Choice, Predictor, Settings, Step, Task, common
+from tui_rl.agents import Predictor, Settings, Step, Task, common
 from tui_rl.agents.parts import Averages, Episode, Returns, Visits, dot
 
 
@@ -8,18 +6,7 @@ class MonteCarlo(Predictor):
     """Monte Carlo prediction: each state moves towards the return that followed it (§5.1, §9.3)."""
 
     name = "monte-carlo"
-    settings = (
-        Choice(
-            "step_size",
-            "average",
-            "Keep the mean of all returns, or move by a constant alpha.",
-            options=("average", "constant"),
-        ),
-        replace(common.SMALL_ALPHA, when=("step_size", "constant")),
-        common.VISITS,
-        common.UNDISCOUNTED,
-        *common.PREDICTION,
-    )
+    settings = (*common.AVERAGING, common.VISITS, common.UNDISCOUNTED, *common.PREDICTION)
     default_env = "Blackjack-v0"
     default_episodes = 10_000
     needs_episodes = True
