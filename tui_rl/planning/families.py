@@ -9,8 +9,8 @@ from tui_rl.envs import lookup
 ENV_FAMILIES = (
     "Your own",
     "Gymnasium's, compiled",
-    "The book's, for control",
-    "The book's, for prediction",
+    "The book's, with a choice of actions",
+    "The book's, with only values to predict",
     "Through Gymnasium",
 )
 
