@@ -24,16 +24,13 @@ from tui_rl.views.guide import paragraphs
 PAGE = Path(__file__).with_name("book.md")
 PICTURES = PAGE.with_suffix("")
 MARK = "<!-- Below here, docs/gallery.py writes the page. -->\n"
-DOTS_AN_INCH, WIDEST, COLOURS = 76, 900, 32
+DOTS_AN_INCH, WIDEST = 72, 860
 STUDIES = [study for study in contents() if study.guide.chapter]
 
 
 def draw(run: tui_rl.Run, path: Path) -> None:
-    figure, drawn = run.figure(), io.BytesIO()
-    figure.suptitle("")  # the page has the title
-    figure.savefig(drawn, format="png", dpi=min(DOTS_AN_INCH, WIDEST / figure.get_figwidth()))
-    picture = Image.open(drawn).convert("RGB")
-    picture.quantize(COLOURS, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+    """With type of the same size in every picture, but for the widest."""
+    run.export(path, width=min(round(DOTS_AN_INCH * run.figure().get_figwidth()), WIDEST))
 
 
 def entry(study: Experiment) -> str:
