@@ -148,4 +148,4 @@ def _run_in_turn(driver: "Driver", names: list[str], given: dict[str, Any], as_j
     if as_json:
         return output.print_json(outcomes)
     took = duration(time.monotonic() - began)
-    output.say(f"{plural(done, 'study', 'studies')} in {took}. `tui-rl show NAME` draws one.")
+    output.say(f"{plural(done, 'study', 'studies')} in {took}. `tui-rl show ID` draws one.")

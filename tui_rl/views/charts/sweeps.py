@@ -130,7 +130,8 @@ def _of_several(panel: Group, rows: dict[Shown, Row], view: View, names: list[st
         grid = _grid_of(one)
         name = next((name for name in names if len(grid.get(name, ())) > 1), None)
         if name and is_number(value := one.value_of(name)):
-            others = {k: v for k, v in one.label.settings.items() if k not in names}
+            unsaid = {name, *(k for k in names if k not in grid)}
+            others = {k: v for k, v in one.label.settings.items() if k not in unsaid}
             label = f"{Label(one.label.title, others)} by {plain(name)}".strip()
             lines.setdefault((label, one.faint), {})[value] = one
     plot = _bare_sweep(panel, rows, view, ", ".join(names))
