@@ -10,7 +10,7 @@ from support.agents import Twin
 
 from tui_rl.maths.random import Random
 from tui_rl.nets.network import Network
-from tui_rl.nets.tanh import apply_tanh
+from tui_rl.nets.tanh import Tanh
 
 SHAPES = [(1, "7", 1), (4, "33x17", 2), (19, "80", 3), (5, "112x9x64", 18), (300, "270x16", 2)]
 MOST_ROWS = 601
@@ -129,5 +129,5 @@ def test_tanh_is_within_its_stated_error():
     sizes = np.concatenate([np.linspace(0, 12, 2_000_001), np.geomspace(1e-30, 1e30, 1000)])
     x = np.concatenate([sizes, -sizes, [np.inf, -np.inf, np.nan]]).astype(np.float32)
     found = x.copy()
-    apply_tanh(found, len(found))
+    Tanh(found[None]).forward(1)
     np.testing.assert_allclose(found, np.tanh(x.astype(float)), rtol=0, atol=4e-7)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from tui_rl.errors import InputError
@@ -92,6 +93,10 @@ class Architecture:
             return [self.inputs.size, *self.hidden, self.outputs]
         features = math.prod(self.convolutions[-1].shape) + self.inputs.extra
         return [features, *self.hidden, self.outputs]
+
+    def largest_product(self, rows: int) -> int:
+        """The multiplications in the largest dense layer, for so many rows."""
+        return rows * max(fan_in * units for fan_in, units in pairwise(self.sizes))
 
     def torch_layers(self) -> list[tuple[Any, ...]]:
         """For a Sequential: the name of each of torch's modules, and its arguments."""

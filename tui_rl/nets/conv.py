@@ -15,7 +15,7 @@ from tui_rl.jit import unchecked_kernel, vector_kernel
 from tui_rl.jit.intrinsics import borrowed
 from tui_rl.nets.architecture import Architecture, Convolution
 from tui_rl.nets.layers import Weighted, activation_for
-from tui_rl.nets.matmul import padded, transpose
+from tui_rl.nets.matmul import Products, padded, transpose
 from tui_rl.nets.mlp import Mlp
 from tui_rl.nets.simd import GATED, RELU, add_row, dot_row
 
@@ -173,7 +173,9 @@ class ConvNet(Mlp):
         return result
 
 
-def compiled_model(plan: Architecture, rows: int, source: Mlp | None = None) -> tuple[Mlp, Any]:
+def compiled_model(
+    plan: Architecture, rows: int, source: Mlp | None = None, products: Any = None
+) -> tuple[Mlp, Any]:
     """The model, and whichever of its two ways to start the plan asks for."""
-    model = (ConvNet if plan.convolutions else Mlp)(plan, rows, source)
+    model = (ConvNet if plan.convolutions else Mlp)(plan, rows, source, products or Products(0))
     return model, model.initialise if plan.head_gain is None else model.initialise_orthogonal

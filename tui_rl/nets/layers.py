@@ -16,7 +16,7 @@ from tui_rl.maths.vectors import copy
 from tui_rl.nets.architecture import Architecture
 from tui_rl.nets.matmul import padded
 from tui_rl.nets.simd import GATED, PLAIN, RELU
-from tui_rl.nets.tanh import apply_tanh, apply_tanh_slope
+from tui_rl.nets.tanh import Tanh
 
 NORM_EPSILON = np.float32(1e-5)  # torch's
 single = np.float32
@@ -40,22 +40,22 @@ class Activation(Layer):
     the way forward and `gate` on the way back."""
 
     def __init__(self, plan: Architecture, rows: int, width: int, columns: Ints) -> None:
-        self.shape, self.tanh = (0, width), plan.activation == "tanh"
-        self.finish, self.gate = (PLAIN, PLAIN) if self.tanh else (RELU, GATED)
+        self.shape, self.is_tanh = (0, width), plan.activation == "tanh"
+        self.finish, self.gate = (PLAIN, PLAIN) if self.is_tanh else (RELU, GATED)
         self.outputs = zeros(rows, width)
         self.deltas = zeros(rows, width)  # the loss's gradient before the activation
-        self.flat_outputs, self.flat_deltas = self.outputs.ravel(), self.deltas.ravel()
+        self.tanh, self.flat_deltas = Tanh(self.outputs), self.deltas.ravel()
 
     def initialise(self) -> None:
         pass
 
     def forward(self, rows: int) -> None:
-        if self.tanh:
-            apply_tanh(self.flat_outputs, rows * self.outputs.shape[1])
+        if self.is_tanh:
+            self.tanh.forward(rows)
 
     def backward(self, rows: int) -> None:
-        if self.tanh:
-            apply_tanh_slope(self.flat_outputs, self.flat_deltas, rows * self.deltas.shape[1])
+        if self.is_tanh:
+            self.tanh.backward(self.flat_deltas, rows)
 
 
 class LayerNorm(Activation):
@@ -64,7 +64,7 @@ class LayerNorm(Activation):
     def __init__(self, plan: Architecture, rows: int, width: int, columns: Ints) -> None:
         super().__init__(plan, rows, width, columns)
         self.shape, self.finish = (2, width), PLAIN
-        self.floor = -math.inf if self.tanh else 0.0  # the ReLU, which must follow the norm
+        self.floor = -math.inf if self.is_tanh else 0.0  # the ReLU, which must follow the norm
         self.columns, self.is_real = columns, zeros(width)
         self.is_real[columns] = 1.0
         self.standardised, self.scales = zeros(rows, width), zeros(rows)  # x̂, and 1/σ

@@ -14,19 +14,17 @@ from tui_rl.nets.adam import Adam
 from tui_rl.nets.architecture import Architecture
 from tui_rl.nets.layers import Dense, Head, Layer
 from tui_rl.nets.matmul import (
-    Products,
     linked,
     multiply_first_row,
     multiply_transposed,
     padded,
     transpose,
 )
-from tui_rl.nets.second_core import LARGE_NETWORK, SharedProducts
 from tui_rl.nets.simd import PLAIN
 
 
 class Mlp(Compiled):
-    def __init__(self, plan: Architecture, rows: int, source: "Mlp | None" = None) -> None:
+    def __init__(self, plan: Architecture, rows: int, source: "Mlp | None", products: Any) -> None:
         self.plan, self._inputs = plan, plan.inputs.size
         self._layers, (width, columns) = [], self.add_convolutions(rows)
         for units in plan.hidden:
@@ -48,16 +46,11 @@ class Mlp(Compiled):
         self._input_gradient = zeros(rows, self._inputs)
         widest = max(max(layer.padded_weights.shape) for layer in self._layers)
         self._no_bias, self._ones = zeros(widest), np.ones((1, rows), np.float32)
-        is_large = rows * max(layer.weights.size for layer in self._layers) >= LARGE_NETWORK
-        self._multiply = linked((SharedProducts if is_large else Products)(max(rows, widest)))
+        self._multiply = linked(products)
 
     def all_layers(self) -> list[Layer]:
         hidden = (*self.convolutions(), *self._layers)
         return [*(part for layer in hidden for part in (layer, layer.activation)), self._head]
-
-    def products(self) -> Products | SharedProducts:
-        """Only the link leads to them, so that this class is compiled once for both kinds."""
-        return self._multiply.function.__self__
 
     # What comes before the dense layers: nothing, but in a `ConvNet`.
 

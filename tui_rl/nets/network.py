@@ -6,6 +6,7 @@ from tui_rl.arrays import zeros
 from tui_rl.jit import Compiled, link, python_link
 from tui_rl.maths.random import Random
 from tui_rl.nets.architecture import Architecture, Inputs
+from tui_rl.nets.early_start import EarlyStart
 from tui_rl.settings import Choice, Code, Convolutions, Device, Layers, Switch
 
 HIDDEN = Layers("hidden", "64x64", "Widths of the hidden layers.")
@@ -58,7 +59,12 @@ class Network(Compiled):
         rows: int,
         source: "Network | None" = None,
         head_gain: float = 1.0,
+        is_twin: bool = False,
     ) -> None:
+        from tui_rl.nets import second_core  # these load numba, which a list of the agents must not
+        from tui_rl.nets.conv import compiled_model
+        from tui_rl.nets.matmul import Products
+
         plan = Architecture.read(settings, inputs, outputs, head_gain)
         source_model = source.model if source else None
         self.model: Any
@@ -67,21 +73,43 @@ class Network(Compiled):
             from tui_rl.nets.torch_model import TorchModel
 
             self.model = TorchModel(plan, settings.network, settings.device, source_model)
-            connect, initialise = python_link, self.model.initialise
+            connect, initialise, size = python_link, self.model.initialise, 0
+            products = None
         else:
-            from tui_rl.nets.conv import compiled_model
-
-            self.model, initialise = compiled_model(plan, rows, source_model)
+            size = plan.largest_product(rows)
+            is_large = size >= second_core.LARGE_PRODUCT and not is_twin
+            kind = second_core.SharedProducts if is_large else Products
+            products = kind(max(rows, *plan.sizes))
+            self.model, initialise = compiled_model(plan, rows, source_model, products)
             connect = link
-
-        model, matrix = self.model, zeros(1, 1)
         self.initialise = connect(initialise, Random())
+        self.keep_best = connect(self.model.keep_best)
+        self._connect(self.model, connect)
+        self._is_large_twin = is_twin and size >= second_core.LARGE_TWIN
+        # A tuple, which compiled code cannot see, so that it is the same for any size of network.
+        self._shared: tuple[Any, ...] = (products,) if hasattr(products, "handover") else ()
+
+    def _connect(self, model: Any, connect: Any) -> None:
+        matrix = zeros(1, 1)
         self.predict = connect(model.predict, matrix, returns=matrix)
         self.forward = connect(model.forward, matrix, returns=matrix)
         self.backward = connect(model.backward, matrix, matrix, 0.0, 0.0, returns=0.0)
         self.input_gradient = connect(model.input_gradient, matrix, returns=matrix)
         self.soft_update = connect(model.soft_update, 0.0)
-        self.keep_best = connect(model.keep_best)
+
+    def early_start(self) -> EarlyStart:
+        """For the second of two twins, which a second core can run while the first is called."""
+        from tui_rl.nets.second_core import SharedTwin
+
+        if not self._is_large_twin:
+            return EarlyStart()
+        self._shared = (twin := SharedTwin(self),)
+        self._connect(twin, link)
+        return EarlyStart(twin)
+
+    def shared_work(self) -> tuple[Any, ...]:
+        """What a helper on a second core can serve."""
+        return self._shared
 
     def policy_parts(self) -> dict[str, Any]:
         return {"state_dict": self.model.state_dict(), **self.model.description()}

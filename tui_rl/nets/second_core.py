@@ -1,131 +1,93 @@
-"""Sharing large matrix products with a thread on another core.
+"""The work of large networks that a helper on a second core can take.
 
-Each core takes half of the rows, and works them out just as one core would, so the results do not
-depend on the sharing. A product takes about 0.1 ms, too short to wake a sleeping thread for, so the
-helper watches a word in memory.
+It is worked out just as one core would, so no result depends on whether there is a helper.
 """
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
-
-import numpy as np
-from numba.core import types
-from numba.extending import intrinsic
 
 from tui_rl.arrays import Floats, zeros
 from tui_rl.jit import Compiled, unchecked_kernel
-from tui_rl.jit.intrinsics import borrowed, now
+from tui_rl.jit.intrinsics import borrowed
+from tui_rl.nets.early_start import BACKWARD, FORWARD, INPUT_GRADIENT
+from tui_rl.nets.helper import Handover
 from tui_rl.nets.matmul import NARROW_HEIGHT, Products, linked
 from tui_rl.nets.simd import PLAIN
 
-# In multiplications: a network needs one product of the first size for sharing to be worth
-# compiling, and then shares those of the second.
-LARGE_NETWORK, LARGE_PRODUCT = 2**21, 2**19
-EMPTY, OFFERED, TAKEN = 0, 1, 2  # the state of the second half of a product
-PATIENCE, NAP = 1e-3, 50  # after so many seconds without work, sleep this many µs between looks
-
-sched_yield = types.ExternalFunction("sched_yield", types.int32())
-usleep = types.ExternalFunction("usleep", types.int32(types.uint32))
+# The multiplications in a product that make it worth sharing. A twin's weights and activations
+# stay in the helper's cache, but those of half a product must move between the cores.
+LARGE_TWIN, LARGE_PRODUCT = 2**20, 2**23
 
 
-@intrinsic
-def _replace(typing_context, word, old, new):  # type: ignore[no-untyped-def]
-    """If word[0] is `old`, make it `new` and return True. This is atomic, and a memory barrier."""
+class SharedTwin(Compiled):
+    """Stands in for a network's methods. After `begin`, the same call only collects the result."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = context.make_array(word)(context, builder, args[0]).data
-        return builder.extract_value(builder.cmpxchg(address, args[1], args[2], "seq_cst"), 1)
+    def __init__(self, network: Any) -> None:
+        self._forward, self._backward = network.forward, network.backward
+        self._input_gradient, self._soft_update = network.input_gradient, network.soft_update
+        self.handover, self._matrix = Handover(), zeros(1, 1)
 
-    return types.boolean(word, types.int64, types.int64), generate
+    def begin(self, work: int, inputs: Floats, gradient: Floats, rate: float, norm: float) -> None:
+        if self.handover.is_helped:
+            self.handover.offer((work, borrowed(inputs), borrowed(gradient), rate, norm))
 
+    def help(self) -> None:
+        matrix = self._matrix
+        work, inputs, gradient, rate, norm = self.handover.read((0, matrix, matrix, 0.0, 0.0))
+        if work == FORWARD:
+            matrix = self._forward(inputs)
+        elif work == BACKWARD:
+            norm = self._backward(inputs, gradient, rate, norm)
+        elif work == INPUT_GRADIENT:
+            matrix = self._input_gradient(gradient)
+        else:
+            self._soft_update(rate)
+        self.handover.finish((matrix, norm))
 
-def _place(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    start = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(start, args[1].type.as_pointer())
+    def result(self) -> tuple[Floats, float]:
+        return self.handover.read((self._matrix, 0.0))
 
+    def forward(self, inputs: Floats) -> Floats:
+        return self.result()[0] if self.handover.was_done() else self._forward(inputs)
 
-@intrinsic
-def _write(typing_context, memory, value):  # type: ignore[no-untyped-def]
-    """Keep a tuple of numbers and borrowed arrays in `memory`."""
+    predict = forward
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[1], _place(context, builder, signature, args))
+    def backward(self, inputs: Floats, gradient: Floats, lr: float, max_norm: float) -> float:
+        if self.handover.was_done():
+            return self.result()[1]
+        return self._backward(inputs, gradient, lr, max_norm)
 
-    return types.none(memory, value), generate
+    def input_gradient(self, gradient: Floats) -> Floats:
+        return self.result()[0] if self.handover.was_done() else self._input_gradient(gradient)
 
-
-@intrinsic
-def _read(typing_context, memory, example):  # type: ignore[no-untyped-def]
-    """The tuple that `_write` kept, which must have the example's types."""
-    return example(memory, example), lambda *call: call[1].load(_place(*call))
+    def soft_update(self, tau: float) -> None:
+        if not self.handover.was_done():
+            self._soft_update(tau)
 
 
 class SharedProducts(Compiled):
-    """`Products`, which offers half of each large one to the helper while `is_helped`."""
+    """`Products` that offer the second half of the rows of each large one."""
 
     def __init__(self, most_rows: int) -> None:
         self._multiply, self._helpers_multiply = (linked(Products(most_rows)) for _ in range(2))
-        self._state, self._arguments = zeros(8, dtype=np.int64), zeros(64, dtype=np.int64)
-        self._matrix, self.is_helped = zeros(1, 1), False
+        self.handover, self._matrix = Handover(), zeros(1, 1)
 
     @unchecked_kernel
     def multiply(
         self, a: Floats, b: Floats, c: Floats, bias: Floats, gate: Floats, finish: int
     ) -> None:
-        # Rows that do not fill a tile are summed in another order, so only the last may be such.
+        # Rows that do not fill a tile are summed in another order, so they must remain the last.
         half = len(a) // (2 * NARROW_HEIGHT) * NARROW_HEIGHT
-        if not (self.is_helped and half and len(a) * b.size >= LARGE_PRODUCT):
+        if not (self.handover.is_helped and half and len(a) * b.size >= LARGE_PRODUCT):
             self._multiply(a, b, c, bias, gate, finish)
             return
         a, b, c, bias, gate = borrowed(a), borrowed(b), borrowed(c), borrowed(bias), borrowed(gate)
-        _write(self._arguments, (a[half:], b, c[half:], bias, gate[half:], finish))
-        _replace(self._state, EMPTY, OFFERED)
+        self.handover.offer((a[half:], b, c[half:], bias, gate[half:], finish))
         self._multiply(a[:half], b, c, bias, gate, finish)
-        if _replace(self._state, OFFERED, EMPTY):  # the helper's core is not idle after all
+        if not self.handover.was_done():
             self._multiply(a[half:], b, c[half:], bias, gate[half:], finish)
-        while not _replace(self._state, EMPTY, EMPTY):
-            sched_yield()
 
-    @unchecked_kernel
-    def help(self) -> bool:
-        """On the helper's thread: work out any half that is on offer."""
-        if self._state[0] != OFFERED or not _replace(self._state, OFFERED, TAKEN):
-            return False
+    def help(self) -> None:
         m = self._matrix
-        a, b, c, bias, gate, finish = _read(self._arguments, (m[:, :1], m, m, m[0], m, PLAIN))
+        a, b, c, bias, gate, finish = self.handover.read((m[:, :1], m, m, m[0], m, PLAIN))
         self._helpers_multiply(a, b, c, bias, gate, finish)
-        return _replace(self._state, TAKEN, EMPTY)
-
-
-class Helper(Compiled):
-    def __init__(self, products: list[SharedProducts]) -> None:
-        self.products = products
-
-    @unchecked_kernel
-    def run(self) -> None:
-        worked = now()
-        while self.products[0].is_helped:
-            for products in self.products:
-                if products.help():
-                    worked = now()
-            if now() - worked < PATIENCE:
-                sched_yield()
-            else:
-                usleep(NAP)
-
-
-@contextmanager
-def helping(products: list[SharedProducts]) -> Iterator[None]:
-    """A helper for these, whose thread lasts no longer than the block."""
-    thread = threading.Thread(target=Helper(products).run, name="second core", daemon=True)
-    for each in products:
-        each.is_helped = True
-    thread.start()
-    try:
-        yield
-    finally:
-        for each in products:
-            each.is_helped = False
-        thread.join()
+        self.handover.finish(0)

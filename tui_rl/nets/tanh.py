@@ -3,7 +3,7 @@
 import numpy as np
 
 from tui_rl.arrays import Floats
-from tui_rl.jit import unchecked_kernel, vector_kernel
+from tui_rl.jit import Compiled, unchecked_kernel, vector_kernel
 from tui_rl.nets.simd import odd_rational
 
 Coefficients = tuple[float, ...]
@@ -21,12 +21,19 @@ def _lambert(depth: int) -> tuple[Coefficients, Coefficients]:
 _tanh = odd_rational(*_lambert(12), SATURATED)  # within 4e-7 of tanh, in single precision
 
 
-@unchecked_kernel
-def apply_tanh(values: Floats, count: int) -> None:
-    _tanh(values, count)
+class Tanh(Compiled):
+    """Works in place, on the first rows of this matrix."""
 
+    def __init__(self, matrix: Floats) -> None:
+        self.values, self.width = matrix.ravel(), matrix.shape[1]
 
-@vector_kernel
-def apply_tanh_slope(outputs: Floats, gradient: Floats, count: int) -> None:
-    for i in range(count):
-        gradient[i] *= np.float32(1.0) - outputs[i] * outputs[i]
+    @unchecked_kernel
+    def forward(self, rows: int) -> None:
+        _tanh(self.values, min(rows * self.width, len(self.values)))
+
+    @vector_kernel
+    def backward(self, gradient: Floats, rows: int) -> None:
+        """Turn a flat gradient at the outputs into that at the inputs."""
+        values = self.values
+        for i in range(rows * self.width):
+            gradient[i] *= np.float32(1.0) - values[i] * values[i]

@@ -13,6 +13,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from tui_rl import snapshot
+from tui_rl.jit import Compiled
 from tui_rl.jit.dependencies import (
     OTHER_LIBRARIES,
     members_used,
@@ -20,8 +21,9 @@ from tui_rl.jit.dependencies import (
     names_used,
     package_of,
 )
-from tui_rl.nets.mlp import Mlp
-from tui_rl.nets.second_core import SharedProducts, helping
+from tui_rl.jit.objects import is_shared
+from tui_rl.nets.helper import helping
+from tui_rl.nets.network import Network
 from tui_rl.runs.model import Update
 from tui_rl.training.failures import describe_failure
 from tui_rl.training.job import Job
@@ -37,10 +39,11 @@ SLOWEST_CHECK = 0.005  # seconds
 
 
 def advance_on(cores: int, trainer: Trainer, seconds: float) -> Update:
-    """With a second core, if there is one, for the products of any large networks."""
-    parts = snapshot.parts_of(trainer.trial.agent, set()) if cores > 1 else ()
-    products = (part.products() for part in parts if isinstance(part, Mlp))
-    shared = [found for found in products if isinstance(found, SharedProducts)]
+    """With a helper for a compiled agent's large networks, if there is a core for it."""
+    agent = trainer.trial.agent
+    is_suited = cores > 1 and isinstance(agent, Compiled) and is_shared(agent)
+    parts = snapshot.parts_of(agent, set()) if is_suited else ()
+    shared = [work for part in parts if isinstance(part, Network) for work in part.shared_work()]
     with helping(shared) if shared else nullcontext():
         return trainer.advance(seconds)
 

@@ -14,7 +14,6 @@ from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import copy_row, total, within
 from tui_rl.nets.architecture import Inputs
 from tui_rl.nets.network import Network
-from tui_rl.nets.tanh import apply_tanh
 
 
 class BoundedActor(Compiled):
@@ -112,11 +111,13 @@ class DeterministicActor(BoundedActor):
     kind = "tanh"
 
     def __init__(self, settings: Any, task: Task, inputs: Inputs, rows: int) -> None:
+        from tui_rl.nets.tanh import Tanh  # it loads numba, which a list of the agents must not
+
         super().__init__(settings, task, inputs, task.action_size, rows)
         self.target_network = Network(settings, inputs, task.action_size, rows, self.network)
         self.exploration = Noise(self._correlation, 1, task.action_size)
         self._gradient, self._slopes = zeros(rows, task.action_size), zeros(rows, dtype=float)
-        self._flat_scaled = self._scaled.ravel()
+        self._tanh = Tanh(self._scaled)
 
     def initialise(self, rng: Random) -> None:
         self.network.initialise(rng)
@@ -125,7 +126,7 @@ class DeterministicActor(BoundedActor):
     def squash(self, outputs: Floats) -> Floats:
         for row in range(len(outputs)):
             copy_row(outputs, row, self._scaled, row)
-        apply_tanh(self._flat_scaled, outputs.size)
+        self._tanh.forward(len(outputs))
         return self._scaled[: len(outputs)]
 
     def act(self, inputs: Floats, step: Step, rng: Random, noise: float) -> None:

@@ -24,21 +24,30 @@ class Prediction(NamedTuple):
 
 
 class Critic(Compiled):
-    """Its value is the lower of the twins', which counters each one's overestimates."""
+    """Its value is the lower of the twins', which counters each one's overestimates.
+
+    The second twin is told of each call ahead, so that another core can run it beside the first.
+    """
 
     def __init__(
         self, settings: Any, inputs: Inputs, rows: int, twin: bool = False, targets: bool = False
     ) -> None:
-        self.networks = [Network(settings, inputs, 1, rows) for _ in range(1 + twin)]
+        def network(source: Network | None) -> Network:
+            return Network(settings, inputs, 1, rows, source, is_twin=twin)
+
+        self.networks = [network(None) for _ in range(1 + twin)]
+        self._second = self._second_target = self.networks[-1].early_start()
         self.target_networks, self._has_targets = self.networks, targets
         if targets:
-            self.target_networks = [Network(settings, inputs, 1, rows, n) for n in self.networks]
+            self.target_networks = [network(source) for source in self.networks]
+            self._second_target = self.target_networks[-1].early_start()
         self.diverged = False
         self._passes = 0  # counts its uses, to tell when a `Prediction` is out of date
         self._may_drop_out = bool(getattr(settings, "network", None))  # a user's torch module may
         self._outputs = zeros(len(self.networks), rows)  # by twin
         self._values, self._target_values = (zeros(rows, dtype=np.float64) for _ in range(2))
-        self._gradient, self._input_gradient = zeros(rows, 1), zeros(rows, Inputs.of(inputs).size)
+        self._gradients = zeros(len(self.networks), rows, 1)  # at the outputs
+        self._input_gradient = zeros(rows, Inputs.of(inputs).size)
 
     def initialise(self, rng: Random) -> None:
         for network in self.networks:
@@ -48,6 +57,7 @@ class Critic(Compiled):
     def value(self, inputs: Floats) -> Floats:
         """Valid until the critic is next asked."""
         self._passes += 1
+        self._second.forward(inputs)
         for twin in range(len(self.networks)):
             keep_lower(self.networks[twin].predict(inputs), twin, self._values)
         return self._values[: len(inputs)]
@@ -58,6 +68,7 @@ class Critic(Compiled):
 
     def target_value(self, inputs: Floats) -> Floats:
         self._passes += not self._has_targets
+        self._second_target.forward(inputs)
         for twin in range(len(self.networks)):
             keep_lower(self.target_networks[twin].predict(inputs), twin, self._target_values)
         return self._target_values[: len(inputs)]
@@ -74,6 +85,8 @@ class Critic(Compiled):
             for twin in range(twins):
                 keep_lower(self.networks[twin].predict(inputs), twin, self._values)
         self._passes += 1
+        if twins == 2:
+            self._second.forward(inputs)
         for twin in range(twins):
             outputs = self.networks[twin].forward(inputs)
             keep_lower(outputs, 0, self._outputs[twin])
@@ -86,12 +99,16 @@ class Critic(Compiled):
     ) -> float:
         """One step for each twin on the mean of loss(value, target). Return that mean."""
         self.check(prediction)
-        total, share, gradient = 0.0, 1.0 / len(targets), self._gradient[: len(targets)]
+        rows, total, share = len(targets), 0.0, 1.0 / len(targets)
         for twin in range(prediction.twins):
-            for row in range(len(targets)):
+            for row in range(rows):
                 found = as_loss(loss(Dual(self._outputs[twin, row], 1.0), targets[row]))
-                gradient[row, 0] = share * found.slope
+                self._gradients[twin, row, 0] = share * found.slope
                 total += found.value
+        if prediction.twins == 2:
+            self._second.backward(prediction.inputs, self._gradients[1][:rows], lr, max_norm)
+        for twin in range(prediction.twins):
+            gradient = self._gradients[twin][:rows]
             norm = self.networks[twin].backward(prediction.inputs, gradient, lr, max_norm)
             self.diverged |= not math.isfinite(norm)
         self._passes += 1
@@ -100,17 +117,21 @@ class Critic(Compiled):
     def input_gradient(self, prediction: Prediction, slopes: Floats) -> Floats:
         """slope·∂value/∂input, for each row."""
         self.check(prediction)
-        gradient, total = self._gradient[: len(slopes)], self._input_gradient[: len(slopes)]
+        rows, total = len(slopes), self._input_gradient[: len(slopes)]
         first, last = self._outputs[0], self._outputs[prediction.twins - 1]
         for twin in range(prediction.twins):
-            for row in range(len(slopes)):
+            for row in range(rows):
                 lower_twin = 0 if first[row] <= last[row] else 1
-                gradient[row, 0] = slopes[row] if twin == lower_twin else 0.0
-            add_up(self.networks[twin].input_gradient(gradient), twin, total)
+                self._gradients[twin, row, 0] = slopes[row] if twin == lower_twin else 0.0
+        if prediction.twins == 2:
+            self._second.input_gradient(self._gradients[1][:rows])
+        for twin in range(prediction.twins):
+            add_up(self.networks[twin].input_gradient(self._gradients[twin][:rows]), twin, total)
         return total
 
     def soft_update(self, tau: float) -> None:
         if self._has_targets:
+            self._second_target.soft_update(tau)
             for network in self.target_networks:
                 network.soft_update(tau)
 
