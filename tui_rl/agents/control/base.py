@@ -7,7 +7,8 @@ import numpy as np
 
 from tui_rl.agents.base import Agent, Settings
 from tui_rl.agents.common import epsilon_decay
-from tui_rl.agents.parts import best_action, epsilon_greedy, features_for
+from tui_rl.agents.parts import epsilon_greedy, features_for
+from tui_rl.agents.parts.exploration import best_value
 from tui_rl.agents.parts.truth import Truth
 from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Step, Task
@@ -40,8 +41,7 @@ class LinearController(Agent):
         """max_a Q(S′, a), which is 0 at a terminal state."""
         if step.terminated[0]:
             return 0.0
-        values = self.action_values(step.next_observations[0])
-        return values[best_action(values, step.forbidden[0])]
+        return best_value(self.action_values(step.next_observations[0]), step.forbidden[0])
 
     def step_size(self) -> float:
         """α is shared among the tilings."""

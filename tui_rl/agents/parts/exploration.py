@@ -22,6 +22,14 @@ def best_action(values: Floats, forbidden: Flags) -> int:
     return best
 
 
+def best_value(values: Floats, forbidden: Flags) -> float:
+    """The same as the value of `best_action`, but with no branch that is hard to predict."""
+    best = -math.inf
+    for action in range(len(values)):
+        best = max(values[action], best) if is_allowed(action, forbidden) else best
+    return best
+
+
 def random_action(actions: int, forbidden: Flags, rng: Random) -> int:
     allowed = actions
     for flag in forbidden:
@@ -48,12 +56,18 @@ def draw_action(chances: Floats, forbidden: Flags, rng: Random) -> int:
 def epsilon_greedy(values: Floats, epsilon: float, step: Step, rng: Random, env: int = 0) -> int:
     """Among the actions that this env allows now."""
     forbidden = step.forbidden[env]
-    best = best_action(values, forbidden)
     if step.greedy:
-        return best
+        return best_action(values, forbidden)
     if rng.uniform() < epsilon:
         return random_action(len(values), forbidden, rng)
-    ties = 1  # broken at random, or an untrained table would always take the first action
+    top, best, ties = best_value(values, forbidden), 0, 0
+    for action in range(len(values)):  # arithmetic, as a branch here would be hard to predict
+        is_best = (values[action] == top) & is_allowed(action, forbidden)
+        best, ties = best + action * is_best, ties + is_best
+    if ties == 1:
+        return best
+    best, ties = best_action(values, forbidden), 1
+    # Ties are broken at random, or an untrained table would always take the first action.
     for action in range(best + 1, len(values)):
         if values[action] == values[best] and is_allowed(action, forbidden):
             ties += 1
@@ -67,12 +81,12 @@ def epsilon_greedy_value(values: Floats, epsilon: float, forbidden: Flags) -> fl
     for action in range(len(values)):
         if is_allowed(action, forbidden):
             total, allowed = total + values[action], allowed + 1
-    return (1 - epsilon) * values[best_action(values, forbidden)] + epsilon / allowed * total
+    return (1 - epsilon) * best_value(values, forbidden) + epsilon / allowed * total
 
 
 def epsilon_greedy_chance(values: Floats, epsilon: float, forbidden: Flags, action: int) -> float:
     """The chance that `epsilon_greedy` takes this allowed action."""
-    best, allowed, ties = values[best_action(values, forbidden)], 0, 0
+    best, allowed, ties = best_value(values, forbidden), 0, 0
     for other in range(len(values)):
         if is_allowed(other, forbidden):
             allowed, ties = allowed + 1, ties + (values[other] == best)
@@ -81,7 +95,7 @@ def epsilon_greedy_chance(values: Floats, epsilon: float, forbidden: Flags, acti
 
 def softmax(preferences: Floats, forbidden: Flags, chances: Floats) -> Floats:
     """Fill `chances` with π(a) ∝ exp h(a) (§2.8, §13.1), and return it."""
-    highest, total = preferences[best_action(preferences, forbidden)], 0.0
+    highest, total = best_value(preferences, forbidden), 0.0
     for action in range(len(preferences)):
         weight = math.exp(preferences[action] - highest) if is_allowed(action, forbidden) else 0.0
         chances[action], total = weight, total + weight

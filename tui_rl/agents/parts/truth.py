@@ -6,8 +6,9 @@ import numpy as np
 
 from tui_rl.arrays import Floats
 from tui_rl.envs import Task
-from tui_rl.jit import Compiled, kernel
+from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.maths.bellman import exact_values, policy_values
+from tui_rl.maths.vectors import require
 
 
 class Truth(Compiled):
@@ -27,15 +28,16 @@ class Truth(Compiled):
         is_masked = table is not None and table.mask is not None
         self.forbidden = ~table.allowed.ravel() if table and is_masked else np.zeros(0, bool)
 
-    @kernel
+    @unchecked_kernel
     def rms_error(self, w: Floats, actions: int) -> float:
         """Against the best of each state's `actions` consecutive weights. NaN with no table."""
-        total = 0.0
+        total, is_masked = 0.0, actions > 1 and len(self.forbidden) > 0
+        end = (self.states[-1] + 1) * actions if len(self.states) else 0  # they are in order
+        require(actions > 0 and end <= len(w) and (end <= len(self.forbidden) or not is_masked))
         for i in range(len(self.states)):
-            first = self.states[i] * actions
             best = -math.inf
-            for k in range(first, first + actions):
-                if not (actions > 1 and len(self.forbidden) and self.forbidden[k]):
-                    best = max(w[k], best)
+            for action in range(actions):
+                k = np.uint64(self.states[i] * actions + action)
+                best = best if is_masked and self.forbidden[k] else max(w[k], best)
             total += (best - self.values[i]) ** 2
         return math.sqrt(total / len(self.states))
