@@ -13,6 +13,7 @@ from tui_rl.errors import InputError, as_text, quoted, unknown
 from tui_rl.settings import Choice, Count, Number, Switch, Word, show
 
 Whole = Annotated[int, Interval(ge=0, le=2**53)]
+Finite = Annotated[float, Interval(ge=-1e100, le=1e100)]
 Unit = Literal["episodes", "steps"]
 # "algorithm" and settings. As typed, each is a value, a list or text; once planned, a list.
 Grid = dict[str, Any]
@@ -145,7 +146,7 @@ class Chart:
     total: bool | None = None  # whether curves are running totals
     x_log: bool | None = None
     y_log: bool | None = None
-    x_range: tuple[float, float] | None = None
+    x_range: tuple[Finite, Finite] | None = None
     y_range: tuple[float, float] | None = None
     x_label: Annotated[str, MaxLen(limits.NAME_LENGTH)] | None = None
     y_label: Annotated[str, MaxLen(limits.NAME_LENGTH)] | None = None
@@ -154,7 +155,7 @@ class Chart:
     at_steps: Annotated[list[Whole], MaxLen(MOST_TIMES)] = field(default_factory=list)
     # To draw beside the results: other series, such as exact ones, and level lines by name.
     also: Annotated[list[str], MaxLen(MOST_TIMES)] = field(default_factory=list)
-    levels: Annotated[dict[str, float], MaxLen(MOST_TIMES)] = field(default_factory=dict)
+    levels: Annotated[dict[str, Finite], MaxLen(MOST_TIMES)] = field(default_factory=dict)
 
     def without_settings(self) -> "Chart":
         """What still holds of it for other configurations than those that it was written for."""

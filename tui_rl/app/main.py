@@ -37,6 +37,7 @@ from tui_rl.app.train.screen import TrainScreen
 from tui_rl.app.viewer.change_form import ChangeForm
 from tui_rl.app.viewer.dashboard import Dashboard
 from tui_rl.app.viewer.dashboard_screen import DashboardScreen
+from tui_rl.app.viewer.forking import on_every_env
 from tui_rl.app.viewer.screen import ViewerScreen
 from tui_rl.app.widgets.bars import TABS
 from tui_rl.app.widgets.dialogs import Notice, Prompt, Question
@@ -265,7 +266,8 @@ class TuiRlApp(App[bool]):
         record, at, source = request.parent.record, request.at, None
         with showing_errors(self):
             if await self._run_actions.may_train(record):
-                config = record.configs.index(request.parent.config)
+                twins = on_every_env(record, request.parent.config, at)
+                config = [record.configs.index(twin) for twin in twins]
                 fork = partial(fork_of, record, at, request.changes, config)
                 group = f"{record.header.id} {config} {at}"
                 source = await self._started(self.queue.poke(fork, group, request.family))

@@ -69,7 +69,7 @@ def save(
 def _layout(found: Sequence[Chart], view: View) -> tuple[int, float, float]:
     """How many panels go across, and the inches of each, across and down."""
     count, first = len(found), found[0]
-    most = 3 if count in (5, 6, 9) or view.chart == "map" else MOST_PANELS
+    most = MOST_PANELS if view.chart in OF_A_SEARCH else 3
     columns = 2 if count == 4 else -(-count // -(-count // most))
     if isinstance(first, GridMap):
         down, across = np.max([getattr(c, "values", first.values).shape for c in found], axis=0)
@@ -81,7 +81,7 @@ def _layout(found: Sequence[Chart], view: View) -> tuple[int, float, float]:
         )
     if view.chart in ("map", *OF_A_SEARCH):  # small panels
         return (1, 4.6, 3.8) if count == 1 else (columns, 3.0, 2.8)
-    return columns, *((6.2, 4.4) if count == 1 else (4.6, 4.2) if count == 2 else (3.8, 3.6))
+    return columns, *((6.2, 4.4) if count == 1 else (4.6, 4.2) if count == 2 else (3.5, 3.5))
 
 
 def draw(records: Sequence[Record], view: View) -> Figure:

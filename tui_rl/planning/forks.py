@@ -56,19 +56,21 @@ def fork_of(
     record: Record,
     at: Length,
     changes: Mapping[str, Any],
-    config: int | None = None,
+    config: int | list[int] | None = None,
     budget: Budget | None = None,
     name: str | None = None,
 ) -> Record:
     """A run that has this one's results up to a point, and is yet to train from there.
 
-    It takes one configuration or all, and makes one of each for every value in a list.
+    It takes all the configurations, or one, or its twins on several envs. It makes one of each
+    for every value in a list.
     """
     if not record.configs:
         raise InputError("This run has trained nothing yet.")
     places = [place for place, one in enumerate(record.configs) if not one.is_pruned]
     if config is not None or not places:
-        places = [_place_of(record, config or 0)]
+        chosen = config if isinstance(config, list) else [config or 0]
+        places = [_place_of(record, place) for place in chosen]
     parents = [record.configs[place] for place in places]
     point = Change(at=int(at.size), unit="steps" if at.axis == "step" else "episodes")
 
@@ -76,9 +78,11 @@ def fork_of(
     if config is not None or experiment.search:
         experiment = experiment_of(record, parents)
     if config is not None:
-        experiment.env, experiment.score_bounds = [parents[0].env], {}
+        experiment.env = [parent.env for parent in parents]
+        if experiment.env != record.experiment.env or len(parents) == 1:
+            experiment.score_bounds = {}
         experiment.chart = experiment.chart.without_settings()
-    if size := budget or (config is not None and parents[0].budget):
+    if size := budget or (config is not None and len(parents) == 1 and parents[0].budget):
         setattr(experiment, size.unit, size.size)
     _check_point(point, parents, budget, bool(changes))
     experiment.max_seeds = None

@@ -267,6 +267,14 @@ def _check_chart(chart: Chart, options: list[Options]) -> None:
                 raise unknown("setting to chart", name, known, role)
 
 
+def _check_charted_series(chart: Chart, configs: list[Configuration]) -> None:
+    known = dict.fromkeys([*(name for config in configs for name in config.metrics), "episodes"])
+    for role, names in (("metric", (chart.metric or "").split(",")), ("also", chart.also)):
+        for name in filter(None, map(str.strip, names)):
+            if name not in known:
+                raise unknown("series to chart", name, known, role)
+
+
 def _refuse_spans(options: list[Options]) -> None:
     for found in options:
         for name, values in found.values.items():
@@ -442,6 +450,8 @@ def new_record(checked: Plan) -> Record:
                 user_code.resolve(name)
         arguments = ((o.env, lookup.arguments_in(first_values(o.values))) for o in checked.options)
         recipes = [lookup.recipe(*pair) for pair in arguments]
+    if configs and not any(recipe.uses_gymnasium for recipe in recipes):  # its info can add any
+        _check_charted_series(experiment.chart, configs)
     declared = {name: s for found in checked.options for name, s in found.declared.items()}
     details = Details(
         scores=checked.scores,

@@ -20,7 +20,7 @@ from tui_rl.app.studies.note import StudyNote
 from tui_rl.app.tasks import showing_errors, task, tell
 from tui_rl.app.viewer.change_form import ChangeForm
 from tui_rl.app.viewer.dashboard import Dashboard
-from tui_rl.app.viewer.forking import decayed, fork_plan, is_the_end
+from tui_rl.app.viewer.forking import decayed, fork_plan, is_the_end, on_every_env
 from tui_rl.app.widgets.dialogs import Notice
 from tui_rl.app.widgets.lines import Lines
 from tui_rl.errors import InputError
@@ -178,10 +178,11 @@ class DashboardScreen(Screen[None]):
         if is_the_end(target.config, point):
             return [f"{where}: {AT_THE_END}", f"{where}, the end: go back with ← or j."]
         parent = fork_plan(target, point, {}, shown)[0]
-        label = str(parent.label) * (len(shown) > 1)
+        envs = len(on_every_env(parent.record, parent.config, point))
+        label = str(parent.label.without("env" if envs > 1 else None)) * (len(shown) > 1)
         which = f" of {label}" * bool(label)
         latest = f" of … {label.rpartition(' ')[2]}" if " " in label else which
-        seeds = f" · {plural(len(parent.config.seeds), 'seed')}"
+        seeds = f" · {plural(len(parent.config.seeds), 'seed')}" + f" on {envs} envs" * (envs > 1)
         hint = " · ^f for others" * (not self.has_class("changing"))
         return [
             f"{where}{which}: {nudges} from there on{hint}{seeds}",
@@ -302,4 +303,5 @@ class DashboardScreen(Screen[None]):
             family, newest = [*family, source], source.record
             self._agents[f"{newest.header.id} {base.config.algorithm}"] = self._agent(target)
         if dashboard.sources is sources or self._asked is changes:
-            dashboard.show_family(family, newest.configs[0] if newest else base.config)
+            on_its_env = (c for c in newest.configs if c.env == base.config.env) if newest else []
+            dashboard.show_family(family, next(iter(on_its_env), base.config))

@@ -6,6 +6,7 @@ from typing import Any
 from tui_rl.agents.base import Agent
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import FINISHED, Configuration, Record
+from tui_rl.runs.variants import variants_of
 from tui_rl.settings import schedule_ends, show
 from tui_rl.training.timeline import settings_at
 from tui_rl.views.shown import Shown
@@ -33,6 +34,21 @@ def is_the_end(config: Configuration, point: Length) -> bool:
     return bool(budget and budget.unit == f"{point.axis}s" and point.size >= budget.size)
 
 
+def on_every_env(record: Record, config: Configuration, point: Length) -> list[Configuration]:
+    """The same configuration on each of its run's envs that trains beyond the point."""
+    found = {config.env: config}
+    if len(record.experiment.env) > 1:
+        variants = variants_of({one: (record, one) for one in record.configs if not one.is_pruned})
+        twins = next((v.entries.values() for v in variants if config in v.entries.values()), [])
+        given = {name for grid in record.experiment.grids for name in grid if name[:4] == "env."}
+        arguments = {name: value for name, value in config.settings.items() if name in given}
+        for twin in twins:
+            is_alike = all(twin.settings.get(k, v) == v for k, v in arguments.items())
+            if is_alike and not is_the_end(twin, point):
+                found.setdefault(twin.env, twin)
+    return [one for one in record.configs if found.get(one.env) is one]
+
+
 def _parent_at(one: Shown, point: Length, shown: Sequence[Shown]) -> Shown | None:
     """Its parent, if that is on display and the fork had not left it before the point."""
     parent = one.record.header.parent
@@ -41,7 +57,10 @@ def _parent_at(one: Shown, point: Length, shown: Sequence[Shown]) -> Shown | Non
     configs = [other for other in shown if other.record.header.id == parent.id]
     if parent.config is None:
         return configs[0] if len(configs) == 1 else None
-    return configs[parent.config] if parent.config < len(configs) else None
+    if parent.config >= len(configs):
+        return None
+    twins = on_every_env(configs[0].record, configs[parent.config].config, point)
+    return next((c for c in configs if c.config in twins and c.config.env == one.config.env), None)
 
 
 def fork_plan(

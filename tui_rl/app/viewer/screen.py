@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from tui_rl.app.messages import RunAction
 from tui_rl.app.run_source import RunSource
-from tui_rl.app.viewer.dashboard_screen import DashboardScreen
+from tui_rl.app.tasks import tell
+from tui_rl.app.viewer.dashboard_screen import IMPORTED, DashboardScreen
 from tui_rl.app.widgets.bars import KeyBar, TopBar
+
+NO_POINT = "Pick a point with ← → to fork there, or press Enter to load the run into the form."
 
 
 class ViewerScreen(DashboardScreen):
@@ -43,6 +47,12 @@ class ViewerScreen(DashboardScreen):
             super().action_poke(direction)
         else:
             self.post_message(RunAction("load", self, self.dashboard.records, nudge=direction))
+
+    def on_key(self, event: events.Key) -> None:
+        """A nudge gets this far only when it has nothing to change."""
+        if event.character in ("[", "]") and self.dashboard.shown:
+            is_imported = all(record.details.imported_from for record in self.dashboard.records)
+            tell(self, IMPORTED if is_imported or self.dashboard.point else NO_POINT)
 
     def action_back(self) -> None:
         if self.dashboard.enlarged:
