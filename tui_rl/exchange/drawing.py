@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 
 from tui_rl.exchange import maps
-from tui_rl.views.charts.heights import overflows
+from tui_rl.views.charts.heights import overflows, value_at
 from tui_rl.views.charts.plot import Chart, GridMap, HeatMap, Intervals, PlaneMap, Plot
 from tui_rl.views.overall import places_for, with_interval
 from tui_rl.views.terminal.ticks import round_ticks
@@ -86,7 +86,7 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
     if not (plot.x_range and plot.y_range):
         return
     low, high = plot.y_range
-    margin = 0 if plot.y_log else (high - low) * 0.03
+    bottom, top = (value_at(share, plot.y_range, plot.y_log) for share in (-0.03, 1.03))
     outside = (
         (low / 1e3, high * 1e3) if plot.y_log else (low - 3 * (high - low), high + 3 * (high - low))
     )
@@ -97,15 +97,15 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
             axis.set_major_formatter(lambda value, _: compact(value, 4))
             axis.set_minor_formatter(lambda value, _: "")
             ends = plot.x_range if name == "x" else plot.y_range
-            if ends[1] < 100 * ends[0]:  # powers of ten alone would give no scale
+            if ends[1] < 1000 * ends[0]:  # powers of ten alone would give no scale
                 axis.set_ticks(round_ticks(*ends, 6, log=True))
 
     handles, labels = [], []
     for trace in plot.traces:
         colour, y = f"C{trace.colour}", np.clip(trace.y, *outside)
         if trace.high is not None:
-            top, edge = np.clip(trace.high, *outside), float(trace.outlined)
-            axes.fill_between(trace.x, y, top, color=colour, alpha=0.16, linewidth=edge)
+            upper, edge = np.clip(trace.high, *outside), float(trace.outlined)
+            axes.fill_between(trace.x, y, upper, color=colour, alpha=0.16, linewidth=edge)
             continue
         style = {"linewidth": 0.6, "alpha": 0.3} if trace.is_dim else {}
         line_style = (
@@ -118,13 +118,13 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
             handles.append(line)
             labels.append(f"{trace.label} {trace.remark}".replace("✕", "×").rstrip())
             if trace.trouble_at is not None:
-                top = high + margin  # on the frame, where it cannot be read as a value
+                # On the frame, where it cannot be read as a value.
                 axes.plot(trace.trouble_at, top, "x", color=colour, markersize=8, clip_on=False)
-    _mark_overflows(axes, plot, low - margin, high + margin)
+    _mark_overflows(axes, plot, bottom, top)
     _mark_changes(axes, plot)
     for place, (name, height) in enumerate(plot.level_lines.items()):
         if low <= height <= high:
-            style = {"color": "grey", "linestyle": DASHES[-1 - place % 3], "linewidth": 1}
+            style = {"color": "0.3", "linestyle": DASHES[-1 - place % 3], "linewidth": 1}
             handles.append(axes.axhline(height, **style))
             labels.append(name)
     if named := plot.named_ticks:
@@ -136,7 +136,7 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
         axes.yaxis.set_major_formatter(lambda value, _: percentage(value))
     if plot.axis or not (plot.is_sweep or plot.x_names):
         axes.set_xlim(plot.x_range)
-    axes.set_ylim(low - margin, high + margin)
+    axes.set_ylim(bottom, top)
     axes.grid(alpha=0.2)
     if handles and keyed:
         letters = 13 * axes.figure.get_figwidth() / axes.get_gridspec().ncols

@@ -46,6 +46,7 @@ PAGE_STYLE: Any = STYLE | {
     "lines.linewidth": 1.1,
 }
 WIDTH, COLOURS = Count("width", None, "", low=100, high=10_000), 128  # of a small PNG
+SHORT_TITLED = ("curves", "sweep", *OF_SAMPLES)
 LEAST_WIDTH = 4.6  # inches, for the title
 TITLE_LETTERS = 12  # in an inch
 RETURNS = {"reward": "Return in training", "eval_reward": "Return in evaluation"}
@@ -92,7 +93,8 @@ def draw(records: Sequence[Record], view: View) -> Figure:
         with matplotlib.rc_context(PAGE_STYLE):
             return _overview(shown, view)
     found = charts(shown, view)
-    shared = shorten_titles(found) if view.chart in OF_SAMPLES and len(found) > 1 else []
+    shared = shorten_titles(found) if view.chart in SHORT_TITLED and len(found) > 1 else []
+    shared = [part for part in shared if part != found[0].y_label]
     with matplotlib.rc_context(STYLE):
         columns, width, height = _layout(found, view)
         rows = -(-len(found) // columns)

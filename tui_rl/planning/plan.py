@@ -262,7 +262,7 @@ def _check_chart(chart: Chart, options: list[Options]) -> None:
     )
     for role in ("x", "lines", "panels"):
         names = getattr(chart, role) or ""
-        for name in map(str.strip, names.split(",")) if role == "x" else [names]:
+        for name in map(str.strip, names.split(",")) if role != "panels" else [names]:
             if name and name not in known:
                 raise unknown("setting to chart", name, known, role)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tui_rl.runs.labels import Label
 from tui_rl.runs.lengths import can_tell, common_axis, count_ended, counted_trials
 from tui_rl.runs.model import DIVERGED, FAILED, PRUNED, UNDER_WAY, WINDOW, Configuration
 from tui_rl.runs.series import EPISODE_TABLE, Axis, Table
@@ -129,8 +130,18 @@ def _placed(
     }
 
 
+def _labels(drawn: list[Shown], view: View, *in_title: str | None) -> dict[Shown, Label]:
+    """With only the settings that `lines` names, if those tell the curves apart."""
+    if len(drawn) == 1 and view.styling.also:
+        return {drawn[0]: Label(metric_title(view.metric))}
+    whole = {one: one.label.without(*in_title, view.panels) for one in drawn}
+    named = [name.strip() for name in (view.lines or "").split(",")]
+    short = {one: label.without(*label.settings.keys() - named) for one, label in whole.items()}
+    return short if view.lines and len({*map(str, short.values())}) == len(drawn) else whole
+
+
 def _y_title(view: View) -> str:
-    title = metric_title(view.metric)
+    title = metric_title(view.metric.removeprefix("train/"))
     if view.is_total and view.metric != EPISODES_ENDED:
         return f"Total {title[:1].lower()}{title[1:]}".removesuffix(" per step")
     return title
@@ -165,12 +176,12 @@ def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown |
         plot.note = "no episode has ended" * any(one.config.steps.any() for one in placed)
 
     alone = sum(not one.faint for one in placed) == 1
+    labels = _labels([*placed], view, "env" if panel.title else None)
     starts = {} if timed else branch_points(placed)
     for one, own in placed.items():
         traces = _traces(one, own, view, colours[one], alone or one is selected)
         plot.traces += [from_branch(t, starts[one]) for t in traces] if starts.get(one) else traces
-        in_title = ("env" if panel.title else None, view.panels)
-        plot.traces[-1].label = one.label.without(*in_title)
+        plot.traces[-1].label = labels[one]
     for series in view.styling.also:
         others = _placed([one for one in placed if not one.faint], view, series, axis, timed)
         bare = replace(view, spread="none")

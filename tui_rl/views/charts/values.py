@@ -13,9 +13,10 @@ from tui_rl.runs.lengths import can_tell, count_ended
 from tui_rl.runs.model import DIVERGED, Configuration, Sample
 from tui_rl.views.charts import sampled
 from tui_rl.views.charts.axes import add_beside, axis_name, framed, styled
+from tui_rl.views.charts.maps import policy_maps
 from tui_rl.views.charts.means import Placed
 from tui_rl.views.charts.panels import MOST_PANELS
-from tui_rl.views.charts.plot import Plot, Trace
+from tui_rl.views.charts.plot import Chart, Plot, Trace
 from tui_rl.views.samples import (
     caption,
     chosen_samples,
@@ -33,7 +34,7 @@ SHARES_HEIGHT = 0.9  # of the chart, at the largest share of time
 
 
 @sampled.declining("Values", "It takes an env with a line or a plane, and an agent with values")
-def value_plots(shown: Sequence[Shown], view: View, selected: Shown | None) -> list[Plot]:
+def value_plots(shown: Sequence[Shown], view: View, selected: Shown | None) -> list[Chart]:
     """At one time, the configurations on one line of states share a panel."""
     scenes = [one.config.scene for one in shown]
     share_a_panel = len(view.at) < 2 and scenes.count(scenes[0]) == len(scenes)
@@ -55,7 +56,11 @@ def value_plots(shown: Sequence[Shown], view: View, selected: Shown | None) -> l
     for plot in plots:
         if plot.env == "values":
             styled(plot, view)
-    return [with_shares(plot, scenes[0]) for plot in framed(plots, view.zoom, view.y_zoom)]
+    found: list[Chart] = [with_shares(p, scenes[0]) for p in framed(plots, view.zoom, view.y_zoom)]
+    for one, samples in timed.items() if len(plots) == 1 else ():  # there is room for the policy
+        is_plane = layout.shape_of(one.config.scene) == "plane"
+        found += policy_maps(one.config, samples[-1]) if is_plane else []
+    return found
 
 
 def state_plots(config: Configuration, samples: list[Sample]) -> list[Plot]:
