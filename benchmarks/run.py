@@ -11,6 +11,7 @@ PARTS = (
     "peers",
     "standard",
     "walk",
+    "seeds",
     "commands",
     "book",
     "app",
