@@ -14,6 +14,7 @@ import tui_rl
 
 SEEDS, EPISODES, REPEATS = 2000, 500, 3
 START, GOAL = 36, 47
+MULTIPLIER = np.uint64(6364136223846793005)  # of Knuth's linear congruential generator
 
 
 def cliff() -> tuple[np.ndarray, np.ndarray]:
@@ -29,16 +30,17 @@ def bare(following: np.ndarray, rewards: np.ndarray, seeds: int) -> int:
     """Q-learning that records nothing, checks nothing, and breaks no ties. Return its steps."""
     steps = 0
     for seed in range(seeds):
-        np.random.seed(seed)
-        q = np.zeros((48, 4))
+        q, bits = np.zeros((48, 4)), np.uint64(seed)
         for _ in range(EPISODES):
             state = START
             while state != GOAL:
                 action = 0
                 for other in range(1, 4):
                     action = other if q[state, other] > q[state, action] else action
-                if np.random.random() < 0.1:
-                    action = int(4 * np.random.random())
+                bits = bits * MULTIPLIER + np.uint64(1)  # far quicker than NumPy's generator
+                draw = np.int64(bits >> np.uint64(11)) * 2.0**-53
+                if draw < 0.1:
+                    action = int(40 * draw)
                 after = following[state, action]
                 best = max(q[after, 0], q[after, 1], q[after, 2], q[after, 3])
                 q[state, action] += 0.5 * (rewards[state, action] + best - q[state, action])

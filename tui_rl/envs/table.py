@@ -9,8 +9,9 @@ import numpy as np
 from tui_rl.arrays import Flags, Floats
 from tui_rl.envs.base import Environment
 from tui_rl.envs.spaces import Discrete
-from tui_rl.jit import Compiled
+from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.maths.bellman import Outcome, Transitions
+from tui_rl.maths.vectors import require
 
 KEPT_TABLES = 8
 
@@ -23,10 +24,11 @@ class Outcomes(Compiled):
     def __init__(self, table: Transitions) -> None:
         self.transitions, self.starts = table, np.flatnonzero(table.start)
         self.start_edges, self.edges = _edges(table)
-        columns = table.next_state, table.reward, table.terminal, table.allowed
-        self.next_state, self.reward, self.terminal, self.allowed = (
-            np.ascontiguousarray(column, kind)
-            for column, kind in zip(columns, (int, float, bool, bool), strict=True)
+        self.allowed = np.ascontiguousarray(table.allowed, bool)
+        columns = self.edges, table.next_state, table.reward, table.terminal
+        self._edges, self.next_state, self.reward, self.terminal = (
+            np.ascontiguousarray(column, kind).reshape(self.edges.size)
+            for column, kind in zip(columns, (float, int, float, bool), strict=True)
         )
 
     def first_state(self, draw: float) -> int:
@@ -36,13 +38,16 @@ class Outcomes(Compiled):
             choice += 1
         return self.starts[choice]
 
+    @unchecked_kernel
     def outcome(self, state: int, action: int, draw: float) -> tuple[int, float, bool]:
-        k, left = 0, self.edges.shape[2]
+        states, actions, left = self.edges.shape
+        require(0 <= state < states and 0 <= action < actions)
+        k = np.uint64((state * actions + action) * left)  # unsigned, so that it cannot wrap round
         while left > 1:  # a binary search with no unpredictable branch
-            k += left // 2 * (draw >= self.edges[state, action, k + left // 2 - 1])
+            half = np.uint64(left // 2)
+            k += half * np.uint64(draw >= self._edges[k + half - np.uint64(1)])
             left -= left // 2
-        following = self.next_state[state, action, k]
-        return following, self.reward[state, action, k], self.terminal[state, action, k]
+        return self.next_state[k], self.reward[k], self.terminal[k]
 
 
 @lru_cache(maxsize=KEPT_TABLES)

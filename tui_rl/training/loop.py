@@ -4,6 +4,7 @@ import numpy as np
 
 from tui_rl.agents.base import AGENT_STREAM
 from tui_rl.arrays import Ints
+from tui_rl.envs import Step
 from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.intrinsics import copy_memory, now
 from tui_rl.training.bins import Bins
@@ -13,6 +14,13 @@ from tui_rl.training.tracker import Rows
 from tui_rl.training.trial import Trial
 
 ENV_STREAM = 2  # apart from the agent's, so that a seed gives every configuration the same walks
+
+
+@unchecked_kernel
+def go_on(step: Step, env: int) -> None:
+    """S ← S′"""
+    for j in range(step.observations.shape[1]):
+        step.observations[env, j] = step.next_observations[env, j]
 
 
 class Loop(Compiled):
@@ -57,16 +65,14 @@ class Loop(Compiled):
     @unchecked_kernel
     def train(self, deadline: float) -> bool:
         """Return whether the trial is over."""
-        calls, step, tracker, schedules = self.calls, self.step, self.tracker, self.schedules
-        schedules.apply(step.count, tracker.episodes)
+        step, tracker = self.step, self.tracker
+        self.schedules.apply(step.count, tracker.episodes)
         if tracker.bin_size and self.has_full_bin():  # a larger budget has a cut at the old end
             tracker.write_bin(self.episode_rows, True)
-        next_check, next_clock = 0, step.count + 1  # it takes a step however short the time
+        next_clock = step.count + 1  # it takes a step however short the time
         row_end = self.bins.last_step(tracker.interval_start) if self.records_steps else NEVER
-        while True:
+        while tracker.episodes < self.last_episode:
             # Episodes close one at a time, so a pause or the budget can fall between any two.
-            if tracker.episodes >= self.last_episode:
-                return True
             if tracker.unclosed < len(step.ended):
                 env = tracker.unclosed
                 tracker.unclosed += 1
@@ -74,35 +80,43 @@ class Loop(Compiled):
                     self.end_episode(env)
                     if tracker.episodes == self.pause_episode or self.episode_rows.is_full():
                         return False
-                    continue
-                for j in range(step.observations.shape[1]):
-                    step.observations[env, j] = step.next_observations[env, j]
-                if env + 1 < len(step.ended):
-                    continue
+                else:
+                    go_on(step, env)
+                continue
 
-            if step.count >= next_check or step.diverged:
-                if step.diverged or step.count >= self.last_step:
-                    return True
-                if step.count >= row_end:
-                    self.record_interval()
-                    row_end = self.bins.last_step(step.count)
-                if step.count >= self.pause_step or self.step_rows.is_full():
+            if step.diverged or step.count >= self.last_step:
+                return True
+            if step.count >= row_end:
+                self.record_interval()
+                row_end = self.bins.last_step(step.count)
+            if step.count >= self.pause_step or self.step_rows.is_full():
+                return False
+            if step.count >= next_clock:
+                if now() >= deadline:
                     return False
-                if step.count >= next_clock:
-                    if now() >= deadline:
-                        return False
-                    next_clock = step.count + self.clock_every
-                next_check = min(next_clock, row_end, self.last_step, self.pause_step)
+                next_clock = step.count + self.clock_every
+            self.take_steps(min(next_clock, row_end, self.last_step, self.pause_step))
+        return True
 
+    @unchecked_kernel
+    def take_steps(self, until: int) -> None:
+        """Up to that step, or to one that ends an episode."""
+        calls, step, tracker = self.calls, self.step, self.tracker
+        while step.count < until:
             calls.act(step)
             calls.step(step)
-            tracker.count(step)
+            has_ended = tracker.count(step)
             calls.add_step_reports(tracker.interval_reports)
             if self.keeps_frames:
                 self.frames.add(step)
-            schedules.apply(step.count, tracker.episodes)
+            self.schedules.apply(step.count, tracker.episodes)
             if step.learning:
                 calls.observe(step)
+            if has_ended or step.diverged:
+                tracker.unclosed = 0
+                return
+            for env in range(len(step.ended)):
+                go_on(step, env)
 
     @unchecked_kernel
     def begin(self) -> None:
@@ -121,16 +135,15 @@ class Loop(Compiled):
         for env in range(len(step.ended)):
             self.calls.reset(step, env)
 
+    @unchecked_kernel
     def end_episode(self, env: int) -> None:
         step, tracker = self.step, self.tracker
         if step.game_goes_on[env] and not step.diverged:
             tracker.close_life(step, env)
-            self.calls.reset(step, env)
-            return
-        self.frames.last_env, self.frames.last_length = env, step.elapsed[env]
-        if self.records_episodes:
+        elif self.records_episodes:
+            self.frames.last_env, self.frames.last_length = env, step.elapsed[env]
             self.record_episode(env)
-        self.schedules.apply(step.count, tracker.episodes)
+            self.schedules.apply(step.count, tracker.episodes)
         self.calls.reset(step, env)
 
     def record_episode(self, env: int) -> None:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tui_rl import limits
+from tui_rl.agents.base import Agent
 from tui_rl.arrays import Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.errors import TrialError
@@ -80,15 +81,18 @@ class Tracker(Compiled):
         self._sampled = np.array([*range(reports * task.continuing), *by_step], np.int64)
         self._step_row = np.zeros(1 + len(task.step_reports) + len(self._sampled))
         self._time_limit = NEVER if task.continuing and not job.evaluate else task.time_limit
+        is_whole = task.numbered or task.dtype == np.uint8
+        self._unchecked = 0 if is_whole else task.observation_size  # entries that might be NaN
+        self._keeps_best = job.agent.keep_best is not Agent.keep_best
         self._per_step = task.continuing  # so that its evaluations are on its curves' scale
 
     @unchecked_kernel
-    def count(self, step: Step) -> None:
-        """Note the step that the envs have just taken, and apply the time limit."""
+    def count(self, step: Step) -> bool:
+        """Note the envs' latest step, and apply the time limit. Return whether an episode ended."""
+        has_ended = False
         for env in range(len(self.returns)):
             reward, check = step.rewards[env], 0.0
-            is_bytes = step.next_observations.itemsize == 1
-            for j in range(0 if is_bytes else step.next_observations.shape[1]):
+            for j in range(self._unchecked):
                 check += step.next_observations[env, j] * 0.0  # NaN unless it is finite
             if not abs(reward) + check <= step.largest_reward:
                 if check != 0.0:
@@ -99,10 +103,11 @@ class Tracker(Compiled):
             self.returns[env] += reward
             self.interval_reward += reward
             step.elapsed[env] = elapsed = step.elapsed[env] + 1
-            step.truncated[env] = truncated = step.truncated[env] or elapsed >= self._time_limit
-            step.ended[env] = truncated or step.terminated[env]
+            step.truncated[env] = truncated = step.truncated[env] | (elapsed >= self._time_limit)
+            step.ended[env] = ended = truncated | step.terminated[env]
+            has_ended |= ended
         step.count += len(self.returns)
-        self.unclosed = 0
+        return has_ended
 
     @unchecked_kernel
     def close_life(self, step: Step, env: int) -> None:
@@ -133,6 +138,8 @@ class Tracker(Compiled):
         step.elapsed[env], step.truncated[env], step.true_returns[env] = 0, False, math.nan
         self.returns[env], self.earlier_lives[env] = 0.0, 0
 
+        if not self._keeps_best:
+            return False
         latest = self.recent[: self.episodes]
         average = total(latest) / len(latest)
         # A few lucky episodes are no record, so the latest is best until the window is full.
