@@ -126,6 +126,20 @@ class Table(Features):
         return observations.astype(int), np.ones(observations.shape)
 
 
+class FourActions(Table):
+    """A gridworld's table. Once the compiler knows the number, it unrolls each loop over them."""
+
+    actions = 4
+
+    def __init__(self, count: int, width: int, actions: int) -> None:
+        super().__init__(count, width, actions)
+        del self.actions  # the class's is a constant to compiled code
+
+    def values(self, w: Floats, observation: Floats) -> Floats:
+        require(len(self._values) == self.actions)
+        return super().values(w, observation)
+
+
 class Tiles(Features):
     """Tile coding (§9.5.4). With a single tiling, it is state aggregation (§9.3)."""
 
@@ -255,7 +269,7 @@ def feature_matrix(task: Task, request: Request) -> Floats:
 def _features(task: Task, request: Request, actions: int) -> Features:
     kind, size, tilings = request
     if kind == "table":
-        return Table(task.states, 1, actions)
+        return (FourActions if actions == 4 else Table)(task.states, 1, actions)
     if task.states:
         return Listed(*_listed(task, kind, size, tilings), tilings, actions)
     return _over_box(task.observation_low, task.observation_high, kind, size, tilings, actions)
