@@ -10,6 +10,7 @@ from tui_rl.envs.task import Step, Task
 from tui_rl.errors import TrialError
 from tui_rl.jit import Compiled, flat
 from tui_rl.maths.random import Random
+from tui_rl.maths.vectors import require
 
 
 class VectorEnv(Compiled):
@@ -64,6 +65,14 @@ class VectorEnv(Compiled):
             rows[i, j] = observation[j]
 
 
+class TabularEnv(VectorEnv):
+    """One copy, with numbered states. Once the compiler knows that, it leaves out the loops."""
+
+    def step(self, step: Step) -> None:
+        require(len(self.envs) == step.next_observations.shape[1] == step.actions.shape[1] == 1)
+        super().step(step)
+
+
 class MaskedVectorEnv(VectorEnv):
     def reset(self, step: Step, i: int) -> None:
         super().reset(step, i)
@@ -105,4 +114,6 @@ class ContinuousVectorEnv(VectorEnv):
 def vectorised(envs: list[Environment], task: Task) -> VectorEnv:
     if task.masked:
         return MaskedVectorEnv(envs, task)
+    if task.numbered and task.actions and len(envs) == 1:
+        return TabularEnv(envs, task)
     return (VectorEnv if task.actions else ContinuousVectorEnv)(envs, task)

@@ -79,10 +79,14 @@ class Table:
         if len(rows):
             trials, numbers = rows[:, :2].T.astype(np.int64)
             self._reserve(int(numbers.max()) + 1)
-            self.values[:, trials, numbers] = rows[:, 2:].T
-            counts = np.zeros_like(self.rows)
-            counts[trials] = numbers + 1  # of a trial's rows, the last one counts
-            self.rows = np.maximum(self.rows, counts)
+            places = trials * self.values.shape[2] + numbers
+            self.values = np.ascontiguousarray(self.values)  # so that a flat column is no copy
+            for column, new in zip(self.values, rows[:, 2:].T, strict=True):
+                column.reshape(-1)[places] = new
+            counts = self.rows.copy()
+            last = np.flatnonzero(np.diff(trials, append=-1))  # of each stretch of one trial's rows
+            np.maximum.at(counts, trials[last], numbers[last] + 1)
+            self.rows = counts
 
     def _aligned(self, rows: Floats, names: list[str]) -> Floats:
         room = max(limits.METRICS - len(self.columns), 0)

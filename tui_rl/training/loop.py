@@ -95,7 +95,11 @@ class Loop(Compiled):
                 if now() >= deadline:
                     return False
                 next_clock = step.count + self.clock_every
-            self.take_steps(min(next_clock, row_end, self.last_step, self.pause_step))
+            until = min(next_clock, row_end, self.last_step, self.pause_step)
+            if len(step.ended) == len(tracker.returns) == step.observations.shape[1] == 1:
+                self.take_steps(until)  # this copy is compiled without its inner loops
+            else:
+                self.take_steps(until)
         return True
 
     @unchecked_kernel

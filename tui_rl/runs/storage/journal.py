@@ -111,11 +111,13 @@ class JournalWriter:
 
         After an error, the same can be offered again.
         """
-        content = b"".join(_encode(updates, record, new))
-        if os.pwrite(self._descriptor, content, self._size) < len(content):
-            raise OSError("no space left on the device")
+        size = self._size
+        for content in _encode(updates, record, new):
+            if os.pwrite(self._descriptor, content, size) < len(content):
+                raise OSError("no space left on the device")
+            size += len(content)
         os.fsync(self._descriptor)
-        self._size += len(content)
+        self._size = size
         self._header.refresh(record)
         self.lease.publish(record.header)
 
