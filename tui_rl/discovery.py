@@ -18,6 +18,7 @@ class Catalogue(Mapping[str, type[Kind]]):
 
     def __init__(self, base: type[Kind], attribute: str, packages: Iterable[str]) -> None:
         self._base, self._attribute = base, attribute
+        self._found: dict[str, type[Kind]] = {}
         naming = re.compile(rf'^    {attribute}(?:, \w+)* = "([^"]+)"', re.MULTILINE)
         self.modules = {
             name: f"{package}.{path.stem}"
@@ -27,13 +28,15 @@ class Catalogue(Mapping[str, type[Kind]]):
         }
 
     def __getitem__(self, name: str) -> type[Kind]:
-        return next(
-            value
-            for value in vars(import_module(self.modules[name])).values()
-            if isinstance(value, type)
-            and issubclass(value, self._base)
-            and vars(value).get(self._attribute) == name
-        )
+        if name not in self._found:
+            self._found[name] = next(
+                value
+                for value in vars(import_module(self.modules[name])).values()
+                if isinstance(value, type)
+                and issubclass(value, self._base)
+                and vars(value).get(self._attribute) == name
+            )
+        return self._found[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self.modules
