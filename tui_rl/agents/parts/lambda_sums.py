@@ -45,16 +45,19 @@ class LambdaSums(Compiled):
             for j in range(len(x.features)):
                 i = place(x, j)
                 self._revisit[k, j], self._later[k, j] = upcoming[i], shares[i]
-                shares[i] = x.amounts[j] + self._powers[upcoming[i] - k] * shares[i]
+                shares[i] = x.amounts[j] + self._powers[np.uint64(upcoming[i] - k)] * shares[i]
                 upcoming[i] = k
         for i in range(len(shares)):
             shares[i] *= w[i]
 
+    @unchecked_kernel
     def leave(self, t: int, x: FeatureVector, w: Floats) -> None:
         """Step t, whose features are x, is past. Call it again once their weights have changed."""
+        require(0 <= t < len(self._later) and len(x.features) <= self._later.shape[1])
         for j in range(len(x.features)):
-            i = place(x, j)
-            self._upcoming[i], self._shares[i] = self._revisit[t, j], self._later[t, j] * w[i]
+            i, row = place(x, j), np.uint64(t)
+            require(i < min(len(w), len(self._shares)))
+            self._upcoming[i], self._shares[i] = self._revisit[row, j], self._later[row, j] * w[i]
 
     def decay(self, steps: int) -> float:
         return self._powers[steps]
