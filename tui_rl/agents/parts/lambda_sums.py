@@ -23,6 +23,7 @@ class LambdaSums(Compiled):
     def __init__(self, task: Task, features: Features) -> None:
         steps, self.features = task.time_limit + 1, features
         self._rewards, self._powers = (zeros(steps, dtype=float) for _ in range(2))
+        self._powers[0], self._decay, self._known = 1.0, 0.0, 1  # kept while γλ stays the same
         # For each active feature of each step: when it is next active, and its u there.
         self._revisit = zeros(steps, features.width, dtype=np.uint32)
         self._later = zeros(steps, features.width, dtype=float)
@@ -31,13 +32,16 @@ class LambdaSums(Compiled):
 
     @unchecked_kernel
     def prepare(self, episode: Episode, w: Floats, decay: float) -> None:
-        steps, upcoming, shares, power = episode.length, self._upcoming, self._shares, 1.0
+        steps, upcoming, shares = episode.length, self._upcoming, self._shares
         require(0 <= steps < min(len(self._powers), len(episode.observations)))
         require(len(w) >= len(shares))
         discounted_returns(episode.rewards[:steps], decay, 0.0, self._rewards)
-        for k in range(steps + 1):
-            self._powers[k] = power
-            power = power * decay if power > NEGLIGIBLE else 0.0
+        if decay != self._decay:
+            self._decay, self._known = decay, 1
+        for k in range(self._known, steps + 1):
+            power = self._powers[k - 1]
+            self._powers[k] = power * decay if power > NEGLIGIBLE else 0.0
+        self._known = max(self._known, steps + 1)
         for i in range(len(upcoming)):
             upcoming[i], shares[i] = steps, 0.0
         for k in range(steps - 1, -1, -1):
@@ -67,7 +71,7 @@ class LambdaSums(Compiled):
 
     @vector_kernel
     def values(self, t: int) -> float:
-        total, last = 0.0, np.uint64(len(self._powers) - 1)
+        total, now, last = 0.0, np.uint32(t + 1), np.uint32(len(self._powers) - 1)
         for i in range(len(self._upcoming)):
-            total += self._powers[min(np.uint64(self._upcoming[i] - t - 1), last)] * self._shares[i]
+            total += self._powers[min(np.uint32(self._upcoming[i] - now), last)] * self._shares[i]
         return total

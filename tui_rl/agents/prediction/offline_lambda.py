@@ -1,5 +1,5 @@
 from tui_rl.agents import Predictor, Settings, Step, Task, common
-from tui_rl.agents.parts import Episode, LambdaSums, dot
+from tui_rl.agents.parts import Episode, LambdaSums, add, dot, weight_limit
 
 
 class OfflineLambda(Predictor):
@@ -23,6 +23,7 @@ class OfflineLambda(Predictor):
         if not step.ended[0]:
             return
         w, sums, steps, lambda_ = self.w, self.sums, self.episode.length, self.live.lambda_
+        alpha, limit = self.live.alpha / self.features.tilings, weight_limit(step)
         sums.prepare(self.episode, w, self.gamma * lambda_)
         for t in range(steps):
             x = self.x(self.episode.observations[t])
@@ -30,7 +31,8 @@ class OfflineLambda(Predictor):
             target = sums.rewards(t) + self.gamma * (1.0 - lambda_) * sums.values(t)
             if not step.terminated[0]:  # the state that was reached stands for the rest
                 target += self.gamma * sums.decay(steps - t - 1) * self.next_value(step)
-            self.move(x, self.live.alpha * (target - dot(w, x)), step)
+            too_large = add(w, x, alpha * (target - dot(w, x)), limit)
             sums.leave(t, x, w)
-            if step.diverged:
+            if too_large:
+                step.diverged = True
                 return
