@@ -20,7 +20,7 @@ from support.agents import (
     mixed_episodes,
 )
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
-from torch.nn.functional import huber_loss
+from torch.nn.functional import huber_loss, mse_loss
 
 SMALL = {"hidden": "17x9", "batch_size": 6, "buffer_size": 20, "learning_starts": 4}
 SMALL |= {"reward_scale": 1}
@@ -47,6 +47,7 @@ def replayed_batches(driver, task):
     [
         {"double": True},
         {"double": False},
+        {"huber": False},
         {"reward_scale": 0.1},
         {"tau": 0.3, "target_every": 1, "activation": "tanh"},
         {"train_every": 3, "gradient_steps": 2, "max_grad_norm": 0.1},
@@ -74,7 +75,8 @@ def test_dqn_agrees_with_autograd(changes):
             following = copy(reached).gather(1, best)[:, 0].detach()
             rewards = settings.reward_scale * batch.reward
             targets = rewards + settings.gamma * following * ~batch.terminated
-            loss = huber_loss(network(observations).gather(1, batch.action.long())[:, 0], targets)
+            q = network(observations).gather(1, batch.action.long())[:, 0]
+            loss = huber_loss(q, targets) if settings.huber else mse_loss(q, targets) / 2
             norm = network.descend(loss, lr, settings.max_grad_norm)
             reports = {"value_loss": loss, "grad_norm": norm}
         if steps % settings.target_every == 0:

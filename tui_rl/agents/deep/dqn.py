@@ -27,6 +27,12 @@ class DQN(ActionValueAgent):
             "Pick the next action with the trained network, and value it with the target network.",
             live=True,
         ),
+        Switch(
+            "huber",
+            True,
+            "Count an error beyond ±1 by its size, not its square, so that no outlier dominates.",
+            live=True,
+        ),
         common.BATCH_SIZE,
         *common.REPLAY,
         Count(
@@ -62,9 +68,9 @@ class DQN(ActionValueAgent):
         self.epsilon = self.live.epsilon
 
     def loss(self, q: Dual, target: float) -> Dual:
-        """Huber's: ½e² for an error e within ±1, and |e| − ½ beyond."""
+        """½e² for an error e. Huber's loss goes on as |e| − ½ beyond ±1."""
         error = abs(q - target)
-        return 0.5 * error * error if error <= 1.0 else error - 0.5
+        return error - 0.5 if self.live.huber and error > 1.0 else 0.5 * error * error
 
     def compute_targets(self, batch: Batch) -> None:
         """r + γ·Q_target(s′, a′), where a′ is the best action in s′."""

@@ -32,6 +32,7 @@ UNSCALED = ("a2c", "dqn", "sac")  # they had no reward_scale
 LATER_SETTINGS = {  # with the values that do what was done without them
     "action_heads": False,
     "conv": None,
+    "huber": True,
     "layer_norm": False,
     "orthogonal": False,
     "log_std": "state",
