@@ -1,4 +1,4 @@
-"""Against Stable-Baselines3, rejax and the arithmetic limit, each side on the same single core."""
+"""Against Stable-Baselines3, rejax, RLtools and the arithmetic limit, on the same single core."""
 
 import importlib.util
 import os
@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from measuring import cores, heading, rate, row, seconds, speed, train
-from workloads import WORKLOADS, Workload
+from measuring import cores, heading, one_core_and_two, rate, row, seconds, speed, train
+from workloads import EPISODES, WORKLOADS, Workload
 
 from tui_rl.agents import catalogue
 from tui_rl.arrays import zeros
@@ -43,67 +43,71 @@ def settings_of(work: Workload) -> dict[str, object]:
     return declared | work.ours | {"env": work.env, "steps": work.steps}
 
 
-def peer(python: str | None, script: str, name: str) -> tuple[float, float] | None:
+def chosen(workloads: dict[str, Workload]) -> dict[str, Workload]:
+    """Those that --only asks for."""
+    return {name: work for name, work in workloads.items() if os.environ["ONLY"] in name}
+
+
+def peer(python: str | None, script: str, name: str, seeds: int = 1) -> tuple[float, float] | None:
+    """Its steps per second and its median score, if it has this workload and is installed."""
     if not python:
         return None
-    path = Path(__file__).with_name(script)
+    command = [python, Path(__file__).with_name(script), name, str(seeds)]
     printed = subprocess.check_output(
-        [python, path, name], env=os.environ | ONE_THREAD, stderr=subprocess.DEVNULL
+        command, env=os.environ | ONE_THREAD, stderr=subprocess.DEVNULL
     )
     steps_a_second, score = map(float, printed.split()[-2:])
     return steps_a_second, score
 
 
-def main() -> None:
+def against_peers(seeds: int) -> dict[str, float]:
+    """Return Stable-Baselines3's speeds."""
     sb3_python = sys.executable if importlib.util.find_spec("stable_baselines3") else None
+    blas, tiles = product_rates()
+    print(f"\nMatrix products: BLAS {blas / 1e9:.0f} GFLOP/s, our tiles {tiles / 1e9:.0f}.")
+    peers = ("× SB3", "× rejax", "× RLtools")
+    heading("Workload", "tui-rl, steps/s", "Of the limit", *peers, f"Scores, {seeds} seeds each")
     sb3_speeds = {}
-    with cores(1):
-        blas, tiles = product_rates()
-        print(f"\nMatrix products: BLAS {blas / 1e9:.0f} GFLOP/s, our tiles {tiles / 1e9:.0f}.")
-        heading(
-            "Workload",
-            "tui-rl, steps/s",
-            "Of the limit",
-            "× SB3",
-            "× rejax",
-            "Scores: ours, SB3, rejax",
-        )
-        for name, work in WORKLOADS.items():
-            run = train(work.algorithm, seeds=10, **settings_of(work))
-            others = [
-                peer(work.sb3 and sb3_python, "peer_sb3.py", name),
-                peer(work.rejax and os.environ["REJAX_PYTHON"], "peer_rejax.py", name),
-            ]
-            sb3_speeds[name] = others[0] and others[0][0]
-            scores = [np.median(run.evaluate().greedy.mean(axis=1)), *(o and o[1] for o in others)]
-            row(
-                name,
-                rate(speed(run)),
-                f"{speed(run) * work.flop / max(blas, tiles):.0%}",
-                *(
-                    f"{speed(run) / other[0]:.1f} ({rate(other[0])})" if other else "–"
-                    for other in others
-                ),
-                ", ".join("–" if score is None else f"{score:.0f}" for score in scores),
-            )
-
-        heading("On Gymnasium's Python env", "tui-rl, steps/s", "× SB3")
-        for name in ("a2c", "ppo, 4 epochs", "dqn", "sac"):
-            work = WORKLOADS[name]
-            changes = {"env": f"gymnasium:{work.env}"} | (
-                {"hidden": "64x64"} if name == "a2c" else {}
-            )
-            ours = speed(train(work.algorithm, **settings_of(work) | changes))
-            row(name, rate(ours), f"{ours / sb3_speeds[name]:.1f}" if sb3_speeds[name] else "–")
-
-    heading("Two cores against one", "One, steps/s", "Two", "Ratio")
-    for algorithm, settings in (("a2c", {"seeds": 60}), ("td-lambda", {"seeds": 12_000})):
-        speeds = [0.0, 0.0]
-        for count in (1, 2) * 3:
-            with cores(count):
-                speeds[count - 1] = max(speeds[count - 1], speed(train(algorithm, **settings)))
+    for name, work in chosen(WORKLOADS).items():
+        run = train(work.algorithm, seeds=seeds, **settings_of(work))
+        ours, score = speed(run), np.median(run.evaluate(EPISODES).greedy.mean(axis=1))
+        others = [
+            peer(work.sb3 and sb3_python, "peer_sb3.py", name, seeds),
+            peer(work.rejax and os.environ["REJAX_PYTHON"], "peer_rejax.py", name, seeds),
+            peer(work.rltools and os.environ["RLTOOLS_PYTHON"], "peer_rltools.py", name, seeds),
+        ]
+        if others[0]:
+            sb3_speeds[name] = others[0][0]
         row(
-            f"{algorithm}, {settings['seeds']:,} seeds",
-            *map(rate, speeds),
-            f"{speeds[1] / speeds[0]:.2f}",
+            name,
+            rate(ours),
+            f"{ours * work.flop / max(blas, tiles):.0%}",
+            *(f"{ours / other[0]:.1f} ({rate(other[0])})" if other else "–" for other in others),
+            ", ".join([f"{score:.0f}", *(f"{other[1]:.0f}" if other else "–" for other in others)]),
         )
+    return sb3_speeds
+
+
+def on_gymnasium(sb3_speeds: dict[str, float]) -> None:
+    heading("On Gymnasium's Python env", "tui-rl, steps/s", "× SB3")
+    for name in ("a2c", "ppo, 4 epochs", "dqn, Huber loss, clipped", "sac"):
+        work = WORKLOADS[name]
+        changes = {"env": f"gymnasium:{work.env}"} | ({"hidden": "64x64"} if name == "a2c" else {})
+        ours = speed(train(work.algorithm, **settings_of(work) | changes))
+        row(name, rate(ours), f"{ours / sb3_speeds[name]:.1f}" if name in sb3_speeds else "–")
+
+
+def on_two_cores() -> None:
+    heading("Two cores against one", "One, steps/s", "Two", "Ratio")
+    for algorithm, seeds in (("a2c", 60), ("td-lambda", 12_000)):
+        one, two = one_core_and_two(algorithm, seeds=seeds)
+        row(f"{algorithm}, {seeds:,} seeds", rate(one), rate(two), f"{two / one:.2f}")
+
+
+def main() -> None:
+    with cores(1):
+        sb3_speeds = against_peers(int(os.environ["PEER_SEEDS"]))
+        if os.environ["ONLY"]:
+            return
+        on_gymnasium(sb3_speeds)
+    on_two_cores()

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from bench_peers import peer, product_rates, settings_of
+from bench_peers import chosen, peer, product_rates, settings_of
 from measuring import cores, heading, rate, row, speed, train
 from workloads import STANDARD
 
@@ -13,7 +13,7 @@ def main() -> None:
         limit = max(product_rates())
         print(f"\nThe limit is {limit / 1e9:.0f} GFLOP/s.")
         heading("Workload", "tui-rl, steps/s", "Of the limit", "Peer", "Its steps/s", "Ratio")
-        for name, work in STANDARD.items():
+        for name, work in chosen(STANDARD).items():
             ours = speed(train(work.algorithm, **settings_of(work)))
             if work.sb3:
                 other, theirs = "Stable-Baselines3", peer(sys.executable, "peer_sb3.py", name)

@@ -64,6 +64,15 @@ def speed(run: tui_rl.Run) -> float:
     return run.env_steps / run.train_seconds
 
 
+def one_core_and_two(algorithm: str, **settings: object) -> list[float]:
+    """The speed on each, as the best of three turns."""
+    speeds = [0.0, 0.0]
+    for count in (1, 2) * 3:
+        with cores(count):
+            speeds[count - 1] = max(speeds[count - 1], speed(train(algorithm, **settings)))
+    return speeds
+
+
 def command(*words: str, **environment: str) -> tuple[float, float]:
     """A whole command's seconds, and its peak memory in MB."""
     # A child's peak counts its parent's memory at the fork, so a small parent does the measuring.

@@ -1,6 +1,8 @@
-"""The same work, in each library's words. This file is read by rejax's Python too."""
+"""The same work, in each library's words. The peers' own Pythons read this file too."""
 
 from typing import Any, NamedTuple
+
+EPISODES = 100  # in the score of each seed, from starts of its own
 
 
 class Workload(NamedTuple):
@@ -11,6 +13,7 @@ class Workload(NamedTuple):
     ours: dict[str, Any]
     sb3: dict[str, Any] | None
     rejax: dict[str, Any] | None
+    rltools: dict[str, Any] | None = None
 
 
 def forward(*sizes: int) -> int:
@@ -30,12 +33,32 @@ def ppo(
     return Workload(
         "ppo", env, steps, (1 + 3 * epochs) * both,
         {"n_envs": envs, "rollout": rollout, "batch_size": batch, "epochs": epochs, "lr": 1e-3,
-         "gamma": gamma, "hidden": "64x64", "activation": unit, "normalise": False, **clipping},
+         "gamma": gamma, "hidden": "64x64", "activation": unit, "normalise": False, **clipping,
+         **({} if "Cart" in env else {"log_std": 0})},
         {"n_envs": envs, "n_steps": rollout, "batch_size": batch, "n_epochs": epochs,
          "learning_rate": 1e-3, "gamma": gamma, "layers": [64, 64], "unit": unit, **clipping},
         {"num_envs": envs, "num_steps": rollout, "num_minibatches": envs * rollout // batch,
          "num_epochs": epochs, "learning_rate": 1e-3, "gamma": gamma, "ent_coef": 0.0,
          "agent_kwargs": {"activation": unit}, **clipping},
+        # RLtools has only continuous actions, and does not clip gradients.
+        None if "Cart" in env else
+        {"N_ENVIRONMENTS": envs, "ON_POLICY_RUNNER_STEPS_PER_ENV": rollout, "BATCH_SIZE": batch,
+         "N_EPOCHS": epochs, "GAMMA": gamma, "ACTION_ENTROPY_COEFFICIENT": 0.0,
+         "INITIAL_ACTION_STD": 1.0, "TOTAL_STEP_LIMIT": steps},
+    )  # fmt: skip
+
+
+def dqn(loss: dict[str, Any]) -> Workload:
+    return Workload(
+        "dqn", "CartPole-v1", 50_000, (1 + 4 * 32 // 4) * forward(4, 64, 64, 2),
+        {"batch_size": 32, "train_every": 4, "double": False, "lr": 1e-3, "target_every": 500,
+         "buffer_size": 50_000, "learning_starts": 100, "exploration_steps": 5000, **loss},
+        {"batch_size": 32, "train_freq": 4, "learning_rate": 1e-3, "target_update_interval": 500,
+         "buffer_size": 50_000, "learning_starts": 100, "layers": [64, 64], "unit": "relu"},
+        # rejax updates after each step of all its envs, so it needs 4 to update every 4 steps.
+        {"batch_size": 32, "num_envs": 4, "ddqn": False, "learning_rate": 1e-3, "polyak": 0.0,
+         "target_update_freq": 500, "buffer_size": 50_000, "fill_buffer": 100,
+         "agent_kwargs": {"activation": "relu"}},
     )  # fmt: skip
 
 
@@ -55,16 +78,9 @@ WORKLOADS = {
     "ppo, 4 epochs": ppo("CartPole-v1", 102_400, 4, 128, 128, 4, "tanh"),
     "ppo, 20 epochs": ppo("CartPole-v1", 51_200, 8, 32, 256, 20, "tanh"),
     "ppo, Pendulum": ppo("Pendulum-v1", 204_800, 4, 1024, 256, 2, "relu"),
-    "dqn": Workload(
-        "dqn", "CartPole-v1", 50_000, (1 + 4 * 32 // 4) * forward(4, 64, 64, 2),
-        {"batch_size": 32, "train_every": 4, "double": False, "lr": 1e-3, "target_every": 500,
-         "buffer_size": 50_000, "learning_starts": 100, "exploration_steps": 5000},
-        {"batch_size": 32, "train_freq": 4, "learning_rate": 1e-3, "target_update_interval": 500,
-         "buffer_size": 50_000, "learning_starts": 100, "layers": [64, 64], "unit": "relu"},
-        {"batch_size": 32, "num_envs": 4, "ddqn": False, "learning_rate": 1e-3, "polyak": 0.0,
-         "target_update_freq": 500, "buffer_size": 50_000, "fill_buffer": 100,
-         "agent_kwargs": {"activation": "relu"}},
-    ),
+    # Each peer has one loss built in, and they learn differently, so each gets a row.
+    "dqn, Huber loss, clipped": dqn({"huber": True, "max_grad_norm": 10})._replace(rejax=None),
+    "dqn, squared loss": dqn({"huber": False, "max_grad_norm": None})._replace(sb3=None),
     # Per sample: the actor forward twice and back once; each critic and its copy, 6 passes in all.
     "sac": Workload(
         "sac", "Pendulum-v1", 6000, 100 * (4 * forward(3, 64, 64, 2) + 12 * forward(4, 64, 64, 1)),
@@ -72,6 +88,7 @@ WORKLOADS = {
         {"batch_size": 100, "learning_rate": 1e-3, "learning_starts": 100, "layers": [64, 64],
          "unit": "relu"},
         {"batch_size": 100, "learning_rate": 1e-3, "fill_buffer": 100, "polyak": 0.995},
+        {"STEP_LIMIT": 6000, "ALPHA": 1.0},
     ),
 }  # fmt: skip
 
