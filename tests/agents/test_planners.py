@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 from support.agents import job_for, task_of, train
+from support.training import rows_after_a_stop, rows_of, small
 
 import tui_rl
 from tui_rl.agents.parts import Model, Predecessors, PriorityQueue, draw_action
@@ -120,6 +121,23 @@ def test_each_seed_has_its_own_random_task_and_is_evaluated_on_it():
     best = [exact_values(table, 1.0)[0] for table in tables]
     np.testing.assert_allclose(found, best, atol=0.01)
     np.testing.assert_allclose(run.evaluate(episodes=4000).greedy.mean(axis=1), best, atol=0.4)
+
+
+def test_a_wrapped_random_task_is_each_seeds_own_too():
+    recipe = lookup.recipe("RandomTask-v0", {"states": 20, "obey_mask": True})
+    expected = task_of("RandomTask-v0", states=20, task=7).transitions
+    assert recipe.uses_gymnasium
+    assert recipe.for_trial(7).arguments["task"] == 7
+    np.testing.assert_array_equal(recipe.for_trial(7).task.transitions.reward, expected.reward)
+
+
+def test_a_wrapped_maze_resumes_with_its_wall_as_it_was():
+    settings = {"env.moves_at": 1000, "env.obey_mask": True, "env.max_episode_steps": 1000}
+    experiment = small("dyna-q", settings, env="BlockingMaze-v0", steps=2000, seeds=1)
+    rows, was_restored = rows_after_a_stop(experiment, 900)
+    assert was_restored
+    assert rows[:, 2].max(where=rows[:, 2].cumsum() > 1000, initial=0) > 100  # it did move
+    np.testing.assert_array_equal(rows, rows_of(experiment))
 
 
 def test_many_outcomes_are_drawn_as_often_as_listed():

@@ -40,12 +40,17 @@ class EnvRecipe:
 
     def for_trial(self, seed: int, steps: int = 0) -> "EnvRecipe":
         """Itself, unless the env depends on the trial's seed or on how far that has got."""
-        if self.uses_gymnasium:
+        kind = (
+            getattr(self.maker.entry_point, "__self__", None) if self.uses_gymnasium else self.maker
+        )
+        if not (isinstance(kind, type) and issubclass(kind, Environment)):
             return self
-        arguments = {s.name: s.default for s in self.maker.settings} | self.arguments
-        if not (own := self.maker.for_trial(arguments, seed, steps)):
+        defaults = {setting.name: setting.default for setting in kind.settings}
+        if not (own := kind.for_trial(defaults | self.arguments, seed, steps)):
             return self
-        return _compiled.__wrapped__(self.maker, json.dumps(self.arguments | own)) or self
+        arguments = self.arguments | own
+        table = self.task.transitions and kind.made_with(arguments).transitions()
+        return EnvRecipe(self.maker, arguments, replace(self.task, transitions=table))
 
     def make(self, task: Task, copies: int) -> Any:
         """`task` is this one, with observations in the form that the agent wants."""

@@ -24,12 +24,11 @@ class Outcomes(Compiled):
     def __init__(self, table: Transitions) -> None:
         self.transitions, self.starts = table, np.flatnonzero(table.start)
         self.start_edges, self.edges = _edges(table)
-        self.allowed = np.ascontiguousarray(table.allowed, bool)
-        columns = self.edges, table.next_state, table.reward, table.terminal
-        self._edges, self.next_state, self.reward, self.terminal = (
-            np.ascontiguousarray(column, kind).reshape(self.edges.size)
-            for column, kind in zip(columns, (float, int, float, bool), strict=True)
-        )
+        self.allowed = np.ascontiguousarray(table.allowed, np.bool_)
+        self._edges = self.edges.ravel()
+        self.next_state = np.ascontiguousarray(table.next_state, np.int64).ravel()
+        self.reward = np.ascontiguousarray(table.reward, np.float64).ravel()
+        self.terminal = np.ascontiguousarray(table.terminal, np.bool_).ravel()
 
     def first_state(self, draw: float) -> int:
         """`draw` is uniform in [0, 1)."""
@@ -88,7 +87,8 @@ class TableEnv(Environment):
 
     def __init__(self, settings: Any) -> None:
         key = type(self), repr(sorted(vars(settings).items()))
-        table = _tables[key] = _tables.pop(key, None) or self.tabulate()
+        kept = _tables.pop(key, None)
+        table = _tables[key] = kept or self.tabulate()
         for old in list(_tables)[:-KEPT_TABLES]:
             _tables.pop(old, None)
         self.table, self.state = Outcomes(table), 0

@@ -117,6 +117,7 @@ class ModelLearner(Agent):
     # The last counts updates until the greedy path is first within `slack` of the best, and stays.
     reports = ("rms_error", "updates", "updates_to_solve")
     report_digits = {"rms_error": 6}
+    scores = (*REWARD_SCORES, Score("mean_length", "length", lower_is_better=True))
     tabular = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:

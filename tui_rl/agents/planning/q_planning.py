@@ -36,7 +36,11 @@ class QPlanning(Planner):
     # update would change.
     step_reports = ("start_value", "estimated_value", "bellman_error")
     report_digits = dict.fromkeys(step_reports, 5)
-    scores = (Score("final_start_value", "train/start_value", "final"), *Planner.scores)
+    scores = (
+        Score("final_start_value", "train/start_value", "final"),
+        Score("final_error", "train/bellman_error", "final", lower_is_better=True),
+        *Planner.scores,
+    )
     default_env = "RandomTask-v0"
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
@@ -92,8 +96,8 @@ class QPlanning(Planner):
     def update_reports(self, step: Step) -> None:
         model, squares, pairs = self.model, 0.0, 0
         self.start_value, self.estimated_value = model.start_value(self.q), 0.0
-        for state in model.starts:
-            self.estimated_value += model.start[state] * self.v[state]
+        for first in model.starts:
+            self.estimated_value += model.start[first] * self.v[first]
         for state in range(model.states):
             for action in range(model.actions):
                 if model.allowed[state, action]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tui_rl import snapshot
 from tui_rl.envs.gym.describe import is_unchanged, wrappers_of
+from tui_rl.envs.gym.export import GymnasiumEnv
 
 NOT_STATE = (gymnasium.Env, gymnasium.Space, gymnasium.envs.registration.EnvSpec)
 # A wrapper's functions lead, through their closures, to the envs inside it and to shared objects.
@@ -39,7 +40,9 @@ def load(env: Any, observation: Any, state: dict[str, Any], copy_number: int) ->
 def _fingerprint(env: Any, observation: Any) -> int:
     """It tells a true replay from one that missed something."""
     facts = [observation] if is_unchanged(env) else []
-    for _, value in sorted(vars(env.unwrapped).items()):
+    inner = env.unwrapped
+    ours = sorted(vars(inner.env).items()) if isinstance(inner, GymnasiumEnv) else []
+    for _, value in [*sorted(vars(inner).items()), *ours]:
         if isinstance(value, list | dict | set):
             facts.append(len(value))
         elif isinstance(value, int | float | np.number | np.ndarray):

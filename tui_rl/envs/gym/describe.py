@@ -19,6 +19,7 @@ from tui_rl import limits, user_code
 from tui_rl.envs.base import Environment
 from tui_rl.envs.catalogue import built_in
 from tui_rl.envs.gym import families, preprocessing, spaces, wrapping
+from tui_rl.envs.gym.export import GymnasiumEnv
 from tui_rl.envs.spaces import Box
 from tui_rl.envs.task import Task
 from tui_rl.errors import InputError, quoted
@@ -78,6 +79,8 @@ def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     finally:
         seeding.np_random = seeded
     _count_returns(env)
+    if isinstance(env.unwrapped, GymnasiumEnv):
+        env.unwrapped.starts_anew = False
     return env
 
 

@@ -1,6 +1,6 @@
 """Any `Environment` as a Gymnasium env."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -15,6 +15,7 @@ from tui_rl.maths.random import Random
 
 class GymnasiumEnv(gymnasium.Env[Any, Any]):
     metadata = {"render_modes": ["ansi"], "render_fps": 5}
+    starts_anew = True  # when it is seeded; but not in our training, which seeds every episode
 
     def __init__(
         self, kind: type[Environment], render_mode: str | None = None, **arguments: Any
@@ -24,8 +25,8 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         checked = {k: declared[k].one(v) if k in declared else v for k, v in arguments.items()}
         if (unknown := checked.keys() - declared.keys()) and not kind.takes_any_argument:
             raise TypeError(f"{kind.__name__} has no setting {min(unknown)!r}")
-        self._make = partial(kind.made_with, checked)
-        self.env = env = self._make()
+        self._arguments = checked
+        self.env = env = kind.made_with(checked)
         env.rng = Random()
         self.observation_space = spaces.from_ours(env.observation_space)
         self.action_space = spaces.from_ours(env.action_space)
@@ -49,8 +50,8 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None:  # an env may remember its earlier episodes
-            self.env, rng = self._make(), self.env.rng
+        if seed is not None and self.starts_anew:  # an env may remember its earlier episodes
+            self.env, rng = self.env.made_with(self._arguments), self.env.rng
             self.env.rng = rng
         self.env.rng.state, self._elapsed = int(self.np_random.integers(2**63)), 0
         return self._converted(self.env.reset()), self._mask()
