@@ -7,7 +7,8 @@ from tui_rl.agents.parts import random_action
 class DynaQ(ModelLearner):
     """Dyna-Q: Q-learning from each real step, and then from steps that a model recalls (§8.2).
 
-    With κ above 0 it is Dyna-Q+, which plans to try what it has long neglected (§8.3).
+    With κ above 0 it is Dyna-Q+, which plans to try what it has long neglected (§8.3). The model
+    keeps only an action's last outcome, which misleads it where outcomes are random.
     """
 
     name = "dyna-q"

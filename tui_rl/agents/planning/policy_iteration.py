@@ -20,7 +20,7 @@ class PolicyIteration(Sweeper):
             step=1e-6,
             live=True,
         ),
-        Count("sweeps", 50, "An evaluation also ends after this many sweeps.", high=1e9, live=True),
+        Count("sweeps", 20, "An evaluation also ends after this many sweeps.", high=1e9, live=True),
         common.IN_PLACE,
     )
     default_env = "FrozenLake-v1"
