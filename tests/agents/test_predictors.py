@@ -236,6 +236,12 @@ def test_a_predictor_resumes_in_mid_episode(algorithm):
     np.testing.assert_array_equal(rows, rows_of(experiment))
 
 
+def test_a_task_without_an_end_needs_a_discount():
+    assert tui_rl.run("td-lambda", env="Baird-v0").summary()[0]["mean_rms"] > 0
+    with pytest.raises(tui_rl.InputError, match="lower gamma"):
+        tui_rl.run("td-lambda", env="Baird-v0", gamma=1)
+
+
 def test_time_is_shared_out_only_among_allowed_actions():
     task = replace(TABULAR, transitions=replace(TABLE, mask=np.tile([True, False], (STATES, 1))))
     visited = np.linalg.inv(np.eye(STATES) - CHANCE[:, 0, :STATES])[0]

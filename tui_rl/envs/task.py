@@ -130,6 +130,7 @@ class Task:
         is_of = {
             "finite": self.states,
             "continuous": len(self.action_low),
+            "continuing": self.continuing,
             "heads": self.heads,
             "pictures": self.picture,
             "large-pictures": self.picture and self.picture.side >= LARGE_SIDE,

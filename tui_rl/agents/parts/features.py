@@ -261,7 +261,7 @@ def features_for(settings: Any, task: Task, actions: int) -> Features:
 def feature_matrix(task: Task, request: Request) -> Floats:
     """X, with a row for each finite state."""
     features, states = _features(task, request, 1), np.arange(task.states)[:, None]
-    matrix, (active, amounts) = np.zeros((task.states, features.count)), features.rows(states)
+    matrix, (active, amounts) = np.zeros((task.states, features.count)), features.rows(1.0 * states)
     np.add.at(matrix, (states, active), amounts)
     return matrix
 

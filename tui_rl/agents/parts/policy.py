@@ -50,7 +50,8 @@ def chances_in(task: Task, off_policy: bool) -> Floats:
 @lru_cache(maxsize=64)
 def target_values(task: Task, gamma: float) -> Floats | None:
     """v_π for each reachable state, if the task has a model and that has a solution."""
-    return task.transitions and policy_values(task.transitions, chances_in(task, False), gamma)
+    table = task.transitions
+    return policy_values(table, chances_in(task, False), gamma) if table else None
 
 
 @lru_cache(maxsize=64)

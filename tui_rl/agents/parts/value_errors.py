@@ -8,7 +8,7 @@ import numpy as np
 
 from tui_rl.agents.parts.features import Features, Request, feature_matrix, request_of
 from tui_rl.agents.parts.policy import chances_in, target_values, time_shares
-from tui_rl.arrays import Floats
+from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import Task
 from tui_rl.jit import Compiled, vector_kernel
 from tui_rl.maths.vectors import require
@@ -49,7 +49,9 @@ class ValueErrors(Compiled):
             getattr(settings, "error_weights", ""),
             target_values(task, settings.gamma),
         )
-        self.states, self.values, self.shares = np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
+        self.states: Ints = np.zeros(0, np.int64)
+        self.values: Floats = np.zeros(0)
+        self.shares: Floats = np.zeros(0)
         triangle, request = None, request_of(vars(settings), task)
         if task.transitions and values is not None:
             self.states, self.values = task.transitions.reachable, values
@@ -110,7 +112,7 @@ def _value_triangle(
         _shares(task, weighting, off_policy),
     )
     rows = np.column_stack([x, target_values(task, gamma)])  # type: ignore[list-item]
-    return np.linalg.qr(np.sqrt(shares / shares.sum())[:, None] * rows, "r")
+    return np.asarray(np.linalg.qr(np.sqrt(shares / shares.sum())[:, None] * rows, "r"))
 
 
 @lru_cache(maxsize=32)
@@ -124,4 +126,4 @@ def _bellman_triangle(task: Task, request: Request, gamma: float) -> Floats:
     ahead = np.column_stack([(flow * column[table.next_state]).sum((1, 2)) for column in x.T])
     errors = np.column_stack([x - gamma * ahead, (policy * table.expected_reward).sum(1)])
     roots = np.sqrt(time_shares(task, True))[:, None]
-    return np.linalg.qr(orth(roots * x).T @ (roots * errors), "r")
+    return np.asarray(np.linalg.qr(orth(roots * x).T @ (roots * errors), "r"))

@@ -9,6 +9,7 @@ from tui_rl.agents.parts.policy import Policy, target_values, time_shares
 from tui_rl.agents.parts.value_errors import ValueErrors
 from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Step, Task
+from tui_rl.errors import InputError
 from tui_rl.runs.scores import ERROR_SCORES
 
 
@@ -76,7 +77,9 @@ class Predictor(Agent):
 
     @classmethod
     def true_values(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:
-        return target_values(task, settings["gamma"])
+        if (values := target_values(task, settings["gamma"])) is None:
+            raise InputError("This policy may never end an episode, so lower gamma.", "gamma")
+        return values
 
     @classmethod
     def time_shares(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:

@@ -10,7 +10,7 @@ class EmphaticTD(OneStepPredictor):
     settings = (
         common.SMALL_ALPHA.at(0.03),
         common.FIXED_GAMMA,
-        common.UPDATES.at("expected"),
+        common.UPDATES,
         *common.PREDICTION,
     )
     default_env = "Baird-v0"
