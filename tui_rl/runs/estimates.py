@@ -9,22 +9,35 @@ import numpy as np
 from tui_rl.arrays import Flags, Floats
 
 ERROR_RATE = 0.05
+AT_ONCE = 2**15  # values to work on in one go: that takes several copies of them
 quietly = np.errstate(all="ignore")
 
 
 def _window_sums(values: Floats, window: int) -> Floats:
-    """Trailing sums along the rows, from sums within blocks of one window each.
+    """Trailing sums along the rows, put together from sums of 1, 2, 4 and so on.
 
     Differences of one running total would let a huge early value spoil every later sum.
     """
-    rows, count = values.shape
+    count = values.shape[1]
     if count <= window:
         return np.cumsum(values, axis=1)
-    blocks = np.zeros((rows, -(-count // window), window))
-    blocks.reshape(rows, -1)[:, :count] = values
-    sums = np.cumsum(blocks, axis=2)
-    sums[:, 1:, :-1] += np.cumsum(blocks[:, :-1, :0:-1], axis=2)[:, :, ::-1]
-    return sums.reshape(rows, -1)[:, :count]
+    sums, part, size = np.zeros(values.shape), values.astype(float), 1
+    while size <= window:
+        if window & size:
+            covered = window % size
+            sums[:, covered:] += part[:, : count - covered]
+        if 2 * size <= window:
+            part[:, size:] += part[:, :-size]
+        size *= 2
+    return sums
+
+
+def _trailing_means(values: Floats, window: int) -> Floats:
+    known = np.isfinite(values)
+    if known.all():
+        return _window_sums(values, window) / np.minimum(np.arange(1, values.shape[1] + 1), window)
+    sums = _window_sums(np.where(known, values, 0.0), window)
+    return np.where(known, sums / _window_sums(known.astype(float), window), np.nan)
 
 
 @quietly
@@ -32,11 +45,12 @@ def moving_average(values: Floats, window: int) -> Floats:
     """Each row's trailing mean, over fewer at the start. Gaps stay gaps, and count for nothing."""
     if window <= 1 or not values.size:
         return values
-    known = np.isfinite(values)
-    if known.all():
-        return _window_sums(values, window) / np.minimum(np.arange(1, values.shape[1] + 1), window)
-    sums = _window_sums(np.where(known, values, 0.0), window)
-    return np.where(known, sums / _window_sums(known.astype(float), window), np.nan)
+    averages, piece = np.empty(values.shape), max(AT_ONCE, 4 * window)
+    for start in range(0, values.shape[1], piece):
+        before = min(start, window - 1)
+        means = _trailing_means(values[:, start - before : start + piece], window)
+        averages[:, start : start + piece] = means[:, before:]
+    return averages
 
 
 @quietly

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tui_rl.arrays import Flags, Floats, Ints
+from tui_rl.runs.estimates import AT_ONCE
 from tui_rl.runs.model import DIVERGED, FINISHED, UNDER_WAY, WAITING, Configuration, Record
 from tui_rl.runs.series import EPISODE_TABLE, Axis, Table
-
-AT_ONCE = 2**15  # values to work on in one go: that takes several copies of them
 
 
 class Length(NamedTuple):

@@ -5,8 +5,14 @@ import math
 import numpy as np
 
 from tui_rl.arrays import Flags, Floats, Ints
-from tui_rl.runs.estimates import binned_moving_average, mean_of_known, moving_average, quietly
-from tui_rl.runs.lengths import AT_ONCE, Length, alike, is_plain, positions
+from tui_rl.runs.estimates import (
+    AT_ONCE,
+    binned_moving_average,
+    mean_of_known,
+    moving_average,
+    quietly,
+)
+from tui_rl.runs.lengths import Length, alike, is_plain, positions
 from tui_rl.runs.model import WINDOW, Configuration
 from tui_rl.runs.scores import FINAL_REWARD, TAILS, Reduction, Score, tail
 from tui_rl.runs.series import Table
@@ -118,17 +124,20 @@ def stuck(config: Configuration, table: Table, trials: Ints, length: Length) -> 
 
 def _full_windows(
     config: Configuration, table: Table, trials: Ints, length: Length, window: int
-) -> Floats:
-    """Moving averages of the reward, with NaN before a window is full and after the length."""
+) -> tuple[Floats, int]:
+    """Moving averages of the reward, with NaN before a window is full and after the length; and
+    how many first rows are left out."""
     counts = rows_within(config, table, trials, length)
-    averages = smoothed(config, table, "reward", window)[trials, : counts.max(initial=0)]
-    if is_plain(table, table.axis):
-        averages[:, : window - 1] = np.nan
-    for places in () if is_plain(table, length.axis) else alike(config, table, length.axis, trials):
+    averages = smoothed(config, table, "reward", window)[:, : counts.max(initial=0)]
+    if is_plain(table, length.axis):
+        everyone = len(trials) == len(config.seeds)  # a long run's are not worth copying
+        return averages[slice(None) if everyone else trials, window - 1 :], window - 1
+    averages = averages[trials]
+    for places in alike(config, table, length.axis, trials):
         ends = positions(config, table, table.axis, trials[places[0]])
         averages[places, : np.searchsorted(ends, window)] = np.nan
         averages[places, counts[places[0]] :] = np.nan
-    return averages
+    return averages, 0
 
 
 def solved_at(
@@ -136,10 +145,11 @@ def solved_at(
 ) -> Floats:
     """Where each trial's moving average first reached the threshold, or inf if it never did."""
     window = window if table.axis == "episode" else 1  # other rows are means already
-    reached = _full_windows(config, table, trials, length, window) >= (config.threshold or 0.0)
+    averages, skipped = _full_windows(config, table, trials, length, window)
+    reached = averages >= (config.threshold or 0.0)
     found = np.full(len(trials), math.inf)
     if (solved := reached.any(axis=1)).any():
-        rows = reached[solved].argmax(axis=1)
+        rows = skipped + reached[solved].argmax(axis=1)
         if is_plain(table, table.axis):
             found[solved] = rows + 1
         else:
@@ -153,7 +163,7 @@ def collapsed(config: Configuration, table: Table, trials: Ints, length: Length)
     if config.resolution is not None or (config.binned_after or FINE) < FINE:
         return np.zeros(len(trials), bool)
     window = WINDOW if table.axis == "episode" else 1
-    averages = _full_windows(config, table, trials, length, window)
+    averages, skipped = _full_windows(config, table, trials, length, window)
     if not averages.size:
         return np.zeros(len(trials), bool)
     first = averages[np.arange(len(trials)), np.isfinite(averages).argmax(axis=1)]
@@ -161,15 +171,15 @@ def collapsed(config: Configuration, table: Table, trials: Ints, length: Length)
     rise, fall = best - first, best - seed_scores(config, table, FINAL_REWARD, trials, length)
     found = (rise > 0) & (fall > rise / 2)
     for place in np.flatnonzero(found):
-        peak = int(np.nanargmax(averages[place]))
-        count = int(np.flatnonzero(np.isfinite(averages[place]))[-1]) + 1
+        peak = skipped + int((averages[place] == best[place]).argmax())
+        count = skipped + averages.shape[1] - int(np.isfinite(averages[place, ::-1]).argmax())
         rewards = table.column("reward", trials[place])[:count]
         # Successive differences measure the noise whatever the trend. Rare large rewards make
         # the peak noisier than the rest, so it is measured there too.
-        squares = np.diff(rewards) ** 2 / 2
-        noise = np.fmax(
-            mean_of_known(squares), mean_of_known(squares[max(peak - window, 0) : peak + 1])
-        )
+        squares = np.diff(rewards)
+        squares **= 2
+        around_peak = squares[max(peak - window, 0) : peak + 1]
+        noise = np.fmax(mean_of_known(squares), mean_of_known(around_peak)) / 2
         # By luck alone, the best of n means is about sqrt(2 ln n) standard errors above the rest.
         variance = noise * (1 / window + 1 / max(count // 6, 1))
         luck = (math.sqrt(2 * math.log(count)) + 1) * np.sqrt(variance)

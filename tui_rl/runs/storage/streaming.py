@@ -6,8 +6,10 @@ Parsed whole, a run would take several times the memory that it trained in.
 import codecs
 import json
 import re
+import struct
 from array import array
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, groupby
 from typing import Any, BinaryIO
 
@@ -54,11 +56,8 @@ class Ragged:
         if not isinstance(lists, list) or not set(map(type, lists)) <= {list}:
             raise Unreadable(NOT_NUMBERS)
         lengths = list(map(len, lists))
-        try:
-            numbers = np.fromiter(chain.from_iterable(lists), float, sum(lengths))  # null is NaN
-        except (TypeError, ValueError):
-            raise Unreadable(NOT_NUMBERS) from None
-        self.numbers.frombytes(numbers.tobytes())
+        numbers = _as_array(lists[0] if len(lists) == 1 else [*chain.from_iterable(lists)])
+        self.numbers.frombytes(numbers.data.cast("B"))
         if continues:
             self.lengths[-1] += lengths.pop(0)
         self.lengths += lengths
@@ -70,6 +69,18 @@ class Ragged:
             rows[:] = numbers.reshape(rows.shape)
         else:
             rows[np.arange(rows.shape[1]) < np.array(self.lengths)[:, None]] = numbers
+
+
+def _as_array(numbers: list[Any]) -> Floats:
+    """`struct` takes a third of NumPy's time, but refuses a null, which is NaN."""
+    for code in "qd":
+        with suppress(struct.error):
+            packed = struct.Struct(f"{len(numbers)}{code}").pack(*numbers)
+            return np.frombuffer(packed, code).astype(float, copy=False)
+    try:
+        return np.fromiter(numbers, float, len(numbers))
+    except (TypeError, ValueError):
+        raise Unreadable(NOT_NUMBERS) from None
 
 
 def dump_ragged(rows: Floats, lengths: Ints) -> Iterator[bytes]:
@@ -143,6 +154,9 @@ def _tokens(file: BinaryIO) -> Iterator[bytes]:
         if len(cut) > 64 * 2**20:
             raise Unreadable("not valid JSON: a string does not end")
         text, cut = cut + block, b""
+        if not any(mark in text for mark in b'"{}'):  # all numbers: the pattern would be slow
+            yield text
+            continue
         for match in TOKEN.finditer(text):
             if match.lastgroup:
                 cut = match[0]
@@ -174,7 +188,8 @@ def _read_ragged(tokens: Iterable[bytes]) -> tuple[Ragged, bytes]:
 
     def add(part: bytes, is_last: bool) -> int:
         part = part.strip() if depth else part.strip().removeprefix(b":")
-        end = 0 if is_last else depth + part.count(b"[") - part.count(b"]")
+        opened, closed = (mark in part and part.count(mark) for mark in b"[]")
+        end = 0 if is_last else depth + opened - closed
         if not part or (depth and part.startswith(b"]")) or part.endswith(b"["):
             raise Unreadable(f"not valid JSON: {NOT_NUMBERS}")
         if not (is_last or end):

@@ -188,7 +188,7 @@ def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown |
         means = [_traces(one, own, bare, colours[one], False)[-1] for one, own in others.items()]
         add_beside(plot, series, [Trace(mean.x, mean.y, mean.colour) for mean in means])
     if view.still and view.zoom == (0.0, 1.0):
-        ends = (trace.x[~np.isnan(trace.y)].max(initial=0.0) for trace in plot.traces)
+        ends = (trace.x.max(initial=0.0, where=~np.isnan(trace.y)) for trace in plot.traces)
         marks = (trace.trouble_at or 0.0 for trace in plot.traces if trace.label)
         plot.x_range = (0.0, float(max([*ends, *marks], default=0.0)) or 1.0)
     return plot
