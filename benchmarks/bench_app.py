@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pyte
-from measuring import COMMAND, cores, heading, row, seconds
+from measuring import COMMAND, command, cores, heading, row, seconds, start_afresh
 from rich.console import Console
 
 import tui_rl
@@ -125,6 +125,34 @@ def redraw_seconds(episodes: int) -> float:
     return statistics.median(seconds(redraw) for _ in range(21))
 
 
+def poke_on_the_cliff() -> None:
+    app = App()
+    app.settle(2)
+    choices = ("\r", "q-learning", "\r", DOWN, "\r", "CliffWalking-v1", "\r")
+    for keys in (*choices, DOWN + "500", DOWN * 2 + "100"):
+        app.press(keys)
+    app.press(DOWN + RUN, lambda text: "finished" in text)
+    before, values = app.cpu_seconds(), ["0.55", "0.6", "0.65", "0.7", "0.75"]
+    took = app.nudges("alpha", values)
+    row(
+        "Nudge to finished curve, 100 seeds of 500 cliff episodes",
+        f"{took:.2f} s, and {(app.cpu_seconds() - before) / len(values):.2f} s of CPU time",
+    )
+    app.close()
+
+
+def open_a_long_run() -> None:
+    short_episodes = ("env.max_episode_steps=3", "--episodes=1e7")
+    _, trained_in = command("run", "q-learning", *short_episodes, "--json")
+    app = App("attach", "last", opens_on="final reward")
+    row(
+        "Starting the app on a run of 10,000,000 episodes",
+        f"{app.first_frame:.1f} s, and {app.cpu_seconds():.1f} s of CPU time; "
+        f"{app.status('VmHWM') * 1024 / 1e6:.0f} MB, where training took {trained_in:.0f}",
+    )
+    app.close()
+
+
 def main() -> None:
     heading("In the app, two cores", "Measured")
     example = tui_rl.run("td-lambda", episodes=10)
@@ -198,3 +226,6 @@ def main() -> None:
 
         short, long = redraw_seconds(1000), redraw_seconds(1_000_000)
         row("Redrawing 1,000 and 1,000,000 episodes", f"{1e3 * short:.1f} and {1e3 * long:.1f} ms")
+        start_afresh()
+        poke_on_the_cliff()
+        open_a_long_run()

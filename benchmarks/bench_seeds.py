@@ -20,7 +20,8 @@ MULTIPLIER = np.uint64(6364136223846793005)  # of Knuth's linear congruential ge
 def cliff() -> tuple[np.ndarray, np.ndarray]:
     """The next state and the reward, by state and action."""
     rows, columns = np.divmod(np.arange(48)[:, None], 12)
-    reached = 12 * (rows + [-1, 0, 1, 0]).clip(0, 3) + (columns + [0, 1, 0, -1]).clip(0, 11)
+    down, right = np.array([[-1, 0, 1, 0], [0, 1, 0, -1]])
+    reached = 12 * (rows + down).clip(0, 3) + (columns + right).clip(0, 11)
     falls = (reached > START) & (reached < GOAL)
     return np.where(falls, START, reached), np.where(falls, -100.0, -1.0)
 

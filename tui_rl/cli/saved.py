@@ -146,6 +146,18 @@ def edit(
         output.say(line, "italic")
 
 
+def _readable(run: str | Path, dir: Path | None) -> Path:
+    """Its path, once its header has been read. The app reads the rest."""
+    from tui_rl.runs.storage import store
+
+    path = store.Store(dir).find(run)
+    try:
+        store.read_header(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return path
+
+
 def replay(
     run: o.RunName, dir: o.Folder = None, json: o.Json = False, ascii: o.Ascii = False
 ) -> None:
@@ -158,10 +170,9 @@ def replay(
     from tui_rl.api import load
     from tui_rl.cli import output, screen
 
-    record = load(run, dir=dir).record
     if screen.has_terminal() and not json:
-        return screen.open_screen(dir, replay=record.path)
-    output.print_runs([record], json)
+        return screen.open_screen(dir, replay=_readable(run, dir))
+    output.print_runs([load(run, dir=dir).record], json)
     if not json:
         output.warn("Playing it back needs a terminal, so this is how the run ended.")
 
@@ -185,7 +196,7 @@ def attach(
 
     store = Store(dir)
     running = [e.path for e in store.entries() if e.header and e.header.status == "running"]
-    path = load(run or (running[0] if running else "last"), dir=dir).path
+    path = _readable(run or (running[0] if running else "last"), dir)
     if screen.has_terminal() and not json:
         return screen.open_screen(dir, attach=path)
     while journal.is_locked(path):
