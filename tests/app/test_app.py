@@ -296,7 +296,7 @@ async def test_help_and_the_command_palette():
         await user.press("escape", "ctrl+p", *"Go to Studies")
         await user.sees("Go to Studies", "f4")
         await user.press("enter")
-        await user.sees("fig-12-3")
+        await user.sees("Figure 2.2")
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from tui_rl.api import read_study
 from tui_rl.app.train.form_state import FormState
 from tui_rl.planning.plan import new_record, plan
 from tui_rl.studies import pokes
+from tui_rl.views.shown import shown_of
 
 TWO_GRIDS = """\
 title = "Two walkers"
@@ -81,6 +82,14 @@ def test_a_held_study_takes_another_budget_and_a_copy_of_its_code(path, tmp_path
     assert first.algorithm.endswith("MyTDLambda") and first.budget == ("steps", 70)
     assert first.settings["env.max_episode_steps"] == 1000
     assert "env.max_episode_steps" not in second.settings
+
+
+def test_what_a_poke_left_unchanged_is_drawn_once(path):
+    before = new_record(plan(read_study(path)))
+    after = new_record(plan(read_study(path, settings={"lambda": 0.1})))
+    shown = shown_of([after], [before])
+    assert [one.faint for one in shown] == [False, False, False, True]
+    assert not any("mine" in str(one.label) for one in shown)
 
 
 async def test_the_contents_are_searched_and_browsed_by_chapter():

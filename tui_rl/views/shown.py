@@ -76,10 +76,20 @@ def _forked_settings(configs: Sequence[Configuration]) -> dict[str, tuple[str, L
     }
 
 
+def _training(record: Record, config: Configuration) -> str:
+    what = (config.algorithm, config.env, config.settings, config.timeline)
+    return repr((what, run_facts(config), record.details.sources))
+
+
 def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[Shown]:
     """Labelled by what differs. Where that does not tell runs apart, by their names."""
     everything = [*records, *behind]
-    pairs = [(record, config) for record in everything for config in record.configs[:]]
+    pairs = [(record, config) for record in records for config in record.configs[:]]
+    seen = {_training(*pair) for pair in pairs} if behind else set()
+    for pair in [(record, config) for record in behind for config in record.configs[:]]:
+        if (training := _training(*pair)) not in seen:  # a poke may leave some as they were
+            seen.add(training)
+            pairs.append(pair)
     configs = [config for _, config in pairs]
     names, forked = describe(configs), _forked_settings(configs)
     lone_fork = len(everything) == 1 and everything[0].header.parent is not None

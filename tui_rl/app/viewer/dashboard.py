@@ -302,7 +302,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         has_scene = any(one.config.scene for one in self.shown)
         one_curve_chart = self.view.chart == "curves" and charts == 1
         roomy = height - len(self.notes.lines) >= (19 if one_curve_chart else 34)
-        roomy &= height >= 28 or not is_family
+        is_study = any(record.experiment.guide.has_text for record in self.records)
+        roomy &= height >= 28 or not (is_family or is_study)
         self.main.display = only in (None, "main")
         in_row = only in ("agent", "differences", "code")
         self._row.display = in_row or (not only and roomy and (runs > 1 or has_side or has_scene))
