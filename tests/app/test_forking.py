@@ -225,10 +225,9 @@ async def test_a_form_is_drawn_even_if_textual_tells_it_of_no_size():
         await trained_walk(user)
         screen = user.app.screen
         screen.change_form.show(catalogue.find("td-lambda").declared(), {"alpha": 0.125})
+        screen.add_class("changing")
         # After a scroll, asking for any size lays out the screen, and no Resize follows.
         screen._compositor.reflow_visible(screen, screen.size)
-        screen.add_class("changing")
-        screen.app.stylesheet.update(screen)
         assert screen.change_form in screen._compositor.full_map
         await user.pilot.pause()
         assert "0.125" in user.screen
