@@ -7,6 +7,7 @@ from typing import Literal
 Reduction = Literal["final", "last_half", "mean", "rms"]
 TAILS: dict[Reduction, int] = {"final": 6, "last_half": 2}
 PREFIXES: dict[str, Reduction] = {
+    "lowest_mean_": "mean",
     "final_": "final",
     "lowest_": "final",
     "last_half_": "last_half",
@@ -44,5 +45,5 @@ def of_series(name: str) -> Score:
     """Any series is a score, after one of the prefixes. NAME alone is short for final_NAME."""
     for prefix, reduction in PREFIXES.items():
         if name.startswith(prefix) and name != prefix:
-            return Score(name, name.removeprefix(prefix), reduction, prefix == "lowest_")
+            return Score(name, name.removeprefix(prefix), reduction, "lowest" in prefix)
     return Score(f"final_{name}", name, "final")

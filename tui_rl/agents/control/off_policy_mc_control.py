@@ -1,4 +1,6 @@
-from tui_rl.agents import LinearController, Settings, Step, Task, common
+import numpy as np
+
+from tui_rl.agents import Floats, LinearController, Settings, Step, Task, common
 from tui_rl.agents.parts import (
     Averages,
     Episode,
@@ -61,3 +63,8 @@ class OffPolicyMonteCarloControl(LinearController):
             if action != best_action(self.action_values(state), episode.forbidden[t]):
                 break  # the greedy policy would never have made the earlier steps' returns
             weight /= episode.chances[t]
+
+    def state_values(self, observations: Floats) -> Floats:
+        """A state that has had no return is left blank, or its low start would swamp the rest."""
+        counts = self.features.estimates(self.averages.counts, observations)
+        return np.where(counts.any(axis=1), self.estimates(observations).max(axis=1), np.nan)
