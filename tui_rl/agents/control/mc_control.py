@@ -30,7 +30,6 @@ class MonteCarloControl(LinearController):
     )
     schedules, reports = (), ("rms_error",)
     default_env = "Blackjack-v0"
-    default_episodes = 100_000
     needs_episodes = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
