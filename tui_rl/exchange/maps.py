@@ -104,7 +104,9 @@ def draw_grid(axes: Any, grid: GridMap) -> None:
             axes.text(column, row + 0.3 * bool(grid.moves), text, fontsize=8, **words)
     _arrows(axes, grid, bool(texts))
     if grid.path:
-        axes.plot(*np.array(grid.path).T[::-1], ".-", color="crimson", markersize=4)
+        restarts = [k for k, (y, x) in enumerate(grid.path) if k and grid.ground[y][x] == "S"]
+        for part in np.split(np.array(grid.path), restarts):
+            axes.plot(part[:, 1], part[:, 0], ".-", color="crimson", markersize=4)
     axes.hlines(np.arange(rows + 1) - 0.5, -0.5, columns - 0.5, "0.35", linewidth=0.3)
     axes.vlines(np.arange(columns + 1) - 0.5, -0.5, rows - 0.5, "0.35", linewidth=0.3)
     axes.set_xticks(range(len(grid.wind[:columns])), grid.wind[:columns])

@@ -86,7 +86,7 @@ class ChartPane(Lines):
             size = ((width + 1) // self._across - 1, height // math.ceil(len(page) / self._across))
             panels = [Panel(self.charts[k], *size, self.look, count > 1, self._keyed) for k in page]
             self._panels = (key, panels)
-            some = f"{len(page)} of {count}" if len(page) < count else ""
+            some = f"{len(page)} of {count} fit" if len(page) < count else ""
             self.entitle(" · ".join(filter(None, (self._heading[0], some))), self._heading[1])
         drawn = [panel.lines(self.app.console, self.cursor) for panel in self._panels[1]]
         return [

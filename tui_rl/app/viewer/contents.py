@@ -11,7 +11,7 @@ from tui_rl.runs.aggregates import Aggregate
 from tui_rl.runs.importance import Tuning
 from tui_rl.runs.model import WINDOW
 from tui_rl.views import overall, tuning
-from tui_rl.views.charts import OF_A_SEARCH, OVER_ENVS, Charts, charts
+from tui_rl.views.charts import OF_A_SEARCH, OF_SAMPLES, OVER_ENVS, Charts, charts
 from tui_rl.views.charts.curves import chosen_colours
 from tui_rl.views.charts.panels import panels_of
 from tui_rl.views.shown import Row, Shown, is_measured, metrics_of, standings
@@ -58,7 +58,7 @@ def contents_of(
         judged = [*seed_rule(rows) * bool(judged), *overall.remarks(found)]
         rows, columns = _aggregate_table(found, look)
         selected = next((row.entry for row in rows if row.entry is chosen), rows[0].entry)
-    elif judged and overall.spans_envs(shown):
+    elif judged and view.chart not in OF_SAMPLES and overall.spans_envs(shown):
         found = overall.aggregate(shown, view)
         summed_up = filter(None, (overall.headline(found), *overall.remarks(found)))
         rule = seed_rule(rows)

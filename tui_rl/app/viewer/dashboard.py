@@ -129,7 +129,11 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
 
     def choose_point(self) -> None:
         """Halfway along the chart, if the user has picked none."""
-        if not self.point:
+        if self.point:
+            return
+        if self.view.chart in ("map", "values"):  # they have no axis of time
+            self.action_seek(5)
+        else:
             self.main.cursor = 0.5
             self.main.redraw()
 
@@ -360,6 +364,8 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         return bool(self.shown)
 
     def action_cursor(self, direction: int) -> None:
+        if self.view.chart == "map":  # its cells show their values already
+            return self.action_step(direction)
         if not self.main.move_cursor(direction):
             self.action_pan(direction)
         self._cursor_leads = True

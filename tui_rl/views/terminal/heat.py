@@ -18,7 +18,7 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
     x_names, y_names = (_names(heat, side) for side in "xy")
     left = max(map(len, y_names.values()), default=0) + 1
     axes = f"→ {to_ascii(heat.x_label)}" + f"  ↑ {to_ascii(heat.y_label)}" * bool(heat.y_label)
-    key_end = _write_key(Picture(0, 0), 0, heat, look) + 2
+    key_end = _write_key(Picture(width, 0), 0, heat, look) + 2
     axes_below = key_end + len(axes) > width and height - 3 >= min(rows, 8)
     lines, columns = height - 2 - axes_below, width - left
     tall, wide = min(lines // rows, TALLEST_CELL), min(columns // across, WIDEST_CELL)

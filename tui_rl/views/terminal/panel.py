@@ -1,5 +1,7 @@
 """A chart with its title and legend, as lines of text for either front end."""
 
+import re
+
 import numpy as np
 from rich.console import Console
 from rich.segment import Segment
@@ -62,8 +64,14 @@ class Panel:
                 label = (self.chart.x_label, self.look.style(MUTED))
                 footer[-1] = Text.assemble(footer[-1], " " * room, label)
         drawn = picture.lines(self.look)
-        title = [Text(self.chart.title, "bold")] * self.titled
+        title = [Text(self._title, "bold")] * self.titled
         return [*self._fit(title, console), *drawn, *self._fit(footer, console)]
+
+    @property
+    def _title(self) -> str:
+        """Short of room, a time loses its unit and keeps its number."""
+        title = self.chart.title
+        return title if len(title) <= self.width else re.sub(r"· \w+ (?=\d\S*$)", "· ", title)
 
     def x_at(self, cursor: float) -> float | None:
         """What a cursor at this share of the x axis stands on."""

@@ -73,9 +73,12 @@ def write_scale(
     picture.write(row, left, darkest, MUTED)
     if darkest == brightest:
         return start
-    paint(picture, row, start, 1, HEAT_LEVELS, np.arange(HEAT_LEVELS)[None], look)
-    picture.write(row, start + HEAT_LEVELS + 1, brightest, MUTED)
-    return start + HEAT_LEVELS + 1 + len(brightest)
+    size = min(max(picture.width - start - len(brightest) - 1, 2), HEAT_LEVELS)
+    steps = np.linspace(0, HEAT_LEVELS - 1, size).round().astype(int)
+    paint(picture, row, start, 1, size, steps[None], look)
+    if (end := start + size + 1 + len(brightest)) <= picture.width:  # half a number would mislead
+        picture.write(row, start + size + 1, brightest, MUTED)
+    return end
 
 
 def value_texts(values: Floats, room: int) -> list[list[str]] | None:
