@@ -308,6 +308,7 @@ class Dashboard(Vertical, can_focus=True, can_focus_children=False):
         roomy = height - len(self.notes.lines) >= (19 if one_curve_chart else 34)
         is_study = any(record.experiment.guide.has_text for record in self.records)
         roomy &= height >= 28 or not (is_family or is_study)
+        roomy &= not (self.view.chart == "map" and charts > 1)  # maps need the height
         self.main.display = only in (None, "main")
         in_row = only in ("agent", "differences", "code")
         self._row.display = in_row or (not only and roomy and (runs > 1 or has_side or has_scene))

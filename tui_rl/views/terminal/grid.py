@@ -39,10 +39,11 @@ def draw(grid: GridMap, width: int, height: int, look: Look) -> Picture:
     has_wind = bool(grid.wind) and height > rows
     tall, wide = cell_size(rows, columns, width, height - has_wind)
     beside = min(max(map(len, arrows.values()), default=0), 2) * (tall == 1)  # room for arrows
-    texts = shades.value_texts(grid.values, wide - max(beside, 1)) if tall else None
+    rooms = (wide - beside - 1, wide - max(beside, 1)) if tall else ()  # a gap, before a decimal
+    texts = next(filter(None, (shades.value_texts(grid.values, room) for room in rooms)), None)
     is_shaded = np.isfinite(grid.values).any() and (look.has_shades or not (texts or arrows))
     has_scale = bool(is_shaded and not texts and height - has_wind not in (rows, *range(5)))
-    frame = _frame(grid, width, height - has_wind - has_scale, bool(texts or arrows), look)
+    frame = _frame(grid, width, height - has_wind - has_scale, bool(texts or arrows))
     if min(frame.lines, frame.across) < 1:
         return picture
 
@@ -79,7 +80,7 @@ def draw(grid: GridMap, width: int, height: int, look: Look) -> Picture:
     return picture
 
 
-def _frame(grid: GridMap, width: int, height: int, has_text: bool, look: Look) -> Frame:
+def _frame(grid: GridMap, width: int, height: int, has_text: bool) -> Frame:
     rows, columns = grid.values.shape
     tall, wide = cell_size(rows, columns, width, height)
     if tall and wide:
@@ -87,8 +88,8 @@ def _frame(grid: GridMap, width: int, height: int, has_text: bool, look: Look) -
         lines, across = tall * rows, wide * columns
     else:
         tall = wide = 0
-        lines = min(height, -(-rows // (1 + look.has_shades)))
-        across = min(width, max(round(2 * lines / rows), 1) * columns)
+        lines = min(height, rows)
+        across = min(width, max(2 * lines * columns // rows, columns))
     return Frame((height - lines) // 2, (width - across) // 2, lines, across, tall, wide)
 
 

@@ -27,14 +27,17 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
         return picture
     if is_smooth:
         tall = wide = 0
-    lines = tall * rows or (lines if is_smooth else min(lines, -(-rows // (1 + look.has_shades))))
+    lines = tall * rows or lines
     if isinstance(heat, PlaneMap) and wide:  # not much wider than it is high
         wide = min(wide, max(6 * lines // across, 6 * bool(tall), 1))
     columns = wide * across or columns
 
     limits = heat.limits[:: -1 if heat.lower_is_better else 1]
     found = shades.levels(heat.cells, (limits[0], limits[1]))[::-1]
-    shades.paint(picture, 0, left, lines, columns, found, look)
+    texts = _texts(heat, wide) if tall and wide else None
+    is_shaded = look.has_shades or not (texts and isinstance(heat, PlaneMap))
+    if is_shaded:
+        shades.paint(picture, 0, left, lines, columns, found, look)
 
     def line_of(y: float) -> int:
         return int((rows - 0.5 - y) * lines / rows)
@@ -42,12 +45,10 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
     def start_of(x: float, text: str) -> int:
         return left + round((x + 0.5) * columns / across - len(text) / 2 - 0.01)
 
-    texts = _texts(heat, wide) if tall and wide else None
     for (y, x), value in np.ndenumerate(heat.cells):
         if np.isinf(value):
             picture.write(line_of(y), start_of(x, "✕"), "✕", ALERT)
         elif texts and (text := texts[y][x]):
-            text = text if look.has_shades or len(text) + 2 < wide else text.center(wide)
             ink = shades.ink_of(found[rows - 1 - y, x], look)
             picture.write(line_of(y), start_of(x, text), text, ink)
     if isinstance(heat, PlaneMap) and heat.here:
@@ -63,7 +64,10 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
         if free_from <= (start := min(start_of(x, name), width - len(name))):
             picture.write(lines, start, name, MUTED)
             free_from = start + len(name) + 1
-    _write_key(picture, lines + 1, heat, look)
+    if is_shaded:
+        _write_key(picture, lines + 1, heat, look)
+    elif isinstance(heat, PlaneMap):
+        picture.write(lines + 1, 0, to_ascii("  ".join(heat.words)), MUTED)
     if axes_below or key_end + len(axes) <= width or not isinstance(heat, PlaneMap):
         picture.write(lines + 1 + axes_below, 0 if axes_below else key_end, axes, MUTED)
     return picture
