@@ -129,13 +129,23 @@ def test_a_planes_axes_can_be_turned_and_its_values_drawn_as_costs():
 
 def test_values_have_a_line_for_each_time_reached_the_truth_and_the_last_policy():
     values, policy = drawn(swept("line", at=[1, 2, 10]), upto=5)
-    shares, *lines = values.traces
+    *lines, shares = values.traces
     assert {str(trace.label): trace.y.tolist() for trace in lines} == {
         **{f"sweep={k}": [100 * k + s for s in (1, 2, 3)] for k in (1, 2, 5)},
         "true": [0.1, 0.2, 0.3],
     }
     assert values.y_range == (0.1, 1003) and shares.x[shares.high.argmax()] == 2
     assert [trace.y.tolist() for trace in policy.traces] == [[1, 0, 1]]
+
+
+def test_configurations_share_a_panel_only_if_they_share_their_true_values():
+    first, second = (swept("line").configs[0] for _ in range(2))
+    first.settings, second.settings = {"gamma": 0.5}, {"gamma": 0.9}
+    values, _ = drawn(record(first, second), chart="values")
+    assert [str(t.label) for t in values.traces if t.label] == ["gamma=0.5", "gamma=0.9", "true"]
+    second.scene = LINE | {"true_values": [0, 1, 2, 3, 0]}
+    panels = drawn(record(first, second), chart="values")[::2]
+    assert [panel.traces[1].y.tolist() for panel in panels] == [[0.1, 0.2, 0.3], [1, 2, 3]]
 
 
 def test_weights_that_grow_are_drawn_whole_and_equal_ones_once():

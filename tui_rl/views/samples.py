@@ -31,6 +31,10 @@ def samples_upto(config: Configuration, upto: Length | None) -> list[Sample]:
     return sorted(by_episode + by_step, key=_order)
 
 
+def final_sample(config: Configuration) -> Sample:
+    return (samples_upto(config, None) or [Sample(episode=0)])[-1]
+
+
 def chosen_samples(
     config: Configuration, at: Sequence[Length], upto: Length | None
 ) -> list[Sample]:

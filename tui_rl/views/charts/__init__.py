@@ -9,7 +9,8 @@ from tui_rl.views.charts.maps import state_maps
 from tui_rl.views.charts.plot import Chart, Plot
 from tui_rl.views.charts.sweeps import heat_maps, sweep_plots
 from tui_rl.views.charts.tuning import importance_charts, setting_plots
-from tui_rl.views.charts.values import value_plots, weight_plots
+from tui_rl.views.charts.values import value_charts
+from tui_rl.views.charts.weights import weight_plots
 from tui_rl.views.shown import Shown
 from tui_rl.views.view import View
 
@@ -21,7 +22,7 @@ CHARTS: dict[str, Callable[[Sequence[Shown], View, Shown | None], Charts]] = {
     "importance": importance_charts,
     "heat": heat_maps,
     "map": state_maps,
-    "values": value_plots,
+    "values": value_charts,
     "weights": weight_plots,
     "aggregate": aggregate_charts,
     "profile": profile_plots,

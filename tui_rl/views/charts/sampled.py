@@ -92,6 +92,11 @@ def limits_of(values: Floats) -> tuple[float, float]:
     return (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
 
 
+def whole_range(plot: Plot, final: Any = ()) -> tuple[float, float]:
+    """Of its traces. With the `final` values too, the axis holds still through a replay."""
+    return limits_of(np.concatenate([np.array(final, float), *(t.y for t in plot.traces)]))
+
+
 def plane_of(scene: layout.Scene, numbers: Floats) -> tuple[Any, Any, dict[str, Floats]]:
     """Its x and its y, and by the name of each sheet, these numbers by y and x."""
     axes = layout.quantities(scene)

@@ -16,16 +16,17 @@ TAXI_WALLS = {(0, 1), (1, 1), (3, 0), (4, 0), (3, 2), (4, 2)}  # each is to the 
 
 def line(moment: Moment) -> Picture:
     """Value by state, or a bandit's arms."""
-    plot = framed(values.state_plots(moment.config, [moment.sample])[:1])[0]
+    plot = framed(values.value_plots(moment.config, [moment.sample]))[0]
     drawing = plots.draw(plot, moment.width, moment.height, moment.look)
     picture, column = drawing.picture, drawing.left + 1
-    for trace in plot.traces if drawing.x and moment.look.has_colour and moment.width > 34 else ():
+    has_key = drawing.x and moment.look.has_colour and moment.width > 34
+    for trace in (trace for trace in plot.traces if trace.label and has_key):
         picture.write(0, column, str(trace.label), trace.colour, under=True)
         column += len(str(trace.label)) + 2
     axes = layout.quantities(moment.config.scene)
     if drawing.x and moment.pose and axes:
         x = moment.pose[0] if axes[0].is_continuous else axes[0].positions[int(moment.pose[0])]
-        x -= bool(plot.x_names) and len(plot.x_names or ()) < len(axes[0].positions)
+        x -= 0 < len(plot.x_names or ()) < len(axes[0].positions)  # the first end is left out
         estimates = plot.traces[0]
         y = np.interp(x, estimates.x, np.nan_to_num(estimates.y))
         picture.write(drawing.row_of(y), drawing.column_of(x), "@", LIMB)

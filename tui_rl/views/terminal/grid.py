@@ -42,7 +42,8 @@ def draw(grid: GridMap, width: int, height: int, look: Look) -> Picture:
     rooms = (wide - beside - 1, wide - max(beside, 1)) if tall else ()  # a gap, before a decimal
     texts = next(filter(None, (shades.value_texts(grid.values, room) for room in rooms)), None)
     is_shaded = np.isfinite(grid.values).any() and (look.has_shades or not (texts or arrows))
-    has_scale = bool(is_shaded and not texts and height - has_wind not in (rows, *range(5)))
+    has_spare_line = 4 < height - has_wind != rows  # a scale must not cost the cells their lines
+    has_scale = bool(is_shaded and not texts and has_spare_line)
     frame = _frame(grid, width, height - has_wind - has_scale, bool(texts or arrows))
     if min(frame.lines, frame.across) < 1:
         return picture

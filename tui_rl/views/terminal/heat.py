@@ -1,5 +1,7 @@
 """Drawing a `HeatMap`, of scores or of a plane of states, in character cells."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tui_rl.arrays import Ints
@@ -12,65 +14,101 @@ from tui_rl.views.text import number, to_ascii
 WIDEST_CELL, TALLEST_CELL = 14, 3
 
 
+class Frame(NamedTuple):
+    """Where the cells lie in a picture. A plane may have more of them than there are characters."""
+
+    left: int
+    lines: int
+    columns: int
+    rows: int  # of cells
+    across: int
+
+    @property
+    def cell_width(self) -> int:
+        """0 if there is no room to write in a cell."""
+        return self.columns // self.across if self.lines >= self.rows else 0
+
+    def line_of(self, y: float) -> int:
+        return int((self.rows - 0.5 - y) * self.lines / self.rows)
+
+    def start_of(self, x: float, text: str) -> int:
+        return self.left + round((x + 0.5) * self.columns / self.across - len(text) / 2 - 0.01)
+
+
 def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
-    picture, (rows, across) = Picture(width, height), heat.cells.shape
-    is_smooth = isinstance(heat, PlaneMap) and heat.x.is_continuous and heat.y.is_continuous
-    x_names, y_names = (_names(heat, side) for side in "xy")
-    left = max(map(len, y_names.values()), default=0) + 1
+    picture, is_plane = Picture(width, height), isinstance(heat, PlaneMap)
+    left = max(map(len, _names(heat, "y").values()), default=0) + 1
     axes = f"→ {to_ascii(heat.x_label)}" + f"  ↑ {to_ascii(heat.y_label)}" * bool(heat.y_label)
     key_end = _write_key(Picture(width, 0), 0, heat, look) + 2
-    axes_below = key_end + len(axes) > width and height - 3 >= min(rows, 8)
-    lines, columns = height - 2 - axes_below, width - left
-    tall, wide = min(lines // rows, TALLEST_CELL), min(columns // across, WIDEST_CELL)
-    if min(lines, columns) < 2 if isinstance(heat, PlaneMap) else min(tall, wide) < 1:
+    axes_beside = key_end + len(axes) <= width
+    axes_below = not axes_beside and height - 3 >= min(len(heat.cells), 8)
+    if not (frame := _frame(heat, left, width - left, height - 2 - axes_below)):
         picture.centre(height // 2, "too small: f for full screen")
         return picture
-    if is_smooth:
-        tall = wide = 0
-    lines = tall * rows or lines
-    if isinstance(heat, PlaneMap) and wide:  # not much wider than it is high
-        wide = min(wide, max(6 * lines // across, 6 * bool(tall), 1))
-    columns = wide * across or columns
 
-    limits = heat.limits[:: -1 if heat.lower_is_better else 1]
-    found = shades.levels(heat.cells, (limits[0], limits[1]))[::-1]
-    texts = _texts(heat, wide) if tall and wide else None
-    is_shaded = look.has_shades or not (texts and isinstance(heat, PlaneMap))
+    texts = None if _is_smooth(heat) else _texts(heat, frame.cell_width)
+    is_shaded = look.has_shades or not (texts and is_plane)
+    found = shades.levels(heat.cells, _ends(heat))
     if is_shaded:
-        shades.paint(picture, 0, left, lines, columns, found, look)
-
-    def line_of(y: float) -> int:
-        return int((rows - 0.5 - y) * lines / rows)
-
-    def start_of(x: float, text: str) -> int:
-        return left + round((x + 0.5) * columns / across - len(text) / 2 - 0.01)
-
-    for (y, x), value in np.ndenumerate(heat.cells):
-        if np.isinf(value):
-            picture.write(line_of(y), start_of(x, "✕"), "✕", ALERT)
-        elif texts and (text := texts[y][x]):
-            ink = shades.ink_of(found[rows - 1 - y, x], look)
-            picture.write(line_of(y), start_of(x, text), text, ink)
-    if isinstance(heat, PlaneMap) and heat.here:
-        picture.write(line_of(heat.here[0]), start_of(heat.here[1], "@"), "@", ALERT)
-
-    every = 1 if tall or is_smooth else _round_stride(2 * rows / lines)
-    for y, name in [*y_names.items()][::every]:
-        picture.write(line_of(y), 0, name.rjust(left - 1), MUTED)
-    longest = max(map(len, x_names.values()), default=0) + 1
-    is_plane = isinstance(heat, PlaneMap) and not is_smooth
-    every, free_from = _round_stride(longest * across / columns) if is_plane else 1, 0
-    for x, name in [*x_names.items()][::every]:
-        if free_from <= (start := min(start_of(x, name), width - len(name))):
-            picture.write(lines, start, name, MUTED)
-            free_from = start + len(name) + 1
-    if is_shaded:
-        _write_key(picture, lines + 1, heat, look)
+        shades.paint(picture, 0, left, frame.lines, frame.columns, found[::-1], look)
+        _write_key(picture, frame.lines + 1, heat, look)
     elif isinstance(heat, PlaneMap):
-        picture.write(lines + 1, 0, to_ascii("  ".join(heat.words)), MUTED)
-    if axes_below or key_end + len(axes) <= width or not isinstance(heat, PlaneMap):
-        picture.write(lines + 1 + axes_below, 0 if axes_below else key_end, axes, MUTED)
+        picture.write(frame.lines + 1, 0, to_ascii("  ".join(heat.words)), MUTED)
+    for (y, x), value in np.ndenumerate(heat.cells):
+        text = "✕" if np.isinf(value) else texts[y][x] if texts else ""
+        if text:
+            ink = ALERT if np.isinf(value) else shades.ink_of(found[y, x], look)
+            picture.write(frame.line_of(y), frame.start_of(x, text), text, ink)
+    if isinstance(heat, PlaneMap) and heat.here:
+        picture.write(frame.line_of(heat.here[0]), frame.start_of(heat.here[1], "@"), "@", ALERT)
+    _write_ticks(picture, frame, heat)
+    if axes_below or axes_beside or not is_plane:
+        picture.write(frame.lines + 1 + axes_below, 0 if axes_below else key_end, axes, MUTED)
     return picture
+
+
+def _is_smooth(heat: HeatMap) -> bool:
+    return isinstance(heat, PlaneMap) and heat.x.is_continuous and heat.y.is_continuous
+
+
+def _ends(heat: HeatMap) -> tuple[float, float]:
+    """The darkest value and the brightest."""
+    low, high = heat.limits
+    return (high, low) if heat.lower_is_better else (low, high)
+
+
+def _frame(heat: HeatMap, left: int, columns: int, lines: int) -> Frame | None:
+    """Cells of equal size if there is room for them. If not, only a plane can shrink."""
+    rows, across = heat.cells.shape
+    tall, wide = min(lines // rows, TALLEST_CELL), min(columns // across, WIDEST_CELL)
+    if not isinstance(heat, PlaneMap):
+        return (
+            Frame(left, tall * rows, wide * across, rows, across) if min(tall, wide) > 0 else None
+        )
+    if min(lines, columns) < 2:
+        return None
+    if not _is_smooth(heat):
+        lines = tall * rows or lines
+        wide = min(wide, max(6 * lines // across, 6 * bool(tall), 1))  # it must not be a strip
+        columns = wide * across or columns
+    return Frame(left, lines, columns, rows, across)
+
+
+def _write_ticks(picture: Picture, frame: Frame, heat: HeatMap) -> None:
+    """Where a plane's states are crowded, every second is named, or every fifth, and so on."""
+    x_names, y_names = _names(heat, "x"), _names(heat, "y")
+    x_every = y_every = 1
+    if isinstance(heat, PlaneMap) and not _is_smooth(heat):
+        longest = max(map(len, x_names.values()), default=0)
+        x_every = _round_stride((longest + 1) * frame.across / frame.columns)
+        y_every = 1 if frame.lines >= frame.rows else _round_stride(2 * frame.rows / frame.lines)
+    for y, name in [*y_names.items()][::y_every]:
+        picture.write(frame.line_of(y), 0, name.rjust(frame.left - 1), MUTED)
+    free_from = 0
+    for x, name in [*x_names.items()][::x_every]:
+        if free_from <= (start := min(frame.start_of(x, name), picture.width - len(name))):
+            picture.write(frame.lines, start, name, MUTED)
+            free_from = start + len(name) + 1
 
 
 def _round_stride(least: float) -> int:
@@ -89,6 +127,8 @@ def _names(heat: HeatMap, side: str) -> dict[float, str]:
 
 def _texts(heat: HeatMap, wide: int) -> list[list[str]] | None:
     """What each cell says, if all of them fit."""
+    if not wide:
+        return None
     if not isinstance(heat, PlaneMap):
         texts = [[number(v, 3) * bool(np.isfinite(v)) for v in row] for row in heat.cells]
         return texts if max(len(text) for row in texts for text in row) < wide else None
@@ -102,8 +142,7 @@ def _texts(heat: HeatMap, wide: int) -> list[list[str]] | None:
 def _write_key(picture: Picture, row: int, heat: HeatMap, look: Look) -> int:
     """Return the column after it."""
     if not (isinstance(heat, PlaneMap) and heat.words):
-        worst, best = heat.limits[:: -1 if heat.lower_is_better else 1]
-        return shades.write_scale(picture, row, 0, (worst, best), look)
+        return shades.write_scale(picture, row, 0, _ends(heat), look)
     column = 0
     found: Ints = shades.levels(np.arange(len(heat.words)) * 1.0, heat.limits)
     for word, shade in zip(map(to_ascii, heat.words[:HEAT_LEVELS]), found, strict=False):

@@ -11,7 +11,9 @@ from tui_rl.views.terminal.picture import (
     HEAT,
     HEAT_LEVELS,
     MUTED,
+    PATH,
     PLAIN,
+    WALL,
     Look,
     Picture,
     halves,
@@ -40,17 +42,16 @@ def paint(
     picture: Picture, top: int, left: int, lines: int, columns: int, shades: Ints, look: Look
 ) -> None:
     """Stretch or shrink them to so many lines and columns. In colour, a line holds two rows."""
-    down = lines * (1 + (look.has_shades and not look.ascii and lines < len(shades) * 2))
-    down = lines if lines % len(shades) == 0 else down
-    shown = _resampled(_resampled(shades, down).T, columns).T.tolist()
-    each = down // lines
+    is_even = lines % len(shades) == 0 or lines >= 2 * len(shades)
+    each = 2 if look.has_shades and not (look.ascii or is_even) else 1  # rows in a line
+    shown = _resampled(_resampled(shades, each * lines).T, columns).T.tolist()
     characters = ASCII_CHARACTERS if look.ascii else CHARACTERS
     for line, rows in enumerate(zip(shown[::each], shown[each - 1 :: each], strict=True), top):
         for column, (upper, lower) in enumerate(zip(*rows, strict=True), left):
             if look.has_shades:
                 picture.write(line, column, *halves(upper, lower))
             else:
-                ink = {HEAT_LEVELS: MUTED, HEAT_LEVELS + 1: ALERT}.get(upper, PLAIN)
+                ink = {WALL: MUTED, PATH: ALERT}.get(upper, PLAIN)
                 picture.write(line, column, characters[upper], ink)
 
 
@@ -59,8 +60,8 @@ def _resampled(shades: Ints, count: int) -> Ints:
     found = shades[((np.arange(count) + 0.5) * len(shades) / count).astype(int)]
     if count < len(shades):
         starts = np.arange(count) * len(shades) // count
-        on_path = np.logical_or.reduceat(shades == HEAT_LEVELS + 1, starts)
-        found = np.where(on_path, HEAT_LEVELS + 1, found)
+        on_path = np.logical_or.reduceat(shades == PATH, starts)
+        found = np.where(on_path, PATH, found)
     return found
 
 
