@@ -195,7 +195,7 @@ def test_a_sweep_puts_each_grid_against_its_own_setting():
     run.experiment.grids = [{"algorithm": ["a2c"]} | grid for grid in grids]
     (plot,) = drawn(with_chart(run, x="epsilon,c"))
     lines = {str(trace.label): (trace.x.tolist(), trace.y.tolist()) for trace in plot.traces}
-    assert lines == {"by epsilon": ([1 / 8, 1 / 4],) * 2, "by c": ([1, 2],) * 2}
+    assert lines == {"c=1 by epsilon": ([1 / 8, 1 / 4],) * 2, "epsilon=0 by c": ([1, 2],) * 2}
     assert [*plot.named_ticks.values()] == ["1/8", "1/4", "1/2", "1", "2"]
 
 
