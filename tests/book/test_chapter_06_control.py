@@ -78,10 +78,11 @@ def test_figure_6_3_at_first_expected_sarsa_leads(book):
 @pytest.mark.filterwarnings("ignore:.*scaled down")
 def test_figure_6_3_in_the_end_only_sarsa_minds_the_step_size(book):
     run = book("fig-6-3-asymptotic", episodes=4000, seeds=1)
-    sarsa, expected, q_learning = scores(run, "final_reward").reshape(3, 19)
-    assert expected[4:].mean() == pytest.approx(-20.71, abs=0.8) and np.ptp(expected[4:]) < 4
-    assert q_learning.mean() == pytest.approx(-50.80, abs=1.5) and q_learning.std() < 5
-    assert sarsa[[0, 8]] == pytest.approx([-22, -27], abs=3)
+    sarsa, expected, q_learning = scores(run, "mean_reward").reshape(3, 19)
+    # The first episodes cost up to 4 at this length, and all step sizes share a seed's luck.
+    assert expected == pytest.approx([-20.71] * 19, abs=4.5) and np.ptp(expected[4:]) < 2
+    assert q_learning == pytest.approx([-50.80] * 19, abs=5) and np.ptp(q_learning[4:]) < 2
+    assert sarsa[[0, 8]] == pytest.approx([-22, -27], abs=4.5)
     assert sarsa[14] < -40 and sarsa[17] < -80
 
 

@@ -27,7 +27,7 @@ def test_figure_10_1_the_cost_to_go_rises_and_settles(book):
     samples = [config.step_samples[428], *(config.samples[k] for k in (12, 104, 1000, 9000))]
     costs = -np.array([sample.values for sample in samples])
     assert np.all(np.diff(costs.max(axis=1)) > 0) and np.mean(costs[0] == 0) > 0.5
-    assert costs.max(axis=1)[:3] == pytest.approx([4, 27, 46], rel=0.6)  # the book's α is unknown
+    assert costs.max(axis=1)[:3] == pytest.approx([4, 27, 46], rel=0.35)  # one run, and a guessed α
     assert costs.max(axis=1)[3:] == pytest.approx([104, 120], rel=0.1)
 
 
