@@ -7,14 +7,11 @@ python docs/gallery.py --text            keeps the pictures
 """
 
 import argparse
-import io
 import re
 import tempfile
 import warnings
 from itertools import groupby
 from pathlib import Path
-
-from PIL import Image
 
 import tui_rl
 from tui_rl.experiment import Experiment

@@ -290,9 +290,8 @@ class Experiment:
     def at_full_scale(self) -> "Experiment":
         full = self.guide.full or Scale()
         sized = full if full.episodes or full.steps else self
-        return replace(
-            self, seeds=full.seeds or self.seeds, episodes=sized.episodes, steps=sized.steps
-        )
+        study = replace(self, seeds=full.seeds, max_seeds=None) if full.seeds else self
+        return replace(study, episodes=sized.episodes, steps=sized.steps)
 
     @property
     def is_scaled_down(self) -> bool:

@@ -91,6 +91,10 @@ def test_a_smaller_scale_is_declared_and_the_full_one_is_on_request(path, capsys
     assert execute(["show", full.id]) == 0 and "Scaled down" not in capsys.readouterr().out
 
 
+def test_seeds_on_auto_do_not_cap_the_full_scale(path):
+    assert read_study(path, seeds="auto").at_full_scale().scale == "3 seeds × 4 episodes"
+
+
 def test_the_contents_agree_with_the_files():
     rows = {row["name"]: row for row in tui_rl.contents()}
     assert rows == {name: contents.as_row(read_study(name)) for name in studies.built_in()}

@@ -152,7 +152,8 @@ class FormState:
         if not self.study:
             return found | {s.name: s for s in last}
         preset = self._preset
-        found |= {k: lookup.argument(self.envs[0], k) for k in preset if k.startswith("env.")}
+        arguments = [name for name in preset if name.startswith("env.") and name not in found]
+        found |= {name: lookup.argument(self.envs[0], name) for name in arguments}
         found |= {s.name: s for s in last}
         named = [name for name in pokes.texts_of(self.study.experiment) if name in found]
         return {
@@ -210,8 +211,8 @@ class FormState:
             return typed
         settings = {name: text for name, text in typed.grids[0].items() if name != "algorithm"}
         study = pokes.poked(self.study.experiment, settings)
-        of_the_run = {name: getattr(typed, name) for name in (*PASSED_ON, "min_seeds", "search")}
-        return replace(study, **of_the_run | {"name": typed.name or study.name})
+        typed.name = typed.name or study.name
+        return replace(study, **{k: getattr(typed, k) for k in (*PASSED_ON, "min_seeds", "search")})
 
     def nudge(self, name: str, direction: int) -> None:
         setting = self.fields()[name]
