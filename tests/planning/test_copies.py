@@ -126,7 +126,8 @@ def test_the_inventory_is_learnt_nearly_as_well_as_dynamic_programming_does_it()
 def test_the_inventory_has_a_picture_and_a_gymnasium_version():
     reference = f"{example('inventory')}:Inventory"
     run = tui_rl.run("q-learning", env=reference, env_args={"capacity": 4}, episodes=3)
-    assert run.configs[0].sample_at(None).pictures[0] == "[    ] 0 in stock"
+    samples = run.configs[0].samples
+    assert samples[max(samples)].pictures[0] == "[    ] 0 in stock"
     check_env(user_code.resolve(reference).to_gymnasium(capacity=4), skip_render_check=True)
 
 

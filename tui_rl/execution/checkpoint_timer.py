@@ -17,12 +17,12 @@ class CheckpointTimer:
         return time.monotonic() > self._due
 
     def can_afford(self, size: int) -> bool:
-        """A replay may have grown since the last one, so what that took is too little to go by."""
+        """Whether a large one is due. This goes by size, as a replay grows between saves."""
         self._due = self._saved_at + REST * size / self._rate
         return self.is_due
 
     def note(self, started: float, large_size: int | None, is_saved: bool) -> None:
-        """After taking one. A large one has been written too, if it was worth saving."""
+        """Plan the next, after one that began at `started`. It has a size only if it was large."""
         now = time.monotonic()
         soonest = started + max(self._shortest, (REST + 1) * (now - started))
         self._due = soonest if is_saved else max(soonest, self._due)

@@ -238,7 +238,7 @@ class ClusterWorker:
         # A leg lasts 20 times its overhead. A pinned trial's thread also idles during the trip.
         trip = time.monotonic() - sent - leg.seconds_training if address else 0.0
         overhead = max(leg.seconds_saving, min(trip, 0.2 * self.slice_seconds))
-        # A leg that has to cover old ground again only gets further by being longer.
+        # A trial that restarts from its seed in each leg gets further only if legs grow.
         growth = 4 if leg.restarted and seconds else 1
         self._stretch = max(growth * self._stretch, 20 * overhead / self.slice_seconds)
         return leg.update

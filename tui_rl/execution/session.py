@@ -117,7 +117,7 @@ class Session:
         forget_fingerprints()
         self._watch = Stopwatch(header.train_seconds)
         self._seconds_at_start, self._progress_at_start = header.train_seconds, record.progress
-        self._deadline = seconds  # by that watch, for the stage that is training
+        self._deadline = seconds  # on the stopwatch, for the stage that is training
         self._confirming: Session | None = None
         self._warm: set[tuple[int, str, str]] = set()
         threading.Thread(target=self._run, name="tui-rl session").start()
@@ -312,7 +312,7 @@ class Session:
 
     @property
     def _must_yield(self) -> bool:
-        """Whether the workers are to put their trials down, though the run goes on."""
+        """Whether the workers must save and leave their trials, for a change or a deadline."""
         return bool(self._changes) or self._watch.seconds >= self._deadline
 
     def _check_size(self) -> None:
@@ -348,6 +348,7 @@ class Session:
                     worker.release()
 
     def _train_job(self, worker: Worker, batch: Trials) -> None:
+        """A slice at a time, handing each one's results and any checkpoint to the recorder."""
         config = self.record.configs[batch.config]
         kind = (id(worker), config.algorithm, config.env)
         warm = kind in self._warm  # the first job of each kind compiles, which is not training

@@ -7,6 +7,7 @@ import numpy as np
 
 from tui_rl.arrays import Floats
 from tui_rl.runs import bootstrap, early, estimates, stats
+from tui_rl.runs.aggregates import bounds_of
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import FINISHED, Configuration, Record
 from tui_rl.runs.normalisation import Scale, fixed_scale, observed_scale
@@ -64,9 +65,7 @@ class Judge:
     def _scale(self, configs: Sequence[Configuration], samples: list[Floats]) -> Scale:
         task = short_name(stats.env_name(configs[0]))
         if task not in self._scales:
-            ranking = self.score.series == self.record.details.scores[0].series
-            bounds = self.record.experiment.score_bounds if ranking else {}
-            fixed = fixed_scale(task, configs, self.score, bounds)
+            fixed = fixed_scale(task, configs, self.score, bounds_of([self.record], self.score))
             self._scales[task] = fixed or observed_scale(samples, self.score)
         return self._scales[task]
 
@@ -89,7 +88,7 @@ class Judge:
                 scores[i] = merits[i] = bootstrap.iqm([*map(Scale.of, scales, samples[i])])
                 continue
             (own,) = samples[i]
-            luck = own.std(ddof=1) / math.sqrt(len(own)) if len(own) > 1 else 0.0
+            luck = estimates.standard_error(own) if len(own) > 1 else 0.0
             scores[i], merits[i] = own.mean(), early.as_merit(own.mean(), self.score) - luck
         return scores, merits
 

@@ -99,6 +99,10 @@ def mean_and_margin(values: Floats) -> tuple[Floats, Floats]:
     return mean, t_quantile(count - 1) * np.sqrt(variance / count)
 
 
+def standard_error(values: Floats) -> float:
+    return float(values.std(ddof=1) / math.sqrt(len(values))) if len(values) > 1 else math.nan
+
+
 def interquartile_mean(values: Floats) -> float:
     quarter = len(values) // 4
     return float(np.sort(values)[quarter : len(values) - quarter].mean())

@@ -96,13 +96,14 @@ def brief(values: list[Any]) -> dict[str, str]:
     return dict(zip(map(repr, values), texts, strict=True))
 
 
+def changes_of(config: Configuration) -> dict[str, Any]:
+    """The values that its timeline sets, under names such as lr@300."""
+    return {f"{k}@{c.at}": v for c in config.timeline for k, v in c.settings.items()}
+
+
 def _varied_changes(configs: Sequence[Configuration]) -> dict[Configuration, dict[str, str]]:
     """Where timelines give a setting several values at one point, as lr@300."""
-    changes = {
-        config: {f"{k}@{c.at}": v for c in config.timeline for k, v in c.settings.items()}
-        for config in configs
-        if config.timeline
-    }
+    changes = {config: changes_of(config) for config in configs if config.timeline}
     taken: dict[str, dict[str, Any]] = {}
     for own in changes.values():
         for name, value in own.items():

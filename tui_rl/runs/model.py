@@ -362,12 +362,6 @@ class Configuration:
             known[key] = (variant, compute())
         return known[key][1]
 
-    def sample_at(self, episode: int | None) -> Sample | None:
-        """The latest sample up to this episode."""
-        samples = self.samples
-        earlier = [number for number in samples if episode is None or number <= episode]
-        return samples[max(earlier)] if earlier else None
-
 
 @dataclass(eq=False)
 class Record:

@@ -177,7 +177,7 @@ def _summary_rows(
             facts
             | {"settings": config.settings, "timeline": [*map(asdict, config.timeline)]}
             | {"rank": place.rank, "ranked": place.compared}
-            | {k: v if math.isfinite(v) else None for k, v in numbers.items() if k not in facts}
+            | {k: _known(v) for k, v in numbers.items() if k not in facts}
             | {"length": int(summary.length.size), "length_unit": f"{summary.length.axis}s"}
             | {name: getattr(summary, name) for name in COUNTS}
             | _searched(record, config, score)

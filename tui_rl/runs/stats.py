@@ -125,8 +125,7 @@ def _summarise(
         scores = summary.seed_scores = reductions.seed_scores(config, table, score, trials, length)
         if np.isfinite(scores).all():
             summary.score, summary.iqm = float(scores.mean()), estimates.interquartile_mean(scores)
-            if len(scores) > 1:
-                summary.standard_error = float(scores.std(ddof=1) / math.sqrt(len(scores)))
+            summary.standard_error = estimates.standard_error(scores)
 
     rewards = config.table_of("reward")
     if rewards and can_tell(rewards, length.axis) and not score.lower_is_better:
@@ -236,9 +235,8 @@ def _common_length(group: Sequence[Contender], score: Score, upto: Length | None
 def _rank(rows: list[Standing[Entry]], score: Score, length: Length) -> None:
     scored = [r for r in rows if r.summary.length == length and math.isfinite(r.summary.score)]
     shares = [row.summary.seeds / len(row.config.seeds) for row in scored]
-    usual = _low_median(
-        shares or [0.0]
-    )  # a score from fewer seeds than most is likelier to be luck
+    # A score from fewer seeds than most is likelier to be luck.
+    usual = _low_median(shares or [0.0])
     for row, share in zip(scored, shares, strict=True):
         row.compared = share >= usual
 
@@ -257,7 +255,7 @@ def _rank(rows: list[Standing[Entry]], score: Score, length: Length) -> None:
             row.tied = False
 
 
-def _test(rows: list[Standing[Entry]]) -> None:
+def _mark_ties(rows: list[Standing[Entry]]) -> None:
     tested = [row for row in rows if row.compared and row.summary.seeds > 1 and not row.provisional]
     if tested and tested[0] is rows[0]:
         paired = np.array([row.config.seeds == rows[0].config.seeds for row in tested])
@@ -267,8 +265,8 @@ def _test(rows: list[Standing[Entry]]) -> None:
 
 
 def _follow_decision(rows: list[Standing[Entry]], score: Score, upto: Length | None) -> None:
-    """A plain test is too bold on seeds that were added until one passed. So the run's own
-    decision is the only verdict, and it holds for the whole run, by itself and on its own score."""
+    """A t-test finds false differences in seeds that were added until one showed. So ties come
+    only from the run's own decision, and only if the whole run is shown alone, on its own score."""
     record = rows[0].record
     whole = {row.config for row in rows} == set(record.configs) and upto is None
     if whole and score == record.details.scores[0] and (decision := record.details.decision):
@@ -294,7 +292,7 @@ def standings(
         ]
         _rank(rows, score, length)
         if not sequential:
-            _test(rows)
+            _mark_ties(rows)
         found += rows
     if sequential:
         _follow_decision(found, score, upto)

@@ -7,7 +7,15 @@ from itertools import groupby
 from typing import Any, Generic
 
 from tui_rl.experiment import Experiment, Grid
-from tui_rl.runs.labels import MOST_CHANGES, Label, brief, distinct, values_taken, varied
+from tui_rl.runs.labels import (
+    MOST_CHANGES,
+    Label,
+    brief,
+    changes_of,
+    distinct,
+    values_taken,
+    varied,
+)
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.stats import Contender, Entry, env_name, tasks_of
 from tui_rl.settings import show
@@ -59,11 +67,10 @@ def _choices(record: Record, configs: Sequence[Configuration]) -> Iterator[list[
                 for k, v in settings.items()
             )
         ]
-        changes = {f"{k}@{c.at}": v for c in config.timeline for k, v in c.settings.items()}
         found = found or [
             {k: _without_env(v, config) for k, v in settings.items() if k in differing}
         ]
-        yield [chosen | changes for chosen in found]
+        yield [chosen | changes_of(config) for chosen in found]
 
 
 def _run_name(record: Record, config: Configuration) -> str:

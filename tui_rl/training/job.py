@@ -139,7 +139,7 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
         # One that is ahead of the results would leave a hole in them.
         if found := checkpoints.read(which.config, job.seeds[0], at_most=recorded):
             job.checkpoint, job.buffers = found.content, found.buffers
-        elif not job.may_retrain and config.statuses[first] != WAITING:  # as a fork's are
+        elif not job.may_retrain and config.statuses[first] != WAITING:  # a new fork's trials wait
             job.notes = [restart_note("no checkpoint of it was found")]
     return job
 

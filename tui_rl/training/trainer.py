@@ -30,7 +30,7 @@ from tui_rl.training.tracker import ALL_DIGITS, Rows
 from tui_rl.training.trial import Trial
 
 LONGEST_REPEAT = 120.0  # seconds of training to do again, to find the line of an error
-CLOCK_EVERY = 32  # steps; reading the clock costs as much as a step of the walk
+CLOCK_EVERY = 32  # steps: reading the clock costs as much as a tabular step
 
 
 def compiled_trainer(job: Job) -> "Trainer | None":
@@ -65,9 +65,7 @@ class Trainer:
             self._rows[EVALUATION_TABLE] = self._evaluator.rows
         self.loop = loop = Loop(trial, self._timeline.schedules, episode_rows, step_rows)
         loop.clock_every = CLOCK_EVERY if self._compiled_only else 1
-        setattr(
-            loop, "last_episode" if job.budget.unit == "episodes" else "last_step", job.budget.size
-        )
+        setattr(loop, f"last_{job.budget.unit[:-1]}", job.budget.size)
 
     def take(self, job: Job) -> None:
         """Start on a job of this trainer's kind."""
@@ -82,7 +80,7 @@ class Trainer:
             self._evaluator.start_trial()
         if job.checkpoint:
             self._restore()
-            if len(job.checkpoint) > SMALL:  # let go of it
+            if len(job.checkpoint) > SMALL:  # free its memory
                 self.job = self.trial.job = self._timeline.job = replace(job, checkpoint=None)
                 self._latest_checkpoint, self._checkpoint_time = (None, ()), -math.inf
         self._queue_seeds()
@@ -128,7 +126,7 @@ class Trainer:
     def _follow_timeline(self) -> None:
         episodes, steps = self._position
         step, unclosed = self.trial.step, 0
-        if steps:  # where among a step's endings the loop paused must not matter
+        if steps:  # the loop may have paused before counting all that the latest step ended
             first = self.trial.tracker.unclosed
             unclosed = np.logical_and(step.ended, np.logical_not(step.game_goes_on))[first:].sum()
         self._change_step, self._change_at = self._timeline.move_to(steps, episodes, int(unclosed))
@@ -188,7 +186,7 @@ class Trainer:
         moved = slice(first, None if self.failure else self._finished + 1)
         statuses = np.where(self._outcomes[:, 2], DIVERGED, FINISHED)
         statuses[self._finished :] = FAILED if self.failure else STARTED
-        # Code that fails at once needs mending, not advice on its speed.
+        # Advice on speed would only distract from a failure.
         notes = [note for note in self._notes if not (self.failure and AS_PYTHON in note)]
         self._notes = []
         columns = {name: self._columns(name) for name in rows}
@@ -220,7 +218,7 @@ class Trainer:
             if not evaluator.is_playing:
                 seed = self.job.seeds[self._finished]
                 is_over = step.count >= loop.last_step or tracker.episodes >= loop.last_episode
-                # Where among a step's endings the loop paused must not matter.
+                # Only once every episode that ended with the latest step has been counted.
                 is_due = step.count >= evaluator.due and tracker.unclosed == len(step.ended)
                 if step.diverged or not (loop.finished or (is_due and not is_over)):
                     return []
@@ -263,7 +261,7 @@ class Trainer:
 
     def run_to(self, steps: int) -> tuple[bytes | None, Sequence[Any]]:
         """Return the checkpoint there, and its buffers."""
-        self.job = replace(self.job, interpreted=True)  # its own errors need no second look
+        self.job = replace(self.job, interpreted=True)  # so that `_explain` does not recur
         self.loop.last_step = min(self.loop.last_step, steps)
         self.advance(math.inf)
         return (found.content, found.buffers) if (found := self.checkpoint()) else (None, ())

@@ -235,6 +235,8 @@ def decode_configurations(listed: Any) -> list[Configuration]:
             listed[place] = decode_configuration(data)  # in place, to free what was parsed
         except InputError as error:
             raise Unreadable(f"configurations[{place}].{error}") from None
+        if listed[place].seeds == listed[0].seeds:  # one list will do for all
+            listed[place].seeds = listed[0].seeds
     return listed
 
 
