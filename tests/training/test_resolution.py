@@ -100,3 +100,14 @@ def test_the_resolution_is_in_the_command_and_the_study(tmp_path):
     assert "resolution = 2" in files.dumps(record.experiment, tmp_path)
     with pytest.raises(InputError, match="lower resolution"):
         tui_rl.run("q-learning", steps=10**6, seeds=10**4, resolution=10**4)
+
+
+@pytest.mark.parametrize("budget", [{"episodes": 54}, {"steps": 1500}])
+def test_a_search_prunes_as_it_would_with_every_row(budget):
+    options = {"alpha": "0.05..1", "env_args": {"max_episode_steps": 9}, "seeds": 2, "trials": 9}
+    exact, binned = (
+        tui_rl.search("q-learning", prune=True, resolution=n, jobs=1, **options | budget).configs
+        for n in (None, 0)
+    )
+    assert [c.done.tolist() for c in binned] == [c.done.tolist() for c in exact]
+    assert any(config.is_pruned for config in binned)

@@ -118,7 +118,7 @@ class Driver:
             output.say(
                 f"Did not match {old}: {difference}."
                 if difference
-                else f"Matched {old} in every episode."
+                else f"Matched {old} in every {'episode' if self.original.longest else 'step'}."
             )
 
 

@@ -13,6 +13,7 @@ from tui_rl.runs.decisions import why_not_auto
 from tui_rl.runs.labels import identity, labels
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import FINISHED, Configuration, Parent, Record
+from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.runs.variants import experiment_of
 from tui_rl.settings import Count, show
 from tui_rl.training.job import sources_of
@@ -147,6 +148,8 @@ def _place_of(record: Record, config: int) -> int:
 def _check_point(
     point: Change, parents: list[Configuration], budget: Budget | None, has_changes: bool
 ) -> None:
+    if point.unit == "episodes" and not any(EPISODE_TABLE in c.tables for c in parents):
+        raise InputError("This run has no episodes: say where to fork with --at-step.", "at")
     furthest = max(int(getattr(config, point.unit).max()) for config in parents)
     if point.at > furthest:
         what = "That pruned configuration" if parents[0].is_pruned else "This run"

@@ -415,9 +415,10 @@ def new_configurations(
     ]
     is_huge = trials > limits.FULLY_RECORDED_TRIALS
     only = {"reward", *(score.series for score in checked.scores)} if is_huge else None
+    rungs = RUNGS if experiment.search and experiment.search.prune else ()
     for config in configs:
         config.only_scored = is_huge
-        config.cuts = layout.cuts_for(config, budget)
+        config.cuts = layout.cuts_for(config, budget, shares=rungs)
         config.tables = layout.new_tables(
             agent, task, config, bool(experiment.evaluate_every), only
         )

@@ -157,10 +157,14 @@ def solved_at(
     return found
 
 
+def can_judge_collapse(config: Configuration) -> bool:
+    return config.resolution is None and (config.binned_after or FINE) >= FINE
+
+
 @quietly
 def collapsed(config: Configuration, table: Table, trials: Ints, length: Length) -> Flags:
     """The trials that learnt, and then gave back over half of their rise."""
-    if config.resolution is not None or (config.binned_after or FINE) < FINE:
+    if not can_judge_collapse(config):
         return np.zeros(len(trials), bool)
     window = WINDOW if table.axis == "episode" else 1
     averages, skipped = _full_windows(config, table, trials, length, window)

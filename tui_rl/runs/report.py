@@ -16,6 +16,7 @@ from tui_rl.runs.importance import Level, tunings
 from tui_rl.runs.labels import labels
 from tui_rl.runs.lengths import can_tell
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, UNDER_WAY, Configuration, Record
+from tui_rl.runs.reductions import can_judge_collapse
 from tui_rl.runs.scores import Score
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.runs.storage.store import Entry, load_confirmation
@@ -180,6 +181,7 @@ def _summary_rows(
             | {k: _known(v) for k, v in numbers.items() if k not in facts}
             | {"length": int(summary.length.size), "length_unit": f"{summary.length.axis}s"}
             | {name: getattr(summary, name) for name in COUNTS}
+            | ({} if can_judge_collapse(config) else {"collapsed": None})
             | _searched(record, config, score)
             | {"tied_with_best": place.tied, "notes": notes(record, config)}
         )

@@ -10,6 +10,7 @@ from tui_rl.envs import Task
 from tui_rl.errors import InputError
 from tui_rl.experiment import EVALUATE_EVERY, Budget
 from tui_rl.runs.model import Configuration
+from tui_rl.runs.rungs import rung_at
 from tui_rl.runs.scores import TAILS, tail
 from tui_rl.runs.series import AXES, EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE, Table
 from tui_rl.training.tracker import ALL_DIGITS
@@ -70,9 +71,13 @@ def binned_after(budget: Budget, trials: int, resolution: int | None = None) -> 
     return max((EXACT_ROWS if budget.unit == "episodes" else 10 * EXACT_ROWS) // trials, COARSEST)
 
 
-def cuts_for(config: Configuration, budget: Budget, beyond: int = 0) -> list[int]:
-    """With those that this budget's scores need, past the rows that are written already."""
-    starts = (budget.size - tail(budget.size, reduction) for reduction in TAILS)
+def cuts_for(
+    config: Configuration, budget: Budget, beyond: int = 0, shares: Iterable[float] = ()
+) -> list[int]:
+    """With those that scores need, at this budget and at these shares of it, past the rows that
+    are written already."""
+    rungs = [rung_at(budget, share) for share in shares]
+    starts = [size - tail(size, part) for size in (*rungs, budget.size) for part in TAILS] + rungs
     exact = math.inf if config.resolution is None else config.resolution
     new = {int(start) for start in starts if start > exact and start >= beyond}
     return sorted({*config.cuts, *new})[-limits.CUTS :]

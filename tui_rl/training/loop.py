@@ -59,8 +59,11 @@ class Loop(Compiled):
             is_over = self.train(deadline)
             if is_over:
                 self.finish()
-            if not is_over or self.episode_rows.is_full() or self.step_rows.is_full():
+            if not is_over or self.is_full():
                 return
+
+    def is_full(self) -> bool:
+        return self.episode_rows.is_full() or self.step_rows.is_full()
 
     @unchecked_kernel
     def train(self, deadline: float) -> bool:
@@ -89,7 +92,8 @@ class Loop(Compiled):
             if step.count >= row_end:
                 self.record_interval()
                 row_end = self.bins.last_step(step.count)
-            if step.count >= self.pause_step or self.step_rows.is_full():
+                self.close_bin_before(step.count + 1)  # now, as a search may pause and score here
+            if step.count >= self.pause_step or self.is_full():
                 return False
             if step.count >= next_clock:
                 if now() >= deadline:
@@ -152,12 +156,16 @@ class Loop(Compiled):
 
     def record_episode(self, env: int) -> None:
         step, tracker = self.step, self.tracker
-        if tracker.bin_size and self.bins.has_cut(tracker.bin_step, step.count):
-            tracker.write_bin(self.episode_rows, True)
+        self.close_bin_before(step.count)
         if tracker.close_episode(step, env, self.calls.reports(step, env)) and step.learning:
             self.calls.keep_best(step)
         if self.has_full_bin():
             tracker.write_bin(self.episode_rows, True)
+
+    def close_bin_before(self, step: int) -> None:
+        """If an episode that ended at this step would be past a cut."""
+        if self.tracker.bin_size and self.bins.has_cut(self.tracker.bin_step, step):
+            self.tracker.write_bin(self.episode_rows, True)
 
     def has_full_bin(self) -> bool:
         tracker = self.tracker

@@ -9,6 +9,7 @@ from rich.text import Text
 from tui_rl.runs import stats
 from tui_rl.runs.labels import Label, as_columns
 from tui_rl.runs.model import WINDOW
+from tui_rl.runs.reductions import can_judge_collapse
 from tui_rl.views.shown import Row, Shown, is_measured
 from tui_rl.views.tables.layout import Column
 from tui_rl.views.terminal.picture import ALERT, FAINT, MUTED, Look
@@ -164,6 +165,7 @@ def columns(
     rewarded = bool(tables) and (moving or not lower)
     episodic = any(table.axis == "episode" for table in tables)
     solvable = bool(tables) and not lower and any(r.config.threshold is not None for r in rows)
+    judged = all(can_judge_collapse(row.config) for row in rows)
     troubles = {
         name: any(getattr(row.summary, name) for row in rows)
         for name in ("collapsed", "diverged", "failed", "stuck")
@@ -220,7 +222,7 @@ def columns(
         ),
         (solvable and (several or not episodic), _count("solved", 6)),
         (
-            bool(tables) and not lower and (several or troubles["collapsed"]),
+            bool(tables) and not lower and judged and (several or troubles["collapsed"]),
             _count("collapsed", 4 + 3 * troubles["collapsed"]),
         ),
         (several, _count("diverged", 2 + 5 * troubles["diverged"])),
