@@ -5,12 +5,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import tui_rl
 
-COMMAND = [sys.executable, "-m", "tui_rl"]
+COMMAND = [sys.executable, "-P", "-m", "tui_rl"]  # -P: not from the folder that it is run in
 SCRATCH = tempfile.TemporaryDirectory()  # removed at exit
 
 
@@ -73,17 +74,28 @@ def one_core_and_two(algorithm: str, **settings: object) -> list[float]:
     return speeds
 
 
-def command(*words: str, **environment: str) -> tuple[float, float]:
-    """A whole command's seconds, and its peak memory in MB."""
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # at its peak
+
+
+def cost_of(words: Sequence[str], environment: dict[str, str]) -> Cost:
     # A child's peak counts its parent's memory at the fork, so a small parent does the measuring.
     measure = (
         "import os, subprocess, sys, time; start = time.perf_counter();"
         "child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL);"
         "_, status, usage = os.wait4(child.pid, 0); assert status == 0;"
-        "print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)"
+        "took, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime;"
+        "print(took, cpu, usage.ru_maxrss * 1024 / 1e6)"
     )
     found = subprocess.check_output(
         [sys.executable, "-c", measure, *COMMAND, *words], env=os.environ | environment
     )
-    took, megabytes = map(float, found.split())
-    return took, megabytes
+    return Cost(*map(float, found.split()))
+
+
+def command(*words: str, **environment: str) -> tuple[float, float]:
+    """A whole command's seconds, and its peak memory in MB."""
+    cost = cost_of(words, environment)
+    return cost.seconds, cost.megabytes

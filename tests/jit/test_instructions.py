@@ -106,3 +106,24 @@ def test_arrays_live_as_long_as_their_views_and_no_longer():
     del a
     gc.collect()
     assert reference() is None
+
+
+def doubled(x):
+    return 2 * tail(np.array([0, x]))[0]
+
+
+def evens(n):
+    for k in range(n):
+        yield doubled(k)
+
+
+def with_closures(n):
+    def shifted(x):
+        return doubled(x) + 1
+
+    listed = [shifted(k) for k in range(n)]
+    return sum(listed), max(map(doubled, (n, 1))), max(evens(n))
+
+
+def test_comprehensions_closures_and_generators_can_call_helpers():
+    assert kernel(with_closures)(4) == with_closures(4)

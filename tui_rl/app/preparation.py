@@ -87,7 +87,7 @@ class Preparation:
             if self._preparer:
                 await in_thread(self._preparer.close)
 
-    async def _when_idle(self, work: Callable[..., None], *arguments: object) -> None:
+    async def _when_idle(self, work: Callable[..., object], *arguments: object) -> None:
         while self._queue.working:
             await asyncio.sleep(BUSY_EVERY)
         await in_thread(work, *arguments)

@@ -15,9 +15,43 @@ from numba.core.registry import cpu_target
 WORD, INT = ir.IntType(64), ir.IntType(32)
 ZERO, ONE = WORD(0), WORD(1)
 MEMINFO, PARENT, SIZE, ITEM_BYTES, DATA, SHAPE, STRIDES = range(7)  # an array's struct
+ATTRIBUTES = {"size": SIZE, "itemsize": ITEM_BYTES, "shape": SHAPE, "strides": STRIDES}
+NO_EFFECT = {
+    ir.InsertValue,
+    ir.ExtractValue,
+    ir.GEPInstr,
+    ir.CastInstr,
+    ir.LoadInstr,
+    ir.SelectInstr,
+    ir.ICMPInstr,
+}
 
 
 class Builder(ir.IRBuilder):
+    def __init__(self, block: Any) -> None:
+        super().__init__(block)
+        self.naturals: set[Any] = set()  # values that are known not to be negative
+
+    def is_natural(self, value: Any) -> bool:
+        if isinstance(value, ir.Constant):
+            return isinstance(value.constant, int) and value.constant >= 0
+        return value in self.naturals
+
+    def drop_unused(self) -> None:
+        """Most structs are only ever read back. It is quicker to drop them than to print them."""
+        blocks = self.function.blocks
+        waiting = [i for block in blocks for i in block.instructions if type(i) not in NO_EFFECT]
+        used = set(waiting)
+        while waiting:
+            instruction = waiting.pop()
+            is_phi = type(instruction) is ir.PhiInstr
+            for value in [v for v, _ in instruction.incomings] if is_phi else instruction.operands:
+                if type(value) in NO_EFFECT and value not in used:
+                    used.add(value)
+                    waiting.append(value)
+        for block in blocks:
+            block.instructions[:] = [i for i in block.instructions if i in used]
+
     def extract_value(self, aggregate: Any, index: Any, name: str = "") -> Any:
         """No instruction is needed to read back what was put into a struct or a tuple."""
         while isinstance(aggregate, ir.InsertValue) and len(aggregate.indices) == 1:
@@ -27,6 +61,15 @@ class Builder(ir.IRBuilder):
                 break
             aggregate = aggregate.aggregate
         return super().extract_value(aggregate, index, name)
+
+
+class Fields:
+    """An array's `data`, `shape` and `strides`, for an intrinsic to read."""
+
+    def __init__(self, builder: Any, array: Any) -> None:
+        self.data, self.shape, self.strides = (
+            builder.extract_value(array, field) for field in (DATA, SHAPE, STRIDES)
+        )
 
 
 def pack(builder: Any, aggregate: Any, fields: dict[int, Any]) -> Any:
@@ -92,7 +135,7 @@ def index_kinds(array: Any, index: Any) -> Sequence[Any]:
 
 def _from_the_end(builder: Any, index: Any, length: Any) -> Any:
     """As in Python, −1 is the last."""
-    if isinstance(index, ir.Constant) and isinstance(index.constant, int) and index.constant >= 0:
+    if builder.is_natural(index):
         return index
     is_negative = builder.icmp_signed("<", index, ZERO)
     return builder.select(is_negative, builder.add(index, length), index)
@@ -151,3 +194,8 @@ def view(builder: Any, struct: Any, array: Any, data: Any, kept: dict[int, Any])
     shared = {k: builder.extract_value(array, k) for k in (MEMINFO, PARENT, ITEM_BYTES)}
     blank = pack(builder, struct(None), shared)
     return _filled(builder, blank, data, [*kept.values()], [strides[axis] for axis in kept])
+
+
+def transposed(builder: Any, array: Any) -> Any:
+    kept = dict(reversed([*enumerate(axes_of(builder, array))]))
+    return view(builder, array.type, array, builder.extract_value(array, DATA), kept)

@@ -7,8 +7,8 @@ import numpy as np
 from numba.core import ir, types
 from numba.core.compiler_machinery import AnalysisPass, register_pass
 
-from tui_rl.jit.binding import refusal
-from tui_rl.jit.lowering import ObjectType
+from tui_rl.jit.object_types import NUMBER, ObjectType
+from tui_rl.jit.refusals import refusal
 
 
 @register_pass(mutates_CFG=False, analysis_only=True)
@@ -19,32 +19,29 @@ class Checks(AnalysisPass):
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
+        function, typemap = state.func_ir, state.typemap
+        for block in function.blocks.values():
             for statement in block.body:
                 for check in CHECKS:
-                    if advice := check(statement, state.func_ir, state.typemap):
+                    if advice := check(statement, function, typemap):
                         raise refusal(advice, statement.loc.filename, statement.loc.line)
         return False
 
 
 def _assignment(statement: Any, function: Any, typemap: Any) -> str | None:
+    """An attribute keeps the type that __init__ gave it, and an array keeps its memory."""
     if not isinstance(statement, ir.SetAttr):
         return None
-    owner, given, name = (
-        typemap[statement.target.name],
-        typemap[statement.value.name],
-        statement.attr,
-    )
+    owner, given = typemap[statement.target.name], typemap[statement.value.name]
     if not isinstance(owner, ObjectType):
         return None
+    name = statement.attr
     _, field = owner.fields.get(name, (0, None))
     if field == types.boolean and not isinstance(given, types.Boolean):
         return f"`{name}` starts as True or False: start it as a number in __init__"
     if field == types.int64 and isinstance(given, types.Float):
         return f"`{name}` starts as a whole number: start it as 0.0 in __init__"
-    if isinstance(field, types.Number | types.Boolean):
-        return None
-    if _is_augmented(function, statement):
+    if isinstance(field, NUMBER) or _is_augmented(function, statement):
         return None
     return f"`{name}` is replaced: change it in place, as in {name}[:] = …"
 
@@ -102,7 +99,7 @@ def _unguarded(statement: Any, function: Any, typemap: Any) -> str | None:
 
 
 def _output(statement: Any, function: Any, typemap: Any) -> str | None:
-    """Nor the size of a ufunc's `out`."""
+    """numba does not check the size of a ufunc's `out`."""
     call: Any = getattr(statement, "value", None)
     if getattr(call, "op", "") != "call":
         return None

@@ -1,4 +1,4 @@
-"""The one place that configures numba."""
+"""A kernel's compiled versions: one to inline, one to link to, and one for Python to call."""
 
 import warnings
 from enum import Enum, auto
@@ -8,12 +8,13 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError, NumbaWarning
 
-from tui_rl.jit import dual_lowering  # noqa: F401 (it extends numba)
-from tui_rl.jit.binding import bound, explain
+from tui_rl.jit import dual_types  # noqa: F401 (it extends numba)
+from tui_rl.jit.binding import bound
 from tui_rl.jit.cache import DiskCache
 from tui_rl.jit.dependencies import fingerprint
 from tui_rl.jit.kernels import Kernel, as_kernel
 from tui_rl.jit.pipeline import EntryCompiler, InlinedCompiler
+from tui_rl.jit.refusals import explain
 
 # Not fastmath=True: that would also remove the NaN checks that detect divergence.
 REORDERING = {"reassoc", "contract", "nsz"}
@@ -35,7 +36,7 @@ class Role(Enum):
 
 
 def _dispatcher(kernel: Kernel, role: Role) -> Any:
-    key = (fingerprint(kernel.function), kernel.checked, kernel.reorders, role.name)  # type: ignore[arg-type]
+    key = (fingerprint(kernel.function), kernel.checked, kernel.reorders, role.name)
     if key not in _dispatchers:
         dispatcher = numba.njit(
             bound(kernel.function),
@@ -60,7 +61,7 @@ def inlined(kernel: Kernel) -> Any:
 
 
 def call(kernel: Kernel, arguments: tuple[Any, ...]) -> Any:
-    """Through the version that Python calls. It releases the GIL and is cached on disk."""
+    """From Python."""
     try:
         return _dispatcher(kernel, Role.CALLED)(*arguments)
     except NumbaError as error:
@@ -72,7 +73,7 @@ def address(function: Any, result: Any, arguments: tuple[Any, ...]) -> int:
     """Where the code for these types starts."""
     kernel = as_kernel(function)
     role = Role.CALLED if function is kernel else Role.LINKED
-    key = (fingerprint(kernel.function), result, arguments)  # type: ignore[arg-type]
+    key = (fingerprint(kernel.function), result, arguments)
     if key not in _addresses:
         with global_compiler_lock:
             try:

@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -25,17 +26,21 @@ OTHER_LIBRARIES = {*sys.stdlib_module_names, "torch", "jax", "gymnasium", "scipy
 
 
 class _UnderWay(threading.local):
+    """What is being fingerprinted, as it may refer to itself."""
+
     things: tuple[Any, ...] = ()
 
 
 _under_way = _UnderWay()
-_of_libraries: dict[Any, str] = {}
+_of_libraries: dict[Any, str] = {}  # the fingerprints that cannot change while we run
 _of_others: dict[Any, str] = {}
 
 
 def forget_fingerprints() -> None:
-    """A notebook can change a global between two runs of the same class."""
+    """A notebook can change a global or a method between two runs of the same class."""
     _of_others.clear()
+    for remembered in (methods_of, assigned_global, misspelt_overrides, uses_other_framework):
+        remembered.cache_clear()
 
 
 def code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -78,12 +83,14 @@ def class_key(kind: type) -> str:
     return f"{kind.__name__} {len(kind.__mro__)}"
 
 
+@cache
 def methods_of(kind: type) -> list[FunctionType]:
     members = (member for owner in kind.__mro__[:-1] for member in vars(owner).values())
     functions = (getattr(m, "function", getattr(m, "__func__", m)) for m in members)
     return [function for function in functions if isinstance(function, FunctionType)]
 
 
+@cache
 def assigned_global(kind: type) -> str | None:
     codes = (code for method in methods_of(kind) for code in code_objects(method.__code__))
     storing = (code for code in codes if uses(code, "STORE_GLOBAL"))
@@ -91,6 +98,7 @@ def assigned_global(kind: type) -> str | None:
     return next((step.argval for step in steps if step.opname == "STORE_GLOBAL"), None)
 
 
+@cache
 def misspelt_overrides(kind: type) -> dict[str, str]:
     """The user's methods that nothing calls, each with the inherited one that it nearly spells."""
     methods = methods_of(kind)
@@ -101,6 +109,7 @@ def misspelt_overrides(kind: type) -> dict[str, str]:
     return {name: found[0] for name, found in close.items() if found and name[0] != "_"}
 
 
+@cache
 def uses_other_framework(kind: type) -> bool:
     """Such a class never compiles, and making one may take hold of a GPU."""
     methods = (m for m in methods_of(kind) if not m.__code__.co_filename.startswith(LIBRARIES))
@@ -146,7 +155,7 @@ def _describe(value: Any, reader: FunctionType | None) -> Any:
     if isinstance(value, CodeType):
         return value.co_code, value.co_names, _place(value), _describe(value.co_consts, reader)
     if isinstance(value, Kernel):
-        return value.checked, value.reorders, fingerprint(value.function)  # type: ignore[arg-type]
+        return value.checked, value.reorders, fingerprint(value.function)
     if isinstance(value, staticmethod) or package_of(type(value)) == "numba":
         return _describe(getattr(value, "__wrapped__", None), reader)
     if package_of(value) in KNOWN_TO_NUMBA:

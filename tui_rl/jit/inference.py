@@ -7,7 +7,7 @@ from numba.core import types
 from numba.core.registry import cpu_target
 from numba.core.typing import signature
 
-from tui_rl.jit.lowering import LinkType, MethodType, ObjectType
+from tui_rl.jit.object_types import LinkType, MethodType, ObjectType
 
 
 def number_builtin(function: Any, arguments: Any) -> Any:

@@ -17,16 +17,22 @@ from numba.cpython.builtins import do_minmax
 from tui_rl.jit import arrays, variables
 from tui_rl.jit.arrays import INT, ONE, WORD, ZERO, pack
 from tui_rl.jit.inference import TYPING, number_builtin
-from tui_rl.jit.lowering import LinkType, MethodType, ObjectType, link_target
+from tui_rl.jit.intrinsics import borrowed
+from tui_rl.jit.object_types import NUMBER, LinkType, MethodType, ObjectType, link_target
 from tui_rl.user_code import LIBRARIES
 
-NUMBER = (types.Number, types.Boolean)
 LONGEST = WORD(2**63 - 1)  # the end of a slice that names none
 RANGE_ITEM = types.Pair(types.int64, types.boolean)  # a number, and whether there was one
 STEP = 2  # in a range's struct, after its start and stop
 
 
+def _lends_its_result(callee: Any) -> bool:
+    return isinstance(callee, LinkType) or callee == TYPING.resolve_value_type(borrowed)
+
+
 class LeanLower(Lower):
+    """numba's `Lower` calls these methods as it goes through a function."""
+
     # Variables
 
     def _find_singly_assigned_variable(self) -> None:
@@ -37,19 +43,25 @@ class LeanLower(Lower):
         self._is_counting = True
         if not function.is_generator:  # whose variables outlive a call
             assigned = variables.assignments(function)
-            self._uncounted = variables.uncounted(assigned, self.fndesc.typemap, self._source)
+            self._uncounted = variables.uncounted(assigned, self.fndesc.typemap, self._lenders)
             self._singly_assigned_vars = variables.in_registers(function, assigned, self._uncounted)
 
-    def _source(self, value: Any) -> str | None:
-        if isinstance(value, ir.Var):
-            return value.name
-        if isinstance(value, ir.Arg):
-            return variables.ALIVE
-        if not isinstance(value, ir.Expr):
-            return None
-        if value.op == "getattr" and isinstance(self.typeof(value.value.name), ObjectType):
-            return variables.ALIVE
-        return value.value.name if self._index_of(value) else None
+    def _lenders(self, value: Any) -> list[str]:
+        """An argument needs none, as its caller keeps it alive. Nor does what an object keeps."""
+        match value:
+            case ir.Arg():
+                return []
+            case ir.Var():
+                return [value.name]
+            case ir.Expr(op="build_tuple"):
+                return [item.name for item in value.items]
+            case ir.Expr(op="getattr") if isinstance(self.typeof(value.value.name), ObjectType):
+                return []
+            case ir.Expr(op="call") if _lends_its_result(self.typeof(value.func.name)):
+                return []
+            case ir.Expr() if self._index_of(value) or self._array_attribute(value) == "T":
+                return [value.value.name]
+        return [variables.OWNED]
 
     def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
         if name in self._uncounted and name not in self._singly_assigned_vars:
@@ -71,10 +83,10 @@ class LeanLower(Lower):
         super().setup_function(description)
         self.builder = arrays.Builder(self.entry_block)
         self.call_helper = self.call_conv.init_call_helper(self.builder)
-        self._out_of_bounds = None
+        self._out_of_bounds: Any = None  # the block that raises IndexError
         self._jumps: dict[Any, Any] = {}  # the instruction that ends each of numba's blocks
-        # In a `try`, an error does not simply leave the function.
-        self._errors_return = not self.func_ir.func_id.code.co_exceptiontable
+        self._has_try = bool(self.func_ir.func_id.code.co_exceptiontable)
+        self._results: dict[Any, Any] = {}  # a place for callees to return each type in
 
     def extract_function_arguments(self) -> Any:
         values = super().extract_function_arguments()
@@ -89,11 +101,14 @@ class LeanLower(Lower):
         super().lower_block(block)
         self._jumps[id(block.terminator)] = self.builder.block.terminator
 
-    def post_lower(self) -> None:
-        """Unrolling every loop took a fifth of LLVM's time, and most of them are short."""
-        super().post_lower()
-        if self.flags.fastmath:  # a vector kernel's loops are long
-            return
+    def lower_normal_function(self, description: Any) -> None:
+        super().lower_normal_function(description)
+        self.builder.drop_unused()
+        if not self.flags.fastmath:  # a vector kernel's loops are long
+            self._keep_loops_small()
+
+    def _keep_loops_small(self) -> None:
+        """Most are short, so unrolling them only costs LLVM time."""
         module = self.module
         hints = [["llvm.loop.unroll.runtime.disable"], ["llvm.loop.interleave.count", INT(1)]]
         for loop in self.func_ir.variable_lifetime.cfg.loops().values():
@@ -124,19 +139,17 @@ class LeanLower(Lower):
         builder = self.builder
         if index := self._index_of(expr):
             return self._load(result, expr, index)
-        if expr.op in ("getattr", "getiter", "iternext", "pair_first", "pair_second"):
-            kind = self.typeof(expr.value.name)
-            if expr.op == "getattr" and expr.attr == "shape" and isinstance(kind, types.Array):
-                return builder.extract_value(self.loadvar(expr.value.name), arrays.SHAPE)
-            if expr.op == "getiter" and kind == types.range_state64_type:
-                state = self.loadvar(expr.value.name)
-                if builder.extract_value(state, STEP) is ONE:
-                    return self._range_iterator(result, state)
-            if expr.op == "iternext" and kind == types.range_iter64_type:
-                return self._next_in_range(result, self.loadvar(expr.value.name))
-            if expr.op != "getattr" and kind == RANGE_ITEM:
-                pair = self.loadvar(expr.value.name)
-                return builder.extract_value(pair, int(expr.op == "pair_second"))
+        if (attribute := self._array_attribute(expr)) in arrays.ATTRIBUTES:
+            return builder.extract_value(
+                self.loadvar(expr.value.name), arrays.ATTRIBUTES[attribute]
+            )
+        if attribute == "T":
+            self.incref(result, value := arrays.transposed(builder, self.loadvar(expr.value.name)))
+            return value
+        if expr.op in ("getiter", "iternext", "pair_first", "pair_second"):
+            value = self._iterate(result, expr)
+            if value is not None:
+                return value
         return super().lower_expr(result, expr)
 
     def lower_binop(self, result: Any, expr: Any, function: Any) -> Any:
@@ -153,7 +166,7 @@ class LeanLower(Lower):
         callee, call = self.typeof(expr.func.name), self.fndesc.calltypes[expr]
         value = None
         if isinstance(callee, types.Dispatcher | MethodType | LinkType):
-            if self._errors_return and not isinstance(call.return_type, types.Optional):
+            if not isinstance(call.return_type, types.Optional):
                 value = self._call_compiled(callee, call, expr)
         elif isinstance(callee, types.Function) and not expr.kws:
             value = self._call_builtin(callee, call, expr)
@@ -173,7 +186,7 @@ class LeanLower(Lower):
         if number_builtin(callee, call.args):
             return context.cast(builder, *arguments(), *call.args, call.return_type)
         if function is len and isinstance(call.args[0], types.Array):
-            return builder.extract_value(builder.extract_value(*arguments(), arrays.SHAPE), 0)
+            return builder.extract_value(builder.extract_value(arguments()[0], arrays.SHAPE), 0)
         if (
             function is range
             and call.return_type == types.range_state64_type
@@ -206,7 +219,10 @@ class LeanLower(Lower):
             context.add_linking_libs([compiled.library])
             function = context.declare_function(builder.module, compiled.fndesc)
 
-        returned = cgutils.alloca_once(builder, self.call_conv.get_return_type(result).pointee)
+        if result not in self._results:
+            content = self.call_conv.get_return_type(result).pointee
+            self._results[result] = cgutils.alloca_once(builder, content)
+        returned = self._results[result]
         error = self.call_conv._get_excinfo_argument(builder.function)
         values = context.get_arg_packer(kinds).as_arguments(builder, values)
         status = builder.call(function, [returned, error, *values])
@@ -216,6 +232,9 @@ class LeanLower(Lower):
             switch.add_case(code, done)
         switch.set_weights([1, 99, 99])
         builder.position_at_end(failed)
+        if self._has_try:  # numba's code that follows a call looks for the error
+            with builder.if_then(self.call_conv.check_try_status(builder).in_try):
+                builder.branch(done)
         builder.ret(status)
         builder.position_at_end(done)
         value = context.get_returned_value(builder, result, builder.load(returned))
@@ -226,17 +245,34 @@ class LeanLower(Lower):
     def _struct(self, kind: Any, *fields: Any) -> Any:
         return pack(self.builder, self.context.get_constant_null(kind), dict(enumerate(fields)))
 
+    def _iterate(self, result: Any, expr: Any) -> Any:
+        """A step of a loop over a range. None, for one that is left to numba."""
+        kind = self.typeof(expr.value.name)
+        if kind not in (types.range_state64_type, types.range_iter64_type, RANGE_ITEM):
+            return None
+        value = self.loadvar(expr.value.name)
+        if kind == RANGE_ITEM:
+            return self.builder.extract_value(value, int(expr.op == "pair_second"))
+        if expr.op == "iternext":
+            return self._next_in_range(result, value)
+        is_simple = kind != result and self.builder.extract_value(value, STEP) is ONE
+        return self._range_iterator(result, value) if is_simple else None
+
     def _range_iterator(self, kind: Any, state: Any) -> Any:
         builder = self.builder
         start, stop, step = cgutils.unpack_tuple(builder, state, 3)
         count = arrays.at_least_zero(builder, builder.sub(stop, start))
         upcoming, remaining = (cgutils.alloca_once_value(builder, n) for n in (start, count))
+        if builder.is_natural(start):
+            builder.naturals.add(upcoming)  # and so is all that it will hold
         return self._struct(kind, upcoming, stop, step, remaining)
 
     def _next_in_range(self, pair: Any, iterator: Any) -> Any:
         builder = self.builder
         upcoming, stop, step, remaining = cgutils.unpack_tuple(builder, iterator, 4)
         value, count = builder.load(upcoming), builder.load(remaining)
+        if builder.is_natural(upcoming):
+            builder.naturals.add(value)
         # From i < stop, LLVM sees at once which checks of an index it can drop.
         is_more = builder.icmp_signed("<", *((value, stop) if step is ONE else (ZERO, count)))
         with builder.if_then(is_more):
@@ -245,6 +281,10 @@ class LeanLower(Lower):
         return self._struct(pair, value, is_more)
 
     # Indexing
+
+    def _array_attribute(self, expr: Any) -> str:
+        is_read = expr.op == "getattr" and type(self.typeof(expr.value.name)) is types.Array
+        return expr.attr if is_read else ""
 
     def _index_of(self, expr: Any) -> Any:
         """The index, if this reads an array in a way that `arrays` knows."""
@@ -290,7 +330,7 @@ class LeanLower(Lower):
 
     def _require_in_bounds(self, condition: Any) -> None:
         builder = self.builder
-        if not (self._out_of_bounds and self._errors_return):  # otherwise all share one block
+        if self._has_try or not self._out_of_bounds:  # otherwise all share one block
             self._out_of_bounds = builder.append_basic_block()
             with builder.goto_block(self._out_of_bounds):
                 self.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))

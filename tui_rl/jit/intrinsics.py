@@ -38,7 +38,7 @@ def copy_memory(typing_context: Any, target: Any, source: Any, size: Any) -> Any
 
 @intrinsic
 def borrowed(typing_context: Any, array: Any) -> Any:
-    """For an argument, which its caller keeps alive. Each count would cost a call."""
+    """The array with its references not counted, for an argument that is to be returned."""
     return array(array), lambda context, builder, _, args: uncounted(builder, array, *args)
 
 
@@ -72,19 +72,10 @@ def _call_python(typing_context: Any, callback: Any, arguments: Any) -> Any:
 
 
 class Callback(Compiled):
-    """A Python function behind a compiled method, with one for each number of arguments."""
+    """A Python function behind a compiled method."""
 
     def __init__(self, function: Any, returns: Any) -> None:
         self.function, self.returns = function, returns
 
-    def with_1(self, a: Any) -> Any:
-        return _call_python(self, (a,))
-
-    def with_2(self, a: Any, b: Any) -> Any:
-        return _call_python(self, (a, b))
-
-    def with_4(self, a: Any, b: Any, c: Any, d: Any) -> Any:
-        return _call_python(self, (a, b, c, d))
-
-    def with_0(self) -> Any:
-        return _call_python(self, ())
+    def call(self, arguments: tuple[Any, ...]) -> Any:
+        return _call_python(self, arguments)

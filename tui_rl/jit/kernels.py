@@ -15,7 +15,8 @@ class Kernel:
         self, function: Callable[..., Any], checked: bool = True, reorders: bool = False
     ) -> None:
         update_wrapper(self, function)
-        self.function, self.checked, self.reorders = function, checked, reorders
+        self.function: Any = function
+        self.checked, self.reorders = checked, reorders
 
     @property
     def _numba_type_(self) -> Any:
@@ -54,7 +55,7 @@ def vector_kernel(function: Function) -> Function:
 
 
 def built_in(function: Function) -> Function:
-    """Marks what has a compiled version of its own, in `lowering` or `dual_lowering`."""
+    """Marks what has a compiled version of its own, in `object_types` or `dual_types`."""
     function.is_built_in = True  # type: ignore[attr-defined]
     return function
 

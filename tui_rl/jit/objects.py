@@ -77,6 +77,7 @@ def attributes(instance: Compiled) -> dict[str, Any]:
 
 
 def is_shared(instance: Compiled) -> bool:
+    """Whether its attributes have been laid out for compiled code."""
     return instance._layout is not None
 
 
@@ -97,32 +98,39 @@ class Link:
 
     @cached_property
     def signature(self) -> tuple[Any, ...]:
-        from tui_rl.jit.lowering import type_of
+        from tui_rl.jit.object_types import type_of
 
         return tuple(map(type_of, (self.returns, *self.examples)))
 
-    def target(self) -> tuple[Any, Compiled]:
-        return self.function.__func__, self.function.__self__
+    def target(self) -> tuple[Any, Compiled, tuple[Any, ...]]:
+        """The function to compile, its object, and the types of its other parameters."""
+        return self.function.__func__, self.function.__self__, self.signature[1:]
 
     def compile(self, layout: Layout | None = None) -> int:
         """The address. If this raises NotCompilable, the method's object is still a plain one."""
         if not self._address:
             from tui_rl.jit.compiler import address
-            from tui_rl.jit.lowering import object_type
+            from tui_rl.jit.object_types import object_type
 
-            (function, instance), (result, *arguments) = self.target(), self.signature
+            function, instance, parameters = self.target()
             owner = object_type(layout or layout_of(instance))
-            self._address = address(function, result, (owner, *arguments))
+            self._address = address(function, self.signature[0], (owner, *parameters))
         return self._address
 
 
 class PythonLink(Link):
-    def target(self) -> tuple[Any, Compiled]:
+    @cached_property
+    def _callback(self) -> Any:
         from tui_rl.jit.intrinsics import Callback
 
-        if "_callback" not in vars(self):
-            self._callback = Callback(self.function, self.returns)
-        return getattr(Callback, f"with_{len(self.examples)}"), self._callback
+        return Callback(self.function, self.returns)
+
+    def target(self) -> tuple[Any, Compiled, tuple[Any, ...]]:
+        """Machine code passes a tuple's items one by one, so one tuple takes any arguments."""
+        from numba.core.types import BaseTuple
+
+        arguments = BaseTuple.from_types(self.signature[1:])
+        return type(self._callback).call, self._callback, (arguments,)
 
 
 def link(method: Method, *examples: Any, returns: Any = None) -> Method:
@@ -148,7 +156,7 @@ def layout_of(instance: Compiled, outer: tuple[int, ...] = ()) -> Layout:
 
 
 def _kind(value: Any, outer: tuple[int, ...]) -> Any:
-    """Text, if compiled code cannot use the value."""
+    """As `Layout.fields` has it. `outer` holds the ids of the objects that contain the value."""
     kind = type(value)
     if kind in (bool, float) or (kind is int and -(2**63) <= value < 2**63):
         return kind
@@ -171,7 +179,7 @@ def share(instance: Compiled, layout: Layout) -> int:
     """Move its numbers into slots, and return their address."""
     if instance._layout:
         return instance._address
-    from tui_rl.jit.lowering import object_type, slot_count
+    from tui_rl.jit.object_types import object_type, slot_count
 
     values = vars(instance)
     slots = np.zeros(1 + sum(slot_count(kind) for _, kind in layout.fields), np.int64)

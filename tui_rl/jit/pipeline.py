@@ -1,52 +1,57 @@
 """The passes that a function goes through: numba's, with ours added and its idle ones left out."""
 
+import gc
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import CodeType
 from typing import Any
 
-import numpy as np
-from numba.core import typed_passes, types, untyped_passes
+from numba.core import typed_passes, untyped_passes
 from numba.core.compiler import Compiler
-from numba.core.compiler_machinery import register_pass
 
 from tui_rl.jit.checks import Checks
 from tui_rl.jit.dependencies import uses
 from tui_rl.jit.inference import TYPING
 from tui_rl.jit.instructions import LeanLower
 from tui_rl.jit.libraries import EntryLibrary, InlinedLibrary
+from tui_rl.jit.passes import QUICKER, register
 from tui_rl.jit.semantics import AsPython
 
-REPORTS = (typed_passes.AnnotateTypes, typed_passes.DumpParforDiagnostics)
-FOR_CLOSURES = (untyped_passes.InlineClosureLikes, untyped_passes.MakeFunctionToJitFunction)
 
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _ArrayRewrites(typed_passes.NopythonRewrites):
-    """These fuse arithmetic on whole arrays, and are slow to find that there is none."""
-
-    _name = "array_rewrites"
-
-    def run_pass(self, state: Any) -> bool:
-        blocks, kinds = state.func_ir.blocks.values(), state.typemap
-        operations = (e for block in blocks for e in block.find_exprs())
-        for expr in operations:
-            callee = getattr(kinds[expr.func.name], "typing_key", None) if expr.op == "call" else 0
-            is_arithmetic = expr.op in ("binop", "unary") or isinstance(callee, np.ufunc)
-            if is_arithmetic and isinstance(state.calltypes[expr].return_type, types.Array):
-                return super().run_pass(state)
-            if expr.op == "build_list":
-                return super().run_pass(state)
-        return False
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
+@register
 class _LeanLowering(typed_passes.NativeLowering):
     _name = "lean_lowering"
     lowering_class = LeanLower
 
 
-REPLACED = {
-    typed_passes.NopythonRewrites: _ArrayRewrites,
+ALWAYS = {
     typed_passes.NativeLowering: _LeanLowering,
+    typed_passes.AnnotateTypes: None,  # these two only make reports
+    typed_passes.DumpParforDiagnostics: None,
 }
+
+
+def _is_plain(code: CodeType) -> bool:
+    """It has no closure, comprehension, list, `try`, `with` or `yield`."""
+    is_generator = code.co_flags & inspect.CO_GENERATOR
+    builds = uses(code, "MAKE_FUNCTION") or uses(code, "BUILD_LIST")
+    return not (is_generator or builds or code.co_exceptiontable)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Compiling makes millions of objects, which the collector would visit again and again."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            if not gc.get_freeze_count():  # leave them all for its next full collection
+                gc.freeze()
+                gc.unfreeze()
+            gc.enable()
 
 
 class EntryCompiler(Compiler):
@@ -54,21 +59,21 @@ class EntryCompiler(Compiler):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        state = self.state
-        state.library = self.library_class(state.targetctx.codegen())
-        state.typingctx = TYPING
+        self.state.library = self.library_class(self.state.targetctx.codegen())
+        self.state.typingctx = TYPING
+
+    def compile_extra(self, function: Any) -> Any:
+        with _without_collecting():
+            return super().compile_extra(function)
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
-        code = self.state.func_id.code
-        has_closures = uses(code, "MAKE_FUNCTION") or uses(code, "BUILD_LIST")  # or comprehensions
-        idle = REPORTS if has_closures else REPORTS + FOR_CLOSURES
         pipeline.add_pass_after(Checks, typed_passes.InlineOverloads)
         if self.state.flags.boundscheck:  # an unchecked kernel answers for itself
             pipeline.add_pass_after(AsPython, untyped_passes.IRProcessing)
-        pipeline.passes = [
-            (REPLACED.get(p, p), text) for p, text in pipeline.passes if p not in idle
-        ]
+        replaced = ALWAYS | QUICKER if _is_plain(self.state.func_id.code) else ALWAYS
+        passes = ((replaced.get(kind, kind), text) for kind, text in pipeline.passes)
+        pipeline.passes = [(kind, text) for kind, text in passes if kind]
         pipeline.finalize()
         return [pipeline]
 

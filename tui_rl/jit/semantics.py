@@ -54,6 +54,7 @@ def _copy_if_overlapping(target: Any, operand: Any) -> Any:
 
 @intrinsic
 def _unaliased(typing_context: Any, target: Any, operand: Any) -> Any:
+    """The operand of `target += operand`, or a copy of it if the two share memory."""
     are_arrays = all(isinstance(kind, types.Array) and kind.ndim for kind in (target, operand))
     result = operand.copy(layout="A") if are_arrays and operand.layout == "F" else operand
 
@@ -105,7 +106,7 @@ def _perhaps_unassigned(function: Any) -> set[str]:
 
 
 def _bound_while_loops(function: Any) -> None:
-    """Nothing could interrupt an endless one."""
+    """Count each one's rounds, and raise an error after too many."""
     for loop in function.variable_lifetime.cfg.loops().values():
         header = function.blocks[loop.header]
         if any(header.find_exprs("iternext")):
@@ -127,7 +128,7 @@ def _bound_while_loops(function: Any) -> None:
 @register_pass(mutates_CFG=False, analysis_only=False)
 class AsPython(FunctionPass):
     """numba reads an unassigned variable as 0. In `a += b`, it checks neither that b has a's shape
-    nor that b is not a view of a."""
+    nor that b is not a view of a. And nothing can interrupt its while loops."""
 
     _name = "as_python"
 

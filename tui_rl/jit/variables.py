@@ -8,7 +8,7 @@ from typing import Any
 from numba.core import ir
 from numba.core.registry import cpu_target
 
-ALIVE = ""  # stands for a value that outlives the function: an argument, or an object's array
+OWNED = "a new reference"  # which is no variable's name
 
 
 @cache
@@ -26,15 +26,15 @@ def assignments(function: Any) -> dict[str, list[tuple[int, Any]]]:
 
 
 def uncounted(
-    assigned: dict[str, list[tuple[int, Any]]], typemap: Any, source: Callable[[Any], str | None]
+    assigned: dict[str, list[tuple[int, Any]]], typemap: Any, lenders: Callable[[Any], list[str]]
 ) -> set[str]:
-    """The variables that hold no memory, or only memory that something else keeps alive.
+    """The variables that hold no memory, or only memory that outlives the function.
 
-    `source` names the variable whose memory a value shares. It gives None if there is no such.
+    `lenders` names the variables whose memory a value shares, or gives OWNED.
     """
-    names = {ALIVE, *assigned}
+    names = set(assigned)
     sources = {
-        name: {source(value) for _, value in values}
+        name: {lender for _, value in values for lender in lenders(value)}
         for name, values in assigned.items()
         if has_references(typemap[name])
     }

@@ -11,16 +11,18 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from tui_rl.jit.arrays import INT, WORD, Fields
+
 LANES = 16
 PLAIN, RELU, GATED = 0, 1, 2  # what happens to a finished sum
-WORD, INT, FLOAT = ir.IntType(64), ir.IntType(32), ir.FloatType()
+FLOAT = ir.FloatType()
 
 
 class Vectors:
     """Writes instructions on vectors of `width` floats. LLVM fits them to the processor."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, args: Any, width: int) -> None:
-        self.context, self.builder, self.width = context, builder, width
+    def __init__(self, builder: Any, signature: Any, args: Any, width: int) -> None:
+        self.builder, self.width = builder, width
         self.type = ir.VectorType(FLOAT, width)
         self.zero = self.constant(0.0)
         self.arguments = [*self._unpacked(signature.args, args)]
@@ -31,7 +33,7 @@ class Vectors:
             if isinstance(kind, types.BaseTuple):
                 yield from self._unpacked(kind, cgutils.unpack_tuple(self.builder, value))
             elif isinstance(kind, types.Array):
-                yield self.context.make_array(kind)(self.context, self.builder, value)
+                yield Fields(self.builder, value)
             else:
                 yield value
 
@@ -118,7 +120,7 @@ def tiles(height: int, width: int, sparse: bool = False) -> Any:
     partial_sums = 4 if height == 1 and width <= 2 * LANES else 1
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        v = Vectors(context, builder, signature, args, width)
+        v = Vectors(builder, signature, args, width)
         a, first, last, nonzero, c, bias, gate, finish, b, k, column, top, bottom, j = v.arguments
         depth, panel = builder.sub(last, first), v.address(b, k, column)
         fresh = builder.icmp_signed("==", first, WORD(0))
@@ -177,7 +179,7 @@ def nonzero_along_row(typing_context, a, i, k):  # type: ignore[no-untyped-def]
     """A word whose bit n says that a[i, k + n] is not 0, for 16 values of n."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        v = Vectors(context, builder, signature, args, LANES)
+        v = Vectors(builder, signature, args, LANES)
         flags = builder.fcmp_unordered("!=", v.load(v.address(*v.arguments)), v.zero)
         return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), WORD)
 
@@ -189,7 +191,7 @@ def nonzero_in_transpose(typing_context, a, i, first, last, nonzero):  # type: i
     """Set bit n of nonzero[i] if a[i, first + n] is not 0, for this row and the next 15."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        v = Vectors(context, builder, signature, args, LANES)
+        v = Vectors(builder, signature, args, LANES)
         matrix, row, start, stop, result = v.arguments
         ints, words = ir.VectorType(INT, LANES), ir.VectorType(WORD, LANES)
         found = words([0] * LANES)
@@ -213,7 +215,7 @@ def dots(height: int) -> Any:
     """An intrinsic for a[i]·b[j], a[i + 1]·b[j] and so on: a tuple of `height`, a power of 2."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        v = Vectors(context, builder, signature, args, LANES)
+        v = Vectors(builder, signature, args, LANES)
         a, i, b, j = v.arguments
         totals = [v.variable() for _ in range(height)]
         with v.count(WORD(0), builder.extract_value(b.shape, 1), LANES) as k:
@@ -246,7 +248,7 @@ def add_row(typing_context, a, i, b, j, scale):  # type: ignore[no-untyped-def]
     """a[i] += scale·b[j]"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        v = Vectors(context, builder, signature, args, LANES)
+        v = Vectors(builder, signature, args, LANES)
         target, target_row, source, source_row, factor = v.arguments
         with v.count(WORD(0), builder.extract_value(source.shape, 1), LANES) as k:
             place, term = v.address(target, target_row, k), v.load(v.address(source, source_row, k))
@@ -260,7 +262,7 @@ def copy_panel(typing_context, b, first, last, j, panel):  # type: ignore[no-unt
     """panel[: last − first] = b[first:last, j : j + 64]"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        v = Vectors(context, builder, signature, args, 4 * LANES)
+        v = Vectors(builder, signature, args, 4 * LANES)
         source, start, stop, column, target = v.arguments
         with v.count(start, stop) as k:
             row = v.load(v.address(source, k, column))
@@ -274,7 +276,7 @@ def transpose_block(typing_context, source, target, i, j):  # type: ignore[no-un
     """target[j : j + 8, i : i + 8] = source[i : i + 8, j : j + 8].T"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        v = Vectors(context, builder, signature, args, 8)
+        v = Vectors(builder, signature, args, 8)
         matrix, result, top, left = v.arguments
         rows = [v.load(v.address(matrix, builder.add(top, WORD(k)), left)) for k in range(8)]
         zips = [0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]
@@ -294,7 +296,7 @@ def odd_rational(numerator: tuple[float, ...], denominator: tuple[float, ...], l
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         done = WORD(0)
         for width in (2 * LANES, 4, 1):  # several registers at once, or each step waits on the last
-            v = Vectors(context, builder, signature, args, width)
+            v = Vectors(builder, signature, args, width)
             values, count = v.arguments
             with v.count(done, done := v.round_down(count, width), width) as i:
                 x = v.at_least(v.constant(-limit), v.load(v.address(values, i)))

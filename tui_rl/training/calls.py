@@ -63,6 +63,8 @@ def _addresses_in(values: Floats) -> Ints:
 
 
 def _must_fill_actions(act: Callable[[Step], Any]) -> Callable[[Step], None]:
+    """An `act` that returns its action, as in other libraries, would silently always take 0."""
+
     def checked(step: Step) -> None:
         if isinstance(returned := act(step), Integral) and returned != step.actions[0, 0]:
             raise TrialError("act must set step.actions[0, 0], and not return the action.")
@@ -71,14 +73,17 @@ def _must_fill_actions(act: Callable[[Step], Any]) -> Callable[[Step], None]:
 
 
 def may_compile_wholly(job: Job) -> bool:
-    """False where that is plain without making the agent or the env."""
+    """False if it is clear, without making the agent or the env, that one will run as Python."""
     if job.env.uses_gymnasium or job.agent.calls_python(job.settings):
         return False
     return not (uses_other_framework(job.agent) or uses_other_framework(job.env.maker))
 
 
 class Linker:
-    """With `compiled_only`, whatever cannot be compiled raises NotCompilable."""
+    """Makes `calls`, with links to compiled methods where it can and to Python where it cannot.
+
+    With `compiled_only`, whatever cannot be compiled raises NotCompilable instead.
+    """
 
     def __init__(self, job: Job, agent: Agent, env: Any, step: Step, compiled_only: bool) -> None:
         self._job, self._compiled_only = job, compiled_only
@@ -115,7 +120,12 @@ class Linker:
         reports: Sequence[str],
         reported_after: str,
     ) -> tuple[bool, Ints]:
-        """Return whether the methods are compiled, and where each reporter's reports will be."""
+        """Link the owner's methods, given with examples of their arguments. Return whether they are
+        compiled, and the address of each report of each reporter.
+
+        A compiled object's reports are read in place. Those of one that runs as Python are copied
+        into an array after each call of the method `reported_after`.
+        """
         for reporter in reporters:
             for name in reports:
                 setattr(reporter, name, float(getattr(reporter, name, np.nan)))

@@ -12,8 +12,8 @@ from numba.extending import make_attribute_wrapper, models, register_model, type
 
 from tui_rl.errors import TrialError
 from tui_rl.jit.dual import BINARY, UNARY, Dual, as_dual, as_loss, exp, log
+from tui_rl.jit.object_types import NUMBER
 
-NUMBER = (types.Number, types.Boolean)
 COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
 IN_PLACE = {
     operator.iadd: operator.add,

@@ -8,17 +8,19 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import cgutils, types
-from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, signature
 from numba.extending import NativeValue, box, intrinsic, models, overload, register_model, unbox
 
-from tui_rl.jit.arrays import WORD, contiguous, uncounted
-from tui_rl.jit.binding import AFTER, refusal
+from tui_rl.jit.arrays import WORD, contiguous
+from tui_rl.jit.binding import AFTER
 from tui_rl.jit.dependencies import class_key
 from tui_rl.jit.kernels import Kernel, as_kernel, flat
 from tui_rl.jit.objects import Compiled, Layout, is_shared, layout_of
+from tui_rl.jit.refusals import refusal
 
 POINTER = cgutils.voidptr_t
+NUMBER = (types.Number, types.Boolean)
 NUMBERS = {bool: types.boolean, int: types.int64, float: types.float64}
 INSTEAD = {
     "Generator": "draw from self.rng",
@@ -54,6 +56,7 @@ class ObjectType(types.Type):
         return _named_type, (self.name,)
 
     def member(self, name: str) -> Any:
+        """A method or a constant of its class, or of a base class for what was `super().name`."""
         name, _, passed_over = name.partition(AFTER)
         classes = self.owner.__mro__
         first = [*map(class_key, classes)].index(passed_over) + 1 if passed_over else 0
@@ -110,7 +113,7 @@ def object_type(layout: Layout) -> ObjectType:
 
 
 def type_of(value: Any) -> Any:
-    """Unlike numba's, this leaves a `Compiled` object as it is."""
+    """Unlike numba's, this does not move a `Compiled` object's attributes into slots."""
     if not isinstance(value, Compiled):
         return numba.typeof(value)
     return value._numba_type_ if is_shared(value) else object_type(layout_of(value))
@@ -226,20 +229,6 @@ def link_target(builder: Any, slots: Any, function_type: Any) -> tuple[Any, Any]
     return function, _constant(builder, slots, 1, POINTER)
 
 
-@lower_builtin(LinkType, LinkType, types.VarArg(types.Any))
-def _call_link(context: Any, builder: Any, call: Any, args: Any) -> Any:
-    slots, *arguments = args
-    argument_types = (types.voidptr, *call.args[1:])
-    function_type = context.call_conv.get_function_type(call.return_type, argument_types)
-    function, instance = link_target(builder, slots, function_type)
-    status, result = context.call_conv.call_function(
-        builder, function, call.return_type, argument_types, (instance, *arguments)
-    )
-    with cgutils.if_unlikely(builder, status.is_error):
-        context.call_conv.return_status_propagate(builder, status)
-    return uncounted(builder, call.return_type, result)
-
-
 @intrinsic
 def _as_floats(typing_context: Any, numbers: Any) -> Any:
     result = types.UniTuple(types.float64, len(numbers))
@@ -256,6 +245,6 @@ def _as_floats(typing_context: Any, numbers: Any) -> Any:
 def _flat(value):  # type: ignore[no-untyped-def]  # numba wants the signatures to match exactly
     if isinstance(value, types.BaseTuple):
         return lambda value: _as_floats(value)
-    if isinstance(value, types.Number | types.Boolean):
+    if isinstance(value, NUMBER):
         return lambda value: _as_floats((value,))
     return lambda value: np.asarray(value).ravel()
