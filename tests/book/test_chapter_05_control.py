@@ -20,7 +20,7 @@ def test_the_best_way_to_play_blackjack(natural, worth):
 
 def test_figure_5_2_exploring_starts_find_that_policy_but_for_near_ties(book):
     (config,) = book("fig-5-2", episodes=400_000).configs
-    learnt, table = config.sample_at(None).actions, task_of("Blackjack-v0").transitions
+    learnt, table = config.samples[max(config.samples)].actions, task_of("Blackjack-v0").transitions
     assert np.sum(learnt != HITS) <= 8
     assert episode_reward(table, epsilon_soft(table, [*learnt, 0])) > -0.04311 - 0.004
 

@@ -67,6 +67,7 @@ def test_example_6_6_sarsa_earns_more_than_q_learning(book):
     assert sarsa == pytest.approx(-25, abs=3) and q_learning == pytest.approx(-50.80, abs=3)
 
 
+@pytest.mark.filterwarnings("ignore:.*scaled down")
 def test_figure_6_3_at_first_expected_sarsa_leads(book):
     rewards = scores(book("fig-6-3-interim", seeds=16), "mean_reward").reshape(3, 19)
     sarsa, expected, q_learning = rewards
