@@ -240,7 +240,7 @@ def test_a_reused_trainer_leaves_no_trace_of_the_last_seed(algorithm, monkeypatc
     settings = {name: value for name, value in quick.items() if name in declared}
     runs = []
     for threshold in (0, 100):
-        monkeypatch.setattr("tui_rl.training.trainer.QUICK", threshold)
+        monkeypatch.setattr("tui_rl.training.trainer.QUICK_TRIAL", threshold)
         runs.append(tui_rl.run(algorithm, steps=700, seeds=4, jobs=1, **settings))
     assert first_difference(runs[0].record, runs[1].record) is None
     fresh, reused = (run.evaluate(2, best=True).sampled for run in runs)
