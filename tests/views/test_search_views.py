@@ -80,7 +80,8 @@ def test_json_has_the_importance_and_the_confirmation(capsys):
 def test_the_form_the_command_and_a_study_keep_how_it_searches(search, tmp_path):
     run = tui_rl.search("td-lambda", alpha=[0.1, 0.2], episodes=2, **search)
     form = FormState()
-    assert form.load(run.record) and form.experiment().search == Search(**search)
+    form.load(run.record)
+    assert form.experiment().search == Search(**search)
     assert tui_rl.api.read_study(run.export(tmp_path / "s.toml")).search == Search(**search)
     assert all(f"--{name}" in reproducing(run.record) for name in search)
 

@@ -124,8 +124,8 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
     _mark_changes(axes, plot)
     for place, (name, height) in enumerate(plot.level_lines.items()):
         if low <= height <= high:
-            style = {"color": "0.3", "linestyle": DASHES[-1 - place % 3], "linewidth": 1}
-            handles.append(axes.axhline(height, **style))
+            dots = DASHES[-1 - place % 3]
+            handles.append(axes.axhline(height, color="0.3", linestyle=dots, linewidth=1))
             labels.append(name)
     if named := plot.named_ticks:
         axes.set_xticks([*named], [*named.values()])

@@ -39,7 +39,7 @@ def on_every_env(record: Record, config: Configuration, point: Length) -> list[C
     found = {config.env: config}
     if len(record.experiment.env) > 1:
         variants = variants_of({one: (record, one) for one in record.configs if not one.is_pruned})
-        twins = next((v.entries.values() for v in variants if config in v.entries.values()), [])
+        twins = [c for v in variants if config in v.entries.values() for c in v.entries.values()]
         given = {name for grid in record.experiment.grids for name in grid if name[:4] == "env."}
         arguments = {name: value for name, value in config.settings.items() if name in given}
         for twin in twins:

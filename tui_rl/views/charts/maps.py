@@ -105,7 +105,7 @@ def policy_maps(config: Configuration, sample: Sample) -> list[PlaneMap]:
         return []
     scene = scene_of(config, sample)
     actions, words = sampled.actions_of(scene, sample)
-    possible = np.arange(len(words)) if words else np.array(scene.get("actions") or actions, float)
+    possible = np.array(range(len(words)) or scene.get("actions") or actions, float)
     found = _sheets(
         config, sample, sampled.action_name(scene), actions, sampled.limits_of(possible)
     )

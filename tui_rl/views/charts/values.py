@@ -40,9 +40,9 @@ def value_charts(shown: Sequence[Shown], view: View, selected: Shown | None) -> 
     room = MOST_LINES if together else MOST_PANELS
     drawn = sampled.drawable(shown, "values", view, selected, room)
     drawn += [one for one in shown if one.faint and together]  # earlier pokes go behind
-    timed = {one: own for one in drawn if (own := chosen_samples(one.config, view.at, view.upto))}
+    timed = {one: past for one in drawn if (past := chosen_samples(one.config, view.at, view.upto))}
     if together and len(timed) > 1:
-        lines = [Line(one.label, own[-1], one.faint) for one, own in timed.items()]
+        lines = [Line(one.label, past[-1], one.faint) for one, past in timed.items()]
         values = _values(first, lines, caption(first, lines[0].sample))
         return _finished([values], _policy(first, lines), view)
     found: list[Chart] = []

@@ -1,6 +1,7 @@
 """Numbers as shades, for heat maps and gridworlds."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def levels(values: Floats, limits: tuple[float, float]) -> Ints:
     return np.where(np.isfinite(values), found, BLANK)
 
 
-def ink_of(shade: int, look: Look) -> int:
+def ink_of(shade: Any, look: Look) -> int:
     """For text on this shade."""
     return HEAT + shade if look.has_shades and shade < HEAT_LEVELS else PLAIN
 
