@@ -87,6 +87,7 @@ def test_a_fork_keeps_no_sample_of_its_parents_future():
     )
     assert [*ours] == [*theirs]
     assert all((ours[step] == theirs[step]) == (step <= 100) for step in ours)
+    assert 100 in ours and len(ours) > 5
 
 
 @pytest.mark.parametrize(

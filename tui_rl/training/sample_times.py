@@ -11,6 +11,7 @@ Pattern = tuple[float, ...]  # these, times each power of ten
 FINE = tuple(tenths / 10 for tenths in range(10, 100))
 DENSE = (1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9)
 SPARSE, DECADES = (1, 2, 5), (1,)
+FIRST_STEP = 100  # of a map's samples, unless the run opens on it
 FINE_VALUES = 4000  # the most that a run's configurations may have between them, to be so sampled
 
 
@@ -36,9 +37,11 @@ class ValueTimes:
     pattern: Pattern = ()
     episodes: tuple[int, ...] = ()
     steps: tuple[int, ...] = ()
+    start: int = 1  # of the pattern
 
     def next(self, unit: Unit, after: int) -> int | None:
-        regular = next_sample(after, self.pattern) if unit == self.unit and after >= 0 else None
+        pattern = self.pattern if unit == self.unit else ()
+        regular = next_sample(max(after, self.start - 1), pattern)
         chosen = [time for time in getattr(self, unit) if time > after]
         return min(chosen + [regular] * (regular is not None), default=None)
 
@@ -47,13 +50,18 @@ def value_times(record: Record, config: Configuration) -> ValueTimes:
     chart, pattern = record.experiment.chart, replay_pattern(record)
     unit = config.budget.unit if config.budget else "episodes"
     is_watched = chart.kind in ("values", "map", "weights") or config.step_name != "step"
-    if is_watched and pattern:
-        values = max(layout.place_count(config.scene), 100) * len(record.configs)
-        is_continuous = any(axis.is_continuous for axis in layout.quantities(config.scene)[1:])
-        pattern = FINE if values <= FINE_VALUES and not is_continuous else pattern
-    times = {"episodes": (), "steps": (*[0] * bool(pattern or 0 in chart.at), *chart.at_steps)}
+    is_costly = any(axis.is_continuous for axis in layout.quantities(config.scene)[1:])
+    values, start = max(layout.place_count(config.scene), 100) * len(record.configs), 1
+    if is_watched and pattern and values <= FINE_VALUES and not is_costly:
+        pattern = FINE
+    elif not is_watched and unit == "steps" and layout.shape_of(config.scene) in ("grid", "plane"):
+        pattern, start = SPARSE if is_costly and pattern == DENSE else pattern, FIRST_STEP
+    times: dict[Unit, tuple[int, ...]] = {
+        "episodes": (),
+        "steps": (*[0] * bool(pattern or 0 in chart.at), *chart.at_steps),
+    }
     times[unit] += tuple(chart.at)
-    return ValueTimes(unit, pattern, **times)
+    return ValueTimes(unit, pattern, times["episodes"], times["steps"], start)
 
 
 def drop_final_samples(record: Record, config: Configuration) -> None:

@@ -1,9 +1,9 @@
 """What is kept of a first seed for replays and charts: the env's poses through an episode, and
 the agent's view of each state."""
 
-import math
 import zlib
 from base64 import b64decode, b64encode
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from tui_rl.runs.model import Sample
 from tui_rl.training.job import Job
 from tui_rl.training.sample_times import ValueTimes, next_sample
 from tui_rl.training.timeline import NEVER
-from tui_rl.training.tracker import FRAMES
+from tui_rl.training.tracker import FRAMES, POWERS_OF_TEN
 from tui_rl.training.trial import Trial
 
 MOST_WEIGHTS = 32
@@ -29,7 +29,7 @@ class Sampler:
     """Says where the loop must pause for a job's samples, and takes them."""
 
     def __init__(self, job: Job) -> None:
-        self._replays, self._times = job.sampling, ValueTimes()
+        self._task, self._replays, self._times = job.task, job.sampling, ValueTimes()
         has_values = layout.shape_of(job.task.scene) or job.agent.weights is not Agent.weights
         if job.value_times and job.sampling is not None and has_values and not job.evaluate:
             self._times = job.value_times
@@ -47,37 +47,46 @@ class Sampler:
         return episode == next_sample(max(episode - 1, 0), self._replays or ())
 
     def due(self, trial: Trial, episodes: int, steps: int) -> list[Sample]:
-        found = _step_sample(trial) if steps >= self.step else []
+        found = self._at_step(trial) if steps >= self.step else []
         if episodes == self.episode:
-            found.append(take_sample(trial, with_frames=self._is_replayed(episodes)))
+            found += self._at_episode(trial, with_frames=self._is_replayed(episodes))
         return found
 
     def final(self, trial: Trial, at_an_episodes_end: bool) -> list[Sample]:
         episodes = trial.tracker.episodes
-        found = _step_sample(trial) if self._times.unit == "steps" else []
+        found = self._at_step(trial) if self._times.unit == "steps" else []
         if self._replays is not None and episodes and not self._is_replayed(episodes):
-            found.append(take_sample(trial, with_frames=at_an_episodes_end))
+            found += self._at_episode(trial, with_frames=at_an_episodes_end)
         return found
 
+    def _at_step(self, trial: Trial) -> list[Sample]:
+        sample = Sample(episode=trial.tracker.episodes, step=trial.step.count)
+        self._keep_view(sample, trial)
+        return [sample] if sample.values or sample.actions or sample.weights else []
 
-def _step_sample(trial: Trial) -> list[Sample]:
-    sample = take_sample(trial, with_frames=False)
-    sample.step = trial.step.count
-    return [sample] if sample.values or sample.actions or sample.weights else []
+    def _at_episode(self, trial: Trial, with_frames: bool) -> list[Sample]:
+        """Where values are sampled by step, an episode keeps only its frames."""
+        sample, has_values = Sample(episode=trial.tracker.episodes), self._times.unit != "steps"
+        if with_frames:
+            _keep_episode(sample, trial)
+        if has_values:
+            self._keep_view(sample, trial)
+        return [sample] * (with_frames or has_values)
 
+    @cached_property
+    def _probes(self) -> list[Floats]:
+        return _probes(self._task)
 
-def take_sample(trial: Trial, with_frames: bool) -> Sample:
-    sample = Sample(episode=trial.tracker.episodes)
-    if with_frames:
-        _keep_episode(sample, trial)
-    with np.errstate(all="ignore"):  # an agent may have diverged
-        _keep_values(sample, trial.agent, trial.job.task)
-        if (weights := trial.agent.weights()) is not None and np.size(weights) <= MOST_WEIGHTS:
-            sample.weights = _significant(weights)
-    if not trial.job.env.uses_gymnasium:
-        changes = trial.env.envs[0].scene_changes()
-        sample.scene = {name: np.asarray(value).tolist() for name, value in changes.items()}
-    return sample
+    def _keep_view(self, sample: Sample, trial: Trial) -> None:
+        agent = trial.agent
+        with np.errstate(all="ignore"):  # it may have diverged
+            if self._probes:
+                _keep_values(sample, agent, self._probes, self._task)
+            if (weights := agent.weights()) is not None and np.size(weights) <= MOST_WEIGHTS:
+                sample.weights = _significant(weights)
+        if not trial.job.env.uses_gymnasium:
+            changes = trial.env.envs[0].scene_changes()
+            sample.scene = {name: np.asarray(value).tolist() for name, value in changes.items()}
 
 
 def _keep_episode(sample: Sample, trial: Trial) -> None:
@@ -86,18 +95,17 @@ def _keep_episode(sample: Sample, trial: Trial) -> None:
         sample.frames, sample.pictures = text
     else:
         frames = trial.frames.latest()
-        sample.frames = (
-            _short(frames) if task.replayed else np.nan_to_num(frames).astype(int).tolist()
+        poses = (
+            frames.astype(float).round(3) if task.replayed else np.nan_to_num(frames).astype(int)
         )
+        sample.frames = _as_lists(poses)
     if task.scene.get("renders"):
         sample.seed, actions = trial.env.last_game()
         moves = actions[: max(MOST_MOVES // task.action_size, 1)].astype("<f4")
         sample.moves = b64encode(zlib.compress(moves.tobytes())).decode() if len(moves) else None
 
 
-def _keep_values(sample: Sample, agent: Agent, task: Task) -> None:
-    if not (batches := _probes(task)):
-        return
+def _keep_values(sample: Sample, agent: Agent, batches: list[Floats], task: Task) -> None:
     values, best = (_gathered(ask, batches) for ask in (agent.state_values, agent.greedy_actions))
     if best.ndim == 2:
         if task.scene.get("moves"):
@@ -167,14 +175,15 @@ def _gathered(method: Any, batches: list[Floats]) -> Any:
     return np.concatenate([found for found in map(method, batches) if found is not None] or [[]])
 
 
-def _significant(values: Any) -> list[float | None]:
-    """To six digits. What is not finite becomes None."""
-    return [float(f"{v:.6g}") if math.isfinite(v) else None for v in np.ravel(values).tolist()]
+def _significant(values: Any) -> Any:
+    """To six digits, and 22 decimals. Dividing by a power of ten leaves no stray digits."""
+    exact = np.ravel(values).astype(float)
+    places = np.nan_to_num(5 - np.floor(np.log10(np.abs(exact))), posinf=0, neginf=0)
+    scale = POWERS_OF_TEN[places.clip(0, len(POWERS_OF_TEN) - 1).astype(int)]
+    return _as_lists(np.rint(exact * scale) / scale + 0.0)
 
 
-def _short(values: Any) -> Any:
-    """As lists, to three decimals. What is not finite becomes None."""
-    exact = np.asarray(values, float)
-    finite = np.abs(exact) < math.inf
-    short = exact.round(3)
-    return (short if finite.all() else np.where(finite, short, np.array(None))).tolist()
+def _as_lists(values: Floats) -> Any:
+    """What is not finite becomes None."""
+    finite = np.isfinite(values)
+    return (values if finite.all() else np.where(finite, values, np.array(None))).tolist()
