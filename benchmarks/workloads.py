@@ -55,7 +55,8 @@ def dqn(loss: dict[str, Any]) -> Workload:
          "buffer_size": 50_000, "learning_starts": 100, "exploration_steps": 5000, **loss},
         {"batch_size": 32, "train_freq": 4, "learning_rate": 1e-3, "target_update_interval": 500,
          "buffer_size": 50_000, "learning_starts": 100, "layers": [64, 64], "unit": "relu"},
-        # rejax updates after each step of all its envs, so it needs 4 to update every 4 steps.
+        # rejax updates after each step of all its envs, so it needs 4 to update every 4 steps. Much
+        # of its time goes on drawing batches without replacement, which reads the whole buffer.
         {"batch_size": 32, "num_envs": 4, "ddqn": False, "learning_rate": 1e-3, "polyak": 0.0,
          "target_update_freq": 500, "buffer_size": 50_000, "fill_buffer": 100,
          "agent_kwargs": {"activation": "relu"}},

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import subprocess
 import sys
 
 import numpy as np
@@ -67,3 +68,9 @@ def test_the_unit_of_the_rewards_does_not_change_what_is_learnt(algorithm, task,
         losses.append((driver.agent.value_loss, driver.agent.grad_norm))
     assert np.all(np.array(losses) > 0)
     np.testing.assert_allclose(losses[1:], [losses[0]] * 2, rtol=1e-3)
+
+
+def test_reading_a_deep_agents_settings_loads_no_compiler():
+    code = "import sys, tui_rl.agents.deep.td3; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numba", "torch"} & {*loaded}

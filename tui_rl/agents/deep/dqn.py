@@ -70,7 +70,7 @@ class DQN(ActionValueAgent):
     def loss(self, q: Dual, target: float) -> Dual:
         """½e² for an error e. Huber's loss goes on as |e| − ½ beyond ±1."""
         error = abs(q - target)
-        return error - 0.5 if self.live.huber and error > 1.0 else 0.5 * error * error
+        return 0.5 * error * error if error <= 1.0 or not self.live.huber else error - 0.5
 
     def compute_targets(self, batch: Batch) -> None:
         """r + γ·Q_target(s′, a′), where a′ is the best action in s′."""
