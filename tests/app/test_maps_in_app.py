@@ -18,6 +18,8 @@ async def test_a_map_is_in_the_cycle_follows_the_playhead_and_survives_a_fork():
         await view(user, run)
         await user.press("T")
         await user.sees("Total reward")
+        await user.press("X")
+        assert user.dashboard.main.charts[0].x_range == (1, 30)
         await user.press("v")
         await user.sees("Values and policy · episode 30")
         await user.press("home", "n", ".")
@@ -26,6 +28,18 @@ async def test_a_map_is_in_the_cycle_follows_the_playhead_and_survives_a_fork():
         await user.until(lambda: len(user.dashboard.records) == 2 and not user.dashboard.is_live)
         await user.until(lambda: len(user.dashboard.main.charts) == 2)
         assert user.dashboard.view.chart == "map" and user.dashboard.point == ("episode", 3)
+
+
+async def test_a_studys_times_give_way_to_the_latest_and_the_arrows_step_a_map():
+    async with opened() as user:
+        await view(user, tui_rl.study("fig-4-1"))
+        await user.sees("sweep 0", "sweep 10", "sweep 300")
+        await user.press("i")
+        await user.sees("Values and policy · sweep 300", "-22")
+        await user.press("home", "right")
+        await user.sees("sweep 2 of 300", "-1.75")
+        await user.press("end", "ctrl+f")
+        await user.sees("at step 150")
 
 
 async def test_a_nudge_forks_the_configuration_on_every_env():
