@@ -1,7 +1,7 @@
 """What the methods that learn linear action values share."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from tui_rl.maths.vectors import copy
 class LinearController(Agent):
     """Q(s, a) = wᵀx(s, a), with an ε-greedy policy."""
 
-    schedules = (epsilon_decay,)
-    reports = ("rms_error", "epsilon")
+    schedules: ClassVar[tuple[Any, ...]] = (epsilon_decay,)
+    reports: ClassVar[tuple[str, ...]] = ("rms_error", "epsilon")
     report_digits = {"rms_error": 6, "epsilon": 3}
     tabular = True
 
