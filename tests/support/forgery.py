@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import safetensors.numpy
 
-from support.training import job_of, small
+from support.training import job_of, small, small_of_any
 from tui_rl import snapshot
 from tui_rl.errors import InputError
 from tui_rl.experiment import Budget
@@ -58,12 +58,13 @@ def kind_of(value):
 
 
 def try_forgeries(algorithm, env=None):
-    job = job_of(small(algorithm, env=env, steps=260, seeds=1))
+    sizes = {"steps": 260, "seeds": 1}
+    job = job_of(small(algorithm, env=env, **sizes) if env else small_of_any(algorithm, **sizes))
     trainer = Trainer(job)
     while trainer.trial.step.count < 150:
         trainer.advance(0)
     honest, jobs = trainer.checkpoint().content, [job]
-    if job.task.actions != 1:
+    if job.task.actions != 1 and not job.task.continuing:
         jobs.append(replace(job, evaluate="sampled", best=True, budget=Budget("episodes", 1)))
     for name, value in values_in(honest).items():
         for wild in WILD.get(kind_of(value), ()):

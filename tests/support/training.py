@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import tui_rl
+from tui_rl.agents import catalogue
+from tui_rl.envs import lookup
 from tui_rl.errors import TrialError
 from tui_rl.execution import launch
 from tui_rl.execution.workers import LocalWorker
@@ -31,6 +33,17 @@ SMALL = {
 SHORT_EPISODES = {"env.max_episode_steps": 30}
 
 
+# Where an algorithm's own env has episodes too short, or rewards too rare, for a small run.
+SMALL_ENVS = dict.fromkeys(
+    ("dyna-q", "prioritized-sweeping", "mc-control", "off-policy-mc-control", "rtdp"),
+    "CliffWalking-v1",
+)
+SMALL_ENVS |= dict.fromkeys(
+    ("value-iteration", "policy-iteration", "q-planning"), "FrozenLake8x8-v1"
+)
+SMALL_ENVS |= dict.fromkeys(("monte-carlo", "off-policy-monte-carlo"), "RandomWalk-v0")
+
+
 def own_env(name):
     return f"{OWN_ENVS / 'envs.py'}:{name}"
 
@@ -39,6 +52,17 @@ def small(algorithm, settings=(), **options):
     budget = {} if "steps" in options else {"episodes": 24}
     settings = SMALL.get(algorithm, {}) | SHORT_EPISODES | dict(settings)
     return Experiment.of(algorithm, settings, **budget | {"seeds": 2} | options)
+
+
+def is_continuing(algorithm):
+    return lookup.find(catalogue.find(algorithm).default_env).continuing
+
+
+def small_of_any(algorithm, settings=(), **options):
+    """As `small`, for any built-in algorithm. A task that never ends has a budget of steps."""
+    if not is_continuing(algorithm):
+        return small(algorithm, settings, env=SMALL_ENVS.get(algorithm), **options)
+    return Experiment.of(algorithm, dict(settings), **{"seeds": 2, "steps": 400} | options)
 
 
 def ended(session):

@@ -8,9 +8,10 @@ import gymnasium
 import numpy as np
 import pytest
 from support.forgery import values_in
-from support.training import job_of, outcome, rerun, resumed, small, stopped, train
+from support.training import is_continuing, job_of, outcome, rerun, resumed, small, stopped, train
 
 import tui_rl
+from tui_rl.agents import Predictor
 from tui_rl.agents.catalogue import built_in
 from tui_rl.app.train.form_state import FormState
 from tui_rl.errors import InputError
@@ -126,7 +127,11 @@ def trained(job, seconds=1e9, restart_every=None):
     return {k: np.array([*v.values()]) for k, v in rows.items()}, trainer.checkpoint()
 
 
-POLICIES = [name for name, agent in built_in().items() if agent.default_env != "RandomWalk-v0"]
+POLICIES = [
+    name
+    for name, agent in built_in().items()
+    if not (issubclass(agent, Predictor) or is_continuing(name))
+]
 QUICK = {"pqn": {"n_envs": 3, "rollout": 8}, "td3": {"learning_starts": 20, "hidden": "16"}}
 CASES = {name: (name, QUICK.get(name, {}), None) for name in POLICIES} | {
     "torch": ("dqn", {"backend": "torch"}, None),

@@ -4,12 +4,23 @@ import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support.forgery import values_in
-from support.training import checkpoint_of, ended, outcome, rerun, small, stopped, train
+from support.training import (
+    checkpoint_of,
+    ended,
+    is_continuing,
+    outcome,
+    rerun,
+    small,
+    small_of_any,
+    stopped,
+    train,
+)
 
 import tui_rl
 from tui_rl.agents import catalogue
@@ -114,19 +125,27 @@ def slow(monkeypatch):
     return with_history
 
 
+SMALL_FORKS = {"monte-carlo": {"alpha": 0.1}, "mc-control": {"alpha": 0.1}}
+# Of these, an algorithm is given the first that it can change while it trains.
+LIVE_CHANGES = {"lr": 0.03, "updates": 7, "in_place": False, "alpha": 0.04, "epsilon": 0.5}
+
+
 @pytest.mark.parametrize("algorithm", catalogue.built_in())
 def test_a_fork_equals_its_parent_or_the_steered_run_or_a_fresh_one(algorithm):
-    parent = train(small(algorithm))
-    assert_same(forked(parent, "episode", 9, {}), parent)
+    experiment = small_of_any(algorithm, SMALL_FORKS.get(algorithm, {}))
+    parent, axis = train(experiment), "step" if is_continuing(algorithm) else "episode"
+    assert_same(forked(parent, axis, 9, {}), parent)
     assert_same(forked(parent, "step", 101, {}), parent)
 
-    changes = {"lr" if "lr" in parent.configs[0].settings else "alpha": 0.03}
-    run, change = steered(small(algorithm), 70, changes)
-    assert 0 < change.at < 24
-    assert_same(forked(parent, "episode", change.at, changes), run)
-    assert_same(train(small(algorithm, timeline=[{"episode": change.at} | changes])), run)
-    with pytest.raises(AssertionError):
-        np.testing.assert_equal(weights(parent), weights(run))
+    declared, settings = catalogue.find(algorithm).declared(), parent.configs[0].settings
+    for name in [k for k in LIVE_CHANGES if k in settings and declared[k].live][:1]:
+        changes = {name: LIVE_CHANGES[name]}
+        run, change = steered(experiment, 70, changes)
+        assert 0 < change.at < experiment.budget.size
+        assert_same(forked(parent, axis, change.at, changes), run)
+        assert_same(train(replace(experiment, timeline=[{axis: change.at} | changes])), run)
+        with pytest.raises(AssertionError):
+            np.testing.assert_equal(weights(parent), weights(run))
 
 
 @pytest.mark.parametrize(

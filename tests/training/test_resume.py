@@ -10,11 +10,13 @@ from support.forgery import values_in
 from support.training import (
     SHORT_EPISODES,
     checkpoint_of,
+    is_continuing,
     outcome,
     rerun,
     restarts,
     resumed,
     small,
+    small_of_any,
     stopped,
     stopped_after,
     train,
@@ -59,25 +61,27 @@ def fixed_schedules(algorithm):
 @pytest.mark.parametrize("algorithm", built_in())
 class TestEveryAlgorithm:
     def test_stopped_twice_and_resumed(self, algorithm):
-        twin, record = train(small(algorithm)), stopped(small(algorithm))
-        assert 0 < record.configs[0].episodes[0] < 24
+        experiment = small_of_any(algorithm)
+        twin, record = train(experiment), stopped(experiment)
+        assert 0 < record.configs[0].done[0] < twin.configs[0].done[0]
         stopped_after(37, lambda workers: launch.resume(record.path, workers))
         assert_goes_on_to(record, twin)
 
     def test_resumed_without_the_weights_file(self, algorithm):
-        record = stopped(small(algorithm))
+        record = stopped(small_of_any(algorithm))
         record.path.with_suffix(".weights").unlink()
         record = resumed(record)
         assert "no checkpoint" in restarts(record)[0]
-        assert outcome(record) == outcome(train(small(algorithm)))
+        assert outcome(record) == outcome(train(small_of_any(algorithm)))
 
     @pytest.mark.parametrize(
-        ("unit", "first", "total"), [("episodes", 11, 27), ("steps", 205, 500)]
+        ("unit", "first", "total", "keep_weights"),
+        [("episodes", 11, 27, True), ("episodes", 11, 27, False), ("steps", 205, 500, True)],
     )
-    @pytest.mark.parametrize("keep_weights", [True, False])
     def test_extended(self, algorithm, unit, first, total, keep_weights):
+        unit = "steps" if is_continuing(algorithm) else unit
         twin, record = (
-            train(small(algorithm, fixed_schedules(algorithm), **{unit: size}))
+            train(small_of_any(algorithm, fixed_schedules(algorithm), **{unit: size}))
             for size in (total, first)
         )
         if not keep_weights:
