@@ -15,7 +15,7 @@ def register_with_gymnasium() -> None:
 
 
 def _register() -> None:
-    """Gymnasium has its own version of every other built-in env."""
+    """The book's other envs have common names, which are left free: see `to_gymnasium`."""
     import_module("gymnasium").register("RandomWalk-v0", _random_walk)
 
 

@@ -293,3 +293,19 @@ def test_the_random_walk_goes_evenly_from_the_middle_to_a_paying_end():
             position = reached
     assert set(moves) == {-1, 1}
     assert abs(np.mean(moves)) < 0.05
+
+
+def test_an_env_that_a_script_registers_is_not_taken_for_ours(monkeypatch):
+    class Mine(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            return 1, 7.0, True, False, {}
+
+    spec = gymnasium.envs.registration.EnvSpec("DynaMaze-v0", Mine)
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    run = tui_rl.run("q-learning", env=spec.id, episodes=2)
+    assert (run.env, *run.configs[0].series("reward")) == ("gymnasium:DynaMaze-v0", 7, 7)

@@ -10,13 +10,13 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support.agents import task_of
 from support.manual import assert_same_episodes
 
 import tui_rl
 from tui_rl import user_code
 from tui_rl.agents import catalogue as agents
 from tui_rl.envs import catalogue as envs
+from tui_rl.planning.grid import suited_to
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -51,11 +51,7 @@ def test_a_copy_and_an_empty_subclass_of_an_agent_equal_it(name):
 
 @pytest.mark.parametrize("name", envs.built_in())
 def test_a_copy_and_an_empty_subclass_of_an_env_equal_it(name):
-    algorithm = next(
-        algorithm
-        for algorithm in ("a2c", "td-lambda", "differential-sarsa", "ucb")
-        if not agents.find(algorithm).objection(task_of(name))
-    )
+    algorithm = suited_to(name)[0]
     original = tui_rl.run(algorithm, env=name, steps=1200)
     for file in variants(name, envs.built_in()[name]):
         run = tui_rl.run(algorithm, env=file, steps=1200)

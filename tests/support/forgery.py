@@ -14,6 +14,7 @@ from tui_rl.errors import InputError
 from tui_rl.experiment import Budget
 from tui_rl.training.trainer import Trainer
 
+TRIED = set()  # what is not the agent's is tried once for each env
 WILD = {"i": (-(2**30), 2**30), "f": (math.nan, -1e30, 1e9)}
 
 
@@ -47,7 +48,9 @@ def forged(content, changes):
     stored, data = unpacked(content)
     for name, owner, key in leaves(stored["values"]):
         if name in changes and isinstance(owner[key], list):
-            array_at(data, owner[key])[...] = changes[name]
+            array, wild = array_at(data, owner[key]), changes[name]
+            limits = np.iinfo(array.dtype) if array.dtype.kind == "i" else None
+            array[...] = np.clip(wild, limits.min, limits.max) if limits else wild
         elif name in changes:
             owner[key] = changes[name]
     return snapshot.pack(stored, data)
@@ -67,6 +70,10 @@ def try_forgeries(algorithm, env=None):
     if job.task.actions != 1 and not job.task.continuing:
         jobs.append(replace(job, evaluate="sampled", best=True, budget=Budget("episodes", 1)))
     for name, value in values_in(honest).items():
+        owner = job.agent if name.startswith("agent.") else job.env.maker
+        if (owner, name) in TRIED and not env:
+            continue
+        TRIED.add((owner, name))
         for wild in WILD.get(kind_of(value), ()):
             for each in jobs if name.startswith("agent.") else jobs[:1]:
                 print(algorithm, env, each.evaluate, name, wild, flush=True)

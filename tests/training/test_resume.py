@@ -94,9 +94,9 @@ class TestEveryAlgorithm:
             np.testing.assert_array_equal(ours[name], theirs[name], name)
 
     def test_a_seed_is_the_same_alone_or_among_others(self, algorithm):
-        alone = train(small(algorithm, seeds=1, seed=3)).configs[0]
+        alone = train(small_of_any(algorithm, seeds=1, seed=3)).configs[0]
         for jobs in (1, 3):
-            among = train(small(algorithm, seeds=5), jobs).configs[0]
+            among = train(small_of_any(algorithm, seeds=5), jobs).configs[0]
             for metric in alone.metrics:
                 np.testing.assert_array_equal(among.series(metric, 3), alone.series(metric))
 

@@ -1,6 +1,7 @@
 """From an env's name and arguments to its task, and to copies of it that can be trained on."""
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -62,7 +63,9 @@ class EnvRecipe:
 
 
 def in_full(name: str) -> str:
-    """With the class, if only a file was named."""
+    """With the class, if only a file was named; and never an id that could be taken for ours."""
+    if _is_registered_by_user(name):
+        return f"gymnasium:{name}"
     if not name.endswith(".py"):
         return name
     from gymnasium import Env
@@ -75,7 +78,16 @@ def find(name: str) -> type[Environment] | None:
     found = user_code.resolve(name) if user_code.names_class(name) else None
     if isinstance(found, type) and issubclass(found, Environment):
         return found
-    return built_in().get(name.removeprefix("tui_rl:"))
+    return None if _is_registered_by_user(name) else built_in().get(name.removeprefix("tui_rl:"))
+
+
+def _is_registered_by_user(name: str) -> bool:
+    """Whether their script has given Gymnasium an env with one of our ids, such as Bandit-v0."""
+    spec = getattr(sys.modules.get("gymnasium"), "registry", {}).get(name)
+    if not spec or name not in built_in():
+        return False
+    home = getattr(spec.entry_point, "__module__", spec.entry_point)
+    return not str(home).startswith(("gymnasium.", "tui_rl."))
 
 
 def tuning_id(name: str) -> str:
