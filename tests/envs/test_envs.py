@@ -6,6 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from support.agents import compiled, task_of
 
+import tui_rl
 from tui_rl.envs import Step, catalogue, lookup
 from tui_rl.jit import kernel
 from tui_rl.maths.bellman import exact_values

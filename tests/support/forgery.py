@@ -82,7 +82,7 @@ def try_forgeries(algorithm, env=None):
                 except InputError:
                     continue
                 if trainer.restored or each.evaluate:
-                    trainer.advance(60)
+                    trainer.advance(20)
                     assert trainer.done or trainer.failure
 
 

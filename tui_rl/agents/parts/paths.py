@@ -30,7 +30,8 @@ class BestPaths(Compiled):
         """Whether the greedy paths end as those do, and are longer by this share at most."""
         for i in range(len(self.starts)):
             state, is_matched = self.starts[i], False
-            for _ in range(int((1 + slack) * self.lengths[i] + 1e-9)):
+            longest = min((1 + slack) * self.lengths[i] + 1e-9, len(q))  # a longer one is a circle
+            for _ in range(int(longest)):
                 action = best_action(q[state], self.forbidden[state])
                 if self.terminal[state, action]:
                     is_matched = self.reward[state, action] == self.last_rewards[i]
