@@ -74,11 +74,11 @@ def against_a_bare_loop() -> None:
 
 @contextmanager
 def loopback_cluster(threads: int) -> Iterator[str]:
-    """A scheduler and a worker, in a process of their own. It ends when its input does."""
+    """A scheduler and a worker, each in a process of its own. They end when the input does."""
     script = (
         "import sys; from distributed import LocalCluster;"
-        f"cluster = LocalCluster(n_workers=1, threads_per_worker={threads}, processes=False,"
-        " protocol='tcp://', host='127.0.0.1', dashboard_address=None);"
+        f"cluster = LocalCluster(n_workers=1, threads_per_worker={threads},"
+        " host='127.0.0.1', dashboard_address=None);"
         "print(cluster.scheduler_address, flush=True); sys.stdin.read(); cluster.close()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -1,10 +1,12 @@
 """Quick trials go many to a job and keep no checkpoints, and the user loses nothing by it."""
 
 import json
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.training import outcome, rerun, restarts, resumed, small, stopped, train
+from support.training import job_of, outcome, rerun, restarts, resumed, small, stopped, train
 
 import tui_rl
 from tui_rl import limits
@@ -15,6 +17,7 @@ from tui_rl.runs import stats
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.checkpoints import Checkpoints
 from tui_rl.training import job
+from tui_rl.training.trainer import Trainer
 
 
 @pytest.fixture(autouse=True)
@@ -102,3 +105,16 @@ def test_a_huge_run_keeps_only_what_its_scores_need(monkeypatch):
         48,
     ]
     assert first_difference(longer, rerun(longer)) is None
+
+
+def test_a_trainer_that_was_left_in_the_middle_of_a_trial_can_take_another():
+    changing = small("q-learning", timeline=[{"step": 5, "alpha": "0.9~0.1"}])
+    first, worker = job_of(changing), LocalWorker()
+    worker.begin(first)
+    for _ in range(40):
+        worker.advance(0.0)
+    used, second = worker._trainer, replace(pickle.loads(pickle.dumps(first)), seeds=[1])
+    worker.begin(second)
+    assert worker._trainer is used
+    ours, fresh = (trainer.advance(1e9).rows for trainer in (worker, Trainer(second, True)))
+    np.testing.assert_array_equal(ours["episodes"], fresh["episodes"])

@@ -170,10 +170,13 @@ class Cluster:
         where = {"workers": [address], "allow_other_workers": True} if address else {}
         try:
             task = self._client.submit(train_legs, __version__, batch, pure=False, **where)
+            # Not `result(timeout)`: a timeout cancels the transfer that other threads share.
+            is_done = threading.Event()
+            task.add_done_callback(lambda _: is_done.set())
             while True:  # Dask never answers for a task that was sent as the scheduler died
                 self._look()
-                with suppress(TimeoutError):
-                    return task.result(LOOK_EVERY)
+                if is_done.wait(LOOK_EVERY):
+                    return task.result()
         except TrialError:
             raise
         except Exception:  # Dask's own errors rarely name the cause
@@ -197,6 +200,7 @@ class ClusterWorker:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self.host: object = cluster
 
     @property
     def is_waiting(self) -> bool:

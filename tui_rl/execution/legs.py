@@ -66,7 +66,11 @@ def train_legs(version: str, batch: list[Request]) -> list[Leg | TrialError]:
     """Jobs stay packed until the versions are known to agree."""
     if version != __version__:
         raise TrialError(mismatch("A worker", __version__, version))
-    return [_train_leg(request, request.seconds / len(batch)) for request in batch]
+    started, legs = time.perf_counter(), []
+    for request in batch:  # each may use the time that those before it left, so that few are cut
+        left = request.seconds - (time.perf_counter() - started)
+        legs.append(_train_leg(request, max(left, request.seconds / len(batch))))
+    return legs
 
 
 def _train_leg(request: Request, seconds: float) -> Leg | TrialError:

@@ -350,7 +350,7 @@ class Session:
     def _train_job(self, worker: Worker, batch: Trials) -> None:
         """A slice at a time, handing each one's results and any checkpoint to the recorder."""
         config = self.record.configs[batch.config]
-        kind = (id(worker), config.algorithm, config.env)
+        kind = (id(worker.host), config.algorithm, config.env)
         warm = kind in self._warm  # the first job of each kind compiles, which is not training
         with self._watch.counting(0 if warm else -1):
             job = make_job(self.record, batch, self.recorder.checkpoints)

@@ -36,6 +36,7 @@ class Worker(Protocol):
 
     slice_seconds: float
     job_seconds: float  # what a job of many quick trials should take
+    host: object  # the same for workers that share their compiled code
     cores: int  # that its trial may use, as other workers have nothing to do
 
     @property
@@ -59,7 +60,7 @@ class LocalWorker:
     is_waiting = False  # for a machine to train on
 
     def __init__(self, number: int = 0) -> None:
-        self._number = number
+        self._number, self.host = number, object()
         self._child: ChildProcess | None = None
         self._trainer: Any = None
         self._spares: dict[object, Any] = {}  # finished trainers, by the kind of job

@@ -83,8 +83,9 @@ class Job:
         structural = {name: value for name, value in self.settings.items() if name not in live}
         evaluations = self.evaluate_every, self.evaluate_episodes
         bins = self.binned_after, self.resolution, self.cuts
-        facts = repr((structural, self.columns, bins, evaluations))
-        return self.agent, self.env.task, facts, self.budget, self.evaluate
+        facts = repr((structural, self.env.arguments, self.columns, bins, evaluations))
+        env = None if self.env.uses_gymnasium else self.env.maker  # its trainers are never kept
+        return self.agent, env, facts, self.budget, self.evaluate
 
 
 def as_observed(task: Task, agent: type[Agent], settings: Mapping[str, Any]) -> Task:

@@ -72,6 +72,7 @@ class Trainer:
         self.job = self.trial.job = self._timeline.job = job
         self.seconds, self._sampler = np.zeros(len(job.seeds)), Sampler(job)
         self.failure: str | None = None
+        self.loop.begun, self._timeline.passed = False, {}  # its last job may not have ended
         self.restored, self._notes = False, [*job.notes, *self.trial.linker.notes]
         self._outcomes = np.zeros((len(job.seeds), 3), np.int64)  # episodes, steps, diverged
         self._finished, self._checkpoint_time = 0, time.monotonic()
@@ -148,7 +149,9 @@ class Trainer:
 
     @property
     def is_worth_reusing(self) -> bool:
-        return bool(self.done and self.seconds.mean() < QUICK_TRIAL and len(self.loop.new_state))
+        return (
+            not self.failure and len(self.loop.new_state) > 0 and self.seconds.mean() < QUICK_TRIAL
+        )
 
     def advance(self, seconds: float) -> Update:
         first, steps_before = self._finished, self._outcomes[:, 1].copy()
