@@ -98,7 +98,8 @@ def reach(config: Configuration, table: Table, axis: Axis, upto: Length | None =
             last = table.rows[begun] - 1
             ends[begun] = table.values[table.columns.index(axis), begun, last]
         else:
-            ends[begun] = [positions(config, table, axis, t).max(initial=0.0) for t in begun]
+            for trial in begun.tolist():
+                ends[trial] = positions(config, table, axis, trial).max(initial=0.0)
     if upto is None or upto.axis == axis:
         return np.minimum(ends, upto.size) if upto else ends
     return np.minimum(ends, [position_at(config, trial, axis, upto) for trial in trials])
