@@ -13,7 +13,7 @@ from support.app import opened
 import tui_rl
 from tui_rl.app import run_queue, tasks
 from tui_rl.app.train.form_state import FormState
-from tui_rl.app.viewer import dashboard
+from tui_rl.app.viewer import run_display
 from tui_rl.app.viewer.contents import contents_of
 from tui_rl.cli.options import read_pairs
 from tui_rl.planning.plan import new_record, plan
@@ -438,7 +438,7 @@ async def test_keys_that_outrun_a_slow_chart_are_drawn_once(monkeypatch):
         go_on.wait(60 if view.upto else 2 * tasks.QUICK)
         return contents_of(shown, view, *rest)
 
-    monkeypatch.setattr(dashboard, "contents_of", slowly)
+    monkeypatch.setattr(run_display, "contents_of", slowly)
     async with opened(attach=walk(episodes=100).path) as user:
         await user.sees("RMS error")
         user.send(*"," * 30)

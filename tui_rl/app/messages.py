@@ -111,6 +111,10 @@ class Waiting(Message):
     over: bool = False
 
 
+class DashboardRedrawn(Message):
+    pass
+
+
 class TogglePause(Message):
     pass
 

@@ -60,6 +60,10 @@ class ChartPane(Lines):
                 return Length(axis, round(x))
         return None
 
+    def clear_cursor(self) -> None:
+        self.cursor = self.pinned = None
+        self.redraw()
+
     def move_cursor(self, direction: int) -> bool:
         """By one column, or on to the next point if they are sparse. Return whether it could."""
         panels = self._panels[1]

@@ -1,11 +1,8 @@
 """A screen with a dashboard, whose run can be forked or steered."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
-from rich.segment import Segment
-from rich.text import Text
 from textual.binding import BindingType
 from textual.reactive import Reactive
 from textual.screen import Screen
@@ -18,11 +15,11 @@ from tui_rl.app.messages import Fork, Trust
 from tui_rl.app.run_source import RunSource
 from tui_rl.app.studies.note import StudyNote
 from tui_rl.app.tasks import showing_errors, task, tell
+from tui_rl.app.viewer.banner import Banner
 from tui_rl.app.viewer.change_form import ChangeForm
 from tui_rl.app.viewer.dashboard import Dashboard
 from tui_rl.app.viewer.forking import decayed, fork_plan, is_the_end, on_every_env
 from tui_rl.app.widgets.dialogs import Notice
-from tui_rl.app.widgets.lines import Lines
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment
 from tui_rl.runs.lengths import Length
@@ -37,24 +34,6 @@ from tui_rl.views.text import plural
 
 AT_THE_END = "nothing is left to train. Go back with ← or j, or raise the budget with R."
 IMPORTED = "Another tool trained this run, so there is no agent to fork."
-
-
-class Banner(Lines):
-    """Says what a nudge will do, whenever that is not to start a new run."""
-
-    heading = ""
-    wordings: Sequence[str] = ()
-
-    def show(self, heading: str, wordings: Sequence[str]) -> None:
-        """Of ever shorter `wordings`, it takes the first that fits."""
-        self.heading, self.wordings, self.display = heading, wordings, bool(heading)
-        self.redraw()
-
-    def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
-        heading = (f" {self.heading} ", "bold reverse")
-        lines = [Text.assemble(heading, " ", words) for words in self.wordings] or [Text()]
-        fitting = next((line for line in lines if line.cell_len <= width), lines[-1])
-        return [self.text_line(fitting, width)]
 
 
 class DashboardScreen(Screen[None]):
