@@ -59,7 +59,7 @@ class Judge:
             return early.seed_scores(config, self.score, share)
         summary = stats.summarise(self.record, config, self.score)
         if summary.trouble or not len(summary.seed_scores):
-            return np.array([math.inf if self.score.lower_is_better else -math.inf])
+            return np.array([self.score.worst])
         return summary.seed_scores
 
     def _scale(self, configs: Sequence[Configuration], samples: list[Floats]) -> Scale:

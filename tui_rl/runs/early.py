@@ -19,7 +19,7 @@ def seed_scores(config: Configuration, score: Score, share: float) -> Floats:
     if not (config.budget and table):
         return scores
     size = rung_at(config.budget, share)
-    rung = Length("step" if config.budget.unit == "steps" else "episode", size)
+    rung = Length.of(config.budget.unit, size)
     there = np.flatnonzero((config.done >= size) | (config.statuses == FINISHED))
     # A pause after an episode comes before the other tables' rows that count that episode.
     late = rung.axis == "episode" and table.axis != "episode" and share < 1
@@ -33,8 +33,7 @@ def seed_scores(config: Configuration, score: Score, share: float) -> Floats:
             scores[trials] = np.where(
                 reductions.stuck(config, table, trials, length), np.nan, found
             )
-    worst = math.inf if score.lower_is_better else -math.inf
-    return np.where((config.statuses == DIVERGED) & (config.done < size), worst, scores)
+    return np.where((config.statuses == DIVERGED) & (config.done < size), score.worst, scores)
 
 
 def furthest_rung(config: Configuration) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tui_rl.runs import early
 from tui_rl.runs.candidates import Candidate, Judge, by_algorithm, is_pruned, settings_of
-from tui_rl.runs.labels import varied
+from tui_rl.runs.labels import is_number, varied
 from tui_rl.runs.model import DIVERGED, FINISHED, Record
 from tui_rl.runs.scores import Score
 from tui_rl.runs.sensitivity import percentiles, total_effects
@@ -97,9 +97,7 @@ class Tuning:
         values = {
             i: one.settings[name] for i, one in enumerate(self.outcomes) if name in one.settings
         }
-        numbers = sorted(
-            (i for i, v in values.items() if type(v) in (int, float)), key=values.__getitem__
-        )
+        numbers = sorted((i for i, v in values.items() if is_number(v)), key=values.__getitem__)
         keys: dict[int, object] = {i: values[i] for i in numbers}
         if len(set(keys.values())) > MOST_VALUES:
             thirds = np.minimum(percentiles([*keys.values()]) * RANGES, RANGES - 1).astype(int)
@@ -118,7 +116,7 @@ class Tuning:
 
 
 def _comparable(value: Any) -> Any:
-    return value if type(value) in (int, float) else repr(value)
+    return value if is_number(value) else repr(value)
 
 
 def _reached(record: Record, candidate: Candidate) -> float:

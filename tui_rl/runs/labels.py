@@ -39,6 +39,11 @@ def as_columns(names: Sequence[Label]) -> dict[str, list[str]]:
     return {setting: [label.settings[setting] for label in names] for setting in names[0].settings}
 
 
+def is_number(value: Any) -> bool:
+    """True and False are not."""
+    return type(value) in (int, float)
+
+
 def distinct(values: Iterable[Any]) -> list[Any]:
     return list({repr(value): value for value in values}.values())
 
@@ -49,9 +54,14 @@ def identity(algorithm: str, env: str, settings: dict[str, Any]) -> str:
 
 
 def values_taken(configs: Sequence[Configuration]) -> dict[str, list[Any]]:
+    """Each setting's distinct values."""
+    return _values_by_name(config.settings for config in configs)
+
+
+def _values_by_name(settings: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
     found: dict[str, dict[str, Any]] = {}
-    for config in configs:
-        for name, value in config.settings.items():
+    for own in settings:
+        for name, value in own.items():
             found.setdefault(name, {})[repr(value)] = value
     return {name: list(values.values()) for name, values in found.items()}
 
@@ -104,11 +114,8 @@ def changes_of(config: Configuration) -> dict[str, Any]:
 def _varied_changes(configs: Sequence[Configuration]) -> dict[Configuration, dict[str, str]]:
     """Where timelines give a setting several values at one point, as lr@300."""
     changes = {config: changes_of(config) for config in configs if config.timeline}
-    taken: dict[str, dict[str, Any]] = {}
-    for own in changes.values():
-        for name, value in own.items():
-            taken.setdefault(name, {})[repr(value)] = value
-    texts = {name: brief([*values.values()]) for name, values in taken.items() if len(values) > 1}
+    taken = _values_by_name(changes.values())
+    texts = {name: brief(values) for name, values in taken.items() if len(values) > 1}
     return {
         config: {name: texts[name][repr(value)] for name, value in own.items() if name in texts}
         for config, own in changes.items()

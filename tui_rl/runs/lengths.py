@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tui_rl.arrays import Flags, Floats, Ints
+from tui_rl.experiment import Unit
 from tui_rl.runs.estimates import AT_ONCE
 from tui_rl.runs.model import DIVERGED, FINISHED, UNDER_WAY, WAITING, Configuration, Record
 from tui_rl.runs.series import EPISODE_TABLE, Axis, Table
@@ -16,6 +17,16 @@ class Length(NamedTuple):
 
     axis: Axis
     size: float
+
+    @classmethod
+    def of(cls, unit: Unit, size: float) -> "Length":
+        """From the unit of a budget or of a change."""
+        return cls("step" if unit == "steps" else "episode", size)
+
+    @property
+    def unit(self) -> str:
+        """Its axis in the plural, as a budget names it."""
+        return f"{self.axis}s"
 
     def __str__(self) -> str:
         return f"{self.size:,.0f} {self.axis}{'s' * (self.size != 1)}"

@@ -429,9 +429,9 @@ class Record:
             return 1.0
         if self.header.status in ("finished", "diverged"):
             return 1.0
-        search = None if self.details.search_complete else self.experiment.search
-        if search and search.minutes:
-            return min(self.header.train_seconds / (60 * search.minutes), ALMOST)
+        still_drawing = None if self.details.search_complete else self.experiment.search
+        if still_drawing and still_drawing.minutes:
+            return min(self.header.train_seconds / (60 * still_drawing.minutes), ALMOST)
         if (search := self.experiment.search) and search.prune and search.trials:
             done = sum(c.done.mean() / c.budget.size for c in self.configs if c.budget)
             expected = search.trials * len(self.experiment.env) * round_cost(LARGEST) / LARGEST
@@ -440,7 +440,6 @@ class Record:
         for config in self.configs:
             used = config.done / config.budget.size if config.budget else 1.0
             done += np.where(config.statuses >= FINISHED, 1.0, np.minimum(used, 1.0)).sum()
-        search = None if self.details.search_complete else self.experiment.search
-        drawn = search.trials_each(1) * len(self.experiment.env) if search else 1
+        drawn = still_drawing.trials_each(1) * len(self.experiment.env) if still_drawing else 1
         planned = max(len(self.configs), drawn)
         return float(done / (planned * self.experiment.seeds))

@@ -179,7 +179,7 @@ def _summary_rows(
             | {"settings": config.settings, "timeline": [*map(asdict, config.timeline)]}
             | {"rank": place.rank, "ranked": place.compared}
             | {k: _known(v) for k, v in numbers.items() if k not in facts}
-            | {"length": int(summary.length.size), "length_unit": f"{summary.length.axis}s"}
+            | {"length": int(summary.length.size), "length_unit": summary.length.unit}
             | {name: getattr(summary, name) for name in COUNTS}
             | ({} if can_judge_collapse(config) else {"collapsed": None})
             | _searched(record, config, score)

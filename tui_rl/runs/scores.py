@@ -1,5 +1,6 @@
 """Declaring a score: one number for each trial, by which configurations are ranked."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,6 +22,11 @@ class Score:
     series: str
     reduction: Reduction = "mean"
     lower_is_better: bool = False
+
+    @property
+    def worst(self) -> float:
+        """What a trial that broke down counts as."""
+        return math.inf if self.lower_is_better else -math.inf
 
 
 FINAL_REWARD = Score("final_reward", "reward", "final")

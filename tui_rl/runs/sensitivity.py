@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tui_rl.arrays import Floats
+from tui_rl.runs.labels import is_number
 
 APART = 0.5  # the squared distance between two choices; a whole range of numbers spans 1
 SPARSITY = 0.5  # of the exponential prior on each input's weight
@@ -28,7 +29,7 @@ def percentiles(keys: Sequence) -> Floats:
 
 def _distances(values: Sequence) -> Floats:
     """Squared, between each pair. Numbers go by their order, so their scale does not matter."""
-    numeric = np.array([type(value) in (int, float) for value in values])
+    numeric = np.array([is_number(value) for value in values])
     places, texts = np.zeros(len(values)), np.array([repr(value) for value in values])
     if numeric.any():
         places[numeric] = percentiles([v for v, own in zip(values, numeric, strict=True) if own])

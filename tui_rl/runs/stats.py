@@ -117,7 +117,7 @@ def _summarise(
     table = config.table_of(score.series)
     if table is None or not can_tell(table, length.axis) or not len(trials):
         if finished and len(trials):
-            summary.lacks = f"{length.axis}s" if table else score.series
+            summary.lacks = length.unit if table else score.series
         return summary
     sound = trials[config.statuses[trials] < DIVERGED]
     summary.stuck = int(reductions.stuck(config, table, sound, length).sum())
@@ -142,8 +142,7 @@ def _summarise(
 
 def merit(record: Record, summary: Summary, score: Score | None = None) -> float:
     """Higher is better. A search counts one standard error against each sample, for luck."""
-    lower_is_better = (score or record.details.scores[0]).lower_is_better
-    value = -summary.score if lower_is_better else summary.score
+    value = early.as_merit(summary.score, score or record.details.scores[0])
     if record.experiment.search and math.isfinite(summary.standard_error):
         value -= summary.standard_error
     return value if math.isfinite(value) else -math.inf

@@ -13,7 +13,7 @@ from tui_rl.runs.stats import Contender
 from tui_rl.runs.variants import variants_of
 from tui_rl.settings import show
 from tui_rl.views.shown import Shown
-from tui_rl.views.text import number, plain, plural, score_title
+from tui_rl.views.text import fixed, number, plain, plural, score_title
 from tui_rl.views.verdict import common_length
 from tui_rl.views.view import MOST_LINES, View
 
@@ -56,7 +56,7 @@ def name_of(row: Overall[Shown]) -> str:
 
 
 def decimals(value: float, places: int = 2) -> str:
-    return f"{round(value, places) + 0.0:.{places}f}" if abs(value) < 1e7 else number(value)
+    return fixed(value, places) if abs(value) < 1e7 else number(value)
 
 
 def places_for(estimates: Sequence[Estimate]) -> int:

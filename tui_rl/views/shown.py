@@ -66,7 +66,7 @@ def _forked_settings(configs: Sequence[Configuration]) -> dict[str, tuple[str, L
     """By a name such as lr@300, each setting and point at which these timelines part."""
     found: dict[tuple[str, Length], list[str]] = {}
     for change in (change for config in configs for change in config.timeline):
-        point = Length("step" if change.unit == "steps" else "episode", change.at)
+        point = Length.of(change.unit, change.at)
         for name, value in change.settings.items():
             found.setdefault((name, point), []).append(repr(value))
     return {

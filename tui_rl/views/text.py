@@ -88,6 +88,11 @@ def number(value: float | None, digits: int = 4) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value + 0.0:.{digits}g}")
 
 
+def fixed(value: float, places: int) -> str:
+    """With this many decimals, and never as -0.0."""
+    return f"{round(value, places) + 0.0:.{places}f}"
+
+
 def percentage(share: float) -> str:
     return number(100 * share) + "%" * (not math.isnan(share))
 
@@ -112,6 +117,11 @@ def without_middle(text: str, size: int) -> str:
     """Names that are too long often differ only at their ends."""
     start = (size - 1) // 2
     return text if len(text) <= size else f"{text[:start]}…{text[len(text) + start + 1 - size :]}"
+
+
+def dotted(*parts: str) -> str:
+    """The parts of a title that are not empty, with dots between them."""
+    return " · ".join(filter(None, parts))
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:

@@ -42,6 +42,8 @@ from tui_rl.views.terminal.picture import MUTED
 from tui_rl.views.text import plain, plural
 from tui_rl.wrappers import WRAPPERS
 
+CHOOSERS = ("algorithm", "env")  # the first fields, which open lists
+
 
 class Form(Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [*FIELD_KEYS]
@@ -66,7 +68,7 @@ class Form(Vertical):
         self._watch_ended = threading.Event()
 
     def compose(self) -> ComposeResult:
-        self._fields = {name: Field(name, Chooser(id=name)) for name in ("algorithm", "env")}
+        self._fields = {name: Field(name, Chooser(id=name)) for name in CHOOSERS}
         self._fields |= self._setting_fields()
         yield VerticalScroll(*self._fields.values(), can_focus=False)
         yield self._explanation
@@ -108,7 +110,7 @@ class Form(Vertical):
         await in_thread(code.wait_for_save, ended)
         state, reloaded = deepcopy(self.state), copy(code)
         if not ended.is_set():
-            await in_thread(reloaded.reload, partial(_use, state))
+            await in_thread(reloaded.reload, partial(_load_named_code, state))
         if ended.is_set():  # the form names something else now
             return
         self.code = reloaded
@@ -117,7 +119,7 @@ class Form(Vertical):
             with reloaded.sources.in_use():
                 self.state.follow_renamed_classes()
         self.post_message(self.CodeSaved())
-        if list(self._settings()) == list(self._fields)[2:]:
+        if list(self._settings()) == list(self._fields)[len(CHOOSERS) :]:
             self.sync()
         else:
             await self._replace_fields()
@@ -131,11 +133,13 @@ class Form(Vertical):
 
     async def _replace_fields(self) -> None:
         async with self.batch():
-            kept, fresh = dict(list(self._fields.items())[:2]), self._setting_fields()
+            kept, fresh = dict(list(self._fields.items())[: len(CHOOSERS)]), self._setting_fields()
             current, had_focus = self.current, isinstance(self.screen.focused, Value | Chooser)
             if had_focus:  # or it would wander through the fields as they are removed
                 self.screen.set_focus(None)
-            await self.query_one(VerticalScroll).remove_children(list(self._fields.values())[2:])
+            await self.query_one(VerticalScroll).remove_children(
+                list(self._fields.values())[len(CHOOSERS) :]
+            )
             self._fields = kept | fresh
             self.current = current if current in self._fields else "algorithm"
             await self.query_one(VerticalScroll).mount_all(fresh.values())
@@ -207,7 +211,7 @@ class Form(Vertical):
                 more = f"{BETWEEN_GRIDS} parts the study's grids. {more}"
             if state.study and self.current == suggested(state.study.experiment):
                 text = f"{state.study.experiment.guide.poke} {text}".strip()
-        if self.current in ("algorithm", "env") and self.code.texts:
+        if self.current in CHOOSERS and self.code.texts:
             text = f"Saving {self._files()} trains again. {text}"
         explanation.help = Text.assemble(
             plain(text), " ", (plain(more), explanation.look.style(MUTED))
@@ -315,7 +319,7 @@ class Form(Vertical):
         await self.rebuild()
 
 
-def _use(state: FormState) -> None:
+def _load_named_code(state: FormState) -> None:
     state.follow_renamed_classes()
     for setting in state.applicable().values():
         if isinstance(setting, Code) and state.text(setting):

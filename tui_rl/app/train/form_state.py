@@ -30,6 +30,7 @@ from tui_rl.settings import Choice, Setting, Word, show
 from tui_rl.studies import pokes
 from tui_rl.studies.contents import algorithms_of
 from tui_rl.training.job import sources_of
+from tui_rl.views.view import OF_SCORES
 from tui_rl.wrappers import WRAPPERS
 
 SEARCH = Choice(
@@ -58,6 +59,7 @@ EVALUATION = (options.EVALUATE_EVERY.name, EVALUATE_EPISODES.name)
 BUDGETS = ("episodes", "steps")
 SEEDING = ("seeds", "max_seeds", "seed")
 SCORING = ("score", "score_bounds", "solved_window")
+# The fields that are options of an `Experiment`; then all that are not settings of a grid.
 PASSED_ON = ("episodes", "steps", *SEEDING, *SCORING, "name", *EVALUATION, "resolution")
 OF_THE_RUN = (*PASSED_ON, "search", "trials", "prune", "minutes", "env args", "wrappers")
 
@@ -278,22 +280,26 @@ class FormState:
             }
             wanted = replace(wanted, grids=[grid], env=[selected.env], search=None)
             # These were for the comparison.
-            wanted.max_seeds, wanted.score_bounds, wanted.chart = None, {}, _for_one(wanted.chart)
+            wanted.max_seeds, wanted.score_bounds, wanted.chart = (
+                None,
+                {},
+                _chart_for_one_configuration(wanted.chart),
+            )
         if not wanted.guide.has_text and wanted.chart == Chart():
             loaded = FormState.of(wanted)
-            if selected or loaded._trains(wanted, record):
+            if selected or loaded._plans_the_same(wanted, record):
                 self.algorithm, self.env, self.study = loaded.algorithm, loaded.env, None
                 self.edits |= loaded.edits
                 return
         self.hold(wanted)
 
-    def _trains(self, wanted: Experiment, record: Record) -> bool:
+    def _plans_the_same(self, wanted: Experiment, record: Record) -> bool:
         with suppress(InputError):
             plans = (plan(self.experiment()), plan(wanted, sources_of(record)))
             ours, theirs = (
                 [(o.algorithm, o.env, o.values, p.budgets) for o in p.options] for p in plans
             )
-            return len(ours) == len(theirs) and all(options in theirs for options in ours)
+            return len(ours) == len(theirs) and all(one in theirs for one in ours)
         return False
 
     def hold(self, study: Experiment) -> None:
@@ -343,9 +349,9 @@ def _texts(experiment: Experiment) -> dict[str, str]:
     return {name: ",".join(map(show, found)) for name, found in values.items()}
 
 
-def _for_one(chart: Chart) -> Chart:
+def _chart_for_one_configuration(chart: Chart) -> Chart:
     """What is left of a chart when there is only one configuration to draw."""
-    is_sweep = chart.x or chart.kind in ("sweep", "heat")
+    is_sweep = chart.x or chart.kind in OF_SCORES
     return Chart() if is_sweep else replace(chart, lines=None, panels=None)
 
 

@@ -14,7 +14,7 @@ from tui_rl.app.keys import TRAIN_KEYS
 from tui_rl.app.messages import Train
 from tui_rl.app.run_source import RunSource
 from tui_rl.app.tasks import show_error, tell
-from tui_rl.app.train.form import Form
+from tui_rl.app.train.form import CHOOSERS, Form
 from tui_rl.app.train.form_state import FormState
 from tui_rl.app.viewer.dashboard_screen import DashboardScreen
 from tui_rl.app.viewer.earlier_pokes import pokes_behind
@@ -66,7 +66,7 @@ class TrainScreen(DashboardScreen):
         return held.experiment if held and held.experiment.guide.has_text else super().study
 
     def poked_setting(self, study: Experiment) -> str:
-        nudges = self.form.state.study and self.form.current not in ("algorithm", "env")
+        nudges = self.form.state.study and self.form.current not in CHOOSERS
         return self.form.current if nudges else ""
 
     def on_form_field_changed(self) -> None:
@@ -123,7 +123,7 @@ class TrainScreen(DashboardScreen):
     def action_poke(self, direction: int) -> None:
         if self.is_changing:
             super().action_poke(direction)
-        elif self.form.current in ("algorithm", "env"):
+        elif self.form.current in CHOOSERS:
             tell(self, "Move down to a setting to nudge it.")
         elif self.form.nudge(direction):
             self.post_message(Train(poke=True))

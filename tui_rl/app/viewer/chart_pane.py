@@ -13,6 +13,7 @@ from tui_rl.views.charts.heights import share_of
 from tui_rl.views.charts.plot import Plot
 from tui_rl.views.terminal.arrangement import paged
 from tui_rl.views.terminal.panel import Panel, side_by_side
+from tui_rl.views.text import dotted
 
 
 class ChartPane(Lines):
@@ -91,7 +92,7 @@ class ChartPane(Lines):
             panels = [Panel(self.charts[k], *size, self.look, count > 1, self._keyed) for k in page]
             self._panels = (key, panels)
             some = f"{len(page)} of {count} fit" if len(page) < count else ""
-            self.entitle(" · ".join(filter(None, (self._heading[0], some))), self._heading[1])
+            self.entitle(dotted(self._heading[0], some), self._heading[1])
         drawn = [panel.lines(self.app.console, self.cursor) for panel in self._panels[1]]
         return [
             line

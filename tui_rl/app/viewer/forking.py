@@ -31,7 +31,7 @@ def decayed(agent: type[Agent], config: Configuration, point: Length | None) -> 
 
 def is_the_end(config: Configuration, point: Length) -> bool:
     budget = config.budget
-    return bool(budget and budget.unit == f"{point.axis}s" and point.size >= budget.size)
+    return bool(budget and budget.unit == point.unit and point.size >= budget.size)
 
 
 def on_every_env(record: Record, config: Configuration, point: Length) -> list[Configuration]:
@@ -52,7 +52,7 @@ def on_every_env(record: Record, config: Configuration, point: Length) -> list[C
 def _parent_at(one: Shown, point: Length, shown: Sequence[Shown]) -> Shown | None:
     """Its parent, if that is on display and the fork had not left it before the point."""
     parent = one.record.header.parent
-    if not (parent and parent.unit == f"{point.axis}s" and point.size <= parent.at):
+    if not (parent and parent.unit == point.unit and point.size <= parent.at):
         return None
     configs = [other for other in shown if other.record.header.id == parent.id]
     if parent.config is None:

@@ -114,7 +114,7 @@ class RunDisplay(Panes):
         self._revisions = None
         self._relabel()
         self.chosen = next(one for one in self.shown if one.config is newest)
-        axis = f"{self.main.pinned.axis}s" if self.main.pinned else self.view.x
+        axis = self.main.pinned.unit if self.main.pinned else self.view.x
         chart = self.view.chart if self.view.chart in OF_SAMPLES else "curves"
         self.update(replace(self.view, chart=chart, x=axis))
 

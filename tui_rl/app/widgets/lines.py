@@ -10,7 +10,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from tui_rl.app.widgets.terminal_style import terminal_style
-from tui_rl.views.terminal.picture import MUTED, Look
+from tui_rl.views.terminal.picture import MUTED, Look, segments_of
 
 STYLE_BYTES = 40  # of escape codes around each stretch of one colour
 
@@ -58,10 +58,7 @@ class Lines(Widget):
 
     def text_line(self, text: Text, width: int) -> list[Segment]:
         text.truncate(width, overflow="ellipsis")
-        console = self.app.console
-        return list(
-            Segment.apply_style(text.render(console), console.get_style(text.style or "none"))
-        )
+        return segments_of(text, self.app.console)
 
     def wrapped(self, text: Text, width: int, most_lines: int) -> list[Text]:
         lines = list(text.wrap(self.app.console, max(width, 1)))

@@ -11,7 +11,7 @@ from tui_rl.views.charts import sampled
 from tui_rl.views.charts.plot import GridMap, PlaneMap
 from tui_rl.views.samples import caption, chosen_samples, sample_to_show, scene_of, time_of
 from tui_rl.views.shown import Shown
-from tui_rl.views.text import number, one_cell_each, plain
+from tui_rl.views.text import dotted, number, one_cell_each, plain
 from tui_rl.views.view import View
 
 MOST_MAPS = 12
@@ -32,7 +32,7 @@ def state_maps(
         else:
             own = [_grid_with_path(config, sample) for sample in samples]
         for chart in own:
-            chart.title = sampled.joined(name, chart.title)
+            chart.title = dotted(name, chart.title)
         found += own
     return found[-2 * MOST_MAPS :]
 
@@ -69,7 +69,7 @@ def grid_map(config: Configuration, sample: Sample) -> GridMap:
     }
     what = "Values and policy" if sample.values and best else "Policy" if best else "Values"
     return GridMap(
-        sampled.joined(what, caption(config, sample)),
+        dotted(what, caption(config, sample)),
         ground,
         values.reshape(size),
         sampled.limits_of(values),
@@ -130,7 +130,7 @@ def _sheets(
     )
     return [
         PlaneMap(
-            sampled.joined(what, name, caption(config, sample)),
+            dotted(what, name, caption(config, sample)),
             plain(x.name),
             plain(y.name),
             x_names,

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tui_rl.runs.labels import Label, short_name
+from tui_rl.runs.labels import Label, is_number, short_name
 from tui_rl.runs.stats import env_name
 from tui_rl.runs.variants import UNKNOWN_ENV
 from tui_rl.settings import show
 from tui_rl.views.shown import Shown
-from tui_rl.views.text import plain
+from tui_rl.views.text import dotted, plain, value_name
 
 MOST_PANELS, MOST_ENVS = 4, 12
 
@@ -22,11 +22,15 @@ class Group(NamedTuple):
     members: list[Shown]
 
     def heading(self, *parts: str) -> str:
-        return " · ".join(filter(None, (self.title, *parts)))
+        return dotted(self.title, *parts)
 
 
-def is_number(value: Any) -> bool:
-    return type(value) in (int, float)
+def x_places(values: Sequence[Any]) -> tuple[dict[str, float], list[str] | None]:
+    """Each value's x, by its repr; and the ticks' names, unless the values are all numbers."""
+    if all(map(is_number, values)):
+        return {repr(value): float(value) for value in values}, None
+    places = {repr(value): float(place) for place, value in enumerate(values)}
+    return places, [value_name(value) for value in values]
 
 
 def by_setting(shown: Sequence[Shown], name: str | None) -> list[tuple[Label, list[Shown]]]:
@@ -51,7 +55,7 @@ def panels_of(shown: Sequence[Shown], setting: str | None) -> list[Group]:
     for env, members in envs.items():
         for label, own in by_setting(members, None if setting == "env" else setting):
             parts = (plain(short_name(env)) * (len(envs) > 1), str(label))
-            groups.append(Group(" · ".join(filter(None, parts)), env, own))
+            groups.append(Group(dotted(*parts), env, own))
     most = MOST_ENVS if len(envs) > 1 else MOST_PANELS
     if len(groups) > most:
         last = groups[most - 1]

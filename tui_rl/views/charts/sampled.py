@@ -110,7 +110,3 @@ def plane_of(scene: layout.Scene, numbers: Floats) -> tuple[Any, Any, dict[str, 
     third = axes[others[0]]
     titles = third.labels or [f"{third.name} {position:g}" for position in third.positions]
     return axes[x], axes[y], dict(zip(map(plain, titles), shaped, strict=True))
-
-
-def joined(*parts: str) -> str:
-    return " · ".join(filter(None, parts))

@@ -10,10 +10,10 @@ import numpy as np
 from tui_rl.arrays import Floats
 from tui_rl.experiment import Grid
 from tui_rl.runs import early
-from tui_rl.runs.labels import Label, distinct
+from tui_rl.runs.labels import Label, distinct, is_number
 from tui_rl.runs.scores import Score
 from tui_rl.views.charts.axes import add_beside, framed, styled
-from tui_rl.views.charts.panels import Group, by_setting, is_number, panels_of
+from tui_rl.views.charts.panels import Group, by_setting, panels_of, x_places
 from tui_rl.views.charts.plot import HeatMap, Plot, Trace
 from tui_rl.views.charts.tuning import points_by_rung
 from tui_rl.views.shown import Row, Shown, standings, swept
@@ -32,12 +32,12 @@ def sweep_axis(shown: Sequence[Shown], view: View) -> str | None:
     settings = [name for name in names if name != "algorithm"]
 
     def count(name: str) -> int:
-        return len(distinct(one.value_of(name) for one in _having(shown, name)))
+        return len(distinct(one.value_of(name) for one in _with_setting(shown, name)))
 
     return max(settings or names, key=count, default=None)
 
 
-def _having(shown: Sequence[Shown], name: str) -> list[Shown]:
+def _with_setting(shown: Sequence[Shown], name: str) -> list[Shown]:
     return [s for s in shown if name == "algorithm" or s.setting_behind(name) in s.config.settings]
 
 
@@ -47,24 +47,23 @@ def second_axis(shown: Sequence[Shown], view: View, against: str) -> str | None:
 
 
 def _panels(shown: Sequence[Shown], view: View, against: str) -> list[Group]:
-    usable = _having(shown, against)
+    usable = _with_setting(shown, against)
     split, names = view.panels, swept(usable)
     if split is None and len(names) > 2 and "algorithm" in names:
         split = "algorithm"
     return panels_of(usable, None if split in (against, view.lines) else split)
 
 
-def _in_order(shown: Sequence[Shown], name: str | None) -> list[Any]:
+def _sorted_values(shown: Sequence[Shown], name: str | None) -> list[Any]:
     values = distinct(one.value_of(name) for one in shown)
     return sorted(values, key=lambda value: value if is_number(value) else math.inf)
 
 
 def _scores(rows: Sequence[Row], view: View) -> Floats:
     """Infinitely bad if a seed broke down, and missing if it was pruned or is behind the others."""
-    worst = math.inf if view.score.lower_is_better else -math.inf
     return np.array(
         [
-            row.summary.score if row.compared else worst if broken else math.nan
+            row.summary.score if row.compared else view.score.worst if broken else math.nan
             for row in rows
             for broken in [row.summary.trouble not in ("", "pruned")]
         ]
@@ -92,13 +91,16 @@ def sweep_plots(shown: Sequence[Shown], view: View, selected: Shown | None = Non
     rows = {row.entry: row for row in standings(shown, view)}
     names = [name.strip() for name in (view.against or "").split(",")]
     if len(names) > 1:
-        plots = [_of_several(panel, rows, view, names) for panel in panels_of(shown, view.panels)]
+        plots = [
+            _sweep_of_several_settings(panel, rows, view, names)
+            for panel in panels_of(shown, view.panels)
+        ]
     else:
         plots = [_sweep(panel, rows, view, against) for panel in _panels(shown, view, against)]
     return framed([styled(plot, view) for plot in plots], view.zoom, view.y_zoom)
 
 
-def _bare_sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Plot:
+def _empty_sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Plot:
     score = plain(view.styling.y_label or score_title(view.score))
     basis = _basis([rows[one] for one in panel.members])
     return Plot(
@@ -123,9 +125,11 @@ def _grid_of(one: Shown) -> Grid:
     return next((g for g in grids if all(given[k] in g[k] for k in g if k in given)), {})
 
 
-def _of_several(panel: Group, rows: dict[Shown, Row], view: View, names: list[str]) -> Plot:
+def _sweep_of_several_settings(
+    panel: Group, rows: dict[Shown, Row], view: View, names: list[str]
+) -> Plot:
     """Each configuration stands at whichever of these settings its grid varies."""
-    lines: dict[tuple[str, bool], dict[float, Shown]] = {}
+    lines: dict[tuple[str, bool], dict[float, Shown]] = {}  # by label and faintness, then by x
     for one in panel.members:
         grid = _grid_of(one)
         name = next((name for name in names if len(grid.get(name, ())) > 1), None)
@@ -134,7 +138,7 @@ def _of_several(panel: Group, rows: dict[Shown, Row], view: View, names: list[st
             others = {k: v for k, v in one.label.settings.items() if k not in unsaid}
             label = f"{Label(one.label.title, others)} by {plain(name)}".strip()
             lines.setdefault((label, one.faint), {})[value] = one
-    plot = _bare_sweep(panel, rows, view, ", ".join(names))
+    plot = _empty_sweep(panel, rows, view, ", ".join(names))
     values = [value for line in lines.values() for value in line]
     plot.x_log, plot.x_powers = min(values, default=0) > 0, _are_powers_of_two(values)
     for colour, ((label, faint), line) in enumerate([*lines.items()][:MOST_LINES]):
@@ -144,18 +148,17 @@ def _of_several(panel: Group, rows: dict[Shown, Row], view: View, names: list[st
 
 
 def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Plot:
-    members, plot = panel.members, _bare_sweep(panel, rows, view, against)
-    values, is_search = _in_order(members, against), _is_search(members)
-    numeric = all(map(is_number, values))
-    places = {repr(v): float(v if numeric else place) for place, v in enumerate(values)}
+    members, plot = panel.members, _empty_sweep(panel, rows, view, against)
+    values, is_search = _sorted_values(members, against), _is_search(members)
+    places, plot.x_names = x_places(values)
+    numeric = plot.x_names is None
     lines = second_axis(members, view, against)
-    if is_search and (lines != view.lines or len(_in_order(members, lines)) > MOST_LINES):
+    if is_search and (lines != view.lines or len(_sorted_values(members, lines)) > MOST_LINES):
         lines = None
     groups = by_setting(members, lines)
     is_log = members[0].setting_behind(against) in members[0].record.details.log_settings
     plot.x_log = numeric and values[0] > 0 and is_log
     plot.x_powers = numeric and _are_powers_of_two(values)
-    plot.x_names = None if numeric else [value_name(value) for value in values]
     if len(groups) > MOST_LINES:
         plot.note = f"{MOST_LINES} of {len(groups):,} lines"
         kept = np.linspace(0, len(groups) - 1, MOST_LINES).round().astype(int)
@@ -205,7 +208,7 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
 
 def _cells(shown: Sequence[Shown], name: str | None, most: int) -> tuple[list[int], list[str]]:
     """Each configuration's cell along one side, and the cells' names: their lowest values."""
-    values = _in_order(shown, name)
+    values = _sorted_values(shown, name)
     count = min(len(values), most if all(map(is_number, values)) else MOST_CELLS)
     cell = {repr(value): place * count // len(values) for place, value in enumerate(values)}
     names = {cell[repr(value)]: value_name(value) if name else "" for value in reversed(values)}

@@ -9,13 +9,13 @@ import numpy as np
 
 from tui_rl.runs.bootstrap import Estimate
 from tui_rl.runs.importance import Tuning
-from tui_rl.runs.labels import Label, distinct
+from tui_rl.runs.labels import Label, distinct, is_number
 from tui_rl.runs.rungs import RUNGS
 from tui_rl.views import tuning as about
-from tui_rl.views.charts.panels import MOST_ENVS, is_number
+from tui_rl.views.charts.panels import MOST_ENVS, x_places
 from tui_rl.views.charts.plot import Interval, Intervals, Plot, Trace
 from tui_rl.views.shown import Shown
-from tui_rl.views.text import plain, value_name
+from tui_rl.views.text import dotted, plain
 from tui_rl.views.view import View
 
 
@@ -43,7 +43,7 @@ def importance_charts(
 def _importance(tuning: Tuning, name: str, view: View) -> Intervals:
     shares = {k: v for k, v in tuning.importance.items() if not math.isnan(v)}
     return Intervals(
-        " · ".join(filter(None, (name, f"What mattered to {about.score_name(tuning, view)}"))),
+        dotted(name, f"What mattered to {about.score_name(tuning, view)}"),
         "share of the variance in rank",
         [Interval(plain(setting), 0, Estimate(share)) for setting, share in shares.items()],
         (0.0, min(max([0.5, *shares.values()]) * 1.1, 1.0)),
@@ -66,8 +66,8 @@ def _against(tuning: Tuning, name: str, setting: str, view: View) -> Plot:
     own = [one for one in tuning.outcomes if setting in one.settings]
     values: list[Any] = distinct(one.settings[setting] for one in own)
     values.sort(key=lambda value: (value, "") if is_number(value) else (math.inf, repr(value)))
-    numeric, score = all(map(is_number, values)), about.score_name(tuning, view)
-    places = {repr(v): float(v if numeric else place) for place, v in enumerate(values)}
+    places, x_names = x_places(values)
+    score, is_log = about.score_name(tuning, view), setting in tuning.record.details.log_settings
     lower = view.score.lower_is_better and len(tuning.outcomes[0].candidate) == 1
     worst, share = math.inf if lower else -math.inf, tuning.importance[setting]
     heading = f"{name} {plain(setting)}".strip()
@@ -81,12 +81,10 @@ def _against(tuning: Tuning, name: str, setting: str, view: View) -> Plot:
             for o in own
         ),
         y_range=view.y_bounds,
-        x_log=numeric
-        and min(values, default=0) > 0
-        and setting in tuning.record.details.log_settings,
+        x_log=is_log and not x_names and min(values, default=0) > 0,
         y_log=view.is_y_log,
         best="low" if lower else "high",
         is_sweep=True,
-        x_names=None if numeric else [value_name(value) for value in values],
+        x_names=x_names,
         env=",".join(tuning.record.experiment.env),
     )

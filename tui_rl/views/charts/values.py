@@ -15,7 +15,7 @@ from tui_rl.views.charts.panels import MOST_PANELS
 from tui_rl.views.charts.plot import Chart, Plot, Trace
 from tui_rl.views.samples import caption, chosen_samples, final_sample, scene_of, time_words
 from tui_rl.views.shown import Shown
-from tui_rl.views.text import number, plain
+from tui_rl.views.text import dotted, number, plain
 from tui_rl.views.view import MOST_LINES, View
 
 MOST_ROWS = 6  # of a large plane, each as a line
@@ -52,7 +52,7 @@ def value_charts(shown: Sequence[Shown], view: View, selected: Shown | None) -> 
         if len(timed) == len(own) == 1 and layout.shape_of(config.scene) == "plane":
             own += policy_maps(config, last)
         for chart in own:
-            chart.title = sampled.joined(sampled.name_among(one, shown), chart.title)
+            chart.title = dotted(sampled.name_among(one, shown), chart.title)
         found += own
     return found
 
@@ -75,7 +75,7 @@ def value_plots(config: Configuration, samples: list[Sample]) -> list[Plot]:
 
 
 def _along(axis: layout.Quantity, what: str, *about: str) -> Plot:
-    plot = Plot(sampled.joined(what, *about), plain(axis.name), what)
+    plot = Plot(dotted(what, *about), plain(axis.name), what)
     plot.x_whole, plot.x_names = not axis.is_continuous, axis.labels and [*map(plain, axis.labels)]
     return plot
 
@@ -147,7 +147,7 @@ def _rows_of_plane(config: Configuration, sample: Sample) -> list[Plot]:
 
 def _arms(config: Configuration, sample: Sample) -> Plot:
     named = {"estimate": sample.weights, "true mean": scene_of(config, sample).get("means") or []}
-    plot = Plot(sampled.joined("Arms", caption(config, sample)), "arm", "Reward")
+    plot = Plot(dotted("Arms", caption(config, sample)), "arm", "Reward")
     plot.x_names = [str(arm + 1) for arm in range(max(map(len, named.values())))]
     plot.traces = [
         Trace(np.arange(len(y)) * 1.0, np.array(y, float), colour, "points", Label(name))

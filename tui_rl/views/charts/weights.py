@@ -15,6 +15,7 @@ from tui_rl.views.charts.panels import MOST_PANELS
 from tui_rl.views.charts.plot import Plot, Trace
 from tui_rl.views.samples import final_sample, samples_upto, time_of
 from tui_rl.views.shown import Shown
+from tui_rl.views.text import dotted
 from tui_rl.views.view import MOST_LINES, View
 
 
@@ -32,7 +33,7 @@ def _weights(one: Shown, name: str, view: View) -> Plot:
     timed = {time_of(config, s): s.weights for s in samples_upto(config, view.upto) if s.weights}
     x = np.array([time.size for time in timed if time.axis == axis], float)
     rows = [weights for time, weights in timed.items() if time.axis == axis]
-    plot = Plot(sampled.joined(name, "Weights"), axis_name([config], axis), "Weight", axis=axis)
+    plot = Plot(dotted(name, "Weights"), axis_name([config], axis), "Weight", axis=axis)
     plot.x_range, plot.x_whole, plot.env = (0.0, end), True, name
     columns = enumerate(zip(*rows, strict=True), 1)
     for y, alike in groupby(columns, key=lambda column: column[1]):

@@ -1,24 +1,18 @@
 """The table of configurations over all the envs, best first."""
 
-import math
-
 from rich.text import Text
 
 from tui_rl.runs.aggregates import Aggregate, Overall
 from tui_rl.runs.bootstrap import Estimate
 from tui_rl.views import overall
 from tui_rl.views.shown import Shown
-from tui_rl.views.tables.layout import Column
+from tui_rl.views.tables.layout import Column, nan_last
 from tui_rl.views.terminal.picture import ALERT, Look
-from tui_rl.views.text import plain
+from tui_rl.views.text import plain, plural
 
 Row = Overall[Shown]
 LEVELS = (0.25, 0.5, 0.75, 1.0)  # at which it gives the performance profile
 LONGEST_BASELINE = 12
-
-
-def _falling(value: float) -> float:
-    return math.inf if math.isnan(value) else -value
 
 
 def columns(found: Aggregate[Shown], look: Look) -> list[Column[Row]]:
@@ -41,7 +35,7 @@ def columns(found: Aggregate[Shown], look: Look) -> list[Column[Row]]:
         return Column(
             f">{level:g}",
             lambda row: f"{row.share_above(level):.0%}" if row.scores else "–",
-            lambda row: _falling(row.share_above(level)),
+            lambda row: nan_last(-row.share_above(level)),
             2 + (level == 1),
         )
 
@@ -57,7 +51,7 @@ def columns(found: Aggregate[Shown], look: Look) -> list[Column[Row]]:
         *[Column[Row]("#", lambda r: "–" if r.trouble else str(r.rank), lambda r: r.rank, 8)]
         * several,
         Column(
-            f"over {len(found.tasks)} env{'s' * (len(found.tasks) != 1)}",
+            f"over {plural(len(found.tasks), 'env')}",
             name,
             overall.name_of,
             10,
@@ -68,6 +62,6 @@ def columns(found: Aggregate[Shown], look: Look) -> list[Column[Row]]:
         Column("seeds", lambda row: overall.seeds_of([row], found.tasks), None, 7),
         Column("IQM [95%]", iqm, lambda row: row.rank, 9),
         *[beats] * (len(found.scored) > 1),
-        Column("mean", lambda row: overall.decimals(row.mean), lambda r: _falling(r.mean), 4),
+        Column("mean", lambda row: overall.decimals(row.mean), lambda r: nan_last(-r.mean), 4),
         *map(above, LEVELS),
     ]

@@ -1,5 +1,6 @@
 """Rich tables that drop their least important columns to fit."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -24,6 +25,11 @@ class Column(Generic[Row]):
     least: int | None = None  # if set, it may be cut to this width to make room
     ample: int = 0  # and it gets up to this width before any minor column is shown
     keeps_end: bool = False  # a cut then takes out the middle
+
+
+def nan_last(value: float) -> float:
+    """A sorting key."""
+    return math.inf if math.isnan(value) else value
 
 
 def _as_rich(cell: str | Text) -> Text:

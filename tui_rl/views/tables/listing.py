@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.text import Text
 
-from tui_rl.runs.labels import short_name
+from tui_rl.runs.labels import is_number, short_name
 from tui_rl.runs.model import Header
 from tui_rl.runs.storage.store import Entry
 from tui_rl.settings import Undeclared, show
@@ -67,7 +67,7 @@ def origin_of(header: Header) -> str:
     return plain(f"Forked from {place}, with {changes or 'no change'}.")
 
 
-def age(moment: datetime) -> str:
+def _start_time(moment: datetime) -> str:
     seconds = (datetime.now().astimezone() - moment).total_seconds()
     return (
         f"{moment.astimezone():%H:%M}" if seconds < 18 * 3600 else f"{moment.astimezone():%Y-%m-%d}"
@@ -120,7 +120,7 @@ def columns(look: Look, name: Callable[[Entry], str | Text] = name_of) -> list[C
             8,
             left=True,
         ),
-        field("started", lambda h: age(h.created), lambda h: -h.created.timestamp(), 4),
+        field("started", lambda h: _start_time(h.created), lambda h: -h.created.timestamp(), 4),
     ]
 
 
@@ -152,7 +152,7 @@ def _condition(name: str, sign: str, typed: str) -> Test:
     wanted = Undeclared(name, None, "").one(typed)
 
     def holds(value: Any) -> bool:
-        numbers = type(value) in (int, float) and type(wanted) in (int, float)
+        numbers = is_number(value) and is_number(wanted)
         if sign in COMPARISONS:
             return numbers and COMPARISONS[sign](value, wanted)
         same = value == wanted if numbers else show(value).lower() == typed

@@ -11,7 +11,7 @@ from tui_rl.runs.labels import Label, as_columns
 from tui_rl.runs.model import WINDOW
 from tui_rl.runs.reductions import can_judge_collapse
 from tui_rl.views.shown import Row, Shown, is_measured
-from tui_rl.views.tables.layout import Column
+from tui_rl.views.tables.layout import Column, nan_last
 from tui_rl.views.terminal.picture import ALERT, FAINT, MUTED, Look
 from tui_rl.views.text import metric_title, number, plain, score_title
 from tui_rl.views.view import View
@@ -29,11 +29,7 @@ def leading(rows: Sequence[Row]) -> list[Row]:
     )
 
 
-def _last(value: float) -> float:
-    return math.inf if math.isnan(value) else value
-
-
-def _tabulated(full: dict[Shown, Label]) -> tuple[str, dict[Shown, str]] | None:
+def _as_aligned_values(full: dict[Shown, Label]) -> tuple[str, dict[Shown, str]] | None:
     """Long labels as bare values, lined up under a title that names their settings."""
     labels = list(full.values())
     if len(labels) < 2 or max(len(str(label)) for label in labels) <= LONG_LABEL:
@@ -48,13 +44,13 @@ def _tabulated(full: dict[Shown, Label]) -> tuple[str, dict[Shown, str]] | None:
     return f"  {title}", dict(zip(full, lines, strict=True))
 
 
-def _measure(
+def _number_column(
     title: str, value: Callable[[Row], float], sign: int, importance: int, digits: int = 4
 ) -> Column[Row]:
     return Column(
         title,
         lambda row: number(value(row), digits),
-        lambda row: _last(sign * value(row)),
+        lambda row: nan_last(sign * value(row)),
         importance,
     )
 
@@ -63,7 +59,7 @@ def _latest(metric: str, window: int = 1) -> Callable[[Row], float]:
     return lambda row: stats.latest(row.config, row.summary, metric, window)
 
 
-def _count(title: str, importance: int) -> Column[Row]:
+def _count_column(title: str, importance: int) -> Column[Row]:
     def cell(row: Row) -> str:
         if title == "solved" and row.config.threshold is None:  # beside envs that have one
             return "–"
@@ -88,7 +84,7 @@ def _names(
 ) -> Column[Row]:
     hidden = ["env"] * _cuts_env(rows)
     full = {row.entry: row.entry.label.without(*hidden) for row in rows}
-    heading, labels = (tabulate and _tabulated(full)) or ("config", {})
+    heading, labels = (tabulate and _as_aligned_values(full)) or ("config", {})
 
     def name(row: Row) -> Text:
         key: str | tuple[str, Style] = " "
@@ -192,18 +188,20 @@ def columns(
         (_cuts_env(rows), Column("env", lambda r: plain(r.task), None, 9, left=True, least=12)),
         (several and any(row.provisional for row in rows), seeds),
         (True, _lengths(rows, 4 + now)),
-        (rewarded, _measure("reward", _latest("reward"), -1, 1 + now)),
+        (rewarded, _number_column("reward", _latest("reward"), -1, 1 + now)),
         (
             rewarded and episodic,
-            _measure(f"avg {WINDOW}", _latest("reward", WINDOW), -1, 2 + now + 2 * (not lower)),
+            _number_column(
+                f"avg {WINDOW}", _latest("reward", WINDOW), -1, 2 + now + 2 * (not lower)
+            ),
         ),
         (
             any(is_measured(row.entry, "rms_error") for row in rows),
-            _measure("RMS", _latest("rms_error"), 1, 2 + now + 4 * lower, 3),
+            _number_column("RMS", _latest("rms_error"), 1, 2 + now + 4 * lower, 3),
         ),
         (
             series not in ("reward", "rms_error"),
-            _measure(f"last {metric_title(series).lower()}", _latest(series), sign, 3 + now),
+            _number_column(f"last {metric_title(series).lower()}", _latest(series), sign, 3 + now),
         ),
         (True, _scores(view, look, moving)),
         (
@@ -213,20 +211,20 @@ def columns(
         ),
         (
             troubles["stuck"] and any(stats.PER_STEP.series in r.config.metrics for r in rows),
-            _measure("per step", per_step, -1, 7),
+            _number_column("per step", per_step, -1, 7),
         ),
-        (several, _measure("IQM", lambda row: row.summary.iqm, sign, 5)),
+        (several, _number_column("IQM", lambda row: row.summary.iqm, sign, 5)),
         (
             solvable and episodic,
-            Column("solved at", solved_at, lambda r: _last(r.summary.solved_at), 7),
+            Column("solved at", solved_at, lambda r: nan_last(r.summary.solved_at), 7),
         ),
-        (solvable and (several or not episodic), _count("solved", 6)),
+        (solvable and (several or not episodic), _count_column("solved", 6)),
         (
             bool(tables) and not lower and judged and (several or troubles["collapsed"]),
-            _count("collapsed", 4 + 3 * troubles["collapsed"]),
+            _count_column("collapsed", 4 + 3 * troubles["collapsed"]),
         ),
-        (several, _count("diverged", 2 + 5 * troubles["diverged"])),
-        (troubles["failed"], _count("failed", 8)),
-        (troubles["stuck"] and several and not moving, _count("stuck", 8)),
+        (several, _count_column("diverged", 2 + 5 * troubles["diverged"])),
+        (troubles["failed"], _count_column("failed", 8)),
+        (troubles["stuck"] and several and not moving, _count_column("stuck", 8)),
     ]
     return [column for wanted, column in found if wanted]

@@ -36,14 +36,11 @@ class Canvas:
         self.figure.xlim(0, self.x_dots - 1)
         self.figure.ylim(0, self.y_dots - 1)
 
-    def stroke(
-        self, x: Any, y: Any, ink: int, joined: bool = True, symbol: str | None = None
-    ) -> None:
+    def stroke(self, x: Any, y: Any, ink: int, symbol: str | None = None) -> None:
         if len(x):
             marker = "braille" if self.down > 1 else symbol or symbol_of(ink)
-            draw = self.figure.plot if joined else self.figure.scatter
             x, y = np.rint(x).tolist(), np.rint(y).tolist()
-            draw(x, y, color=ink, marker=marker)
+            self.figure.plot(x, y, color=ink, marker=marker)
 
     def cell(self, x: float, y: float) -> tuple[int, int]:
         """The row and column of a dot."""

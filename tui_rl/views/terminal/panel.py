@@ -10,7 +10,7 @@ from rich.text import Text
 from tui_rl.views.charts.plot import Chart, GridMap, HeatMap, Intervals, Plot
 from tui_rl.views.terminal import grid, heat, intervals, plots
 from tui_rl.views.terminal.legend import legend, nearest
-from tui_rl.views.terminal.picture import MUTED, Look, Picture
+from tui_rl.views.terminal.picture import MUTED, Look, Picture, segments_of
 from tui_rl.views.text import number
 
 Lines = list[list[Segment]]
@@ -114,10 +114,7 @@ class Panel:
     def _fit(self, texts: list[Text], console: Console) -> Lines:
         for text in texts:
             text.truncate(self.width, overflow="ellipsis" if self.width else "crop", pad=True)
-        return [
-            list(Segment.apply_style(text.render(console), console.get_style(text.style or "none")))
-            for text in texts
-        ]
+        return [segments_of(text, console) for text in texts]
 
 
 def side_by_side(panels: list[Lines]) -> Lines:

@@ -8,8 +8,10 @@ from typing import Any
 
 from rich.color import Color, blend_rgb
 from rich.color_triplet import ColorTriplet
+from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
+from rich.text import Text
 
 # An ink is a trace's number, FAINT or BAND plus one, HEAT plus a level, or one of the named ones.
 FAINT, BAND, HEAT, HEAT_LEVELS = 20, 30, 40, 9
@@ -144,7 +146,7 @@ class Picture:
     def lines(self, look: Look) -> Iterator[list[Segment]]:
         for characters, inks in zip(self.characters, self.inks, strict=True):
             line, start = [], 0
-            for ink, run in groupby(_joined(characters, inks)):
+            for ink, run in groupby(_inks_over_blanks(characters, inks)):
                 end = start + len(list(run))
                 line.append(Segment("".join(characters[start:end]), look.style(ink)))
                 start = end
@@ -154,7 +156,12 @@ class Picture:
         return "\n".join("".join(row) for row in self.characters)
 
 
-def _joined(characters: list[str], inks: list[int]) -> Iterator[Any]:
+def segments_of(text: Text, console: Console) -> list[Segment]:
+    """With the style of the whole text, which `Text.render` leaves out."""
+    return list(Segment.apply_style(text.render(console), console.get_style(text.style or "none")))
+
+
+def _inks_over_blanks(characters: list[str], inks: list[int]) -> Iterator[Any]:
     """A blank takes the ink before it: each change of ink is bytes to send over SSH."""
     current = PLAIN
     for character, ink in zip(characters, inks, strict=True):

@@ -19,7 +19,7 @@ from tui_rl.views.terminal.picture import (
     Picture,
     halves,
 )
-from tui_rl.views.text import number
+from tui_rl.views.text import fixed, number
 
 # Where there is no colour for them: the levels, then a wall and a path.
 CHARACTERS, ASCII_CHARACTERS = "··░░▒▒▓▓█╳@ ", ".:-=+*%&#X@ "
@@ -93,10 +93,7 @@ def value_texts(values: Floats, room: int) -> list[list[str]] | None:
     if (known % 1 == 0).all():
         most = fewest = 0
     for decimals in range(min(most, room), fewest - 1, -1):
-        ends = (f"{round(end, decimals) + 0.0:.{decimals}f}" for end in (known.min(), known.max()))
+        ends = (fixed(end, decimals) for end in (known.min(), known.max()))
         if max(map(len, ends)) <= room:
-            return [
-                [f"{round(v, decimals) + 0.0:.{decimals}f}" * math.isfinite(v) for v in row]
-                for row in values.tolist()
-            ]
+            return [[fixed(v, decimals) * math.isfinite(v) for v in row] for row in values.tolist()]
     return None
