@@ -36,7 +36,7 @@ def draw_chart(axes: Any, chart: Chart, keyed: bool = True) -> None:
 
 
 def dashes(colour: int) -> Any:
-    """So that lines differ in print without colour."""
+    """A line style for each colour, so that lines differ in black and white too."""
     return DASHES[colour % len(DASHES)]
 
 
@@ -48,7 +48,7 @@ def _bars(axes: Any, chart: Intervals) -> None:
 
 
 def _labelled(name: str, numbers: str) -> str:
-    """On two lines at most, which are short enough not to squeeze the other charts."""
+    """An interval's name and numbers, on at most two lines that are short enough for a panel."""
     if len(name) <= 2 * LONG_NAME:
         return f"{name}:" + ("\n" if len(name) > LONG_NAME else " ") + numbers
     first, sign, second = name.partition(" > ")

@@ -45,12 +45,13 @@ PAGE_STYLE: Any = STYLE | {
     "axes.titlelocation": "left",
     "lines.linewidth": 1.1,
 }
-WIDTH, COLOURS = Count("width", None, "", low=100, high=10_000), 128  # of a small PNG
+WIDTH = Count("width", None, "", low=100, high=10_000)  # of a small PNG, in pixels
+COLOURS = 128  # in its palette
 SHORT_TITLED = ("curves", "sweep", *OF_SAMPLES)
 LEAST_WIDTH = 4.6  # inches, for the title
 TITLE_LETTERS = 12  # in an inch
 RETURNS = {"reward": "Return in training", "eval_reward": "Return in evaluation"}
-NOTE_SIZE, NOTE_LETTERS = 7, 18.5  # its type's points, and so its letters in an inch
+NOTE_SIZE, NOTE_LETTERS = 7, 18.5  # a note's font size, and its letters in an inch
 
 
 def save(
@@ -162,7 +163,7 @@ def _about_aggregates(shown: Sequence[Shown], view: View) -> list[str]:
 
 
 def _add_note(figure: Figure, sentences: list[str]) -> None:
-    """Below the charts, so that the figure says what it shows wherever it is pasted."""
+    """Write a note below the charts, so that the figure explains itself wherever it goes."""
     lines = textwrap.wrap(" ".join(sentences), int(figure.get_figwidth() * NOTE_LETTERS))
     figure.set_figheight(figure.get_figheight() + LINE_HEIGHT * len(lines))
     figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=NOTE_SIZE, color="0.25")

@@ -20,7 +20,7 @@ PALE = ListedColormap(colormaps["viridis"](np.linspace(0, 1, 256))[:, :3] * 0.55
 
 
 def projection(chart: Chart) -> str | None:
-    """Values over a plane are a surface."""
+    """The axes' projection: 3d for values over a large plane, which make a surface."""
     is_surface = isinstance(chart, PlaneMap) and min(chart.cells.shape) >= SURFACE_FROM
     return "3d" if is_surface and not getattr(chart, "is_policy", False) else None
 
@@ -117,7 +117,7 @@ def draw_grid(axes: Any, grid: GridMap) -> None:
 
 
 def _arrows(axes: Any, grid: GridMap, above_numbers: bool) -> None:
-    """From the middle of each cell. A dot stands for staying, or for a tie of all the moves."""
+    """Draw the greedy moves. A dot stands for staying, or for a tie of all the moves."""
     lift, length = (0.14, 0.29) if above_numbers else (0.0, 0.42)
     arrows = np.array(
         [(*cell, *MOVES[move]) for cell, moves in grid.moves.items() for move in moves or "o"],

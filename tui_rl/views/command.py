@@ -19,10 +19,13 @@ def _survives_commas(values: list[Any]) -> bool:
 
 
 def reproducing(record: Record) -> str:
-    """For one algorithm and env the defaults are spelt out, so it holds even if they change."""
+    """The command that trains this run again.
+
+    For one algorithm on one env it spells out the defaults, so it holds even if they change.
+    """
     experiment, search = record.experiment, record.experiment.search
     grid = dict(experiment.grids[0]) if experiment.grids else {}
-    # They keep their commas inside brackets.
+    # A wrapper's commas are inside brackets, so a list of them can always be typed.
     chains = grid.pop(WRAPPERS.name, [])
     typable = all(map(_survives_commas, [experiment.env, *grid.values()]))
     has_history = experiment.timeline or record.header.parent or record.details.search_outdated

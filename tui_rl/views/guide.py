@@ -7,7 +7,7 @@ from tui_rl.views.text import plain
 
 
 def paragraphs(study: Experiment) -> dict[str, Text]:
-    """Those that it has, by their opening words."""
+    """The study's paragraphs that are not empty, by their headings."""
     guide, scale = study.guide, f"{study.scale}."
     if study.is_scaled_down:
         scale += f" The full scale is {study.at_full_scale().scale}."

@@ -30,7 +30,7 @@ def _heights(text: str) -> dict[str, Any]:
 
 
 def _times(given: Any) -> list[int]:
-    """From a list, or from text with commas. The word last gives none, and so the latest."""
+    """The `at` option, from a list or text with commas. "last" alone gives no times."""
     parts = given if isinstance(given, list | tuple) else str(given).split(",")
     if len(parts) > MOST_TIMES:
         raise InputError(f"A chart draws at most {MOST_TIMES} times.", "at")

@@ -22,7 +22,7 @@ SOURCES = {
     "given": "0 and 1 are the given bounds",
     "observed": "0 is the worst seed here and 1 the best, so they move with what is compared",
 }
-IN_A_LINE = 3
+IN_A_LINE = 3  # configurations that a sentence names
 
 
 def _contenders(shown: Sequence[Shown]) -> dict[Shown, Contender]:
@@ -38,14 +38,14 @@ def aggregate(shown: Sequence[Shown], view: View) -> Aggregate[Shown]:
 
 
 def shared_colours(shown: Sequence[Shown]) -> dict[Shown, int]:
-    """The same for a configuration on every env, if there are colours enough."""
+    """Colours that give a variant the same one on every env. Empty if they would run out."""
     variants = variants_of(_contenders(shown)) if spans_envs(shown) else []
     colours = {one: colour for colour, v in enumerate(variants) for one in v.entries.values()}
     return colours if len(variants) <= MOST_LINES else {}
 
 
 def coloured(found: Aggregate[Shown]) -> dict[Overall[Shown], int]:
-    """Those that a chart shows: all of them, or the best."""
+    """The rows that a chart shows, all or the best, with their colours."""
     best = [row for row in found.ranked[:MOST_LINES] if row.scores]
     rows = found.rows if len(found.rows) <= MOST_LINES else best
     return {row: colour for colour, row in enumerate(rows)}
@@ -70,7 +70,7 @@ def with_interval(estimate: Estimate, places: int = 2) -> str:
 
 
 def seeds_of(rows: Sequence[Overall[Shown]], tasks: Sequence[str]) -> str:
-    """On each env: one number, or the fewest and the most."""
+    """The seeds on each env, as one number or as a range such as 3–5."""
     counts = {own.summary.seeds for row in rows for task, own in row.rows.items() if task in tasks}
     return "–".join(map(str, sorted({min(counts, default=0), max(counts, default=0)})))
 
@@ -91,7 +91,10 @@ def headline(found: Aggregate[Shown]) -> str:
 
 
 def unnamed_settings(found: Aggregate[Shown]) -> list[str]:
-    """Names give only what differs within an algorithm, so a tuned one would pass for a default."""
+    """Sentences on chosen settings that the labels leave out.
+
+    Labels give only what differs within an algorithm, so a tuned one would pass for a default.
+    """
     shared: dict[str, list[str]] = {}
     for variant in (row.variant for row in found.rows):
         unnamed = (k for k in variant.settings if k not in variant.label.settings)

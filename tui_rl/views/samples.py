@@ -21,7 +21,7 @@ def _order(sample: Sample) -> tuple[int, int]:
 
 
 def samples_upto(config: Configuration, upto: Length | None) -> list[Sample]:
-    """Those to chart values from, in order. Under a budget of steps, each is of a known step."""
+    """The samples up to the playhead, in order. A budget of steps uses only step samples."""
     by_step = [*config.step_samples.values()]
     by_episode = [] if _goes_by_step(config) else [*config.samples.values()]
     if upto:
@@ -38,7 +38,10 @@ def final_sample(config: Configuration) -> Sample:
 def chosen_samples(
     config: Configuration, at: Sequence[Length], upto: Length | None
 ) -> list[Sample]:
-    """One for each of these times. The latest stands in for any that has not been reached."""
+    """The sample at each of these times, and in a replay the playhead's.
+
+    If there are no times, or none has been reached, it is just the latest.
+    """
     if not (past := samples_upto(config, upto)):
         return []
     found = {_order(sample): sample for time in at for sample in samples_upto(config, time)[-1:]}

@@ -20,14 +20,14 @@ class Shown:
     config: Configuration
     label: Label
     faint: bool = False  # an earlier poke, behind the current one
-    forked: dict[str, tuple[str, Length]] = field(default_factory=dict)  # among all on display
+    forked: dict[str, tuple[str, Length]] = field(default_factory=dict)  # see `_forked_settings`
 
     def setting_behind(self, name: str) -> str:
-        """`lr`, for `lr@300` as for `lr`."""
+        """The setting that a swept name stands for: `lr` for both `lr` and `lr@300`."""
         return self.forked[name][0] if name in self.forked else name
 
     def value_of(self, name: str | None) -> Any:
-        """Of a name from `swept`. Where a fork leaves its parent, that has a value too."""
+        """Its value for a name from `swept`. For `lr@300`, the one in force at that point."""
         if name in self.forked:
             setting, point = self.forked[name]
             return self.config.settings_after(point).get(setting)
@@ -76,18 +76,22 @@ def _forked_settings(configs: Sequence[Configuration]) -> dict[str, tuple[str, L
     }
 
 
-def _training(record: Record, config: Configuration) -> str:
+def _training_key(record: Record, config: Configuration) -> str:
+    """A key that is equal for two configurations only if they train the same."""
     what = (config.algorithm, config.env, config.settings, config.timeline)
     return repr((what, run_facts(config), record.details.sources))
 
 
 def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[Shown]:
-    """Labelled by what differs. Where that does not tell runs apart, by their names."""
+    """The configurations of these runs, then of the earlier pokes `behind` them.
+
+    Each is labelled by what differs. Where that does not tell runs apart, their names do.
+    """
     everything = [*records, *behind]
     pairs = [(record, config) for record in records for config in record.configs[:]]
-    seen = {_training(*pair) for pair in pairs} if behind else set()
+    seen = {_training_key(*pair) for pair in pairs} if behind else set()
     for pair in [(record, config) for record in behind for config in record.configs[:]]:
-        if (training := _training(*pair)) not in seen:  # a poke may leave some as they were
+        if (training := _training_key(*pair)) not in seen:  # a poke may leave some as they were
             seen.add(training)
             pairs.append(pair)
     configs = [config for _, config in pairs]
@@ -120,7 +124,7 @@ def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[S
 
 
 def named_as_in(search: Sequence[Shown], finalists: Sequence[Shown]) -> list[Shown]:
-    """By themselves, the bests of several algorithms would be named without their settings."""
+    """The finalists, with their search's labels. Alone, they might show no settings."""
 
     def key(one: Shown) -> str:
         return identity(one.config.algorithm, one.config.env, one.config.settings)
@@ -135,13 +139,13 @@ def metrics_of(shown: Sequence[Shown]) -> list[str]:
 
 
 def curve_metrics(shown: Sequence[Shown]) -> list[str]:
-    """Those, and the count of episodes where they can be placed against steps."""
+    """The recorded metrics, and the count of episodes if those can be placed against steps."""
     names = metrics_of(shown)
     return names + [EPISODES_ENDED] * ("length" in names and EPISODES_ENDED not in names)
 
 
 def is_measured(one: Shown, metric: str) -> bool:
-    """RMS error, for one, is empty where there are no exact values to measure it against."""
+    """Whether the metric has any values. RMS error has none if the true values are unknown."""
     if metric not in one.config.metrics:
         return False
     values = one.config.series(metric)

@@ -48,7 +48,7 @@ def _stand_in(character: str) -> str:
 
 
 def one_cell_each(text: str) -> str:
-    """For a grid of characters, which a wide one would push out of line."""
+    """With ? for each character that is not one cell wide, so that a grid stays in line."""
     return "".join(character if cell_len(character) == 1 else "?" for character in text)
 
 
@@ -114,7 +114,7 @@ def duration(seconds: float) -> str:
 
 
 def without_middle(text: str, size: int) -> str:
-    """Names that are too long often differ only at their ends."""
+    """Shorten a name in its middle, as long names often differ only at their ends."""
     start = (size - 1) // 2
     return text if len(text) <= size else f"{text[:start]}…{text[len(text) + start + 1 - size :]}"
 

@@ -13,11 +13,11 @@ from tui_rl.views.view import View
 NO_SEARCH = "Only a search with results has this"
 PRUNED = "Pruned configs rank by how far they got, so early speed counts for more."
 NO_EVIDENCE = "0% means that these configs give no evidence of an effect."
-IN_A_LINE = 6
+IN_A_LINE = 6  # settings that a sentence names
 
 
 def tunings(shown: Sequence[Shown], view: View) -> dict[Tuning, str]:
-    """Each with its name, which is empty where there is only one."""
+    """The searches' tunings, each with a name. The name is empty if there is only one."""
     records = dict.fromkeys(one.record for one in shown if not one.faint)
     found = [tuning for record in records for tuning in importance.tunings(record, view.score)]
     runs = len({tuning.record for tuning in found}) > 1
@@ -42,7 +42,7 @@ def importance_text(share: float) -> str:
 
 
 def too_few(tuning: Tuning) -> str:
-    """Why it has no importance, if it has none."""
+    """A message if the search has too few configurations to estimate importance."""
     has = len(tuning.outcomes)
     return f"Importance needs {tuning.needs} configs, not {has}" * (has < tuning.needs)
 
@@ -52,7 +52,7 @@ def _listed(items: list[str]) -> str:
 
 
 def headlines(found: dict[Tuning, str]) -> list[str]:
-    """A line for each that has settings to compare, and draws enough."""
+    """A line on what mattered, for each tuning with several settings and enough draws."""
     lines = []
     for tuning, name in found.items():
         if len(tuning.settings) > 1 and not too_few(tuning):

@@ -13,7 +13,7 @@ from tui_rl.views.text import plain, plural
 
 
 def common_length(compared: Sequence[Row]) -> str:
-    """Said where some seeds went further than the scores do."""
+    """A sentence on the length that the scores cover, if some seeds went further."""
     if not compared:
         return ""
     length = compared[0].summary.length

@@ -66,7 +66,7 @@ class View:
 
     @property
     def is_x_log(self) -> bool | None:
-        """None leaves it to the chart."""
+        """Whether x has a log scale. None leaves it to the chart."""
         return self.styling.x_log if self.x_log is None else self.x_log
 
     @property
@@ -108,14 +108,14 @@ def _opening_kind(records: Sequence[Record], chart: Chart, is_scored: bool) -> s
     crowded = len(configs) > MOST_LINES * max(len(record.experiment.env), 1) and not chart.panels
     if chart.x or ((crowded or record.experiment.search) and is_scored and not chart.metric):
         return "sweep"
-    if len(configs) == 1 and configs[0].step_name != "step" and not chart.metric:  # it plans
+    if len(configs) == 1 and configs[0].step_name != "step" and not chart.metric:  # a planner
         shape = layout.shape_of(configs[0].scene)
         return {"grid": "map", "plane": "map", "line": "values"}.get(shape, "curves")
     return "curves"
 
 
 def times_in(configs: Sequence[Configuration], times: Sequence[int]) -> list[Length]:
-    """In the unit of the budget."""
+    """The times as lengths in the unit of the budget."""
     by_step = any(config.budget and config.budget.unit == "steps" for config in configs[:1])
     return [Length("step" if by_step else "episode", time) for time in times]
 

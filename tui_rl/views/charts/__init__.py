@@ -42,7 +42,7 @@ def shorten_titles(found: Charts) -> list[str]:
 
 
 def charts(shown: Sequence[Shown], view: View, selected: Shown | None = None) -> Charts:
-    """One for each panel. Any that has not chosen its ranges is given the usual ones."""
+    """A chart for each panel. Plots that have not set their ranges are framed here."""
     made = CHARTS[view.chart](shown, view, selected) if shown else [Plot("")]
     unframed = [plot for plot in made if isinstance(plot, Plot) and not plot.x_range]
     return framed(unframed, view.zoom, view.y_zoom) if len(unframed) == len(made) else made

@@ -15,7 +15,7 @@ from tui_rl.views.shown import Shown
 from tui_rl.views.text import plural, score_title
 from tui_rl.views.view import View
 
-ALL_PAIRS = 3  # of more configurations, each is set against the baseline only
+ALL_PAIRS = 3  # with more configurations than this, each is compared only with the baseline
 LEVELS, MARGIN = 300, 0.05
 NARROWEST = 0.05  # of an axis of normalised scores, so that a tiny gap does not fill the chart
 

@@ -19,13 +19,13 @@ LARGEST = 1e100  # beyond this, a value is simply off the chart
 
 
 def axis_name(configs: Iterable[Configuration], axis: str) -> str:
-    """Steps go by the name that the agents give them, such as sweep."""
+    """An x axis's label. Steps take the agents' own name for them, such as sweep."""
     names = {config.step_name for config in configs} if axis == "step" else set()
     return plain(names.pop()) if len(names) == 1 and names != {"step"} else X_LABELS[axis]
 
 
 def styled(plot: Plot, view: View) -> Plot:
-    """With the scales, ranges, labels and level lines that the user or the study asks for."""
+    """Apply the scales, ranges, labels and level lines that the user or the study asks for."""
     own = view.styling
     plot.x_label, plot.y_label = (
         plain(own.x_label or plot.x_label),
@@ -43,7 +43,7 @@ def styled(plot: Plot, view: View) -> Plot:
 
 
 def add_beside(plot: Plot, series: str, traces: list[Trace]) -> None:
-    """Another series, dashed. Beside several lines, each has the colour of its own."""
+    """Add another series' traces, dashed. One gets a new colour; several keep their lines'."""
     title = metric_title(series.removeprefix("train/"))
     for trace in traces:
         trace.dashed = True
@@ -93,7 +93,7 @@ def _extent(parts: list[Floats], log: bool) -> Range:
 
 
 def widened(low: float, high: float, log: bool) -> tuple[float, float]:
-    """A range that is not empty."""
+    """The range, clipped to what can be drawn, and widened if its ends are equal."""
     low, high = sorted(np.clip([low, high], 1 / LARGEST if log else -LARGEST, LARGEST).tolist())
     if high - low > max(1e-9 * max(abs(low), abs(high)), 0 if log else 1 / LARGEST):
         return low, high
@@ -129,6 +129,7 @@ def framed(plots: list[Plot], zoom: Range = (0.0, 1.0), y_zoom: Range = (0.0, 1.
 
 
 def _set_heights(plot: Plot, heights: list[Floats], thresholds: Floats, zoom: Range) -> None:
+    """Set the y range from the data or the chosen bounds, then apply the zoom."""
     log, parts = plot.y_log, [y for own in heights if len(y := _drawable(own, plot.y_log))]
     opening = whole = _extent([*parts, thresholds], log)
     if plot.y_range:
@@ -139,7 +140,7 @@ def _set_heights(plot: Plot, heights: list[Floats], thresholds: Floats, zoom: Ra
         opening = _extent([np.array(without_outliers(parts, plot, unbounded)), thresholds], log)
     low, high = (share_of(end, opening, log) for end in whole)
     plot.y_limits = min(low, 0.0), max(high, 1.0)
-    plot.y_focus = share_of(_result(plot, opening), opening, log)
+    plot.y_focus = share_of(_focus_height(plot, opening), opening, log)
     plot.y_fixed, plot.y_range = bool(plot.y_range), opening
     if zoom != (0.0, 1.0):
         ends = [
@@ -148,8 +149,8 @@ def _set_heights(plot: Plot, heights: list[Floats], thresholds: Floats, zoom: Ra
         plot.y_range = widened(ends[0], ends[1], log)
 
 
-def _result(plot: Plot, opening: Range) -> float:
-    """A sweep's best score, or the best of where the curves end."""
+def _focus_height(plot: Plot, opening: Range) -> float:
+    """The height that zooming centres on: a sweep's best score, or the best end of a curve."""
     parts = [_drawable(trace.y, plot.y_log) for trace in plot.traces if not trace.is_dim]
     values = np.concatenate([[], *(y if plot.is_sweep else y[-1:] for y in parts)])
     if not len(values):

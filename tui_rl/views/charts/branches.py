@@ -12,8 +12,8 @@ from tui_rl.views.charts.plot import Trace
 from tui_rl.views.shown import Shown
 
 
-def _parting(fork: Placed, other: Placed) -> float:
-    """The x up to which they are one curve: the first change that only one of them has."""
+def _end_of_shared_past(fork: Placed, other: Placed) -> float:
+    """The x up to which the two are one curve: the first change that only one has, or 0."""
     timelines = ([c for c in p.config.timeline if c.settings] for p in (fork, other))
     unshared = next((pair for pair in zip_longest(*timelines) if pair[0] != pair[1]), None)
     if unshared is None or fork.config.seeds != other.config.seeds:
@@ -29,14 +29,17 @@ def branch_points(placed: Mapping[Shown, Placed]) -> dict[Shown, float]:
     """The x from which each fork has a curve of its own."""
     ordered = sorted(placed, key=lambda one: (one.faint, one.record.header.created))
     return {
-        one: max((_parting(placed[one], placed[older]) for older in ordered[:place]), default=0.0)
+        one: max(
+            (_end_of_shared_past(placed[one], placed[older]) for older in ordered[:place]),
+            default=0.0,
+        )
         for place, one in enumerate(ordered)
         if one.record.header.parent
     }
 
 
 def from_branch(trace: Trace, start: float) -> Trace:
-    """It keeps its last shared point, so that it joins the curve that it leaves."""
+    """The trace from `start` on. Its last shared point stays, so it joins the older curve."""
     first = max(int(np.searchsorted(trace.x, start, "right")) - 1, 0)
     own = slice(first if trace.x.max(initial=0.0) >= start else len(trace.x), None)
     return replace(

@@ -16,7 +16,7 @@ AXES: dict[str, Axis] = {"episodes": "episode", "steps": "step"}
 
 
 def _places(placed: Placed, trial: int, at: Floats, axis: Axis) -> Floats:
-    """From positions on `axis` to the chart's x. NaN where the trial has not got to."""
+    """From positions on `axis` to the chart's x. NaN for any that the trial has not reached."""
     config, table = placed.config, placed.config.tables.get(EPISODE_TABLE)
     if axis != placed.axis:
         if not (table and can_tell(table, axis) and can_tell(table, placed.axis)):

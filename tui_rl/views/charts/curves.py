@@ -29,7 +29,7 @@ def _table(config: Configuration, metric: str) -> Table | None:
 
 
 def _axis(shown: Sequence[Shown], view: View) -> tuple[Axis, bool]:
-    """The one asked for, if these series can all be placed on it; and whether it is time."""
+    """The axis asked for, if every series has it, or else a common one; and if it shows time."""
     configs = [one.config for one in shown]
     tables = [table for config in configs if (table := _table(config, view.metric))]
     asked: Axis = "episode" if view.x == "episodes" and view.metric != EPISODES_ENDED else "step"
@@ -44,6 +44,7 @@ def _window(table: Table, view: View) -> int:
 
 
 def _trouble(one: Shown, curve: MeanCurve, view: View) -> str:
+    """Why the curve ends early: diverged, failed, stuck or nothing."""
     for name, status in (("diverged", DIVERGED), ("failed", FAILED)):
         if count_ended(one.config, status, view.upto):
             return name
@@ -52,7 +53,7 @@ def _trouble(one: Shown, curve: MeanCurve, view: View) -> str:
 
 
 def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool) -> list[Trace]:
-    """What goes behind the mean, and then the mean."""
+    """A configuration's band, raw values or single seeds, and last its mean."""
     seeds, trials = len(one.config.seeds), counted_trials(one.record, one.config)
     curve = mean_curve(placed, trials)
     ends = curve.ends if view.upto is None else placed.ends(view.upto)
@@ -78,7 +79,7 @@ def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool)
     banded = len(trials) > 2 and view.spread == "band"  # two seeds' interval fills the chart
     behind = [Trace(x, curve.low[visible], colour, "band", high=curve.high[visible])] * banded
     if detailed or ends.max(initial=0.0) > 2 * end:
-        # With a band, single seeds show only where the mean does not stand on them.
+        # With a band, a single seed is drawn only where it goes on past the end of the mean.
         starts = np.zeros(seeds)
         if banded or len(trials) == 1:
             starts[trials] = end
@@ -88,13 +89,13 @@ def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool)
                 np.searchsorted(own, starts[trial]), np.searchsorted(own, ends[trial], "right")
             )
             behind.append(Trace(own[part], y[part], colour, faint=True))
-    for trace in behind if trouble else ():  # so that they do not set the scale for sound ones
+    for trace in behind if trouble else ():  # so that they do not set the y range
         trace.trouble_at = float(trace.x.max(initial=0.0))
     return [*behind, line]
 
 
 def _x_extent(one: Shown, placed: Placed) -> float:
-    """The whole run. While it trains, the axis doubles towards the budget, so it seldom moves."""
+    """Where the x axis ends. In training it doubles towards the budget, so it seldom moves."""
     curve = mean_curve(placed, counted_trials(one.record, one.config))
     reached, budget = float(curve.ends.max(initial=0.0)), one.config.budget
     on_budget = budget and budget.unit == f"{placed.axis}s" and not placed.timed
@@ -131,7 +132,7 @@ def _placed(
 
 
 def _labels(drawn: list[Shown], view: View, *in_title: str | None) -> dict[Shown, Label]:
-    """With only the settings that `lines` names, if those tell the curves apart."""
+    """The curves' labels, cut down to the settings in `view.lines` if those tell them apart."""
     if len(drawn) == 1 and view.styling.also:
         return {drawn[0]: Label(metric_title(view.metric))}
     whole = {one: one.label.without(*in_title, view.panels) for one in drawn}

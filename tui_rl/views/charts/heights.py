@@ -15,7 +15,7 @@ Range = tuple[float, float]
 # How far from the usual values an outlier lies, in multiples of their size.
 OUTLIER, LATE_OUTLIER = 10, 100  # the first is for sweeps, and for the start of a curve
 FEWEST_POINTS = 20  # a shorter curve has no outliers
-NARROWEST = 1e-6
+NARROWEST = 1e-6  # the closest zoom, as a share of the opening range
 
 
 def _usual(y: Floats) -> Floats:
@@ -34,7 +34,7 @@ def without_outliers(parts: list[Floats], plot: Plot, unbounded: bool) -> Range:
     from 20 to a steady 500 stays whole, and so does one fall to 0.
     """
     values = np.concatenate(parts)
-    if plot.is_sweep:  # it is about its better half
+    if plot.is_sweep:  # only its better half must be readable
         usual = np.sort(values)[:: 1 if plot.best == "low" else -1][: len(values) // 2 + 1]
         strict = values
     else:
@@ -67,7 +67,7 @@ def value_at(share: float, span: Range, log: bool) -> float:
 
 
 def within(start: float, size: float, limits: Range) -> Range:
-    """A window, moved and if need be narrowed to lie within the limits."""
+    """The window of this start and size, moved or narrowed to lie within the limits."""
     if size >= limits[1] - limits[0]:
         return limits
     start = min(max(start, limits[0]), limits[1] - size)
@@ -75,7 +75,7 @@ def within(start: float, size: float, limits: Range) -> Range:
 
 
 def y_moved(view: View, charts: Sequence[Chart], zoom: int = 0, pan: int = 0) -> View:
-    """Zoomed in by halves around the result, or panned up by quarters, as far as there is data."""
+    """The view, zoomed in y by halves or panned by quarters, but never beyond the data."""
     plots = [chart for chart in charts if isinstance(chart, Plot)]
     if not plots:
         return view
@@ -99,7 +99,10 @@ class Overflow(NamedTuple):
 
 
 def overflows(plot: Plot, low: float, high: float) -> list[Overflow]:
-    """A line is marked where it crosses the edge, or if it never does, at its middle."""
+    """The traces that pass `low` or `high`.
+
+    A line is marked where it crosses the edge, or at its middle if it is wholly outside.
+    """
     assert plot.x_range
     found = []
     for trace in plot.traces:

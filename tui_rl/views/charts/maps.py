@@ -18,11 +18,11 @@ MOST_MAPS = 12
 NO_VALUE = "#HG"  # the agent is never in a wall, a hole or the goal
 
 
-@sampled.declining("Map", "It takes an env with a grid or a plane, and an agent with values")
+@sampled.noting_if_empty("Map", "It takes an env with a grid or a plane, and an agent with values")
 def state_maps(
     shown: Sequence[Shown], view: View, selected: Shown | None
 ) -> list[GridMap | PlaneMap]:
-    """A replay shows only the present, which then has room."""
+    """A map for each chosen time. A replay shows only the playhead's, which gets more room."""
     at, found = () if view.upto else view.at, list[GridMap | PlaneMap]()
     for one in sampled.drawable(shown, "map", view, selected, MOST_MAPS // max(len(at), 2)):
         config, name = one.config, sampled.name_among(one, shown)
@@ -47,7 +47,7 @@ def _grid_with_path(config: Configuration, sample: Sample) -> GridMap:
 def cells_passed(
     scene: layout.Scene, frames: Sequence[Sequence[float | None]]
 ) -> list[tuple[int, int]]:
-    """By row and column."""
+    """The row and the column of the agent in each frame."""
     cells = layout.cells_of(scene, np.array([frame[0] for frame in frames], int))
     return [divmod(cell, layout.grid_size(scene)[1]) for cell in cells.tolist() if cell >= 0]
 
@@ -82,16 +82,18 @@ def grid_map(config: Configuration, sample: Sample) -> GridMap:
 
 
 def _planes_over_time(config: Configuration, samples: list[Sample]) -> list[PlaneMap]:
-    """The policy at each time, then the last values. On a continuous plane, or with no policy,
-    it is the values that are followed."""
+    """The policy at each time, then the last values.
+
+    On a continuous plane, or with no policy, it is the values at each time, then the last policy.
+    """
     if not samples:
         return []
     is_continuous = any(axis.is_continuous for axis in layout.quantities(config.scene))
-    followed, last = policy_maps, value_maps
+    at_each_time, at_the_end = policy_maps, value_maps
     if is_continuous or not samples[-1].actions:
-        followed, last = last, followed
-    sheets = zip(*([*followed(config, sample)] for sample in samples), strict=False)
-    return [*(chart for sheet in sheets for chart in sheet), *last(config, samples[-1])]
+        at_each_time, at_the_end = at_the_end, at_each_time
+    sheets = zip(*([*at_each_time(config, sample)] for sample in samples), strict=False)
+    return [*(chart for sheet in sheets for chart in sheet), *at_the_end(config, samples[-1])]
 
 
 def value_maps(config: Configuration, sample: Sample) -> list[PlaneMap]:
@@ -114,20 +116,17 @@ def policy_maps(config: Configuration, sample: Sample) -> list[PlaneMap]:
     return found
 
 
+def _tick_names(axis: layout.Quantity) -> list[str]:
+    digits = 2 if axis.is_continuous else 6
+    return [plain(name) for name in axis.labels or (number(at, digits) for at in axis.positions)]
+
+
 def _sheets(
     config: Configuration, sample: Sample, what: str, numbers: Floats, limits: tuple[float, float]
 ) -> list[PlaneMap]:
+    """A map of the numbers for each value of the plane's third axis, or just one if it has none."""
     x, y, sheets = sampled.plane_of(config.scene, numbers)
-    x_names, y_names = (
-        [
-            *map(
-                plain,
-                axis.labels
-                or (number(at, 2 if axis.is_continuous else 6) for at in axis.positions),
-            )
-        ]
-        for axis in (x, y)
-    )
+    x_names, y_names = _tick_names(x), _tick_names(y)
     return [
         PlaneMap(
             dotted(what, name, caption(config, sample)),

@@ -1,4 +1,4 @@
-"""The mean curve of a configuration's seeds. Every point of it stands on the same ones."""
+"""The mean curve of a configuration's seeds. Every point of it averages the same seeds."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,7 @@ class Placed:
         return reductions.smoothed(self.config, self.table, self.metric, self.window)
 
     def _totals(self) -> Floats:
-        """A row is the mean of all that lies between its position and the one before."""
+        """Running totals. A row that is a bin holds a mean, so it counts times its width."""
         table = self.table
         counts = self.metric == EPISODES_ENDED
         values = table.grid(table.columns[0]) * 0 + 1 if counts else table.grid(self.metric)
@@ -44,6 +44,7 @@ class Placed:
         return np.where(np.isnan(values), np.nan, np.nancumsum(values, axis=1))
 
     def x_of(self, trial: int, places: Floats) -> Floats:
+        """From a trial's positions on the axis to the chart's x, which may be seconds."""
         if not self.timed:
             return places
         config = self.config
@@ -73,7 +74,7 @@ class MeanCurve:
 
 
 def _gaps_filled(values: Floats) -> Floats:
-    """With each row's latest value, so that a gap in one seed is no gap in the mean."""
+    """Each NaN takes the value before it, so that a gap in one seed is none in the mean."""
     known = ~np.isnan(values)
     if known.all():
         return values

@@ -34,7 +34,7 @@ def x_places(values: Sequence[Any]) -> tuple[dict[str, float], list[str] | None]
 
 
 def by_setting(shown: Sequence[Shown], name: str | None) -> list[tuple[Label, list[Shown]]]:
-    """Under labels such as `lambda=0.8`. Numbers come in order."""
+    """Groups by a setting's value, under labels such as `lambda=0.8`. Numbers are sorted."""
     if name is None:
         return [(Label(), list(shown))]
     groups: dict[str, list[Shown]] = {}

@@ -26,7 +26,7 @@ class Trace:
     dashed: bool = False  # an exact answer, or another series, to set the results against
     high: Floats | None = None  # a band's upper edge; `y` is its lower
     outlined: bool = False  # a band whose narrowest spike must show
-    remark: str = ""  # for the legend: what it stands on, or why it ends
+    remark: str = ""  # for the legend: how many seeds it has so far, or why it ends
     trouble_at: float | None = None  # where a seed diverged, failed or got stuck
     whole: "Trace | None" = None  # what this was thinned from, for a cursor to read exactly
     changes: dict[float, str] = field(default_factory=dict)  # the settings that changed, by x
@@ -42,7 +42,7 @@ class Trace:
 
     @property
     def unlabelled_changes(self) -> dict[float, str]:
-        """Those that its label does not already name, as a fork's does."""
+        """The changes that its label does not name. A fork's label names its own."""
         named = (
             set(re.sub(r"@\d+=", "=", str(self.label)).split()) if "@" in str(self.label) else set()
         )
@@ -64,7 +64,7 @@ class Plot:
     x_range: tuple[float, float] | None = None
     y_range: tuple[float, float] | None = None
     y_fixed: bool = False  # whether that range was chosen, rather than taken from the data
-    # As shares of the range that it opens on: how far its data goes, and the height of its result.
+    # As shares of the y range that it opens on: how far its data goes, and where a zoom centres.
     y_limits: tuple[float, float] = (0.0, 1.0)
     y_focus: float = 0.5
     best: Literal["low", "high"] | None = None  # the end of the y axis that is never cut off
@@ -87,7 +87,7 @@ class Plot:
 
     @property
     def named_ticks(self) -> dict[float, str]:
-        """By x, if they are not just round numbers."""
+        """Tick labels by x, for categories or powers of two. Otherwise it is empty."""
         if self.x_powers and self.x_log and self.x_range:
             low, high = (round(math.log2(end)) for end in self.x_range)
             return {2.0**k: f"1/{2**-k}" if k < 0 else str(2**k) for k in range(low, high + 1)}

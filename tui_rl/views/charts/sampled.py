@@ -29,8 +29,8 @@ def kinds_of(config: Configuration) -> set[str]:
     return found
 
 
-def declining(title: str, need: str) -> Callable[[Maker], Maker]:
-    """For a chart that says what it needs, where there is nothing to draw."""
+def noting_if_empty(title: str, need: str) -> Callable[[Maker], Maker]:
+    """Decorate a chart's function: if it finds nothing to draw, an empty plot says `need`."""
 
     def decorate(make: Maker) -> Maker:
         @wraps(make)
@@ -50,7 +50,7 @@ def declining(title: str, need: str) -> Callable[[Maker], Maker]:
 def drawable(
     shown: Sequence[Shown], kind: str, view: View, selected: Shown | None, room: int
 ) -> list[Shown]:
-    """All the configurations that have this chart, if there is room. If not, the selected one."""
+    """The configurations that have this chart. If over `room`, only the selected or the best."""
     found = [one for one in shown if not one.faint and kind in kinds_of(one.config)]
     if len(found) <= max(room, 1):
         return found
@@ -58,6 +58,7 @@ def drawable(
 
 
 def name_among(one: Shown, shown: Sequence[Shown]) -> str:
+    """Its label, unless it is the only current configuration."""
     return str(one.label) * (sum(not other.faint for other in shown) > 1)
 
 
@@ -66,7 +67,7 @@ def value_name(scene: layout.Scene) -> str:
 
 
 def values_of(scene: layout.Scene, sample: Sample) -> Floats:
-    """One for each place of the scene, or NaN."""
+    """The sample's value for each place of the scene, negated for a cost. NaN if it has none."""
     return padded(sample.values, layout.place_count(scene)) * (-1 if scene.get("cost") else 1) + 0.0
 
 
@@ -93,12 +94,15 @@ def limits_of(values: Floats) -> tuple[float, float]:
 
 
 def whole_range(plot: Plot, final: Any = ()) -> tuple[float, float]:
-    """Of its traces. With the `final` values too, the axis holds still through a replay."""
+    """The y range of its traces and the `final` values, which holds still through a replay."""
     return limits_of(np.concatenate([np.array(final, float), *(t.y for t in plot.traces)]))
 
 
 def plane_of(scene: layout.Scene, numbers: Floats) -> tuple[Any, Any, dict[str, Floats]]:
-    """Its x and its y, and by the name of each sheet, these numbers by y and x."""
+    """A plane's x and y axes, and the numbers as a y-by-x array for each named sheet.
+
+    A sheet is one value of a third axis. A plane with two axes has one sheet, with no name.
+    """
     axes = layout.quantities(scene)
     names = [axis.name for axis in axes]
     named = {side: names.index(scene[side]) for side in "xy" if side in scene}

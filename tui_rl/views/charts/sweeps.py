@@ -60,7 +60,7 @@ def _sorted_values(shown: Sequence[Shown], name: str | None) -> list[Any]:
 
 
 def _scores(rows: Sequence[Row], view: View) -> Floats:
-    """Infinitely bad if a seed broke down, and missing if it was pruned or is behind the others."""
+    """Each row's score: the worst if a seed broke down, NaN if it is pruned or unfinished."""
     return np.array(
         [
             row.summary.score if row.compared else view.score.worst if broken else math.nan
@@ -71,7 +71,7 @@ def _scores(rows: Sequence[Row], view: View) -> Floats:
 
 
 def _basis(rows: Sequence[Row]) -> str:
-    """What the scores stand on."""
+    """For a title: the length that the scores cover, and the seeds if some have not trained."""
     compared = [row for row in rows if row.compared]
     lengths = {row.summary.length for row in compared}
     parts = [str(lengths.pop())] if len(lengths) == 1 else []
@@ -119,7 +119,7 @@ def _are_powers_of_two(values: Sequence[Any]) -> bool:
 
 
 def _grid_of(one: Shown) -> Grid:
-    """The first of its run's grids that holds it."""
+    """The first grid of its run that holds this configuration."""
     given = one.config.settings | {"algorithm": one.config.algorithm}
     grids = one.record.experiment.grids
     return next((g for g in grids if all(given[k] in g[k] for k in g if k in given)), {})
@@ -128,7 +128,7 @@ def _grid_of(one: Shown) -> Grid:
 def _sweep_of_several_settings(
     panel: Group, rows: dict[Shown, Row], view: View, names: list[str]
 ) -> Plot:
-    """Each configuration stands at whichever of these settings its grid varies."""
+    """Several settings on one x axis. A configuration's x is the one that its grid varies."""
     lines: dict[tuple[str, bool], dict[float, Shown]] = {}  # by label and faintness, then by x
     for one in panel.members:
         grid = _grid_of(one)

@@ -20,7 +20,10 @@ from tui_rl.views.view import View
 
 
 def points_by_rung(points: Iterable[tuple[float, float, float]], colour: int = 0) -> list[Trace]:
-    """From each one's share of the budget, x and score. Early scores are faint, and named."""
+    """A trace for each rung, from points of (share of the budget, x, score).
+
+    The scores of pruned configurations are faint, and labelled with their rung.
+    """
     found = np.array(sorted(points, key=lambda point: point[1])).reshape(-1, 3)
     traces, any_pruned = [], bool((found[:, 0] < 1).any())
     for place, share in enumerate((1.0, *RUNGS[::-1])):

@@ -28,7 +28,9 @@ class Line(NamedTuple):
     faint: bool = False
 
 
-@sampled.declining("Values", "It takes an env with a line or a plane, and an agent with values")
+@sampled.noting_if_empty(
+    "Values", "It takes an env with a line or a plane, and an agent with values"
+)
 def value_charts(shown: Sequence[Shown], view: View, selected: Shown | None) -> list[Chart]:
     """At a single time, configurations with the same states and true values share a panel."""
     first = shown[0].config
@@ -44,11 +46,13 @@ def value_charts(shown: Sequence[Shown], view: View, selected: Shown | None) -> 
     if together and len(timed) > 1:
         lines = [Line(one.label, past[-1], one.faint) for one, past in timed.items()]
         values = _values(first, lines, caption(first, lines[0].sample))
-        return _finished([values], _policy(first, lines), view)
+        return _framed_together([values], _policy(first, lines), view)
     found: list[Chart] = []
     for one, samples in timed.items():
         config, last = one.config, samples[-1]
-        own = _finished(value_plots(config, samples), _policy(config, [Line(Label(), last)]), view)
+        own = _framed_together(
+            value_plots(config, samples), _policy(config, [Line(Label(), last)]), view
+        )
         if len(timed) == len(own) == 1 and layout.shape_of(config.scene) == "plane":
             own += policy_maps(config, last)
         for chart in own:
@@ -57,13 +61,13 @@ def value_charts(shown: Sequence[Shown], view: View, selected: Shown | None) -> 
     return found
 
 
-def _finished(values: list[Plot], policies: list[Plot], view: View) -> list[Chart]:
+def _framed_together(values: list[Plot], policies: list[Plot], view: View) -> list[Chart]:
     styled_values = [styled(plot, view) for plot in values]
     return [*framed(styled_values, view.zoom, view.y_zoom), *framed(policies, view.zoom)]
 
 
 def value_plots(config: Configuration, samples: list[Sample]) -> list[Plot]:
-    """They are yet to be framed. Only a line of states shows more than the last sample."""
+    """Plots of values, not yet framed. Only a line of states shows more than one sample."""
     shape, last = layout.shape_of(config.scene), samples[-1]
     if shape == "arms":
         return [_arms(config, last)]
@@ -74,7 +78,7 @@ def value_plots(config: Configuration, samples: list[Sample]) -> list[Plot]:
     return [_values(config, [Line(Label("", dict([time_words(config, s)])), s) for s in samples])]
 
 
-def _along(axis: layout.Quantity, what: str, *about: str) -> Plot:
+def _empty_plot(axis: layout.Quantity, what: str, *about: str) -> Plot:
     plot = Plot(dotted(what, *about), plain(axis.name), what)
     plot.x_whole, plot.x_names = not axis.is_continuous, axis.labels and [*map(plain, axis.labels)]
     return plot
@@ -93,7 +97,7 @@ def _inner_states(scene: layout.Scene) -> tuple[layout.Quantity, slice]:
 def _values(config: Configuration, lines: list[Line], when: str = "") -> Plot:
     scene, (axis, inner) = config.scene, _inner_states(config.scene)
     x, states = axis.positions, layout.place_count(scene)
-    plot = _along(axis, sampled.value_name(scene), when)
+    plot = _empty_plot(axis, sampled.value_name(scene), when)
     plot.traces = [
         Trace(x, sampled.values_of(scene, sample)[inner], colour, label=label, faint=faint)
         for colour, (label, sample, faint) in enumerate(lines)
@@ -115,13 +119,13 @@ def _values(config: Configuration, lines: list[Line], when: str = "") -> Plot:
 
 
 def _policy(config: Configuration, lines: list[Line]) -> list[Plot]:
-    """On a line of states whose scene names its actions."""
+    """The greedy action by state, if the states lie on a line and the scene names actions."""
     scene, last = config.scene, lines[0].sample
     is_named = scene.get("action_name") or scene.get("actions")
     if not (layout.shape_of(scene) == "line" and is_named and last.actions):
         return []
     axis, inner = _inner_states(scene)
-    plot = _along(axis, sampled.action_name(scene), caption(config, last))
+    plot = _empty_plot(axis, sampled.action_name(scene), caption(config, last))
     for colour, (label, sample, faint) in enumerate(lines):
         actions = sampled.actions_of(scene, sample)[0][inner]
         named = label if str(label) else None
@@ -137,7 +141,9 @@ def _rows_of_plane(config: Configuration, sample: Sample) -> list[Plot]:
     names = y.labels or [number(position, 3) for position in y.positions]
     labels = [Label("", {plain(y.name): plain(name)}) for name in names]
     for sheet, cells in sheets.items():
-        plots.append(plot := _along(x, sampled.value_name(scene), sheet, caption(config, sample)))
+        plots.append(
+            plot := _empty_plot(x, sampled.value_name(scene), sheet, caption(config, sample))
+        )
         plot.traces = [
             Trace(x.positions, cells[row], colour, label=labels[row])
             for colour, row in enumerate(rows.astype(int).tolist())

@@ -19,7 +19,7 @@ from tui_rl.views.text import dotted
 from tui_rl.views.view import MOST_LINES, View
 
 
-@sampled.declining("Weights", "It takes an agent with at most 32 weights")
+@sampled.noting_if_empty("Weights", "It takes an agent with at most 32 weights")
 def weight_plots(shown: Sequence[Shown], view: View, selected: Shown | None) -> list[Plot]:
     drawn = sampled.drawable(shown, "weights", view, selected, MOST_PANELS)
     plots = [_weights(one, sampled.name_among(one, shown), view) for one in drawn]

@@ -27,7 +27,7 @@ PAINTERS: dict[str, Callable[[Moment], Picture]] = {
 
 
 def is_drawn_by_env(config: Configuration, sample: Sample) -> bool:
-    """Whether its env could draw it, which the run's file has too little to do."""
+    """Whether only the env can draw the sample, as the run holds just its moves or poses."""
     poses_only = config.scene.get("kind") == "text" and sample.frames and not sample.pictures
     return bool(sample.moves or poses_only)
 

@@ -22,7 +22,7 @@ BRIGHTNESS = np.array([0.3, 0.59, 0.11])
 
 
 def lines_of(frame: Any, width: int, height: int, look: Look) -> list[Line]:
-    """In the middle of this much room."""
+    """A rendered frame, text or pixels, centred in this width and height."""
     is_text = isinstance(frame, str)
     lines = _text(frame, look) if is_text else _picture(frame, width, height, look)
     left = max(width - max(map(Segment.get_line_length, lines), default=0), 0) // 2
@@ -32,7 +32,7 @@ def lines_of(frame: Any, width: int, height: int, look: Look) -> list[Line]:
 
 
 def _text(frame: str, look: Look) -> list[Line]:
-    """Of its escape codes, only colours and emphasis are kept."""
+    """A frame of text. Of its escape codes, only colours and emphasis are kept."""
 
     def kept(style: Style | None) -> Style:
         if style is None:
@@ -92,7 +92,7 @@ def _style(ink: int, paper: int | None, has_shades: bool) -> Style:
 
 
 def _half_blocks(tops: list[int], bottoms: list[int], look: Look) -> Line:
-    """A stretch lasts while it needs only two colours: each new pair is bytes to send."""
+    """Two rows of pixels as one line, in stretches of two colours: each new pair costs bytes."""
     stretches: list[tuple[list[int], list[tuple[int, int]]]] = []
     for cell in zip(tops, bottoms, strict=True):
         if not stretches or len({*stretches[-1][0], *cell}) > 2:
@@ -109,7 +109,7 @@ def _half_blocks(tops: list[int], bottoms: list[int], look: Look) -> Line:
 
 
 def _shaded(cells: Any, look: Look) -> list[Line]:
-    """The background is blank, and a mark is heavier the more it differs from that."""
+    """A picture in characters alone. The more a cell differs from the background, the heavier."""
     shades = ASCII_SHADES if look.ascii else BLOCK_SHADES
     contrast = np.sqrt((cells - np.median(cells, axis=(0, 1))) ** 2 @ BRIGHTNESS)
     levels = (contrast / max(contrast.max(), 32) * (len(shades) - 0.9)).astype(int)

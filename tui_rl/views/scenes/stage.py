@@ -14,6 +14,8 @@ BODY, LIMB = 0, 1  # inks
 
 @dataclass
 class Moment:
+    """One frame of a sample, and the room to draw it in."""
+
     config: Configuration
     sample: Sample
     frame: int
@@ -23,7 +25,7 @@ class Moment:
 
     @property
     def pose(self) -> Any:
-        """None if the sample has only values."""
+        """What the env's `pose` gave at this frame. None if the sample has no frames."""
         frames = self.sample.frames
         return frames[min(self.frame, len(frames) - 1)] if frames else None
 

@@ -6,7 +6,7 @@ from tui_rl.views.text import one_cell_each, plain
 
 
 def own_picture(moment: Moment) -> Picture:
-    """Placed for the largest of the episode's pictures, so that it does not jump about."""
+    """The frame's picture, placed as the episode's largest is, so that it does not jump about."""
     picture, pictures = Picture(moment.width, moment.height), moment.sample.pictures
     sizes = [(len(rows), max(map(len, rows), default=0)) for rows in map(str.splitlines, pictures)]
     height, width = map(max, zip(*sizes, strict=True))

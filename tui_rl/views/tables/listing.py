@@ -25,7 +25,7 @@ Test = Callable[[Entry], bool]
 
 
 def name_of(entry: Entry, under_parent: bool = False) -> str:
-    """Under its parent, a fork does not repeat that one's name."""
+    """A run's name. Listed under its parent, a fork drops the parent's name from its own."""
     if entry.header is None:
         return plain(f"{entry.path.name}: {entry.problem}")
     name, parent = entry.header.name, entry.header.parent
@@ -59,7 +59,7 @@ def families(entries: Sequence[Entry]) -> list[tuple[str, Entry]]:
 
 
 def origin_of(header: Header) -> str:
-    """Where a fork comes from. Nothing, for any other run."""
+    """A sentence on where a fork comes from. It is empty for any other run."""
     if not (parent := header.parent):
         return ""
     changes = " ".join(f"{k}={','.join(map(show, v))}" for k, v in parent.changes.items())

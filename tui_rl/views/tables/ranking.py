@@ -107,7 +107,7 @@ def _names(
 
 
 def _lengths(rows: Sequence[Row], importance: int) -> Column[Row]:
-    """What each row stands on. It matters most where that is not the budget."""
+    """The column of how far each row trained. It matters most where that is not the budget."""
     axes = {row.summary.length.axis for row in rows}
     short = any(r.config.budget and r.summary.length.size != r.config.budget.size for r in rows)
     return Column(

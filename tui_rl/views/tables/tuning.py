@@ -14,7 +14,7 @@ class Row(NamedTuple):
     name: str  # with its algorithm, if there are several
     importance: float
     level: Level
-    is_first: bool  # of its setting's
+    is_first: bool  # of its setting's rows
 
 
 def rows(found: dict[Tuning, str], best_only: bool = False) -> list[Row]:

@@ -120,7 +120,7 @@ def paint(
 
 
 def _name_cells(covers: np.ndarray, owners: Ints) -> np.ndarray:
-    """A cell in each stretch of each line, as far as can be from the other lines."""
+    """Where to write each line's symbol: a few cells along it, far from the other lines."""
     chosen, (height, width) = np.zeros(owners.shape, bool), owners.shape
     padded = np.pad(covers, ((0, 0), (1, 1), (1, 1)))
     near = sum(padded[:, r : r + height, c : c + width] for r, c in np.ndindex(3, 3))

@@ -10,7 +10,7 @@ from tui_rl.views.terminal.picture import MUTED, Look, Picture, symbol_of
 
 @lru_cache(4)
 def _figure(width: int, height: int) -> Any:
-    """Making one takes as long as drawing on it, so an animation keeps to the same one."""
+    """A plotext figure. Making one takes as long as drawing on it, so it is reused."""
     from plotext._figure import _figure_class  # its public functions share one global figure
 
     figure = _figure_class()
@@ -24,7 +24,7 @@ def _figure(width: int, height: int) -> Any:
 
 
 class Canvas:
-    """Its coordinates are its own dots."""
+    """Coordinates count braille dots from the bottom left, or in ASCII, whole cells."""
 
     def __init__(self, width: int, height: int, look: Look) -> None:
         self.look, self.columns, self.rows = look, width, height

@@ -39,7 +39,7 @@ def draw(grid: GridMap, width: int, height: int, look: Look) -> Picture:
     has_wind = bool(grid.wind) and height > rows
     tall, wide = cell_size(rows, columns, width, height - has_wind)
     beside = min(max(map(len, arrows.values()), default=0), 2) * (tall == 1)  # room for arrows
-    rooms = (wide - beside - 1, wide - max(beside, 1)) if tall else ()  # a gap, before a decimal
+    rooms = (wide - beside - 1, wide - max(beside, 1)) if tall else ()  # try with a gap first
     texts = next(filter(None, (shades.value_texts(grid.values, room) for room in rooms)), None)
     is_shaded = np.isfinite(grid.values).any() and (look.has_shades or not (texts or arrows))
     has_spare_line = 4 < height - has_wind != rows  # a scale must not cost the cells their lines

@@ -140,7 +140,7 @@ def _texts(heat: HeatMap, wide: int) -> list[list[str]] | None:
 
 
 def _write_key(picture: Picture, row: int, heat: HeatMap, look: Look) -> int:
-    """Return the column after it."""
+    """Write the key to the shades, and return the column after it."""
     if not (isinstance(heat, PlaneMap) and heat.words):
         return shades.write_scale(picture, row, 0, _ends(heat), look)
     column = 0

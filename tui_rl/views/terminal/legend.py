@@ -22,7 +22,8 @@ def legend(
 ) -> list[Text]:
     """An entry for each line; with a cursor `at` some x, its value there.
 
-    It takes more lines than `wanted` before it shortens a label, and does that to keep to `most`.
+    It keeps to `wanted` lines if nothing is lost by that. Otherwise it takes up to `most`, and only
+    then shortens its labels.
     """
     tried = []
     for form in _forms(plot, look, width, at, heading):
@@ -38,7 +39,7 @@ def legend(
 def _forms(
     plot: Plot, look: Look, width: int, at: float | None, heading: str
 ) -> Iterator[list[Text] | None]:
-    """Ever shorter ones. None comes before the first that loses something."""
+    """Ever shorter layouts of the legend. A None marks where they start to lose text."""
     lines = [
         trace
         for trace in plot.traces
@@ -59,7 +60,7 @@ def _forms(
             )
         return found
 
-    # A setting that they share is named once. Then so are several, and only those that differ.
+    # First come whole labels; then the settings that differ are named once, before bare values.
     # Beside its forks, a parent has a title and no settings.
     labels, title = [str(name) for name in names], []
     places = [place for place, name in enumerate(names) if name.settings]

@@ -18,7 +18,7 @@ LEAST_ABOVE_READOUT = 6  # rows
 
 
 def picture_of(chart: Chart, width: int, height: int, look: Look) -> Picture:
-    """Without its title or legend."""
+    """The chart without its title or legend."""
     if isinstance(chart, HeatMap):
         return heat.draw(chart, width, height, look)
     if isinstance(chart, GridMap):
@@ -29,7 +29,7 @@ def picture_of(chart: Chart, width: int, height: int, look: Look) -> Picture:
 
 
 class Panel:
-    """Drawn once. A cursor can then move over it without drawing it again."""
+    """A chart that is drawn once, so that a cursor can move over it cheaply."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Panel:
             room = self.width - footer[-1].cell_len - len(self.chart.x_label)
             if cursor is not None and (at := self.x_at(cursor)) is not None:
                 footer = self._readout(self.chart, at)
-                picture = self._above(self.chart, len(footer)).with_cursor(at)
+                picture = self._drawing_above(self.chart, len(footer)).with_cursor(at)
             elif room >= 2:
                 label = (self.chart.x_label, self.look.style(MUTED))
                 footer[-1] = Text.assemble(footer[-1], " " * room, label)
@@ -69,7 +69,7 @@ class Panel:
 
     @property
     def _title(self) -> str:
-        """Short of room, a time loses its unit and keeps its number."""
+        """If the title is too long, a time at its end loses its unit and keeps its number."""
         title = self.chart.title
         return title if len(title) <= self.width else re.sub(r"· \w+ (?=\d\S*$)", "· ", title)
 
@@ -80,14 +80,17 @@ class Panel:
         return None
 
     def _readout(self, plot: Plot, at: float) -> list[Text]:
-        """In place of the legend. It keeps any room that it has taken, so the chart holds still."""
+        """The values at the cursor, in place of the legend.
+
+        It keeps any rows that it has taken, so the chart holds still.
+        """
         place = plot.x_names[round(at)] if plot.x_names else number(at)
         wanted = self.height - (self._shorter or self.drawing).picture.height
         most = max(min(len(self.legend) + 2, self.height - LEAST_ABOVE_READOUT), wanted)
         lines = legend(plot, self.look, self.width, wanted, most, at, f"{plot.x_label} {place}")
         return lines + [Text() for _ in range(wanted - len(lines))]
 
-    def _above(self, plot: Plot, rows: int) -> plots.Drawing:
+    def _drawing_above(self, plot: Plot, rows: int) -> plots.Drawing:
         """The chart, in what a footer of so many rows leaves of the panel."""
         if (self._shorter or self.drawing).picture.height != self.height - rows:
             self._shorter = plots.draw(plot, self.width, self.height - rows, self.look)

@@ -16,7 +16,8 @@ from rich.text import Text
 # An ink is a trace's number, FAINT or BAND plus one, HEAT plus a level, or one of the named ones.
 FAINT, BAND, HEAT, HEAT_LEVELS = 20, 30, 40, 9
 PLAIN, MUTED, ALERT, GOOD = 60, 61, 62, 63
-# A shade is a level of heat, or one of these. From HALVES on, an ink is a shade above another.
+# A shade is a level of heat, or WALL, PATH or BLANK. An ink from HALVES on is for a half block,
+# and packs the shades of its foreground and its background.
 WALL, PATH, BLANK, SHADES, HALVES = 9, 10, 11, 12, 100
 SYMBOLS = "*o+x#@%&$="  # tell traces apart where colour cannot
 VIRIDIS = (
@@ -65,7 +66,7 @@ class Look:
 
     @property
     def dots(self) -> tuple[int, int]:
-        """How many a cell has, across and down."""
+        """How many dots a cell has, across and down."""
         return (1, 1) if self.ascii else (2, 4)
 
     @property

@@ -221,7 +221,7 @@ def _edges(y: Scale) -> tuple[float, float]:
 
 
 def _write_furthest(drawing: Drawing, row: int, overflow: Overflow) -> None:
-    """In the nearest room to where it lies."""
+    """Write how far a trace goes off the chart, in the free cells nearest to that point."""
     text, at = f" to {compact(overflow.furthest)} ", drawing.column_of(overflow.furthest_at)
     free = [drawing.is_background(row, column) for column in range(drawing.picture.width)]
     starts = range(drawing.left, len(free) - len(text) + 1)

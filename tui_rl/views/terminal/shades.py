@@ -26,7 +26,7 @@ CHARACTERS, ASCII_CHARACTERS = "··░░▒▒▓▓█╳@ ", ".:-=+*%&#X@ "
 
 
 def levels(values: Floats, limits: tuple[float, float]) -> Ints:
-    """From 0 at the first limit to the brightest at the second. What is not finite is blank."""
+    """Each value's shade: 0 at the first limit, brightest at the second, blank if not finite."""
     low, high = (end / 2 for end in limits)  # halved, so that the span cannot overflow
     with np.errstate(all="ignore"):
         shares = (values / 2 - low) / (high - low) if high != low else values * 0
@@ -35,14 +35,14 @@ def levels(values: Floats, limits: tuple[float, float]) -> Ints:
 
 
 def ink_of(shade: Any, look: Look) -> int:
-    """For text on this shade."""
+    """The ink for text on this shade."""
     return HEAT + shade if look.has_shades and shade < HEAT_LEVELS else PLAIN
 
 
 def paint(
     picture: Picture, top: int, left: int, lines: int, columns: int, shades: Ints, look: Look
 ) -> None:
-    """Stretch or shrink them to so many lines and columns. In colour, a line holds two rows."""
+    """Stretch or shrink the shades to these lines and columns. In colour, a line holds two."""
     is_even = lines % len(shades) == 0 or lines >= 2 * len(shades)
     each = 2 if look.has_shades and not (look.ascii or is_even) else 1  # rows in a line
     shown = _resampled(_resampled(shades, each * lines).T, columns).T.tolist()
@@ -69,7 +69,7 @@ def _resampled(shades: Ints, count: int) -> Ints:
 def write_scale(
     picture: Picture, row: int, left: int, ends: tuple[float, float], look: Look
 ) -> int:
-    """The shades between their two ends. Return the column after it."""
+    """Write the shades between their two end values, and return the column after them."""
     darkest, brightest = (number(end, 3) for end in ends)
     start = left + len(darkest) + 1
     picture.write(row, left, darkest, MUTED)
@@ -84,7 +84,7 @@ def write_scale(
 
 
 def value_texts(values: Floats, room: int) -> list[list[str]] | None:
-    """With the same decimals throughout, if they fit with two digits of the largest."""
+    """The values as text, all with the same decimals. None if two digits do not fit `room`."""
     known = values[np.isfinite(values)]
     if not len(known):
         return None

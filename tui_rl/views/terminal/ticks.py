@@ -62,6 +62,6 @@ def height_axis(
 
 
 def tick_labels(ticks: list[float]) -> list[str]:
-    """With as many digits as it takes to be exact."""
+    """The ticks as text, with as many digits as it takes to be exact."""
     digits = next((d for d in range(3, 12) if all(float(f"{t:.{d}g}") == t for t in ticks)), 12)
     return [compact(tick, digits) for tick in ticks]
