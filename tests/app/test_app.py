@@ -323,7 +323,7 @@ async def test_snapshots(name, size, keys, environment, monkeypatch):
             await user.until(lambda: "opening" not in user.screen)
         await user.pilot.pause(0.1)
         if dashboard := getattr(user.app.screen, "dashboard", None):
-            dashboard.agent.rest()
+            dashboard.agent.stop()
             dashboard.agent.show(dashboard.agent.config, dashboard.agent.sample)
         await user.pilot.pause(0.1)
         screen = "".join(f"{line.rstrip()}\n" for line in user.screen.splitlines()[1:])

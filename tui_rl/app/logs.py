@@ -60,7 +60,7 @@ async def _pick_reward(app: App[Any], question: "WhichReward") -> str | None:
 
 
 async def read_asking(app: App[Any], importer: "Importer", read: Callable[[], object]) -> bool:
-    """Return whether the log was read, and not given up on."""
+    """Call `read`, asking which column is the reward if need be. Return False if cancelled."""
     from tui_rl.exchange.importing.choices import WhichReward
 
     while True:

@@ -61,7 +61,7 @@ QUIT_ANSWERS = {
 
 
 class TuiRlApp(App[bool]):
-    """Its result is whether the work under way is to go on without it."""
+    """`run` returns True if the user chose to leave the training running in the background."""
 
     TITLE = "tui-rl"
     CSS_PATH = "style.tcss"
@@ -90,7 +90,7 @@ class TuiRlApp(App[bool]):
         if path := replay or attach:
             self._opening = messages.OpenRuns([path], bool(replay))
         self._waiting_for: list[str] = []
-        self._just_started: Path | None = None  # since the list of runs was last on the screen
+        self._just_started: Path | None = None  # the Runs screen opens on this one next
         self._ascii_filter = AsciiFilter()
         self.add_mode("train", partial(TrainScreen, self.preferences.form, code))
         self.add_mode("runs", partial(RunsScreen, queue.store))
@@ -121,12 +121,12 @@ class TuiRlApp(App[bool]):
 
     @property
     def dashboard(self) -> Dashboard | None:
-        """The one on the screen, even behind a dialog."""
+        """The dashboard on the screen, even if it is behind a dialog."""
         screen = next((s for s in self.screen_stack[::-1] if not s.is_modal), None)
         return screen.dashboard if isinstance(screen, DashboardScreen) else None
 
     def on_ready(self) -> None:
-        if not gc.isenabled():  # what starting up made stays, so collections need not visit it
+        if not gc.isenabled():  # objects from start-up live on, so collections can skip them
             gc.freeze()
             gc.enable()
         self.set_interval(STATUS_EVERY, self.show_status)
@@ -161,7 +161,7 @@ class TuiRlApp(App[bool]):
             return
         working, shown = self.queue.working, self.dashboard.sources if self.dashboard else []
         live = [*(source for source in shown if source.is_live), *map(RunSource, working)]
-        # A queued run has nothing to tell; the one that it waits for has.
+        # A queued run has no progress to show, so a running one is preferred.
         source = min(live, key=lambda s: s.record.header.status == "queued", default=None)
         if self._waiting_for:
             self.status = self._waiting_for[-1]
@@ -189,6 +189,7 @@ class TuiRlApp(App[bool]):
 
     @task()
     async def _show_other_work(self) -> None:
+        """Show a run that another process is training, if the Train screen is still empty."""
         for entry in await in_thread(Store(self.queue.store.folder).entries):
             if entry.header and entry.header.status == "running":
                 source = await in_thread(RunSource, entry.path)
@@ -217,6 +218,7 @@ class TuiRlApp(App[bool]):
 
     @task()
     async def _follow(self, session: "Session") -> None:
+        """Wait for the session to end. If it could not be saved, ask for another folder."""
         self.show_status()
         await in_thread(session.ended.wait)
         self.show_status()
@@ -319,7 +321,7 @@ class TuiRlApp(App[bool]):
     # Keys
 
     def _shown_in_training(self) -> list[Path]:
-        """Even by another process."""
+        """The runs on the screen that are training, in this process or another."""
         if isinstance(self.screen, RunsScreen) and (entry := self.screen.table.selected):
             return [entry.path] if entry.header and entry.header.status in UNDER_WAY else []
         sources = self.dashboard.sources if self.dashboard else []
@@ -397,7 +399,7 @@ class TuiRlApp(App[bool]):
         self.exit()
 
     def exit_from_anywhere(self) -> None:
-        """For a signal handler, or another thread."""
+        """Exit from a signal handler, or from another thread."""
         self.queue.pause(False)  # nobody is left to continue it
         if self._loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self.exit)

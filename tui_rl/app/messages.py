@@ -86,7 +86,7 @@ class Fork(Message):
     parent: Shown
     at: Length
     changes: dict[str, Any]
-    family: Sequence[Record]  # these go on training
+    family: Sequence[Record]  # the runs that the fork must not stop
     outcome: "asyncio.Future[Any]" = field(default_factory=asyncio.Future)
 
 

@@ -22,7 +22,7 @@ class Preferences:
 
     @classmethod
     def load(cls) -> "Preferences":
-        """It is only a convenience, so a file that no longer makes sense means a fresh start."""
+        """A file that cannot be understood gives the defaults, as it holds only conveniences."""
         with suppress(OSError, ValueError, TypeError, LookupError, AttributeError):
             stored = orjson.loads(cls._path().read_bytes())
             form = FormState(**stored["form"])

@@ -45,9 +45,9 @@ class Preparation:
         self._uses_process = os.environ.get("TUI_RL_PREPARE") != "0"
         self._highlighted: Callable[[], Candidate] | None = None
         self._task: asyncio.Task[None] | None = None
-        # The user's code that the last launch left in the form has not been asked for.
+        # If the last launch left a user's code in the form, it is not compiled until asked for.
         self._unasked = (form.algorithm, form.env)
-        self.compiling: dict[object, str] = {}  # the form's algorithms that are under way
+        self.compiling: dict[object, str] = {}  # the form's algorithms that are compiling now
 
     def follow_form(self) -> None:
         self._highlighted = None
@@ -93,7 +93,7 @@ class Preparation:
         await in_thread(work, *arguments)
 
     def _prepare(self, candidate: Candidate) -> bool:
-        """Return False if something else took its place."""
+        """Compile it in the helper process. Return False if another request replaced it."""
         from tui_rl.execution.preparing import Preparer
 
         preparer = self._preparer = self._preparer or Preparer()
@@ -102,7 +102,7 @@ class Preparation:
         return not preparer.is_needed(candidate.name)
 
     def _load(self, algorithm: str, env: str, is_own: bool) -> None:
-        """Into this process as well, so that the form's run starts at once."""
+        """Compile the pair and load it into this process, so that the form's run starts at once."""
         from tui_rl.execution.preparing import compile_ahead
 
         candidate, token = algorithm_on(algorithm, env), object()

@@ -30,7 +30,7 @@ EXPORTS = (
 
 
 class RunActions:
-    """Each runs in a worker, so it can wait for a dialog's answer."""
+    """A method for each `RunActionName`. They run in workers, so they can wait for dialogs."""
 
     def __init__(self, app: App[Any], queue: RunQueue, form: FormState) -> None:
         self._app, self._queue, self._form = app, queue, form

@@ -44,12 +44,12 @@ class RunQueue:
 
     @property
     def working(self) -> "list[Session]":
-        """Those that are not yet saved for the last time."""
+        """The sessions that have not made their last save."""
         return [session for session in self.sessions if not session.ended.is_set()]
 
     @property
     def continuing(self) -> "list[Session]":
-        """Those that have more to train, and that nobody has stopped."""
+        """The sessions that have more to train, and that nobody has stopped."""
         return [
             session
             for session in self.working
@@ -60,7 +60,7 @@ class RunQueue:
         return next((session for session in self.working if session.record.path == path), None)
 
     def origin_of(self, path: Path) -> "Session | WatchedRun | Path":
-        """What has the run's latest results."""
+        """Where the run's latest results are: its session, its watch, or else its file."""
         watched = (run for watch in self.watches if not watch.ended.is_set() for run in watch.runs)
         return self.session_of(path) or next((r for r in watched if r.record.path == path), path)
 
@@ -133,7 +133,7 @@ class RunQueue:
             session.paused = paused
 
     def stop(self, path: Path) -> None:
-        """Whichever process trains it."""
+        """Stop a run, whichever process trains it."""
         if session := self.session_of(path):
             session.stop()
         else:

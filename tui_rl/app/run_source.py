@@ -47,7 +47,7 @@ class RunSource:
         return self.record
 
     async def steer(self, changes: dict[str, str]) -> None:
-        """Whichever process trains it."""
+        """Change the run's live settings, whichever process trains it."""
         if self.session:
             made = await in_thread(self.session.steer, changes)
             await asyncio.shield(asyncio.wrap_future(made))  # it is made even if the screen closes

@@ -96,7 +96,7 @@ class Refresher(Generic[Result]):
     """Computes what a widget shows. Of requests that come too fast, only the last counts."""
 
     def __init__(self, node: DOMNode, show: Callable[[Result], None]) -> None:
-        self.seconds = 0.0  # that the last one took
+        self.seconds = 0.0  # how long the last computation took
         self.busy = False
         self._node, self._show = node, show
         self._next: tuple[Callable[[], Result], bool] | None = None

@@ -76,7 +76,7 @@ class RunsScreen(Screen[None]):
         self._list(select)
 
     async def _change(self, change: Callable[[Path], object], paths: list[Path]) -> list[Path]:
-        """Return the runs that were changed before any error."""
+        """Apply `change` to each run, and return those that were changed before any error."""
         if any(path.parent == EXAMPLES for path in paths):
             raise InputError("The examples are part of tui-rl, and cannot be changed.")
         changed = []
@@ -139,7 +139,7 @@ class RunsScreen(Screen[None]):
         return rows
 
     def _group(self, entry: Entry) -> str | None:
-        """A run that is starred, or has been forked, keeps a row of its own."""
+        """The group that a run folds into. One that is starred or forked has a row of its own."""
         header = entry.header
         return (
             header.group if header and not (header.starred or header.id in self._forked) else None

@@ -83,7 +83,7 @@ class StudyTable(TableView[Row], can_focus=True):
         self.show(columns, rows, rows.index(selected) if selected in rows else 1)
 
     def action_move(self, rows: int) -> None:
-        """Over the headings."""
+        """Move the cursor, skipping the chapters' headings."""
         place = max(min(self.cursor + rows, len(self.rows) - 1), 1)
         if self.rows and not self.rows[place].study:
             place += -1 if rows < 0 else 1
@@ -133,7 +133,7 @@ class StudiesScreen(Screen[None]):
             self.post_message(StudyHighlighted(self.study.name or ""))
 
     def action_move(self, rows: int) -> None:
-        """Even while typing in the search."""
+        """Move the table's cursor, even while the search field has the focus."""
         self.table.action_move(rows)
 
     def action_search(self) -> None:

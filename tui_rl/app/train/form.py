@@ -94,7 +94,10 @@ class Form(Vertical):
         self._watch_ended.set()
 
     def watch_settings_code(self, texts: dict[str, str]) -> None:
-        """A file that a setting names, such as a network, is first read by a run, not as typed."""
+        """Also watch the files that a run has read for its settings, such as a network's.
+
+        The form does not load those as they are typed, so it learns of them only from a run.
+        """
         if texts.keys() - self.code.texts and any(".py:" in t for t in self.state.edited.values()):
             self.code.texts = texts | self.code.texts
             self._watch_code()
@@ -107,6 +110,7 @@ class Form(Vertical):
 
     @task()
     async def _follow_saves(self, code: WatchedCode, ended: threading.Event) -> None:
+        """Wait for a save of the user's code, then reload it and update the fields."""
         await in_thread(code.wait_for_save, ended)
         state, reloaded = deepcopy(self.state), copy(code)
         if not ended.is_set():
@@ -125,7 +129,7 @@ class Form(Vertical):
             await self._replace_fields()
 
     async def rebuild(self) -> None:
-        """For another algorithm or env."""
+        """Replace the fields, after the algorithm or the env has changed."""
         self.code.reload(self.state.applicable)
         self._watch_code()
         await self._replace_fields()
@@ -254,7 +258,7 @@ class Form(Vertical):
             self.sync()
 
     def focus_suggested(self) -> None:
-        """On the setting that the study suggests poking, if there is one."""
+        """Focus the setting that the study suggests poking, or else the current field."""
         study = self.state.study
         field = self._fields.get(suggested(study.experiment)) if study else None
         if field and field.display:
@@ -271,7 +275,7 @@ class Form(Vertical):
         self._follow_focus(control)  # the focus event would come a frame later
 
     def nudge(self, direction: int) -> bool:
-        """Return whether the current field moved."""
+        """Nudge the current field, and return whether its value moved."""
         before = dict(self.state.edited)
         with showing_errors(self), self.code.sources.in_use():
             self.state.nudge(self.current, direction)
@@ -320,6 +324,7 @@ class Form(Vertical):
 
 
 def _load_named_code(state: FormState) -> None:
+    """Load every file that the form names, so that they are all watched and checked."""
     state.follow_renamed_classes()
     for setting in state.applicable().values():
         if isinstance(setting, Code) and state.text(setting):

@@ -94,7 +94,7 @@ class FormState:
 
     @property
     def _preset(self) -> dict[str, str]:
-        """The study's texts, but for its budget once another has been typed."""
+        """The study's texts, without its budget if the user has typed another."""
         replaced = BUDGETS if self.edited.keys() & BUDGETS else ()
         texts = self.study.texts if self.study else {}
         return {name: text for name, text in texts.items() if name not in replaced}
@@ -111,7 +111,7 @@ class FormState:
         return pokes.parts_of(text) if self.study else [text]
 
     def _task(self, env: str) -> Task | None:
-        """Arguments and wrappers can make it another kind of env, with other defaults."""
+        """The env's task with the form's arguments and wrappers, which can change its defaults."""
         with suppress(InputError):
             given = self._given | _env_arguments(self.edited.get("env args", ""))
             given |= {"env.wrappers": given["wrappers"]} if "wrappers" in given else {}
@@ -121,7 +121,7 @@ class FormState:
         return None
 
     def fields(self) -> dict[str, Setting]:
-        """Where algorithms' or envs' defaults differ, the field is empty: each keeps its own."""
+        """Every field by name. One whose default differs between algorithms or envs is empty."""
         budgets = {default_budget(self.algorithms[0], env, self._task(env)) for env in self.envs}
         is_default = len(budgets) == 1 and not self._given.keys() & BUDGETS
         budget: dict[str, int] = dict(budgets) if is_default else {}
@@ -174,6 +174,7 @@ class FormState:
             self.edited[name] = text
 
     def applicable(self) -> dict[str, Setting]:
+        """The fields whose conditions hold, which are the ones that the form shows."""
         fields = self.fields()
         facts = {"searching": [self.text(SEARCH).strip() != "off"], "evaluating": [self._evaluates]}
         facts["several envs"] = [len(self.envs) > 1]
@@ -294,6 +295,7 @@ class FormState:
         self.hold(wanted)
 
     def _plans_the_same(self, wanted: Experiment, record: Record) -> bool:
+        """Whether the fields alone describe the same configurations and budgets as `wanted`."""
         with suppress(InputError):
             plans = (plan(self.experiment()), plan(wanted, sources_of(record)))
             ours, theirs = (
@@ -314,7 +316,7 @@ class FormState:
 
     @classmethod
     def of(cls, experiment: Experiment) -> "FormState":
-        """With its grids as one, and any default that has changed since it ran."""
+        """The form for an experiment: its grids merged, and any default that has changed since."""
         state = cls(",".join(algorithms_of(experiment)), ",".join(experiment.env))
         fields, arguments = state.fields(), []
         for name, text in _texts(experiment).items():
@@ -329,7 +331,7 @@ class FormState:
 
 
 def _texts(experiment: Experiment) -> dict[str, str]:
-    """Its options, its grids' settings, and the defaults on which its grids agree."""
+    """The fields' texts for its options, its grids, and the defaults that its grids share."""
     pairs = product(algorithms_of(experiment), experiment.env)
     pinned = [experiment.defaults.get(env, {}).get(algorithm, {}) for algorithm, env in pairs]
     taken = {k: distinct(own[k] for own in pinned if k in own) for own in pinned for k in own}

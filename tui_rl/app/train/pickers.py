@@ -50,7 +50,7 @@ def _groups(
     likeliest: Collection[str],
     partners: list[str],
 ) -> list[Group]:
-    """The user's own come first, and then the families of the likeliest."""
+    """The families that fit, then the rest, dimmed. The user's own and the likeliest lead."""
     chosen = ",".join(map(short_name, partners))
     first = {*likeliest, *filter(user_code.names_code, fitting)}
     order = sorted(families, key=lambda title: first.isdisjoint(families[title]))

@@ -83,7 +83,7 @@ class TrainScreen(DashboardScreen):
         self._train_saved_code()
 
     def _train_saved_code(self) -> None:
-        """Only in view: an app that is showing something else starts no runs by itself."""
+        """Train newly saved code, but only once this screen is in view."""
         if self._has_new_code and self.is_current:
             self._has_new_code = False
             if not (problem := self.form.code.problem):

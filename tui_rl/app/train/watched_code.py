@@ -32,7 +32,7 @@ class WatchedCode:
             self.sources, self.problem, self.texts = fresh, None, dict(fresh.texts)
 
     def wait_for_save(self, cancelled: threading.Event) -> None:
-        """It compares text, not times, so it does not matter how an editor saves."""
+        """Block until a file's text changes. Texts are compared, so any way of saving counts."""
         before, since = self.texts, time.monotonic()
         while not cancelled.wait(POLL_EVERY):
             now = _read(self.texts)

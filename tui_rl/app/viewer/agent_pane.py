@@ -17,7 +17,7 @@ from tui_rl.views.scenes.rendered import lines_of
 from tui_rl.views.terminal.picture import MUTED, Picture
 from tui_rl.views.text import plain
 
-# Other scenes play at 50.
+DEFAULT_STEPS_A_SECOND = 50
 STEPS_A_SECOND = {
     "walk": 20,
     "grid": 6,
@@ -32,7 +32,7 @@ TITLES = {"walk": "Values", "line": "Values", "arms": "Arms", "numbers": "Observ
 SMOOTH, COARSE = 1 / 15, 1 / 5  # seconds a frame; coarse while the charts are redrawing too
 # An env's own pictures skip frames to keep within these: beside the charts, and when watched alone.
 BYTES_A_SECOND, WATCHED_BYTES_A_SECOND = 10_000, 60_000
-PAINTED = 1.3  # its cells have two colours, so they take more bytes than a chart's
+PAINTED = 1.3  # how many times a chart's bytes a picture takes, as its cells have two colours
 
 
 class AgentPane(Lines):
@@ -70,6 +70,7 @@ class AgentPane(Lines):
         return self._record if can_draw and self.display and not self._films.wanted else None
 
     def ask_for_film(self) -> None:
+        """Have the env draw the episode, if only it can and it may be made."""
         record, config, sample, request = self._record, self.config, self.sample, None
         if record and config and sample and self.display and scenes.is_drawn_by_env(config, sample):
             from tui_rl.execution.renderer import needs_no_trust
@@ -78,10 +79,10 @@ class AgentPane(Lines):
                 request = Request(record, config, sample, trusted)
         self._films.want(request, self._looping, yields=self.is_live and not self.is_watched)
         if request and not self._film_timer:
-            self._film_timer = self.set_interval(COARSE, self._look_at_film)
-        self._look_at_film()
+            self._film_timer = self.set_interval(COARSE, self._poll_film)
+        self._poll_film()
 
-    def _look_at_film(self) -> None:
+    def _poll_film(self) -> None:
         wanted = self._films.wanted
         if self._film_timer and (not wanted or wanted.is_settled):
             self._film_timer.stop()
@@ -99,6 +100,7 @@ class AgentPane(Lines):
         self._redraw_and_hold()
 
     def _redraw_and_hold(self) -> None:
+        """Redraw. After an env's own picture, skip frames until its bytes have been sent."""
         self.redraw()
         if self._filmed and self.bytes_changed:
             rate = WATCHED_BYTES_A_SECOND if self.is_watched else BYTES_A_SECOND
@@ -114,13 +116,13 @@ class AgentPane(Lines):
         self._films.want(None)
 
     def play(self, looping: bool = False) -> None:
-        """Once through from the start, or round and round until told to rest."""
+        """Play the episode once from its start, or if `looping`, until `stop` is called."""
         if not (looping and self._looping):
-            self.rest()
+            self.stop()
             self._looping, self._began, self.frame = looping, time.monotonic(), 0
             self._timer = self.set_interval(COARSE if looping else SMOOTH, self._advance)
 
-    def rest(self, only_if_looping: bool = False) -> None:
+    def stop(self, only_if_looping: bool = False) -> None:
         if self._timer and (self._looping or not only_if_looping):
             self._timer.stop()
             self._timer, self._looping = None, False
@@ -128,11 +130,13 @@ class AgentPane(Lines):
 
     def _advance(self) -> None:
         if not (self.config and self.sample and self.sample.frames and self.screen.is_current):
-            return None if self._looping else self.rest()
+            return None if self._looping else self.stop()
         now, film = time.monotonic(), self._filmed and self._filmed.film
         if film and now < self._held_until:
             return
-        speed: float = STEPS_A_SECOND.get(str(self.config.scene.get("kind")), 50)
+        speed: float = STEPS_A_SECOND.get(
+            str(self.config.scene.get("kind")), DEFAULT_STEPS_A_SECOND
+        )
         speed = film.rate if film and film.frames else speed
         self.frame = int((now - self._began) * speed)
         if self.frame > self._last_frame:
@@ -142,7 +146,7 @@ class AgentPane(Lines):
             elif self._looping:
                 self._began = now
             else:
-                self.rest()
+                self.stop()
         self._redraw_and_hold()
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:

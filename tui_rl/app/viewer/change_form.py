@@ -25,7 +25,7 @@ STRUCTURAL = "is structural: the agent is built on it, so only a new run can cha
 
 
 class ChangeForm(Lines, can_focus=True):
-    """It draws its own fields: mounting a widget for each would hold up the chart's cursor."""
+    """The form draws its own fields, as mounting a widget for each would slow the cursor."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         *FIELD_KEYS,
@@ -95,7 +95,7 @@ class ChangeForm(Lines, can_focus=True):
             self.post_message(events.DescendantFocus(self))
 
     def _type(self, text: str, erased: int = 0) -> None:
-        """The first character replaces the value, as in a field whose text is selected."""
+        """Type or erase in the current field. The first character replaces the whole value."""
         with showing_errors(self):
             name = self._live_setting().name
             old = self.edited.get(name, "") * self._typing

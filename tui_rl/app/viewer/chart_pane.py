@@ -45,7 +45,7 @@ class ChartPane(Lines):
 
     @property
     def _cursor_panel(self) -> Panel | None:
-        """The selected configuration's."""
+        """The panel that the cursor reads: the selected configuration's, or else the first."""
         panels, needed = self._panels[1], self.charts[self._needed : self._needed + 1]
         own = (panel for panel in panels if any(panel.chart is chart for chart in needed))
         return next(own, panels[0] if panels else None)
@@ -66,7 +66,7 @@ class ChartPane(Lines):
         self.redraw()
 
     def move_cursor(self, direction: int) -> bool:
-        """By one column, or on to the next point if they are sparse. Return whether it could."""
+        """Move by a column, or to the next point if they are sparse. Return False at the edge."""
         panels = self._panels[1]
         step = 1 / max(panels[0].width - panels[0].drawing.left - 1, 1) if panels else 1.0
         wanted = float(direction < 0) if self.cursor is None else self.cursor + direction * step

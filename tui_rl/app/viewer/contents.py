@@ -41,6 +41,7 @@ class Contents:
 def contents_of(
     shown: list[Shown], view: View, chosen: Shown | None, look: Look, live: bool, sides: int
 ) -> Contents:
+    """The charts, table and notes for this view, with at most `sides` side charts."""
     rows = standings(shown, view)
     leader = next((row.entry for row in rows if not row.entry.faint), None)
     selected = chosen if chosen in shown else leader
@@ -75,7 +76,7 @@ def contents_of(
         main,
         _side_charts(panels[place], view, selected, sides) if selected else (),
         rows,
-        [_filled(column, rows) for column in columns] if live else columns,
+        [_precomputed(column, rows) for column in columns] if live else columns,
         [
             *(Text(plain(error), look.style(ALERT)) for error in errors if error),
             *(Text(plain(note), "italic") for note in _training_notes(current)),
@@ -88,7 +89,7 @@ def contents_of(
 def _aggregate_table(found: Aggregate[Shown], look: Look) -> tuple[list[Row], list[Column[Row]]]:
     """Each row stands for its configuration on its first env, which is what it selects."""
     rows = {replace(next(iter(row.rows.values()))): row for row in found.ranked}
-    return _standing_for(rows, aggregate.columns(found, look))
+    return _as_ranking(rows, aggregate.columns(found, look))
 
 
 def _settings_table(
@@ -100,12 +101,14 @@ def _settings_table(
     rows = {
         replace(places.get(row.level.outcomes[0].candidate[0], standings[0])): row for row in listed
     }
-    return _standing_for(rows, settings_table.columns(listed, best_only))
+    return _as_ranking(rows, settings_table.columns(listed, best_only))
 
 
-def _standing_for(
+def _as_ranking(
     rows: dict[Row, Any], columns: Sequence[Column[Any]]
 ) -> tuple[list[Row], list[Column[Row]]]:
+    """Adapt another table to the ranking's widget: `rows` maps a ranking row to its own."""
+
     def adapted(column: Column[Any]) -> Column[Row]:
         cell, key = column.cell, column.key
         functions: dict[str, Any] = {
@@ -117,14 +120,14 @@ def _standing_for(
     return list(rows), [adapted(column) for column in columns]
 
 
-def _filled(column: Column[Row], rows: Sequence[Row]) -> Column[Row]:
-    """With its leading cells worked out now. A live run's would hold up the keys when drawn."""
+def _precomputed(column: Column[Row], rows: Sequence[Row]) -> Column[Row]:
+    """The column with its first cells computed off the event loop, as a live run's are slow."""
     cells = {row.entry: column.cell(row) for row in rows[:LEADING_ROWS]}
     return replace(column, cell=lambda row: cells.get(row.entry) or column.cell(row))
 
 
 def _training_notes(shown: list[Shown]) -> list[str]:
-    """Each once, and with its configurations unless it is about them all."""
+    """Each note once, after its configurations' label unless it is about them all."""
     about: dict[str, list[Shown]] = {}
     for one in shown:
         for note in report.notes(one.record, one.config):

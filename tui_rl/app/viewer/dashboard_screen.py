@@ -50,7 +50,7 @@ class DashboardScreen(Screen[None]):
         self._agents: dict[str, type[Agent]] = {}  # by the run's id and the algorithm
         self._asked: dict[str, str] | None = None  # the latest changes, until they have been made
         self._steering = asyncio.Lock()
-        self._showing: object = None
+        self._showing: object = None  # the configuration and the values that the form shows
 
     @property
     def steered(self) -> RunSource | None:
@@ -58,7 +58,7 @@ class DashboardScreen(Screen[None]):
 
     @property
     def study(self) -> Experiment | None:
-        """That of the run on the charts, if it has something to say."""
+        """The experiment of the run on the charts, if it has a study's text."""
         records = self.dashboard.records
         has_text = len(records) == 1 and records[0].experiment.guide.has_text
         return records[0].experiment if has_text else None
@@ -78,6 +78,7 @@ class DashboardScreen(Screen[None]):
 
     @property
     def _target(self) -> Shown | None:
+        """The configuration that a nudge would fork or steer. An imported run has none."""
         dashboard = self.dashboard
         preferred = (dashboard.chosen, dashboard.selected)
         candidates = (*(one for one in preferred if one in dashboard.shown), *dashboard.shown)
@@ -93,7 +94,7 @@ class DashboardScreen(Screen[None]):
         return decayed(self._agent(one), one.config, point)
 
     def _agent(self, one: Shown, trusted: bool = False) -> type[Agent]:
-        """Reading a user's class runs its file, which only looking at a run must not."""
+        """The configuration's class. A user's is loaded only if trusted, as that runs its file."""
         algorithm = one.config.algorithm
         if built_in := catalogue.built_in().get(algorithm):
             return built_in
@@ -173,7 +174,7 @@ class DashboardScreen(Screen[None]):
         ]
 
     def change_began(self) -> None:
-        """A nudge has come to fork or steer."""
+        """Called when a nudge starts to mean a fork or a steer, and not a new run."""
 
     def change_ended(self) -> None:
         self._showing = self._asked = None

@@ -28,7 +28,7 @@ class Request:
 
 
 class Films:
-    """The screen says what it wants, and looks at `shown` from time to time."""
+    """Renders episodes on a thread. The screen calls `want`, and then polls `shown`."""
 
     def __init__(self) -> None:
         self.wanted: Request | None = None
@@ -39,11 +39,16 @@ class Films:
         self._thread: threading.Thread | None = None
 
     def want(self, request: Request | None, is_moving: bool = False, yields: bool = False) -> None:
-        """While what is wanted `is_moving`, each film is finished first, or none ever would be.
-        It `yields` to training if the user has not asked to watch."""
+        """Ask for this film in place of the last.
+
+        If the playhead `is_moving`, the film under way is finished first, or none ever would be.
+        With `yields`, drawing pauses between films to leave the cores to training.
+        """
         with self._changed:
             if request:
-                request = next((old for old in self._kept if _same(old, request)), request)
+                request = next(
+                    (old for old in self._kept if _is_same_episode(old, request)), request
+                )
                 others = [old for old in self._kept if old is not request and old.film.frames]
                 self._kept = [*others[-KEPT_FILMS:], request]
             self.wanted, self._is_moving, self._yields = request, is_moving, yields
@@ -54,7 +59,7 @@ class Films:
 
     @property
     def shown(self) -> Request | None:
-        """The one that is wanted, or until that has begun, the last of its configuration."""
+        """The wanted film, or until it has a frame, the last one of the same configuration."""
         wanted, last = self.wanted, self._shown
         if wanted and not (wanted.film.frames or wanted.problem):
             return last if last and last.config is wanted.config else None
@@ -96,8 +101,11 @@ class Films:
                 rests_until = time.monotonic() + REST * (time.monotonic() - started)
 
 
-def _same(old: Request, new: Request) -> bool:
-    """A run that another process trains is read anew each time that it is saved."""
+def _is_same_episode(old: Request, new: Request) -> bool:
+    """Whether they are one episode. If so, `old` takes the newly read configuration.
+
+    A run that another process trains is read anew each time that it is saved.
+    """
     facts = [(r.record.header.id, r.config.env, r.config.settings, r.sample) for r in (old, new)]
     if is_same := facts[0] == facts[1]:
         old.config = new.config

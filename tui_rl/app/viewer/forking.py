@@ -13,7 +13,7 @@ from tui_rl.views.shown import Shown
 
 
 def decayed(agent: type[Agent], config: Configuration, point: Length | None) -> dict[str, Any]:
-    """Where the agent's own schedules have taken settings: at a point, or where a steer lands."""
+    """The settings that the agent's own schedules move: at a point, or else at the present."""
     if not (agent.schedules and config.budget):
         return {}
     trial = 0 if point else int((config.done * (config.statuses < FINISHED)).argmax())

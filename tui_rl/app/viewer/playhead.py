@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tui_rl.runs.lengths import Length
 
-SECONDS = 12.0  # that a whole run takes at speed 1
+SECONDS = 12.0  # how long a whole run plays at speed 1
 SPEEDS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)
 EMPTY = Length("episode", 0)
 

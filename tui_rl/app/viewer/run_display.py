@@ -131,7 +131,7 @@ class RunDisplay(Panes):
         self.main.pinned = None
         self._revisions = None
         self.code.show(code_diff([*self.records, *self.earlier_pokes[:1]]))
-        self.agent.rest()
+        self.agent.stop()
         self.update()
 
     def on_mount(self) -> None:
@@ -184,7 +184,7 @@ class RunDisplay(Panes):
         if self.playhead.playing or any(s.is_live and not s.is_paused for s in self.sources):
             self.agent.play(looping=True)
         else:
-            self.agent.rest(only_if_looping=True)
+            self.agent.stop(only_if_looping=True)
 
     def _relabel(self) -> None:
         """Rebuild `shown` if the configurations or their timelines have changed."""

@@ -49,7 +49,7 @@ class ViewerScreen(DashboardScreen):
             self.post_message(RunAction("load", self, self.dashboard.records, nudge=direction))
 
     def on_key(self, event: events.Key) -> None:
-        """A nudge gets this far only when it has nothing to change."""
+        """Say why a nudge does nothing. The key gets here only if its binding is disabled."""
         if event.character in ("[", "]") and self.dashboard.shown:
             is_imported = all(record.details.imported_from for record in self.dashboard.records)
             tell(self, IMPORTED if is_imported or self.dashboard.point else NO_POINT)

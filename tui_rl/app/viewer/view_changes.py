@@ -50,7 +50,7 @@ def _kinds(shown: Sequence[Shown]) -> list[str]:
 
 
 def toggled(view: View, option: str, records: Sequence[Record]) -> View:
-    """With one of its switches the other way."""
+    """The view with one of its switches flipped."""
     if option == "at":
         return replace(view, at=() if view.at else opening_view(records).at)
     if option == "x_log":
@@ -61,7 +61,7 @@ def toggled(view: View, option: str, records: Sequence[Record]) -> View:
 
 
 def cycled(view: View, option: str, shown: Sequence[Shown]) -> View:
-    """With the next choice for one of its options."""
+    """The view with the next choice for one of its options."""
     against = sweep_axis(shown, view)
     if option == "against":
         choices: Sequence[Any] = swept(shown)

@@ -10,7 +10,7 @@ from tui_rl.app.widgets.lines import Lines
 from tui_rl.views.terminal.picture import GOOD, MUTED
 
 TABS = {"train": "F2 Train", "runs": "F3 Runs", "studies": "F4 Studies"}
-FIRST = ("run", "stop", "pause", "steer")
+FIRST = ("run", "stop", "pause", "steer")  # actions that lead the key bar
 ALWAYS = ("back", "help", "quit")  # these stay when the line is too short for all
 
 

@@ -144,7 +144,7 @@ class Picker(Dialog[str]):
         self._narrow(event.value)
 
     def _matches(self, wanted: str) -> list[str]:
-        """By name, the closest first; and then by description or heading."""
+        """The names that match, the closest first, then those whose description or heading does."""
 
         def closeness(name: str, heading: str) -> list[bool]:
             text, described = name.lower(), f"{self._options[name]} {heading}".lower()

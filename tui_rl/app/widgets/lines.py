@@ -25,7 +25,7 @@ class Lines(Widget):
         self._lines: list[Strip] = []
         self._titles = ("", "")
         self._style: Style | None = None
-        self._drawn_for: tuple[int, int] | None = None  # the size, unless it has missed a redraw
+        self._drawn_for: tuple[int, int] | None = None  # None if it has missed a redraw
         self.bytes_changed = 0  # roughly, by the last redraw
 
     @property
@@ -61,6 +61,7 @@ class Lines(Widget):
         return segments_of(text, self.app.console)
 
     def wrapped(self, text: Text, width: int, most_lines: int) -> list[Text]:
+        """The text in at most `most_lines`, ending in … if it was cut."""
         lines = list(text.wrap(self.app.console, max(width, 1)))
         if len(lines) > most_lines > 0:  # say so, or half a sentence reads as the whole
             last = lines[most_lines - 1]
