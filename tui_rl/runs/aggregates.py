@@ -53,7 +53,7 @@ class Overall(Generic[Entry]):
 
     @property
     def tied(self) -> bool | None:
-        """With the best. Only a run that chose its number of seeds has tested that."""
+        """Whether it ties with the best. None unless the run's seeds were on auto."""
         decision = next(iter(self.rows.values())).decision
         return str(self.variant.label) in decision.tied_with if decision and decision.best else None
 
@@ -80,12 +80,12 @@ class Aggregate(Generic[Entry]):
 
     @property
     def baseline(self) -> Overall[Entry] | None:
-        """The first that was asked for. The best would be flattered by having been chosen."""
+        """The first scored variant. The best would be flattered by having been chosen."""
         return next((row for row in self.rows if row.scores), None)
 
 
 def contenders_in(records: Sequence[Record]) -> dict[int, Contender]:
-    """For one run, each entry is a place in its configurations."""
+    """The runs' configurations, numbered. For one run, the numbers are its own places."""
     return dict(enumerate((record, config) for record in records for config in record.configs[:]))
 
 
@@ -94,7 +94,7 @@ def spans_envs(contenders: Mapping[Entry, Contender]) -> bool:
 
 
 def bounds_of(records: Sequence[Record], score: Score) -> Bounds:
-    """Those that the runs were given, if they are for this score's series."""
+    """The score bounds that the runs were given, if they are for this score's series."""
     fitting = [record for record in records if record.details.scores[0].series == score.series]
     return {k: v for record in fitting[::-1] for k, v in record.experiment.score_bounds.items()}
 
@@ -116,7 +116,7 @@ def aggregate(
     upto: Length | None = None,
     bounds: Bounds | None = None,
 ) -> Aggregate[Entry]:
-    """Over the envs that every variant ran on, or over all of them if they share fewer than two."""
+    """Rank variants over the envs that all ran on, or over every env if under two are shared."""
     variants = variants_of(contenders)
     places = {row.entry: row for row in standings(contenders, score, upto)}
     every = list(dict.fromkeys(row.task for row in places.values()))

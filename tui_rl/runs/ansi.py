@@ -6,7 +6,7 @@ from rich.text import Text
 
 
 def styled_lines(frame: str) -> list[list[Segment]]:
-    """Its colours become styles, and other escapes are dropped."""
+    """The frame's lines. Its colours become styles, and other escapes are dropped."""
     frame = frame.replace("\r\n", "\n").replace("\a", "\x1b\\")  # rich knows only this ending
     text, console = Text.from_ansi(frame.strip("\n")), Console()
     text.expand_tabs(8)

@@ -18,7 +18,7 @@ Scores = Sequence[Floats]
 
 
 class Estimate(NamedTuple):
-    """With the ends of its 95% interval, which are NaN if an env has only one seed."""
+    """A value and the ends of its 95% interval, which are NaN if an env has only one seed."""
 
     value: float = np.nan
     low: float = np.nan
@@ -35,7 +35,7 @@ def _resampled(seeds: int, rows: int, rng: np.random.Generator) -> Floats:
 
 
 def _with_interval(statistic: Callable[[list[Floats]], Floats], strata: Scores) -> Floats:
-    """Its value, then its percentile interval. Seeds are drawn again within each stratum."""
+    """The statistic and its percentile interval. Seeds are resampled within each stratum."""
     value, sizes = statistic(_even(strata))[0], [len(own) for own in strata]
     if min(sizes) < 2:
         return np.array([value, value * np.nan, value * np.nan])

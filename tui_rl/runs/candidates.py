@@ -18,7 +18,7 @@ FINALISTS = 3
 
 
 def candidates(record: Record) -> list[Candidate]:
-    """In the order in which they were drawn."""
+    """The search's draws, in the order in which they were drawn."""
     configs = iter(record.configs[:])
     return list(zip(*[configs] * max(len(record.experiment.env), 1), strict=False))
 
@@ -39,7 +39,7 @@ def is_finished(candidate: Candidate) -> bool:
 
 
 def settings_of(candidate: Candidate) -> dict[str, object]:
-    """A setting may apply on only some of the envs. The defaults are the first one's."""
+    """A draw's settings on all its envs. Where defaults differ, the first env's win."""
     return {k: v for config in candidate[::-1] for k, v in config.settings.items()}
 
 

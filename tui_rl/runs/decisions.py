@@ -16,7 +16,7 @@ NOTHING_TO_COMPARE = (
 
 
 def why_not_auto(record: Record) -> str:
-    """Why its seeds cannot be on auto, if they are and cannot."""
+    """The objection, if the run asks for seeds on auto and cannot have them."""
     if not (cap := record.experiment.max_seeds):
         return ""
     count = len(variants_of(contenders_in([record])))
@@ -37,7 +37,10 @@ def _scores(row: Overall[int], tasks: list[str]) -> Floats:
 
 
 def decide(record: Record) -> Decision | None:
-    """From the finished seeds alone, so it is the same however the run got them. None: add more."""
+    """The decision, or None if it needs more seeds.
+
+    It uses only the finished seeds, so it is the same however the run got them.
+    """
     seeds, cap = record.experiment.seeds, record.experiment.max_seeds
     assert cap
     found = aggregate_of(record)

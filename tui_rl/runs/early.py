@@ -13,8 +13,11 @@ from tui_rl.runs.scores import Score
 
 
 def seed_scores(config: Configuration, score: Score, share: float) -> Floats:
-    """Over this share of the budget. A seed that had diverged by then is infinitely bad, and one
-    has NaN if it has not got there, was stuck, or had nothing to score yet."""
+    """Each seed's score over this share of the budget.
+
+    It is the worst possible if the seed had diverged by then, and NaN if it has not got there, was
+    stuck, or had nothing to score yet.
+    """
     scores, table = np.full(len(config.seeds), np.nan), config.table_of(score.series)
     if not (config.budget and table):
         return scores
@@ -54,5 +57,5 @@ def last_score(config: Configuration, score: Score) -> tuple[float, float]:
 
 
 def as_merit(value: float, score: Score) -> float:
-    """Higher is better, and no score is worst."""
+    """A score as a number that is higher if better. NaN becomes the worst."""
     return -math.inf if math.isnan(value) else -value if score.lower_is_better else value

@@ -55,7 +55,7 @@ def moving_average(values: Floats, window: int) -> Floats:
 
 @quietly
 def binned_moving_average(means: Floats, ends: Floats, window: int) -> Floats:
-    """The same for bins along the last axis, each of which holds the episodes up to its end."""
+    """`moving_average` for bins along the last axis. Each holds the episodes up to its end."""
     if window <= 1 or not means.size:
         return means
     known, edges = np.isfinite(means), np.append(0.0, ends)
@@ -73,7 +73,7 @@ def binned_moving_average(means: Floats, ends: Floats, window: int) -> Floats:
 
 @quietly
 def mean_of_known(values: Floats, weights: Floats | None = None) -> Floats:
-    """Along the last axis."""
+    """The mean of the finite values, along the last axis."""
     known = np.isfinite(values)
     if weights is None:
         return np.sum(values, axis=-1, where=known) / known.sum(axis=-1)

@@ -18,7 +18,7 @@ from tui_rl.runs.sensitivity import percentiles, total_effects
 from tui_rl.settings import show
 
 FEWEST, FEWEST_EACH, ENOUGH_EACH = 10, 3, 10  # draws in all, and for each setting
-MOST_FITTED = 200  # draws: the fit takes their number cubed
+MOST_FITTED = 200  # draws; the time to fit grows with the cube of their number
 RANGES, MOST_VALUES = 3, 4  # more numbers than that are grouped into ranges
 
 
@@ -54,7 +54,7 @@ class Level(NamedTuple):
 
     @property
     def median(self) -> float:
-        """NaN, if the middle draw has no final score."""
+        """The middle draw's final score, or NaN if it has none."""
         middle = self.outcomes[(len(self.outcomes) - 1) // 2 : len(self.outcomes) // 2 + 1]
         return float(np.mean([one.score if one.share == 1 else math.nan for one in middle]))
 
@@ -83,8 +83,10 @@ class Tuning:
 
     @cached_property
     def importance(self) -> dict[str, float]:
-        """The most important first. It stands on the draws' ranks, which the pruned ones have too,
-        and which one blow-up cannot swamp."""
+        """Each setting's share of the variance in the draws' ranks, the largest first.
+
+        Ranks are used because pruned draws have them too, and one blow-up cannot swamp them.
+        """
         if len(self.outcomes) < self.needs:
             return dict.fromkeys(self.settings, math.nan)
         some = np.unique(np.linspace(0, len(self.outcomes) - 1, MOST_FITTED).astype(int)).tolist()
@@ -142,7 +144,7 @@ def _outcomes(record: Record, drawn: Sequence[Candidate], score: Score | None) -
 
 
 def tunings(record: Record, score: Score | None = None) -> list[Tuning]:
-    """Those that have a result and a setting that varies. A run that is no search has none."""
+    """A tuning for each algorithm of a search that has a result and a setting that varies."""
     found = [
         Tuning(record, name, _outcomes(record, drawn, score), varied([*chain(*drawn)]))
         for name, drawn in (by_algorithm(record) if record.experiment.search else {}).items()

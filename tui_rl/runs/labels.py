@@ -26,7 +26,7 @@ class Label:
         return replace(self, settings=self.settings | {name: value})
 
     def without(self, *names: str | None) -> "Label":
-        """For a panel whose own title gives these. The last part always stays."""
+        """Without these settings, which a panel's title gives; unless nothing would be left."""
         kept = {name: value for name, value in self.settings.items() if name not in names}
         shorter = Label("" if "algorithm" in names else self.title, kept)
         return shorter if str(shorter) else self
@@ -40,7 +40,7 @@ def as_columns(names: Sequence[Label]) -> dict[str, list[str]]:
 
 
 def is_number(value: Any) -> bool:
-    """True and False are not."""
+    """Whether a setting's value is an int or a float. True and False are neither."""
     return type(value) in (int, float)
 
 
@@ -123,6 +123,7 @@ def _varied_changes(configs: Sequence[Configuration]) -> dict[Configuration, dic
 
 
 def describe(configs: Sequence[Configuration]) -> list[Label]:
+    """Label each configuration by the algorithm, settings and env in which they differ."""
     names = {algorithm: varied(group) for algorithm, group in by_algorithm(configs).items()}
     texts = {name: brief(values) for name, values in values_taken(configs).items()}
     algorithms, envs = brief(list(names)), brief(distinct(config.env for config in configs))
@@ -141,7 +142,10 @@ def describe(configs: Sequence[Configuration]) -> list[Label]:
 def with_changes(
     names: Sequence[Label], configs: Sequence[Configuration], shared_too: bool
 ) -> list[Label]:
-    """With the last changes, as lr@300=0.005. Those on every timeline only if `shared_too`."""
+    """Add each timeline's last changes to its label, as lr@300=0.005.
+
+    A change that is on every timeline is added only with `shared_too`.
+    """
     timelines = [
         {
             (f"{name}@{change.at}", brief([value])[repr(value)]): None
@@ -166,10 +170,10 @@ def with_changes(
 
 
 def labels(configs: Sequence[Configuration]) -> list[str]:
-    """For a run's own configurations, where no chart marks what their timelines change."""
+    """The labels of one run's configurations, with their changes, for use away from a chart."""
     return [str(label) for label in with_changes(describe(configs), configs, shared_too=True)]
 
 
 def changed_settings(label: str) -> list[str]:
-    """Those that a label says were changed during training."""
+    """The settings that a label says were changed during training."""
     return re.findall(r"(\S+)@\d+=", label)

@@ -40,7 +40,7 @@ def _quantity(axis: Mapping[str, Any], probes: int) -> Quantity:
 
 
 def quantities(scene: Scene) -> list[Quantity]:
-    """In the order of a state's number, with the last changing fastest."""
+    """The scene's axes. In a state's number, the last changes fastest."""
     axes = scene.get("axes", [])
     if scene.get("kind") == "walk":
         counted = {"labels": scene["labels"]} if "labels" in scene else {}

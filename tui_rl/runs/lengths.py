@@ -1,4 +1,4 @@
-"""How far trials have got, and so which seeds and which length a number can stand on."""
+"""How far trials have got, and so which seeds and which length a statistic can cover."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Length(NamedTuple):
 
 
 def can_tell(table: Table, axis: Axis) -> bool:
-    """Whether its rows have positions on this axis."""
+    """Whether the table's rows have positions on this axis."""
     return axis in (table.axis, *table.columns) or (axis == "step" and "length" in table.columns)
 
 
@@ -43,7 +43,7 @@ def is_plain(table: Table, axis: Axis) -> bool:
 
 
 def positions(config: Configuration, table: Table, axis: Axis, trial: int) -> Floats:
-    """Those that have to be added up from the episodes' lengths are remembered."""
+    """`Table.positions`, cached where they must be added up from the episodes' lengths."""
     summed = axis not in (table.axis, *table.columns)
     known: dict[int, Floats] = config.derived(("steps", id(table)), dict) if summed else {}
     if trial not in known:
@@ -53,7 +53,10 @@ def positions(config: Configuration, table: Table, axis: Axis, trial: int) -> Fl
 
 
 def alike(config: Configuration, table: Table, axis: Axis, trials: Ints) -> Iterator[Ints]:
-    """These trials' places, in groups whose rows stand at the same positions on this axis."""
+    """Groups of indices into `trials`, whose rows have the same positions on this axis.
+
+    A group can be reduced with one array operation.
+    """
 
     def compare() -> Flags:
         model = table.rows.argmax()

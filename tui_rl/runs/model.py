@@ -51,7 +51,7 @@ class Header:
     name: Annotated[str, MaxLen(limits.NAME_LENGTH)]
     notes: Annotated[str, MaxLen(limits.NOTES_LENGTH)] = ""
     starred: bool = False
-    group: str | None = None  # shared by the pokes of one sitting
+    group: str | None = None  # shared by the pokes of one launch, or the forks at one point
     parent: Parent | None = None
     source: str | None = None  # the log that it was imported from; importing that again updates it
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -108,11 +108,11 @@ class Details:
     scores: list[Score] = field(default_factory=lambda: [*REWARD_SCORES])  # the first one ranks
     log_settings: list[str] = field(default_factory=list)  # those that are plotted on a log axis
     search_complete: bool = False  # whether a search has drawn and pruned all that it will
-    search_outdated: bool = False  # it chose them under another budget or timeline
+    search_outdated: bool = False  # its draws were chosen under another budget or timeline
     confirmation: Confirmation | None = None  # of a search that confirms itself
     decision: Decision | None = None  # once a run with `max_seeds` has enough of them
     imported_from: str | None = None  # the kind of log, if another tool trained it
-    import_summary: str = ""  # what was taken for what
+    import_summary: str = ""  # which of the log's columns became which series
     import_options: dict[str, Any] = field(default_factory=dict)  # they hold for the next import
     sources: dict[str, str] = field(default_factory=dict)  # the user's code, by its file's path
     folder: str | None = None  # where it was launched, if it names a module that is found there
@@ -144,7 +144,7 @@ class Film:
     """A sample as its env draws it. It is made when it is watched, and never saved."""
 
     frames: list[Any] = field(default_factory=list)  # text, or bytes by row, column and colour
-    steps: list[int] = field(default_factory=list)  # of those
+    steps: list[int] = field(default_factory=list)  # the step of each frame
     rate: float = 1.0  # steps a second
     is_whole: bool = False
     remark: str = ""
@@ -162,7 +162,7 @@ class Update:
 
     config: int
     rows: dict[str, Floats] = field(default_factory=dict)  # by table, as `Table.write` takes them
-    columns: dict[str, list[str]] = field(default_factory=dict)  # of those, if not the table's
+    columns: dict[str, list[str]] = field(default_factory=dict)  # by table, if not its usual ones
     trials: list[int]  # the trials that moved, by their place among the seeds, and for each:
     statuses: list[int]
     episodes: list[int]
@@ -189,7 +189,7 @@ class Configuration:
     timeline: list[Change] = field(default_factory=list)
     tables: dict[str, Table]  # a series' name is in only one of them
     binned_after: int | None = None  # a bin after n episodes holds 1 + n // this many
-    resolution: int | None = None  # the same for its steps, if it was asked for or never ends
+    resolution: int | None = None  # bins its steps too: if asked for, or if no episode ends
     cuts: list[int] = field(default_factory=list)  # where bins also end, in the budget's unit
     only_scored: bool = False  # its run is so large that it keeps no other series
     round: int | None = None  # shared by those that a search by the clock drew together
@@ -222,7 +222,7 @@ class Configuration:
         return replace(self, tables=tables, notes=[])
 
     def with_seeds(self, added: range) -> "Configuration":
-        """With more trials, which are waiting. It is a copy, as the screen may be reading."""
+        """A copy with more trials, which are waiting. The screen may be reading the original."""
         grown, old = replace(self, seeds=[*self.seeds, *added]).untrained(), len(self.seeds)
         for name in ("statuses", "episodes", "steps", "seconds"):
             getattr(grown, name)[:old] = getattr(self, name)
@@ -261,7 +261,7 @@ class Configuration:
         return bool((self.statuses == PRUNED).any())
 
     def settings_after(self, at: tuple[str, float] | None = None) -> dict[str, Any]:
-        """Those in force in the first trial at ("episode", n) or ("step", n), or at its end."""
+        """The first trial's settings at ("episode", n) or ("step", n), or by default at its end."""
         reached = {"episodes": np.inf, "steps": np.inf}
         if at and self.timeline:
             reached = self.position(at)
@@ -339,7 +339,11 @@ class Configuration:
         self.step_samples = self.step_samples | {s.step: s for s in new if s.step is not None}
 
     def _cut(self, trial: int, episodes: int, steps: int) -> None:
-        """An env that does not repeat itself may end a trial sooner the second time."""
+        """Drop a trial's rows past this point.
+
+        That also happens when an env that does not repeat itself ends a trial sooner the second
+        time.
+        """
         self.episodes[trial], self.steps[trial] = episodes, steps
         for name, table in self.tables.items():
             positions = np.asarray(table.positions(table.axis, trial))
@@ -403,7 +407,7 @@ class Record:
         return replace(self.experiment, grids=[*grids.values()], timeline=timeline, search=None)
 
     def outdate_choices(self) -> None:
-        """Its scores are about to change, and with them what a search or auto would choose."""
+        """Mark what a search or auto seeds chose as stale, as the scores are about to change."""
         self.experiment.keep_seeds()
         search = self.experiment.search
         self.details.search_outdated = bool(search and search.follows_scores)
@@ -425,6 +429,7 @@ class Record:
 
     @property
     def progress(self) -> float:
+        """The share of the run that is done. For a search, it is an estimate."""
         if self.header.source and self.header.status in UNDER_WAY:  # a watched log has no budget
             return 1.0
         if self.header.status in ("finished", "diverged"):

@@ -37,7 +37,7 @@ def _references() -> dict[str, dict[str, Any]]:
 def fixed_scale(
     task: str, configs: Sequence[Configuration], score: Score, bounds: Bounds
 ) -> Scale | None:
-    """One that does not depend on any results: the user's, or else the env's reference scores."""
+    """A scale that depends on no results: the user's bounds, or the env's reference scores."""
     env = env_name(configs[0])
     if given := bounds.get(task) or bounds.get(short_name(env)):
         low, high = sorted(given, reverse=score.lower_is_better)
@@ -53,7 +53,7 @@ def fixed_scale(
 
 
 def observed_scale(samples: Sequence[Floats], score: Score) -> Scale:
-    """From the worst seed to the best. If all are equal, they score a half."""
+    """A scale from the worst seed to the best. If all are equal, they score a half."""
     values = np.concatenate(samples)
     low, high = float(values.min()), float(values.max())
     if low == high:

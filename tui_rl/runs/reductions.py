@@ -125,8 +125,10 @@ def stuck(config: Configuration, table: Table, trials: Ints, length: Length) -> 
 def _full_windows(
     config: Configuration, table: Table, trials: Ints, length: Length, window: int
 ) -> tuple[Floats, int]:
-    """Moving averages of the reward, with NaN before a window is full and after the length; and
-    how many first rows are left out."""
+    """The reward's moving averages, and how many of the first rows they leave out.
+
+    They are NaN before a window is full, and after the length.
+    """
     counts = rows_within(config, table, trials, length)
     averages = smoothed(config, table, "reward", window)[:, : counts.max(initial=0)]
     if is_plain(table, length.axis):

@@ -23,7 +23,7 @@ from tui_rl.runs.storage.store import Entry, load_confirmation
 
 COUNTS = ("seeds", "solved", "collapsed", "diverged", "failed", "stuck")
 PROFILE = np.arange(21) / 20  # the normalised scores at which the performance profile is given
-IN_DETAIL = 10  # only the best so many, and the baseline, have a profile and are set in pairs
+IN_DETAIL = 10  # only this many of the best, and the baseline, get profiles and comparisons
 
 
 def listing(entry: Entry) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def scale_note(study: Experiment) -> list[str]:
 
 
 def _missed_changes(config: Configuration) -> list[str]:
-    """Its label has the change, although a trial that ended first trained without it."""
+    """A note if trials ended before a change, since their label still names it."""
     finished, total = config.statuses == FINISHED, len(config.seeds)
     for change in in_order(config.timeline):
         missed = int((finished & (getattr(config, change.unit) <= change.at)).sum())
@@ -73,7 +73,7 @@ def _missed_changes(config: Configuration) -> list[str]:
 
 
 def _why_untrained(record: Record, config: Configuration) -> list[str]:
-    """A short trial of defaults that suit a long one may end before its first update."""
+    """A note if the trials ended before their first update, as short ones may."""
     if record.details.imported_from or config.timeline or (config.statuses != FINISHED).any():
         return []
     settings, steps = config.settings, int(config.steps.max())
@@ -127,7 +127,7 @@ def evaluation_caveat(config: Configuration, played: int) -> str:
 
 
 def _searched(record: Record, config: Configuration, score: Score) -> dict[str, Any]:
-    """A pruned row has no `score`, so that nothing mistakes its early one for a final one."""
+    """A search's extra columns. A pruned row's early score is kept apart from `score`."""
     if not record.experiment.search:
         return {}
     at_rung = early.last_score(config, score)[1] if config.is_pruned else math.nan
@@ -140,14 +140,17 @@ def _searched(record: Record, config: Configuration, score: Score) -> dict[str, 
 
 
 def summary_rows(record: Record, score: Score | str | None = None) -> list[dict[str, Any]]:
-    """None stands for a number that does not apply, for never solving, and for no verdict."""
+    """A row for each configuration.
+
+    None stands for a number that does not apply, for never solving, and for no verdict.
+    """
     chosen = stats.score_named([record], score) if isinstance(score, str) else score
     chosen = chosen or record.details.scores[0]
     return _summary_rows(record, stats.standings_of(record, chosen), chosen)
 
 
 def compared_rows(records: Sequence[Record], score: Score) -> list[dict[str, Any]]:
-    """The same for several runs, which are ranked together, and over the length they share."""
+    """`summary_rows` for several runs, ranked together over the length that they share."""
     found = stats.standings(contenders_in(records), score)
     return [{"run": r.header.id} | row for r in records for row in _summary_rows(r, found, score)]
 

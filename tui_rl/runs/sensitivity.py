@@ -21,14 +21,14 @@ EVIDENCE = 2.0  # the log likelihood that an input must add, as in a likelihood-
 
 
 def percentiles(keys: Sequence) -> Floats:
-    """The share of the others that each is above. A tie counts as a half."""
+    """For each key, the share of the others that it is above. A tie counts as a half."""
     places = {key: place for place, key in enumerate(sorted(set(keys)))}
     counts = np.bincount(groups := [places[key] for key in keys])
     return (np.cumsum(counts) - (counts + 1) / 2)[groups] / max(len(keys) - 1, 1)
 
 
 def _distances(values: Sequence) -> Floats:
-    """Squared, between each pair. Numbers go by their order, so their scale does not matter."""
+    """Squared distances between each pair. Numbers go by rank, so their scale is of no account."""
     numeric = np.array([is_number(value) for value in values])
     places, texts = np.zeros(len(values)), np.array([repr(value) for value in values])
     if numeric.any():
@@ -43,7 +43,7 @@ class Fit(NamedTuple):
 
 
 def _fitted(distances: Floats, y: Floats, starts: Sequence[ArrayLike]) -> Fit:
-    """The likeliest that is found from any of the starts."""
+    """The Gaussian process of the highest likelihood that is found from any of the starts."""
     from scipy.linalg import cho_factor, cho_solve
     from scipy.optimize import minimize
 

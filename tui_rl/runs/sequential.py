@@ -39,7 +39,7 @@ def rate_for_a_pair(count: int) -> float:
 
 
 def least_cap(count: int) -> int:
-    """With fewer seeds, even one that won on every seed could not be shown to be ahead."""
+    """The fewest seeds with which one of `count` configurations could be shown to be ahead."""
     return max(math.ceil(math.log2(4 / rate_for_a_pair(count))), FIRST_BATCH)
 
 
@@ -95,7 +95,7 @@ def behind(
     cap: int,
     normalised: Normaliser = lambda pair: pair,
 ) -> list[int]:
-    """Those that the best is shown to be ahead of. The comparison began with `count` in all."""
+    """The `others` that the best is shown to be ahead of, in a comparison of `count` in all."""
     rate = rate_for_a_pair(count)
     return [
         k for k, own in others.items() if compare(np.array([best, own]), cap, rate, normalised) > 0

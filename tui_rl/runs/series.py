@@ -40,7 +40,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        """Its series."""
+        """The columns that are series, and not positions."""
         return [name for name in self.columns if name not in AXES]
 
     def column(self, name: str, trial: int = 0) -> Floats:

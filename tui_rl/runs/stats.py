@@ -26,7 +26,7 @@ class Summary:
     """A configuration's results over one length. A number that does not apply is NaN."""
 
     length: Length
-    trials: Ints  # the ones that it stands on: all, unless some have not begun
+    trials: Ints  # those that it covers: all, unless some have not begun
     seed_scores: Floats = field(default_factory=lambda: np.zeros(0))  # of those trials
     score: float = math.nan
     standard_error: float = math.nan
@@ -95,7 +95,7 @@ def summarise(
     upto: Length | None = None,
     limit: Length | None = None,
 ) -> Summary:
-    """Over the length that all its seeds had reached at the playhead, and at most over `limit`."""
+    """Results over the length that all its seeds had reached by `upto`, and at most `limit`."""
     chosen = score or record.details.scores[0]
     measured = chosen if config.table_of(chosen.series) else FINAL_REWARD  # it still has a length
     axis = limit.axis if limit else common_axis([config], measured.series)
@@ -141,7 +141,7 @@ def _summarise(
 
 
 def merit(record: Record, summary: Summary, score: Score | None = None) -> float:
-    """Higher is better. A search counts one standard error against each sample, for luck."""
+    """What ranks a summary; higher is better. A search takes off a standard error, for luck."""
     value = early.as_merit(summary.score, score or record.details.scores[0])
     if record.experiment.search and math.isfinite(summary.standard_error):
         value -= summary.standard_error
@@ -173,10 +173,10 @@ class Standing(Generic[Entry]):
     config: Configuration
     task: str
     summary: Summary
-    compared: bool = False  # whether it has a score that stands on as much as the others' do
+    compared: bool = False  # whether its score covers as much training as the others' do
     rank: int = 0  # those that are not compared come last
     tied: bool | None = None  # with the best; None where there is no verdict
-    decision: Decision | None = None  # if its run chose how many seeds, and is shown as it did so
+    decision: Decision | None = None  # of seeds on auto, if it holds for what is shown
 
     @property
     def provisional(self) -> bool:
@@ -184,12 +184,12 @@ class Standing(Generic[Entry]):
 
 
 def env_name(config: Configuration) -> str:
-    """Our compiled envs are twins of Gymnasium's."""
+    """The env without "gymnasium:", as a compiled env and Gymnasium's are the same task."""
     return config.env.removeprefix("gymnasium:")
 
 
 def tasks_of(contenders: Sequence[Contender]) -> list[str]:
-    """Each one's env, with the arguments that differ, unless a search is choosing those."""
+    """Each contender's task: its env, and any arguments that differ outside a search."""
     arguments = [
         {}
         if record.experiment.search
@@ -264,8 +264,10 @@ def _mark_ties(rows: list[Standing[Entry]]) -> None:
 
 
 def _follow_decision(rows: list[Standing[Entry]], score: Score, upto: Length | None) -> None:
-    """A t-test finds false differences in seeds that were added until one showed. So ties come
-    only from the run's own decision, and only if the whole run is shown alone, on its own score."""
+    """Take ties from the run's own decision, if it is shown whole, alone and on its own score.
+
+    A t-test would find false differences in seeds that were added until one showed.
+    """
     record = rows[0].record
     whole = {row.config for row in rows} == set(record.configs) and upto is None
     if whole and score == record.details.scores[0] and (decision := record.details.decision):
@@ -278,7 +280,7 @@ def _follow_decision(rows: list[Standing[Entry]], score: Score, upto: Length | N
 def standings(
     contenders: Mapping[Entry, Contender], score: Score, upto: Length | None = None
 ) -> list[Standing[Entry]]:
-    """Task by task, the best first. Of two equal scores, the one that solves sooner is better."""
+    """Ranks, task by task, the best first. Of equal scores, the one that solves sooner wins."""
     tasks: dict[str, dict[Entry, Contender]] = {}
     for entry, task in zip(contenders, tasks_of(list(contenders.values())), strict=True):
         tasks.setdefault(task, {})[entry] = contenders[entry]
@@ -299,7 +301,7 @@ def standings(
 
 
 def standings_of(record: Record, score: Score | None = None) -> list[Standing[int]]:
-    """Each entry is a place in the run's configurations."""
+    """One run's standings. Each entry is a place in its configurations."""
     contenders = {place: (record, config) for place, config in enumerate(record.configs[:])}
     return standings(contenders, score or record.details.scores[0])
 

@@ -52,8 +52,10 @@ def _without_env(value: Any, config: Configuration) -> Any:
 
 
 def _choices(record: Record, configs: Sequence[Configuration]) -> Iterator[list[Chosen]]:
-    """What was chosen for each. Where a grid's value is also an env's default, a configuration
-    stands for two grids, and so has two answers."""
+    """The settings that the user chose for each configuration, without its defaults.
+
+    Where a grid's value is also an env's default, it belongs to two grids, and has two answers.
+    """
     grids, searched = _grids(record), bool(record.experiment.search)
     differing = varied(configs)
     for config in configs:
@@ -85,8 +87,13 @@ def _origin(record: Record, config: Configuration) -> tuple[str, str]:
     return config.algorithm if named else _run_name(record, config), "imported"
 
 
-def _apart(members: list[tuple[str, Entry]], contenders: Mapping[Entry, Contender]) -> list[list]:
-    """Runs that repeat a task are never pooled. Namesakes on different tasks go together."""
+def _without_repeats(
+    members: list[tuple[str, Entry]], contenders: Mapping[Entry, Contender]
+) -> list[list]:
+    """Split a variant's members so that no group has a task twice: repeats are never pooled.
+
+    They stay together if they can, or else go by their run's name, or else by their run.
+    """
     for key in (
         lambda entry: "",
         lambda entry: _run_name(*contenders[entry]),
@@ -101,7 +108,7 @@ def _apart(members: list[tuple[str, Entry]], contenders: Mapping[Entry, Contende
 
 
 def variants_of(contenders: Mapping[Entry, Contender]) -> list[Variant[Entry]]:
-    """In the order in which they were asked for."""
+    """The contenders' variants, in the order in which they were asked for."""
     tasks = dict(zip(contenders, tasks_of(list(contenders.values())), strict=True))
     found: dict[tuple[str, str, str], tuple[Chosen, list[tuple[str, Entry]]]] = {}
     for record, group in groupby(contenders, lambda entry: contenders[entry][0]):
@@ -113,11 +120,11 @@ def variants_of(contenders: Mapping[Entry, Contender]) -> list[Variant[Entry]]:
     variants = [
         Variant(contenders[group[0][1]][0], algorithm, chosen, dict(group))
         for (algorithm, _, _), (chosen, members) in found.items()
-        for group in _apart(members, contenders)
+        for group in _without_repeats(members, contenders)
     ]
     variants = _completed(variants, contenders)
     variants = list({frozenset(v.entries.values()): v for v in variants[::-1]}.values())[::-1]
-    _name(variants, contenders)
+    _set_labels(variants, contenders)
     return variants
 
 
@@ -151,8 +158,10 @@ def _text(chosen: Chosen) -> str:
 def _completed(
     variants: list[Variant[Entry]], contenders: Mapping[Entry, Contender]
 ) -> list[Variant[Entry]]:
-    """Where a chosen setting does not apply, as tiles on a finite env, one configuration stands
-    for all its values."""
+    """Give each variant its configuration on the envs where a chosen setting does not apply.
+
+    There, as with tiles on a finite env, one configuration stands for all the setting's values.
+    """
     known = {(v.record, v.algorithm, _text(v.settings)): v for v in variants}
     shapes, absorbed = {frozenset(v.settings) for v in variants}, set()
     for variant in variants:
@@ -167,9 +176,11 @@ def _completed(
     return [variant for variant in variants if variant not in absorbed]
 
 
-def _name(variants: list[Variant[Entry]], contenders: Mapping[Entry, Contender]) -> None:
-    """By what differs, and a lone fork's by its last changes too, or they would read as its
-    parent's. Where that does not tell them apart, by their runs."""
+def _set_labels(variants: list[Variant[Entry]], contenders: Mapping[Entry, Contender]) -> None:
+    """Label the variants by what differs, and by their runs where that is not enough.
+
+    A lone fork's labels also have its last changes, or they would read as its parent's.
+    """
     records = {variant.record for variant in variants}
     lone_fork = len(records) == 1 and records.pop().header.parent is not None
     groups: dict[str, list[Variant[Entry]]] = {}
