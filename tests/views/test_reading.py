@@ -338,3 +338,32 @@ def test_a_scene_keeps_nothing_of_the_frame_before():
     before = str(first)
     assert str(frame(39, 0)) != before
     assert str(frame(0, 39)) == before == str(first)
+
+
+def sweep_of(**grids):
+    """Each setting has an algorithm of its own, which scores its value of that setting."""
+    run = record(*(configuration([v] * 6, **{k: v}) for k, own in grids.items() for v in own))
+    for config in run.configs:
+        (config.algorithm,) = config.settings
+    run.experiment.grids = [{"algorithm": [name], name: own} for name, own in grids.items()]
+    return plot_of(run, View(chart="sweep", against=",".join(grids)))
+
+
+def test_a_cursor_reads_no_value_where_a_sweeps_line_has_not_begun():
+    footer = text_of(sweep_of(epsilon=[0.01, 0.1], c=[0.5, 2.0]), 120, 16, cursor=0.0)[-1]
+    assert "by epsilon: 0.01" in footer and "by c: –" in footer
+
+
+def test_a_cursor_reads_the_last_point_of_a_sweep_over_negative_values():
+    footer = text_of(sweep_of(initial_value=[-10.0, -5.0]), 80, 16, cursor=1.0)[-1]
+    assert footer.split()[-1] == "-5"
+
+
+def test_a_sweep_of_several_settings_says_when_it_leaves_lines_out():
+    plot = sweep_of(**{f"setting{place}": [1.0, 2.0] for place in range(12)})
+    assert (len(plot.traces), plot.note) == (10, "10 of 12 lines")
+
+
+def test_a_figure_with_nothing_to_draw_says_what_it_needs():
+    (axes,) = figures.draw([run_of(RISING)], View(chart="map")).axes
+    assert "an env with a grid or a plane" in " ".join(axes.texts[0].get_text().split())

@@ -1,5 +1,6 @@
 """Drawing one chart on matplotlib's axes."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def _intervals(axes: Any, chart: Intervals) -> None:
         where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
         axes.annotate(text, (0, place), (0, 6), fontsize="small", bbox=box, **where)
     if not chart.rows:
-        axes.text(0.5, 0.5, chart.note, transform=axes.transAxes, ha="center", bbox=box)
+        _say_why_empty(axes, chart.note)
     if chart.reference is not None:
         axes.axvline(chart.reference, color="grey", linewidth=0.8)
     axes.set(xlim=chart.x_range, ylim=(len(chart.rows) - 0.5, -0.8), yticks=[])
@@ -82,9 +83,16 @@ def _intervals(axes: Any, chart: Intervals) -> None:
     axes.grid(axis="x", alpha=0.2)
 
 
+def _say_why_empty(axes: Any, note: str) -> None:
+    box = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
+    axes.text(0.5, 0.5, textwrap.fill(note, 40), transform=axes.transAxes, ha="center", bbox=box)
+
+
 def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
     if not (plot.x_range and plot.y_range):
         return
+    if plot.note and not any(len(trace.x) for trace in plot.traces):
+        _say_why_empty(axes, plot.note)
     low, high = plot.y_range
     bottom, top = (value_at(share, plot.y_range, plot.y_log) for share in (-0.03, 1.03))
     outside = (

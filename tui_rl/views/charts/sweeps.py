@@ -141,6 +141,8 @@ def _sweep_of_several_settings(
     plot = _empty_sweep(panel, rows, view, ", ".join(names))
     values = [value for line in lines.values() for value in line]
     plot.x_log, plot.x_powers = min(values, default=0) > 0, _are_powers_of_two(values)
+    if len(lines) > MOST_LINES:
+        plot.note = f"{MOST_LINES} of {len(lines):,} lines"
     for colour, ((label, faint), line) in enumerate([*lines.items()][:MOST_LINES]):
         x, y = np.array(sorted(line), float), _scores([rows[line[v]] for v in sorted(line)], view)
         plot.traces.append(Trace(x, y, colour, label=Label(label), faint=faint))

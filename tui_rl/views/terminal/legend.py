@@ -105,7 +105,8 @@ def nearest(trace: Trace, at: float) -> int:
 
 def _reading(plot: Plot, trace: Trace, at: float) -> str:
     trace = trace.whole or trace
-    if not len(trace.x) or not trace.x[0] - 1 <= at <= trace.x[-1] * (1 + 1e-9):
+    slack = 1 if plot.axis else 0  # training starts at 0, and its first point is at 1
+    if not len(trace.x) or not trace.x[0] - slack <= at <= trace.x[-1] + 1e-9 * abs(at):
         return "–"
     value = trace.y[nearest(trace, at)]
     return "no score" if np.isinf(value) else percentage(value) if plot.percent else number(value)
