@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
 from textual.app import App, SystemCommand
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.command import CommandPalette
 from textual.filter import LineFilter
 from textual.message import Message
@@ -21,7 +21,7 @@ from textual.widgets import OptionList
 
 from tui_rl.agents import catalogue
 from tui_rl.api import read_study
-from tui_rl.app import logs, messages
+from tui_rl.app import logs, messages, palette
 from tui_rl.app.help import help_text
 from tui_rl.app.key_queue import KeyQueue
 from tui_rl.app.keys import GLOBAL_KEYS
@@ -46,7 +46,6 @@ from tui_rl.planning.plan import plan
 from tui_rl.runs.labels import distinct, short_name
 from tui_rl.runs.model import UNDER_WAY
 from tui_rl.runs.storage.store import Store
-from tui_rl.studies.contents import contents
 from tui_rl.views.text import plain, plural
 
 if TYPE_CHECKING:
@@ -410,23 +409,8 @@ class TuiRlApp(App[bool]):
         self.refresh_css()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for node in (*screen.query("Dashboard, RunTable, StudyTable"), screen, self):
-            inherited = DashboardScreen.BINDINGS * isinstance(node, DashboardScreen)
-            for binding in (*inherited, *node.BINDINGS):
-                if (
-                    isinstance(binding, Binding)
-                    and binding.tooltip
-                    and not binding.action.endswith("(1)")
-                    and binding.action != "command_palette"
-                ):
-                    yield SystemCommand(
-                        binding.tooltip,
-                        self.get_key_display(binding).split(",")[0],
-                        partial(self.call_later, self.run_action, binding.action, node),
-                    )
-        for study in contents():
-            start = partial(self.post_message, messages.StartStudy(study.name or ""))
-            yield SystemCommand(f"Run study {study.name}", study.guide.title, start)
+        yield from palette.key_commands(self, screen)
+        yield from palette.study_commands(self)
         yield SystemCommand(
             "Change theme", "Light, dark, or the terminal's own colours", self.action_change_theme
         )
