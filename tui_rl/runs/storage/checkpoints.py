@@ -244,7 +244,7 @@ class Checkpoints:
         address = f"{self.path.absolute().as_uri()}?mode={mode}"
         timeout = PATIENCE_SECONDS if patience is None else patience
         try:
-            with closing(sqlite3.connect(address, timeout, uri=True)) as database, database:
+            with closing(sqlite3.connect(address, timeout=timeout, uri=True)) as database, database:
                 database.execute("pragma trusted_schema = off")
                 database.execute("pragma page_size = 16384")  # a third of the time, for large ones
                 database.execute("pragma secure_delete = off")  # or what is dropped is written over
