@@ -15,7 +15,7 @@ from tui_rl.jit.kernels import as_kernel
 from tui_rl.maths.random import Random
 from tui_rl.training.job import Job
 from tui_rl.training.layout import recorded_columns
-from tui_rl.training.timeline import Timeline, settings_for
+from tui_rl.training.timeline import Course, Timeline, settings_for
 from tui_rl.training.trainer import Trainer
 
 LOW, HIGH = np.array([-1.0, 2.0]), np.array([3.0, 2.5])
@@ -87,8 +87,8 @@ class Driver:
         settings = settings_for(job.agent, job.settings)
         self.agent = job.agent(settings, job.task, seed)
         self.step = Step(job.task, job.agent.env_count(job.settings))
-        self._timeline = Timeline(job, settings.live)
-        self._timeline.move_to(0, 0)
+        self._timeline = Timeline(job.agent, settings.live)
+        self._timeline.move_to(Course(job.settings, job.budget, job.timeline), 0, 0)
         self._methods = {
             name: compiled(getattr(self.agent, name), self.step)
             for name in ("start", "act", "observe", "update_reports")

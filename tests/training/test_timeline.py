@@ -2,14 +2,17 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.forgery import values_in
 from support.training import checkpoint_of, outcome, rerun, restarts, resumed, small, stopped, train
 
 import tui_rl
 from tui_rl.agents.base import Schedule
-from tui_rl.experiment import Experiment
+from tui_rl.experiment import Budget, Change, Experiment, in_order
 from tui_rl.planning.repeats import first_difference
 from tui_rl.settings import Duration
+from tui_rl.training.timeline import NEVER, Course
 
 
 class Witness(tui_rl.Agent):
@@ -163,3 +166,24 @@ def test_a_schedule_that_started_again_survives_a_checkpoint(tmp_path):
     assert expected[:, 99].max() == 0.1 and expected[:, 100].min() > 0.8
     longer = tui_rl.resume(forked, episodes=200)
     np.testing.assert_array_equal(longer.configs[0].grid("epsilon"), expected)
+
+
+CHANGES = st.builds(
+    Change,
+    at=st.integers(0, 5),
+    unit=st.sampled_from(["steps", "episodes"]),
+    settings=st.dictionaries(st.sampled_from("ab"), st.integers(), min_size=1),
+    budget=st.none() | st.integers(1, 99),
+)
+
+
+@given(st.lists(CHANGES, max_size=8), st.integers(0, 5), st.integers(0, 5))
+def test_a_course_gives_what_taking_every_change_in_turn_does(changes, steps, episodes):
+    reached, values, size, since = {"steps": steps, "episodes": episodes}, {}, 100, {}
+    for change in (c for c in in_order(changes) if c.at <= reached[c.unit]):
+        values, size = values | change.settings, change.budget or size
+        since |= {name: change for name in change.settings if change.at}
+    course = Course({}, Budget("steps", 100), changes)
+    assert course.at(reached) == (values, ("steps", size), since)
+    later = [c.at for c in changes if c.unit == "steps" and c.at > steps]
+    assert course.next_point("steps", steps) == min(later, default=NEVER)

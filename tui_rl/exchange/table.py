@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, groupby, pairwise, repeat
+from itertools import groupby, pairwise, repeat
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -144,9 +144,12 @@ def _stretches(
     ).reshape(len(changes), len(counts))
     starts = np.cumsum(counts) - counts
     cuts = [*cuts, *starts, *(starts + firsts).flat] if changes else cuts
+    names = dict.fromkeys(name for change in changes for name in change.settings)
+    sets = {name: np.array([name in change.settings for change in changes]) for name in names}
     for trials, rows in _batches(counts, cuts):
-        reached = compress(changes, firsts[:, trials[0]] <= rows[0])
-        yield trials, rows, {settings[k]: v for c in reached for k, v in c.settings.items()}
+        reached = firsts[:, trials[0]] <= rows[0]
+        last = ((name, np.flatnonzero(reached & own)[-1:]) for name, own in sets.items())
+        yield trials, rows, {settings[k]: changes[i].settings[k] for k, at in last for i in at}
 
 
 def _episode_blocks(record: Record, settings: dict, columns: dict[str, str]) -> Iterator[Block]:

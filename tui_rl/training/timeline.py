@@ -1,8 +1,9 @@
 """The live settings' values at each point of a trial: from changes, and from schedules."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.objects import locate
 from tui_rl.runs.model import Configuration
 from tui_rl.settings import Duration, Number, Setting, Switch, schedule_ends
-from tui_rl.training.job import Job
 
 NEVER = 2**62
 FIRST, LAST, STEPS, EPISODES, COSINE, WHOLE, FROM_STEP, FROM_EPISODE = range(8)
@@ -84,43 +84,72 @@ class Schedules(Compiled):
                 self.floats[self.slots[i]] = value
 
 
-class Course(NamedTuple):
-    """What a timeline reads of a `Job`, where there is nothing to train."""
+class Course:
+    """A configuration's changes, indexed so that a long timeline is as quick to look up as any."""
 
-    agent: type[Agent]
-    settings: dict[str, Any]
-    budget: Budget
-    timeline: list[Change]
-    evaluate: None = None
+    def __init__(self, settings: dict[str, Any], budget: Budget, timeline: list[Change]) -> None:
+        self._settings, self._budget, self._changes = settings, budget, in_order(timeline)
+        # For each unit and each thing that changes: the points, and the change that wins from each.
+        self._winners: dict[tuple[str, str | None, bool], tuple[list[int], list[int]]] = {}
+        for place, change in sorted(enumerate(self._changes), key=lambda pair: pair[1].at):
+            for name in [*change.settings, *[None] * bool(change.budget)]:
+                points, places = self._winners.setdefault(
+                    (change.unit, name, not change.at), ([], [])
+                )
+                points.append(change.at)
+                places.append(max([place, *places[-1:]]))
+
+    def at(self, reached: dict[str, int]) -> tuple[dict[str, Any], Budget, dict[str, Change]]:
+        """The settings after the changes so far, the budget that schedules follow, and where each
+        changed setting took its value."""
+        winning = {
+            places[count - 1]
+            for (unit, *_), (points, places) in self._winners.items()
+            if (count := bisect_right(points, reached[unit]))
+        }
+        values, budget = dict(self._settings), self._budget
+        since: dict[str, Change] = {}
+        for change in map(self._changes.__getitem__, sorted(winning)):
+            values |= change.settings
+            since |= dict.fromkeys(change.settings if change.at else (), change)
+            budget = budget._replace(size=change.budget or budget.size)
+        return values, budget, since
+
+    def next_point(self, unit: str, after: int) -> int:
+        ahead = (
+            points[bisect_right(points, after)]
+            for (own, *_), (points, _) in self._winners.items()
+            if own == unit and points[-1] > after
+        )
+        return min(ahead, default=NEVER)
 
 
 class Timeline:
     """All but `passed` follows from how far a trial has got, so only that is in a checkpoint."""
 
-    def __init__(self, job: Job | Course, live: Live) -> None:
-        self.job, self._live = job, live
-        self.schedules = Schedules(live, len(job.agent.settings))
+    def __init__(self, agent: type[Agent], live: Live, has_schedules: bool = True) -> None:
+        self._agent, self._live, self._has_schedules = agent, live, has_schedules
+        self.schedules = Schedules(live, len(agent.settings))
         # The steps and the episodes that the trial had done at each change that is in force.
         self.passed: dict[str, tuple[int, int]] = {}
 
-    def move_to(self, steps: int, episodes: int, unclosed: int = 0) -> tuple[int, int]:
-        """Set the live settings. Return the step and the episode at which to call this again.
+    def move_to(self, course: Course, steps: int, episodes: int, unclosed: int = 0) -> None:
+        """Set the live settings, which then hold until the course's next point.
 
         `unclosed` episodes ended with the latest step, but are not yet counted.
         """
-        job, reached = self.job, {"steps": steps, "episodes": episodes}
-        values, budget, since = _in_force(job, reached)
+        values, budget, since = course.at({"steps": steps, "episodes": episodes})
         self.passed = {
             _point(c): self.passed.get(
                 _point(c), (steps, episodes + unclosed * (c.unit == "steps"))
             )
             for c in since.values()
         }
-        numbers = _live_numbers(job.agent, values)
+        numbers = _live_numbers(self._agent, values)
         for name, number in numbers.items():
             setattr(self._live, name, number)
 
-        moving = [] if job.evaluate else schedules_of(job.agent, values)
+        moving = schedules_of(self._agent, values) if self._has_schedules else []
         names = [_attribute(schedule.setting) for schedule in moving]
         for i, (name, first, last, length, cosine) in enumerate(moving):
             # A change starts its setting's schedule there, from the new value.
@@ -130,10 +159,6 @@ class Timeline:
             self.schedules.rows[i] = first, last, *lasts, cosine, is_whole, *start
         self.schedules.slots[: len(names)] = locate(self._live, names)[1]
         self.schedules.count = len(names)
-
-        later = [change for change in job.timeline if change.at > reached[change.unit]]
-        step, episode = (min((c.at for c in later if c.unit == u), default=NEVER) for u in reached)
-        return step, episode
 
 
 def _point(change: Change) -> str:
@@ -150,35 +175,20 @@ def _lasts(length: int | str, budget: Budget, spent: int) -> tuple[int, int]:
     return (max(steps, share), 0) if budget.unit == "steps" else (steps, share)
 
 
-def _in_force(
-    job: Job | Course, reached: dict[str, int]
-) -> tuple[dict[str, Any], Budget, dict[str, Change]]:
-    """The settings after the changes so far, the budget that schedules follow, and where each
-    changed setting took its value."""
-    values, budget = dict(job.settings), job.budget
-    since: dict[str, Change] = {}
-    for change in in_order(job.timeline):
-        if change.at <= reached[change.unit]:
-            values |= change.settings
-            since |= dict.fromkeys(change.settings if change.at else (), change)
-            budget = budget._replace(size=change.budget or budget.size)
-    return values, budget, since
-
-
 def settings_at(
     agent: type[Agent], config: Configuration, trial: int, steps: int, episodes: int
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The settings as they are written there, and the value that each scheduled one has."""
     assert config.budget
-    course = Course(agent, config.settings, config.budget, config.timeline)
-    values, _, since = _in_force(course, {"steps": steps, "episodes": episodes})
+    course = Course(config.settings, config.budget, config.timeline)
+    values, _, since = course.at({"steps": steps, "episodes": episodes})
     if not (moving := [schedule.setting for schedule in schedules_of(agent, values)]):
         return values, {}
     live = settings_for(agent, config.settings).live
-    timeline = Timeline(course, live)
+    timeline = Timeline(agent, live)
     for change in since.values():
         there = config.position((change.unit[:-1], change.at), trial)
         timeline.passed[_point(change)] = int(there["steps"]), int(there["episodes"])
-    timeline.move_to(steps, episodes)
+    timeline.move_to(course, steps, episodes)
     timeline.schedules.apply(steps, episodes)
     return values, {name: getattr(live, _attribute(name)) for name in moving}

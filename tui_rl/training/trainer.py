@@ -25,7 +25,7 @@ from tui_rl.training.job import QUICK_TRIAL, Job, restart_note
 from tui_rl.training.layout import TOO_MANY_INFOS, info_columns, recorded_columns, recorded_digits
 from tui_rl.training.loop import Loop
 from tui_rl.training.samples import Sampler
-from tui_rl.training.timeline import NEVER, Timeline
+from tui_rl.training.timeline import NEVER, Course, Timeline
 from tui_rl.training.tracker import ALL_DIGITS, Rows
 from tui_rl.training.trial import Trial
 
@@ -53,7 +53,7 @@ class Trainer:
 
     def _build(self, job: Job) -> None:
         self.trial = trial = Trial(job, self._compiled_only)
-        self._timeline = Timeline(job, trial.settings.live)
+        self._timeline = Timeline(job.agent, trial.settings.live, not job.evaluate)
         digits = recorded_digits(job.agent, job.task)
         digits[EPISODE_TABLE] += [ALL_DIGITS] * trial.info_room
         episode_rows, step_rows = (
@@ -69,10 +69,11 @@ class Trainer:
 
     def take(self, job: Job) -> None:
         """Start on a job of this trainer's kind."""
-        self.job = self.trial.job = self._timeline.job = job
+        self.job = self.trial.job = job
         self.seconds, self._sampler = np.zeros(len(job.seeds)), Sampler(job)
         self.failure: str | None = None
         self.loop.begun, self._timeline.passed = False, {}  # its last job may not have ended
+        self._course = Course(job.settings, job.budget, job.timeline)
         self.restored, self._notes = False, [*job.notes, *self.trial.linker.notes]
         self._outcomes = np.zeros((len(job.seeds), 3), np.int64)  # episodes, steps, diverged
         self._finished, self._checkpoint_time = 0, time.monotonic()
@@ -82,7 +83,7 @@ class Trainer:
         if job.checkpoint:
             self._restore()
             if len(job.checkpoint) > SMALL:  # free its memory
-                self.job = self.trial.job = self._timeline.job = replace(job, checkpoint=None)
+                self.job = self.trial.job = replace(job, checkpoint=None)
                 self._latest_checkpoint, self._checkpoint_time = (None, ()), -math.inf
         self._queue_seeds()
 
@@ -130,7 +131,9 @@ class Trainer:
         if steps:  # the loop may have paused before counting all that the latest step ended
             first = self.trial.tracker.unclosed
             unclosed = np.logical_and(step.ended, np.logical_not(step.game_goes_on))[first:].sum()
-        self._change_step, self._change_at = self._timeline.move_to(steps, episodes, int(unclosed))
+        self._timeline.move_to(self._course, steps, episodes, int(unclosed))
+        self._change_step = self._course.next_point("steps", steps)
+        self._change_at = self._course.next_point("episodes", episodes)
 
     def _plan_pauses(self) -> None:
         """For the timeline's next change, the next sample, and the next evaluation."""
@@ -152,6 +155,11 @@ class Trainer:
         return (
             not self.failure and len(self.loop.new_state) > 0 and self.seconds.mean() < QUICK_TRIAL
         )
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that it holds."""
+        return 2 * self.trial.state_size + sum(rows.values.nbytes for rows in self._rows.values())
 
     def advance(self, seconds: float) -> Update:
         first, steps_before = self._finished, self._outcomes[:, 1].copy()
