@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from tui_rl import user_code
+from tui_rl.arrays import Flags
 from tui_rl.errors import InputError
 from tui_rl.execution.workers import Worker
-from tui_rl.runs.model import DIVERGED, FINISHED, STARTED, Configuration, Record, Update
+from tui_rl.runs.model import DIVERGED, FINISHED, PRUNED, STARTED, Configuration, Record, Update
 from tui_rl.runs.storage.checkpoints import Checkpoint, Checkpoints
 from tui_rl.training.job import CATCH_UP, Job, is_restart_note, may_retrain, sources_of
 
-ENDED = (FINISHED, DIVERGED)
+ENDED = (FINISHED, DIVERGED, PRUNED)
 
 
 def _checkpoints(record: Record) -> Checkpoints:
@@ -20,10 +21,16 @@ def _checkpoints(record: Record) -> Checkpoints:
     return Checkpoints(record.path, record.header.id)
 
 
+def _can_repeat(record: Record, config: Configuration) -> Flags:
+    """The trials that may have been left without a checkpoint: at their end, or at a rung."""
+    has_rungs = bool(config.stops or record.experiment.search)
+    return np.isin(config.statuses, (*ENDED, *[STARTED] * has_rungs)) & (config.steps > 0)
+
+
 def trials_with_weights(record: Record, place: int) -> list[int]:
     config, saved = record.configs[place], _checkpoints(record).steps()
     with sources_of(record).in_use():
-        can_repeat = np.isin(config.statuses, ENDED) & may_retrain(record, config)
+        can_repeat = _can_repeat(record, config) & may_retrain(record, config)
     return [t for t, seed in enumerate(config.seeds) if can_repeat[t] or (place, seed) in saved]
 
 
@@ -35,7 +42,8 @@ def final_weights(record: Record, job: Job, worker: Worker) -> Checkpoint:
     # A trial that is being trained again keeps its older, later checkpoint until it has caught up.
     end = reached if status == FINISHED else None
     found = checkpoints.read(job.config, seed, at_most=end, to_act=True)
-    if job.may_retrain and status in ENDED and not (found and found.steps == reached):
+    is_missing = not found or (status in ENDED and found.steps != reached)
+    if job.may_retrain and is_missing and _can_repeat(record, config)[trial]:
         with sources_of(record).in_use():
             return _trained_again(config, job, worker)
     if found is None:
@@ -59,7 +67,9 @@ def final_weights(record: Record, job: Job, worker: Worker) -> Checkpoint:
 
 
 def _trained_again(config: Configuration, job: Job, worker: Worker) -> Checkpoint:
-    worker.begin(replace(job, sampling=None))
+    (trial,) = job.trials
+    until = int(config.done[trial]) if config.statuses[trial] in (PRUNED, STARTED) else None
+    worker.begin(replace(job, sampling=None, until=until))
     update = worker.advance(math.inf)
     if update.error or not _repeats(config, update) or not (found := worker.checkpoint()):
         cause = update.error or "it came out differently"

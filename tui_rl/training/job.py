@@ -18,6 +18,7 @@ from tui_rl.training.sample_times import Pattern, ValueTimes, replay_pattern, va
 MOST_SEEDS = 2000  # in one job
 FEW_TRIALS = 20  # a run of no more keeps every checkpoint
 QUICK_TRIAL = 0.25  # seconds
+QUICK_RUNG = 0.01  # up to this, training again beats saving and restoring a trial that pauses
 RESTART = "A trial was trained again from its seed"
 CATCH_UP = "A finished trial's weights were behind its results, so it was trained to its end again."
 
@@ -73,8 +74,11 @@ class Job:
 
     def needs_checkpoint(self, update: Update) -> bool:
         """Whether the last trial that it tells of would be worth saving."""
-        is_quick = update.backend == "compiled" and update.seconds[-1] < QUICK_TRIAL
-        return update.statuses[-1] == STARTED or not (self.may_retrain and is_quick)
+        is_under_way = update.statuses[-1] == STARTED
+        if is_under_way and not self.pauses(update.episodes[-1], update.steps[-1]):
+            return True
+        is_quick = update.seconds[-1] < (QUICK_RUNG if is_under_way else QUICK_TRIAL)
+        return not (self.may_retrain and is_quick and update.backend == "compiled")
 
     @property
     def kind(self) -> object:
