@@ -15,6 +15,7 @@ from typing import Any, Protocol
 
 from tui_rl.errors import TrialError
 from tui_rl.execution import gpus
+from tui_rl.execution.old_kernels import delete_old_kernels
 from tui_rl.experiment import Experiment
 from tui_rl.runs.model import Update
 from tui_rl.runs.storage.checkpoints import Checkpoint, Fetched
@@ -24,7 +25,7 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
 LOWEST_PRIORITY = 19
-MOST_SPARES, SPARE_BYTES = 256, 2**26
+SPARE_BYTES = 2**27
 
 
 class Terminated(TrialError):
@@ -66,14 +67,16 @@ class LocalWorker:
         self._spares: dict[object, Any] = {}  # finished trainers, by the kind of job
 
     def begin(self, job: Job) -> None:
+        from tui_rl.jit.cache import cache_folder
         from tui_rl.training.trainer import Trainer, compiled_trainer
 
+        delete_old_kernels(cache_folder())
         last, self._trainer = self._trainer, None
         if isinstance(last, Trainer) and last.is_worth_reusing:
             self._spares[last.job.kind] = last
-            spares, size = self._spares, sum(t.trial.state_size for t in self._spares.values())
-            while len(spares) > MOST_SPARES or size > SPARE_BYTES:
-                size -= spares.pop(next(iter(spares))).trial.state_size
+            spares, size = self._spares, sum(t.size for t in self._spares.values())
+            while size > SPARE_BYTES:
+                size -= spares.pop(next(iter(spares))).size
         del last  # let go of a large job's memory before taking more
         if spare := self._spares.pop(job.kind, None):
             spare.take(job)
