@@ -14,6 +14,7 @@ import sys
 import weakref
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import PurePath
 from types import CellType, SimpleNamespace
 from typing import Any
@@ -279,13 +280,13 @@ def dumps(
 
 
 class Reader:
-    """`classes` are those whose instances may be made, by module and name, besides the types that
-    the new objects already have in the same places. For `acting`, experience is not read."""
+    """It may make instances of the classes that `owner`'s code can name, besides the types that the
+    new objects already have in the same places. For `acting`, experience is not read."""
 
     def __init__(
         self,
         content: bytes,
-        classes: Mapping[str, type] = {},
+        owner: type = object,
         buffers: Sequence[Any] = (),
         acting: bool = False,
         lent: Sequence[Any] = (),
@@ -296,7 +297,7 @@ class Reader:
             self.facts = dict(stored["facts"])
         except Exception as error:
             raise Misfit("it is not a checkpoint") from error
-        self._classes, self._buffers, self._acting, self._lent = classes, buffers, acting, lent
+        self._owner, self._buffers, self._acting, self._lent = owner, buffers, acting, lent
         self._seen: list[Any] = []
         self._refilled: set[int] = set()
 
@@ -450,6 +451,10 @@ class Reader:
             data[:] = np.frombuffer(self._data, np.uint8, len(data), start)
         return array
 
+    @cached_property
+    def _classes(self) -> dict[str, Any]:
+        return _classes_of(self._owner)
+
     def _class(self, name: str, fresh: Any) -> Any:
         for kind in (type(fresh), tuple, SimpleNamespace):
             if _class_name(kind) == name:
@@ -462,7 +467,7 @@ class Reader:
         raise Misfit(f"a {name} was not put there by __init__")
 
 
-def classes_of(kind: type) -> dict[str, Any]:
+def _classes_of(kind: type) -> dict[str, Any]:
     """The classes that a class's own code can name, and torch if it uses that."""
     namespaces = {id(m.__globals__): m.__globals__ for m in methods_of(kind)}
     named = [value for names in namespaces.values() for value in names.values()]

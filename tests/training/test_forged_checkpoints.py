@@ -75,7 +75,7 @@ def test_a_checkpoint_is_not_taken_by_a_run_with_a_smaller_buffer():
     assert "another shape" in restarts(resumed(record))[0]
 
 
-def test_reading_calls_nothing_that_a_checkpoint_names():
+def test_reading_calls_nothing_that_a_checkpoint_names(monkeypatch):
     calls = []
 
     class Recorder:
@@ -84,8 +84,9 @@ def test_reading_calls_nothing_that_a_checkpoint_names():
 
     stored = {"exact": True, "facts": {}, "values": {"x": ["tuple", "mine:Recorder", [1]]}}
     content = snapshot.pack(stored, np.zeros(0, np.uint8))
+    monkeypatch.setattr(snapshot, "_classes_of", lambda _: {"mine:Recorder": Recorder})
     with pytest.raises(snapshot.Misfit, match="never saved as a tuple"):
-        snapshot.Reader(content, {"mine:Recorder": Recorder}).read("x")
+        snapshot.Reader(content).read("x")
     assert not calls
 
 

@@ -120,10 +120,10 @@ def evaluate(
         for trial in trials:
             job = _policy_job(record, place, trial, best, retrainer)
             refuse_if_redrawn(job.task)
-            job = replace(job, budget=budget, seeds=[FRESH_SEEDS + seeds[trial]], sampling=(1,))
+            job = replace(job, budget=budget, seeds=[FRESH_SEEDS + seeds[trial]])
             job.columns = {EPISODE_TABLE: ["reward", *job.task.reports]}
             for mode, played in results.items():
-                worker.begin(replace(job, evaluate=mode))
+                worker.begin(replace(job, evaluate=mode, sampling=None if samples else (1,)))
                 updates = [worker.advance(1.0)]
                 while updates[-1].statuses == [STARTED]:
                     updates.append(worker.advance(1.0))

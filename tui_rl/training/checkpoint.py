@@ -44,9 +44,7 @@ def capture(
 def _reader(job: Job) -> snapshot.Reader:
     assert job.checkpoint
     content = migration.checkpoint(job.checkpoint, job.task)
-    return snapshot.Reader(
-        content, snapshot.classes_of(job.agent), job.buffers, acting=bool(job.evaluate)
-    )
+    return snapshot.Reader(content, job.agent, job.buffers, acting=bool(job.evaluate))
 
 
 def _best_policy(reader: snapshot.Reader) -> bytes | None:
@@ -92,7 +90,7 @@ def restore_policy(agent: Agent, job: Job) -> dict[str, Any]:
     was_evaluated = isinstance(evaluations, dict)
     was_better = job.best and isinstance(evaluations, dict) and not evaluations.get("last_is_best")
     if was_better and (best := _best_policy(reader)):
-        reader = snapshot.Reader(best, snapshot.classes_of(job.agent), acting=True)
+        reader = snapshot.Reader(best, job.agent, acting=True)
     reader.read("agent", agent)
     if job.best and not was_evaluated:
         _use_best(agent)

@@ -119,8 +119,7 @@ class Evaluator:
         with generators.in_use():
             try:
                 self._policy = self._capture_policy(lent)
-                classes = snapshot.classes_of(twin.job.agent)
-                reader = snapshot.Reader(self._policy, classes, acting=True, lent=lent)
+                reader = snapshot.Reader(self._policy, twin.job.agent, acting=True, lent=lent)
                 reader.read("agent", twin.agent)
                 twin.replace_env()
                 if twin.job.env.uses_gymnasium:

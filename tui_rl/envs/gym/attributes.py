@@ -100,5 +100,5 @@ def _is_saveable(name: str, value: Any) -> bool:
 
 
 def _load(layer: Any, saved: Any) -> None:
-    reader, values = snapshot.Reader(saved.tobytes(), snapshot.classes_of(type(layer))), vars(layer)
+    reader, values = snapshot.Reader(saved.tobytes(), type(layer)), vars(layer)
     values.update({name: reader.read(name, values.get(name)) for name in reader.outlines})
