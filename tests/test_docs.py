@@ -14,7 +14,7 @@ from support.terminals import TUI_RL
 import tui_rl
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITH_COMMANDS = ("README.md", "tour.md", "commands.md", "studies.md", "search.md")
+WITH_COMMANDS = ("README.md", "tour.md", "commands.md", "timelines.md", "studies.md", "search.md")
 
 
 def examples_on(page):
@@ -98,8 +98,12 @@ def test_the_gallery_is_current():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if section:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
+            assert section in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], name
 
 
 def test_gymnasium_finds_the_walk_by_its_documented_name():

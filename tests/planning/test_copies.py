@@ -69,7 +69,8 @@ def test_a_copy_imports_only_what_the_manual_promises(name):
 
 @pytest.mark.parametrize("module", ["tui_rl.agents", "tui_rl.agents.parts", "tui_rl.envs"])
 def test_every_public_part_is_in_the_manual(module):
-    manual = "".join((DOCS / page).read_text("utf-8") for page in ("parts.md", "own-code.md"))
+    pages = ("parts.md", "own-code.md", "own-envs.md")
+    manual = "".join((DOCS / page).read_text("utf-8") for page in pages)
     names = importlib.import_module(module).__all__
     assert [name for name in names if not re.search(rf"`{name}\b", manual)] == []
 

@@ -7,7 +7,7 @@ import numpy as np
 
 ROOT = Path(__file__).parents[2]
 RELEASED = ROOT / "tests/data/v1-manual"  # the code blocks of the first release's pages
-OWN_CODE = ROOT / "docs/own-code.md"
+OWN_CODE = [ROOT / "docs" / page for page in ("own-code.md", "own-envs.md", "policies.md")]
 
 
 def blocks(page, language):
@@ -24,11 +24,12 @@ def commands_in(page):
     return [line for line in lines if line.startswith("tui-rl ")]
 
 
-FILES, COMMANDS = files_in(OWN_CODE), commands_in(OWN_CODE)
+FILES = {name: source for page in OWN_CODE for name, source in files_in(page).items()}
+COMMANDS = [command for page in OWN_CODE for command in commands_in(page)]
 
 
-def write_examples(folder, page=OWN_CODE):
-    for name, source in files_in(page).items():
+def write_examples(folder, page=None):
+    for name, source in (files_in(page) if page else FILES).items():
         (folder / name).write_text(source, "utf-8")
 
 

@@ -1,4 +1,4 @@
-"""Scores over seeds, and ranks and ties between configurations. docs/studies.md defines them."""
+"""Scores over seeds, and ranks and ties between configurations. docs/scores.md defines them."""
 
 import math
 from collections.abc import Mapping, Sequence
