@@ -153,6 +153,20 @@ def test_an_env_with_no_pictures_has_no_gif():
         filming.Camera().gif(policy_job(run.record, None, None, False, True))
 
 
+def test_a_gridworlds_gif_is_its_map_and_an_env_with_nothing_to_draw_has_none():
+    run = tui_rl.run("value-iteration", env="DynaMaze-v0")
+    gif = Image.open(io.BytesIO(filming.Camera().gif(policy_job(run.record, None, None, 0, 0))))
+    places = []
+    for frame in ImageSequence.Iterator(gif):
+        red, green, _ = np.asarray(frame.convert("RGB"), int).T
+        places.append(np.argwhere(red - green > 100).mean(axis=0))
+    assert len(places) == 15  # the shortest path has 14 steps
+    assert places[0][0] < 0.2 * gif.width and places[-1][0] > 0.8 * gif.width
+    run = tui_rl.run("mc-control", episodes=2)
+    with pytest.raises(InputError, match="renders no pictures"):
+        filming.Camera().gif(policy_job(run.record, None, None, False, True))
+
+
 def test_a_crash_in_drawing_is_only_a_message(monkeypatch):
     monkeypatch.setattr(renderer, "find_library", lambda _: None)
     run = tui_rl.run("a2c", env=drawn("Crashing"), episodes=2, jobs=1)

@@ -15,9 +15,11 @@ from PIL import Image
 
 from tui_rl import user_code
 from tui_rl.agents.common import ACTION_HEADS
-from tui_rl.envs import Environment, Step, Task, lookup
+from tui_rl.envs import Environment, Step, Task, ToyText, lookup
+from tui_rl.envs.catalogue import built_in
 from tui_rl.envs.gym import describe, rendering
 from tui_rl.errors import InputError, TrialError, quoted
+from tui_rl.runs import layout
 from tui_rl.runs.model import Film, Sample
 from tui_rl.training import checkpoint, lettering, samples
 from tui_rl.training.job import Job
@@ -116,6 +118,8 @@ class Camera:
             if len(images) == GIF_FRAMES:
                 images, stride = images[::2], 2 * stride
             images.append(frame if isinstance(frame, str) else _gif_frame(frame))
+        if not any(images):
+            raise InputError(NO_PICTURES)
         if isinstance(images[0], str):  # only now is it known how much room the text needs
             images = [*map(_gif_frame, lettering.pictures_of(images, GIF_PIXELS))]
         durations = [milliseconds] * (len(images) - 1) + [1000]  # the ending stays, to be seen
@@ -130,14 +134,18 @@ class Camera:
         agent = job.agent(settings_for(job.agent, job.settings), task, seed)
         wrappers, step = checkpoint.restore_policy(agent, job), Step(task)
         step.learning, step.greedy = False, True
-        if not recipe.uses_gymnasium and recipe.maker.render is not Environment.render:
+        is_map = task.scene.get("kind") == "grid" and not _is_toy_text(recipe)
+        if not recipe.uses_gymnasium and (is_map or recipe.maker.render is not Environment.render):
             env, rate = recipe.make(task, 1), float(USUAL_RATE)
 
             def render() -> Any:
                 row = step.observations[0]
                 is_one_hot = not (task.replayed or task.numbered)
                 pose = row.argmax(keepdims=True) if is_one_hot else row
-                return env.envs[0].render(task.observation_space.element(pose))
+                seen = task.observation_space.element(pose)
+                if is_map:
+                    return _map_with(task.scene | env.envs[0].scene_changes(), seen)
+                return env.envs[0].render(seen)
         else:
             recipe = recipe if recipe.uses_gymnasium else _gymnasium_twin(recipe)
             self._env = env = rendering.drawing_copy(
@@ -163,6 +171,18 @@ class Camera:
         if env := self._env:
             self._env = None
             env.close()
+
+
+def _is_toy_text(recipe: lookup.EnvRecipe) -> bool:
+    return recipe.maker in built_in().values() and issubclass(recipe.maker, ToyText)
+
+
+def _map_with(scene: layout.Scene, state: int) -> str:
+    """A grid as text, with a red @ in the state's cell."""
+    cells, width = [*"".join(scene["map"])], layout.grid_size(scene)[1]
+    if (here := layout.cells_of(scene, np.array([state]))[0]) >= 0:
+        cells[here] = "\x1b[1;31m@\x1b[0m"
+    return "\n".join(" ".join(cells[i : i + width]) for i in range(0, len(cells), width))
 
 
 def _gymnasium_twin(recipe: lookup.EnvRecipe) -> lookup.EnvRecipe:
