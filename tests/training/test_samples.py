@@ -104,3 +104,34 @@ def test_a_scene_that_cannot_be_drawn_is_refused_with_its_cause(scene, cause):
     env = type("Drawn", (Corridor,), {"scene": scene})
     with pytest.raises(InputError, match=cause):
         new_record(plan(Experiment.of(Counter, env=env, steps=5)))
+
+
+class ForGrids(Agent):
+    """Its values are meant for one-hot states, and its arrays have the names of two methods."""
+
+    def __init__(self, settings, task, seed):
+        super().__init__(settings, task, seed)
+        self.weights, self.greedy_actions, self.seen = np.arange(16.0), np.zeros(16), []
+
+    def act(self, step):
+        pass
+
+    def observe(self, step):
+        pass
+
+    def state_values(self, observations):
+        return observations @ self.weights
+
+
+@pytest.mark.parametrize(("env", "values"), [("FrozenLake-v1", range(16)), ("MountainCar-v0", [])])
+def test_an_agent_that_knows_nothing_of_the_charts_still_trains(env, values):
+    run = tui_rl.run(ForGrids, env=env, episodes=1, jobs=1)
+    assert run.status == "finished"
+    assert run.configs[0].samples[1].values == [*values]
+
+
+def test_gymnasiums_blackjack_is_a_plane_in_the_order_of_its_observations():
+    run = tui_rl.run("mc-control", env="Blackjack-v1", episodes=3000, jobs=1)
+    values = np.reshape(run.configs[0].samples[3000].values, (22, 11, 2))
+    assert values[20, 1:, 0].mean() > 0.3 > 0 > values[15, 1:, 0].mean()
+    assert not values[:12, :, 1].any()  # a usable ace makes at least 12

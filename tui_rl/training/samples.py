@@ -4,6 +4,7 @@ the agent's view of each state."""
 import zlib
 from base64 import b64decode, b64encode
 from functools import cached_property
+from inspect import ismethod
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Sampler:
         has_values = layout.shape_of(job.task.scene) or job.agent.weights is not Agent.weights
         if job.value_times and job.sampling is not None and has_values and not job.evaluate:
             self._times = job.value_times
+        self._has_policy = job.agent.greedy_actions is not Agent.greedy_actions
         self.episode = self.step = NEVER
 
     def plan(self, episodes: int, steps: int, has_begun: bool) -> None:
@@ -75,14 +77,17 @@ class Sampler:
 
     @cached_property
     def _probes(self) -> list[Floats]:
-        return _probes(self._task)
+        """A `state_values` that stands alone may be meant only for finite states."""
+        task = self._task
+        return _probes(task) if task.states or task.actions == 1 or self._has_policy else []
 
     def _keep_view(self, sample: Sample, trial: Trial) -> None:
         agent = trial.agent
         with np.errstate(all="ignore"):  # it may have diverged
             if self._probes:
                 _keep_values(sample, agent, self._probes, self._task)
-            if (weights := agent.weights()) is not None and np.size(weights) <= MOST_WEIGHTS:
+            weights = agent.weights() if ismethod(agent.weights) else None  # or a user's array
+            if weights is not None and np.size(weights) <= MOST_WEIGHTS:
                 sample.weights = _significant(weights)
         if not trial.job.env.uses_gymnasium:
             changes = trial.env.envs[0].scene_changes()
@@ -172,7 +177,8 @@ def _rendered(trial: Trial) -> tuple[list[list[float | None]], list[str]] | None
 
 
 def _gathered(method: Any, batches: list[Floats]) -> Any:
-    return np.concatenate([found for found in map(method, batches) if found is not None] or [[]])
+    answers = map(method, batches) if ismethod(method) else ()  # or a user's array of that name
+    return np.concatenate([found for found in answers if found is not None] or [[]])
 
 
 def _significant(values: Any) -> Any:

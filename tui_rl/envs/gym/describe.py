@@ -141,7 +141,7 @@ def _describe(env: gymnasium.Env[Any, Any], obeys_mask: bool) -> Task:
     )
     scene, pose = None, None
     if env.observation_space is inner.observation_space:
-        scene = _grid(inner) or getattr(inner, "tui_rl_scene", None)
+        scene = _toy_text_scene(inner) or getattr(inner, "tui_rl_scene", None)
         if twin := _compiled_twin(inner):
             scene, pose = twin.scene, twin.pose
             if isinstance(observations, Box) and np.abs(observations.high).max() > 1e30:
@@ -217,7 +217,7 @@ def _compiled_twin(env: Any) -> Any:
     return next((kind for kind in built_in().values() if name == kind.gymnasium_class != ""), None)
 
 
-def _grid(env: Any) -> dict[str, object] | None:
+def _toy_text_scene(env: Any) -> dict[str, object] | None:
     match _gymnasium_class(env):
         case "FrozenLakeEnv":
             rows = [row.tobytes().decode() for row in env.desc]
@@ -226,6 +226,14 @@ def _grid(env: Any) -> dict[str, object] | None:
             return {"kind": "grid", "map": ["F" * 12] * 3 + [f"S{'H' * 10}G"], "moves": "^>v<"}
         case "TaxiEnv":
             return {"kind": "taxi"}
+        case "BlackjackEnv":  # the states past a sum of 21 come last, and are left out
+            axes = [
+                {"name": "player sum", "count": 22},
+                {"name": "dealer showing", "count": 11},
+                {"name": "ace", "labels": ["no usable ace", "usable ace"]},
+            ]
+            plane = {"kind": "plane", "axes": axes, "x": "dealer showing", "y": "player sum"}
+            return plane | {"actions": ["stick", "hit"]} | _renders(env)
     return None
 
 
