@@ -24,6 +24,7 @@ FINITE_STATES = 1_000_000
 FINITE_ACTIONS = 4096
 HEAD_VALUES = 65_536  # over all the entries of a MultiDiscrete action
 BASIS_FEATURES = 100_000  # polynomial or Fourier ones
+BATCH_FEATURES = 1024  # a batch method solves a system of this size after each episode
 LISTED_FEATURES = 10_000_000  # the active features of every state of a finite env
 LAYERS = 8
 LAYER_WIDTH = 4096

@@ -10,6 +10,7 @@ from support.training import rows_after_a_stop, rows_of
 import tui_rl
 from tui_rl.agents.parts.policy import target_values, time_shares
 from tui_rl.envs import Discrete, Task, Transitions, lookup
+from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment
 
 STATES, GAMMA, ALPHA, LAMBDA = 6, 0.9, 0.05, 0.7
@@ -284,3 +285,13 @@ def test_the_walks_jumps_follow_its_table():
         for s in range(1, 10)
     )
     assert seen == {(s, *outcome) for s, *columns in rows for outcome in zip(*columns, strict=True)}
+
+
+def test_too_large_a_batch_is_refused_before_it_trains():
+    with pytest.raises(InputError, match="up to 1,024 features, not 2,002"):
+        tui_rl.run("batch-td", env_args={"states": 2000})
+
+
+def test_a_predictor_has_no_policy_to_export(tmp_path):
+    with pytest.raises(InputError, match="no policy"):
+        tui_rl.run("tdc", steps=1).export(tmp_path / "policy.pt")

@@ -11,7 +11,8 @@ from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
 from tui_rl.agents.common import ACTION_HEADS, CONV, FEATURE_KIND
-from tui_rl.agents.parts.features import check_features, usual_features
+from tui_rl.agents.parts.batch_updates import check_batch
+from tui_rl.agents.parts.features import check_features, feature_count, usual_features
 from tui_rl.envs import Environment, Task, lookup
 from tui_rl.errors import InputError, unknown
 from tui_rl.experiment import OPTIONS, Grid, references
@@ -158,7 +159,9 @@ def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any]) -> None
             f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"
         )
     if FEATURE_KIND in (agent := catalogue.find(algorithm)).settings:
-        check_features(settings, task_for(agent, env, settings))
+        check_features(settings, task := task_for(agent, env, settings))
+        if getattr(agent, "is_batch", False):
+            check_batch(feature_count(settings, task))
 
 
 def read_grid(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tui_rl import limits
 from tui_rl.agents.parts.features import Features
 from tui_rl.arrays import Floats, zeros
 from tui_rl.errors import InputError
@@ -9,8 +10,15 @@ from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.maths.linear import FeatureVector, add, place
 from tui_rl.maths.vectors import require
 
-MOST_FEATURES = 1024
 RIDGE = 1e-9  # so that a weight of which the batch says nothing stays as it is
+
+
+def check_batch(size: int) -> None:
+    if size > limits.BATCH_FEATURES:
+        raise InputError(
+            f"A batch method takes up to {limits.BATCH_FEATURES:,} features, not {size:,}.",
+            "features",
+        )
 
 
 class BatchUpdates(Compiled):
@@ -20,10 +28,7 @@ class BatchUpdates(Compiled):
     """
 
     def __init__(self, features: Features) -> None:
-        if (size := features.size) > MOST_FEATURES:
-            raise InputError(
-                f"A batch method takes up to {MOST_FEATURES:,} features, not {size:,}.", "features"
-            )
+        check_batch(size := features.size)
         self.a, self.b = zeros(size, size, dtype=np.float64), np.zeros(size)
         self._system = zeros(size, size + 1, dtype=np.float64)
 

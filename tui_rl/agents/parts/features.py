@@ -258,6 +258,10 @@ def features_for(settings: Any, task: Task, actions: int) -> Features:
     return _features(task, request_of(vars(settings), task), actions)
 
 
+def feature_count(settings: Mapping[str, Any], task: Task) -> int:
+    return _features(task, request_of(settings, task), 1).count
+
+
 def feature_matrix(task: Task, request: Request) -> Floats:
     """X, with a row for each finite state."""
     features, states = _features(task, request, 1), np.arange(task.states)[:, None]

@@ -23,6 +23,7 @@ class Predictor(Agent):
     default_episodes = 100
     tabular = True
     off_policy: ClassVar[bool] = False  # acts by the env's behaviour policy, or the uniform one
+    is_batch: ClassVar[bool] = False  # uses BatchUpdates, whose limit is then checked in planning
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
@@ -66,6 +67,9 @@ class Predictor(Agent):
 
     def weights(self) -> Floats:
         return self.w[: self.features.size]
+
+    def policy_parts(self) -> dict[str, Any] | None:
+        raise InputError("A predictor learns only values: it has no policy to export.")
 
     @classmethod
     def objection(cls, task: Task) -> str | None:

@@ -7,7 +7,7 @@ class BatchTD(Predictor):
 
     name = "batch-td"
     settings = (common.UNDISCOUNTED, *common.PREDICTION)
-    needs_episodes = True
+    needs_episodes = is_batch = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
