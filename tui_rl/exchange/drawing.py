@@ -148,7 +148,7 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
     axes.grid(alpha=0.2)
     if handles and keyed:
         letters = 13 * axes.figure.get_figwidth() / axes.get_gridspec().ncols
-        columns = max(min(len(labels), int(letters) // (max(map(len, labels)) + 5)), 1)
+        columns = max(min(len(labels), int(letters) // (max(map(len, labels)) + 7)), 1)
         axes.legend(
             handles,
             labels,
