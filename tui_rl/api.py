@@ -85,6 +85,15 @@ class Run:
 
         return frame([self.record], tidy=tidy)
 
+    def values(self, at: Any = "last") -> Any:
+        """A row per state and time, with the first seed's value and greedy action."""
+        import pandas
+
+        from tui_rl.exchange.values import value_rows
+        from tui_rl.views.options import checked_view
+
+        return pandas.DataFrame(value_rows([self.record], checked_view([self.record], at=at)))
+
     def figure(self, **view: Any) -> Any:
         """A matplotlib Figure. `view` takes the options of `tui-rl show`, such as metric."""
         from tui_rl.exchange.figures import draw

@@ -109,7 +109,7 @@ CHART_KEYS = [
         "v",
         "cycle('chart')",
         "View",
-        "Next view: curves, sweep, heat map; map, values and weights; a search's settings and "
+        "Next view: curves; map, values and weights; sweep, heat map; a search's settings and "
         "their importance; several envs' aggregate and profile",
         show=True,
     ),

@@ -24,8 +24,8 @@ from tui_rl.views.tables.evaluation import evaluation_table
 
 FRESH_EPISODES = 50
 EXPORTS = (
-    "To .png .svg .pdf .csv, .tex or .md (results), .toml (study), .pt (policy), .gif, .json "
-    "or a folder (TensorBoard):"
+    "To .png .svg .pdf .csv, .values.csv, .tex or .md (results), .toml (study), .pt (policy), "
+    ".gif, .json or a folder (TensorBoard):"
 )
 
 

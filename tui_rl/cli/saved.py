@@ -283,8 +283,8 @@ def export(
         list[Path],
         typer.Option(
             metavar="FILE",
-            help=".csv .series.csv .png .svg .pdf .tex .md .toml .pt .gif .json .zip, or a "
-            "TensorBoard folder. Repeat it for several.",
+            help=".csv .series.csv .values.csv .png .svg .pdf .tex .md .toml .pt .gif .json .zip, "
+            "or a TensorBoard folder. Repeat it for several.",
         ),
     ],
     chart: o.Chart = None,

@@ -1,5 +1,6 @@
 """A gridworld, from a map in text."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,16 +20,20 @@ class GridWorld(TableEnv):
     A state is row × columns + column. Walls and the edges block.
     """
 
-    map: Sequence[str]
+    map: Sequence[str]  # its rows, in a list or as the lines of one text
     moves = "^>v<"  # one of MOVES for each action
     wind: Sequence[int] = ()  # by column: how many rows it lifts a move from there
     step_reward = -1.0
     goal_reward = -1.0  # of the step that reaches a goal
 
     def __init__(self, settings: Any) -> None:
+        if isinstance(self.map, str):
+            self.map = inspect.cleandoc(f"\n{self.map}".rstrip()).splitlines()
+        if len(lengths := {len(row) for row in self.map}) != 1:
+            raise ValueError(f"its map must have rows of one length, not {sorted(lengths)}")
         self.rows, self.columns = len(self.map), len(self.map[0])
-        if isinstance(self.map, str) or any(len(row) != self.columns for row in self.map):
-            raise ValueError("its map must be a list of rows of one length")
+        if len(self.wind) not in (0, self.columns):
+            raise ValueError(f"its wind must have a number for each of {self.columns} columns")
         if strange := set(self.moves) - MOVES.keys():
             raise ValueError(f"its moves must be among {''.join(MOVES)}, not {min(strange)}")
         self.observation_space = Discrete(self.rows * self.columns)

@@ -26,9 +26,9 @@ def export(records: Sequence[Record], path: Path, **options: Any) -> Path:
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix not in (".csv", *FIGURES, *TABLES, *FOR_ONE_RUN, *TENSORBOARD):
         raise InputError(
-            f"Cannot export to {quoted(path.name)}. Use .csv, .series.csv, .png, .svg, .pdf, "
-            ".tex or .md (the results), .toml (a study), .pt (a policy), .gif (an episode), "
-            ".json (a copy), .zip (its code), or a folder for TensorBoard."
+            f"Cannot export to {quoted(path.name)}. Use .csv, .series.csv, .values.csv, .png, "
+            ".svg, .pdf, .tex or .md (the results), .toml (a study), .pt (a policy), "
+            ".gif (an episode), .json (a copy), .zip (its code), or a folder for TensorBoard."
         )
     if suffix in FOR_ONE_RUN and len(records) > 1:
         raise InputError(f"A {suffix} file holds one run, not {len(records)}.")
@@ -57,7 +57,11 @@ def _view(records: Sequence[Record], options: dict[str, Any]) -> "View":
 def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[str, Any]) -> None:
     policy = {k: options.pop(k) for k in ("config", "seed", "best", "trust") if k in options}
     record, suffix, width = records[0], path.suffix.lower(), options.pop("width", None)
-    if suffix == ".csv":
+    if path.name.lower().endswith(".values.csv"):
+        from tui_rl.exchange.values import write_values
+
+        write_values(records, _view(records, options), file)
+    elif suffix == ".csv":
         from tui_rl.exchange.table import write_csv
 
         write_csv(records, file, tidy=path.name.lower().endswith(".series.csv"))

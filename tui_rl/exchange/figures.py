@@ -112,7 +112,8 @@ def draw(records: Sequence[Record], view: View) -> Figure:
             _add_rung_legend(figure, found)
         letters = min(int(11 * figure.get_figwidth()), 110)
         heading = (_title(records), " · ".join(shared))
-        figure.suptitle("\n".join(line[:letters] for line in heading if line), fontsize=11)
+        wrapped = (row for line in heading for row in textwrap.wrap(line, letters, max_lines=2))
+        figure.suptitle("\n".join(wrapped), fontsize=11)
         if view.chart in OF_A_SEARCH:
             _add_note(figure, tuning.remarks(tuning.tunings(shown, view)))
         if view.chart in OVER_ENVS and shown:

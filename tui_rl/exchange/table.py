@@ -226,7 +226,7 @@ def frame(records: Sequence[Record], tidy: bool = False) -> "pandas.DataFrame":
     return texts.reset_index(drop=True).join(numbers)[headings]
 
 
-def _csv_cells(values: Iterable[Any]) -> bytes:
+def csv_cells(values: Iterable[Any]) -> bytes:
     line = io.StringIO()
     csv.writer(line).writerow(as_plain_text(v) if isinstance(v, str) else show(v) for v in values)
     return line.getvalue().removesuffix("\r\n").encode(errors="replace")
@@ -241,13 +241,13 @@ def _csv_numbers(numbers: Floats) -> list[bytes]:
 
 def write_csv(records: Sequence[Record], file: BinaryIO, tidy: bool = False) -> None:
     headings, numeric, blocks = _export(records, tidy)
-    file.write(_csv_cells(headings) + b"\n")
+    file.write(csv_cells(headings) + b"\n")
     stretches = [list(names) for _, names in groupby(headings, lambda name: name in numeric)]
     for repeated, numbers in blocks:
         pieces = [
             _csv_numbers(np.column_stack([numbers[name] for name in names]))
             if names[0] in numbers
-            else repeat(_csv_cells(repeated.get(name, "") for name in names))
+            else repeat(csv_cells(repeated.get(name, "") for name in names))
             for names in stretches
         ]
         file.write(b"\n".join(map(b",".join, zip(*pieces, strict=False))) + b"\n")

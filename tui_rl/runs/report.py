@@ -23,6 +23,7 @@ from tui_rl.runs.storage.store import Entry, load_confirmation
 
 COUNTS = ("seeds", "solved", "collapsed", "diverged", "failed", "stuck")
 PROFILE = np.arange(21) / 20  # the normalised scores at which the performance profile is given
+SWEEPS_ERROR, SETTLED = "train/rms_error", 1e-3  # a share of the largest true value
 IN_DETAIL = 10  # only this many of the best, and the baseline, get profiles and comparisons
 
 
@@ -48,6 +49,7 @@ def notes(record: Record, config: Configuration) -> list[str]:
         *scale_note(record.experiment),
         *config.notes,
         *_missing_scores(record, config),
+        *_unsettled(config),
         *_missed_changes(config),
         *_why_untrained(record, config),
     ]
@@ -58,6 +60,17 @@ def scale_note(study: Experiment) -> list[str]:
         return []
     full = study.at_full_scale().scale
     return [f"Scaled down to {study.scale}. --full, or F in Studies, runs {full}."]
+
+
+def _unsettled(config: Configuration) -> list[str]:
+    """A note if the sweeps ran out early, since their map looks just like an answer."""
+    if config.step_name != "sweep" or (config.statuses != FINISHED).any():
+        return []
+    error = config.series(SWEEPS_ERROR)[-1:] if SWEEPS_ERROR in config.metrics else np.zeros(0)
+    size = max((abs(value or 0) for value in config.true_values), default=0)
+    if not (error > SETTLED * size + 1e-9).any():
+        return []
+    return [f"The values are still {error[0]:.2g} from the exact ones (RMS): raise steps."]
 
 
 def _missed_changes(config: Configuration) -> list[str]:
@@ -95,6 +108,7 @@ def _missing_scores(record: Record, config: Configuration) -> list[str]:
     endless = EPISODE_TABLE in config.tables and config.steps.any() and not config.episodes.any()
     if (
         config.is_pruned
+        or config.step_name == "sweep"  # it learns nothing from episodes
         or not endless
         or record.header.status in UNDER_WAY
         or config.statuses.max() >= DIVERGED

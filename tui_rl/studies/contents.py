@@ -25,6 +25,15 @@ CHAPTERS = {
     12: "Eligibility traces",
     13: "Policy gradients",
 }
+# What the book calls the tasks of its figures.
+ALSO_CALLED = {
+    "fig-3-2": "example 3.5", "fig-3-5": "example 3.8", "fig-4-1": "example 4.1",
+    "fig-4-2": "example 4.2", "fig-4-3": "example 4.3", "fig-5-1": "example 5.1",
+    "fig-5-2": "example 5.3", "fig-5-3": "example 5.4", "fig-5-4": "example 5.5",
+    "fig-5-5": "exercise 5.12", "fig-6-2": "example 6.3", "fig-6-5": "example 6.7",
+    "fig-7-2": "example 7.1", "fig-8-2": "example 8.1", "fig-8-4": "example 8.2",
+    "fig-8-5": "example 8.3",
+}  # fmt: skip
 GUIDE_KEYS = tuple(field.name for field in fields(Guide))
 PROSE = ("question", "title", "look_for", "poke", "differs")
 
@@ -48,7 +57,8 @@ def contents(words: str = "", chapter: int | str | None = None) -> list[Experime
     """Those in the chapter whose text has all the words. A bare number is a chapter too."""
     if chapter is not None and str(chapter) not in map(str, CHAPTERS):
         raise unknown("chapter", str(chapter), map(str, CHAPTERS))
-    wanted = f"{words} {chapter or ''}".lower().split()
+    typed = re.sub(r"\bch(apter)?\.? *(?=\d)", "", f"{words} {chapter or ''}".lower())
+    wanted = re.findall(r"\b(?:fig|ex)[a-z]*\.? *\d+\.\d*|\S+", typed)  # fig. 4.1 is one word
     return [study for study in _outlines() if all(_has(study, word) for word in wanted)]
 
 
@@ -58,9 +68,11 @@ def _has(study: Experiment, word: str) -> bool:
         return word == str(guide.chapter)
     names = [study.name, title_of(study), *heading(guide.chapter), *algorithms_of(study)]
     text = " ".join(map(str, [*names, *study.env, study.question, guide.look_for, guide.poke]))
-    if re.fullmatch(r"\d+\.\d*", word):  # 2.3 is not in 12.3
-        return f" {word}" in label_of(study)
-    return word in text.lower()
+    if numbered := re.fullmatch(r"((?:fig|ex)[a-z]*)?\.? *(\d+\.\d*)", word):
+        kind, number = numbered[1] or "", f" {numbered[2]}"  # 2.3 is not in 12.3
+        labels = [label_of(study).lower(), ALSO_CALLED.get(study.name or "", "") * bool(kind)]
+        return any(label.startswith(kind) and number in label for label in labels)
+    return word.replace("z", "s") in text.lower().replace("z", "s")  # maximization, maximisation
 
 
 def heading(chapter: int | None) -> tuple[str, str]:

@@ -28,6 +28,7 @@ METRIC_TITLES = {
     "eval_reward": "Evaluation reward",
     "eval_length": "Evaluation length",
     "rms_error": "RMS error",
+    "train/rms_error": "RMS error",
     "rms_pbe": "RMS PBE",
     "grad_norm": "Gradient norm",
 }

@@ -45,7 +45,7 @@ def _kinds(shown: Sequence[Shown]) -> list[str]:
     of_scores = ["sweep", *OF_A_SEARCH * searched, "heat"]
     sampled = {kind for one in shown for kind in kinds_of(one.config)}
     of_samples = [kind for kind in OF_SAMPLES if kind in sampled]
-    others = of_scores + of_samples if swept(shown) else of_samples or of_scores
+    others = of_samples + of_scores if swept(shown) else of_samples or of_scores
     return ["curves", *OVER_ENVS * spans_envs(shown), *others]
 
 

@@ -24,6 +24,15 @@ def axis_name(configs: Iterable[Configuration], axis: str) -> str:
     return plain(names.pop()) if len(names) == 1 and names != {"step"} else X_LABELS[axis]
 
 
+def _suits(y_range: Range, plot: Plot) -> bool:
+    """Whether a study's range still fits: a poke can move the best out of it, or flatten all."""
+    low, high = _extent([trace.y for trace in plot.traces if not trace.is_dim], False)
+    is_flat = 0 < high - low < (y_range[1] - y_range[0]) / 10
+    best = {"low": low, "high": high}.get(plot.best or "") if plot.is_sweep else None
+    is_outside = high < y_range[0] or low > y_range[1]
+    return not (is_flat or is_outside) and (best is None or y_range[0] <= best <= y_range[1])
+
+
 def styled(plot: Plot, view: View) -> Plot:
     """Apply the scales, ranges, labels and level lines that the user or the study asks for."""
     own = view.styling
@@ -31,7 +40,9 @@ def styled(plot: Plot, view: View) -> Plot:
         plain(own.x_label or plot.x_label),
         plain(own.y_label or plot.y_label),
     )
-    plot.y_log, plot.y_range = view.is_y_log, view.y_range or plot.y_range
+    plot.y_log = view.is_y_log
+    if view.y_range and (view.y_bounds or view.upto or _suits(view.y_range, plot)):
+        plot.y_range = view.y_range
     plot.x_range = own.x_range or plot.x_range
     plot.levels = {plain(name): height for name, height in own.levels.items()}
     if view.is_x_log is not None and not plot.x_names:

@@ -130,6 +130,8 @@ def _policy(config: Configuration, lines: list[Line]) -> list[Plot]:
         actions = sampled.actions_of(scene, sample)[0][inner]
         named = label if str(label) else None
         plot.traces.append(Trace(axis.positions, actions, colour, label=named, faint=faint))
+    if all(np.ptp(trace.y) == 0 for trace in plot.traces):  # or a stake of 1 spans 0.9 to 1.1
+        plot.y_range = sampled.whole_range(plot, [0, 5])
     return [plot]
 
 

@@ -182,6 +182,7 @@ def columns(
     seeds: Column[Row] = Column(
         "seeds", lambda r: f"{r.summary.seeds}/{len(r.config.seeds)}", lambda r: -r.summary.seeds, 8
     )
+    title = metric_title(series).lower().replace("rms error", "RMS")
     found: list[tuple[bool, Column[Row]]] = [
         (len(rows) > 1, rank),
         (True, _names(rows, look, colours, tabulate)),
@@ -201,7 +202,7 @@ def columns(
         ),
         (
             series not in ("reward", "rms_error"),
-            _number_column(f"last {metric_title(series).lower()}", _latest(series), sign, 3 + now),
+            _number_column(f"last {title}", _latest(series), sign, 3 + now),
         ),
         (True, _scores(view, look, moving)),
         (

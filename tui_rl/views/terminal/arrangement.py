@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tui_rl.views.charts.plot import Chart, GridMap, Intervals, PlaneMap
 
-MOST_ACROSS, LEAST_HEIGHT = 4, 6
+MOST_ACROSS, LEAST_WIDTH, LEAST_HEIGHT = 4, 18, 6
 USUAL_SIZE = (38, 16)
 SMALL_GRID = 16  # rows; a larger grid is a picture, with no text in its cells
 
@@ -40,7 +40,8 @@ def paged(charts: Sequence[Chart], width: int, height: int, needed: int) -> tupl
     """The places of those that fit, the `needed` one among them, and how many go across."""
     count = len(charts)
     if not is_map(charts[needed]):
-        across = -(-count // -(-count // MOST_ACROSS))
+        most_across = min(max((width + 1) // (LEAST_WIDTH + 1), 1), MOST_ACROSS)
+        across = -(-count // -(-count // most_across))
         room = across * max(height // LEAST_HEIGHT, 1)
         first = needed - needed % room
         return range(first, min(first + room, count)), across

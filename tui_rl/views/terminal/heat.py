@@ -38,11 +38,14 @@ class Frame(NamedTuple):
 def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
     picture, is_plane = Picture(width, height), isinstance(heat, PlaneMap)
     left = max(map(len, _names(heat, "y").values()), default=0) + 1
-    axes = f"→ {to_ascii(heat.x_label)}" + f"  ↑ {to_ascii(heat.y_label)}" * bool(heat.y_label)
+    names = [f"→ {to_ascii(heat.x_label)}", *[f"↑ {to_ascii(heat.y_label)}"] * bool(heat.y_label)]
+    axes = "  ".join(names)
     key_end = _write_key(Picture(width, 0), 0, heat, look) + 2
     axes_beside = key_end + len(axes) <= width
-    axes_below = not axes_beside and height - 3 >= min(len(heat.cells), 8)
-    if not (frame := _frame(heat, left, width - left, height - 2 - axes_below)):
+    below = [axes] * (not axes_beside and height - 3 >= min(len(heat.cells), 8))
+    if below and len(axes) > width and height - 3 != len(heat.cells):  # no cell loses its text
+        below = names
+    if not (frame := _frame(heat, left, width - left, height - 2 - len(below))):
         picture.centre(height // 2, "too small: f for full screen")
         return picture
 
@@ -62,8 +65,10 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
     if isinstance(heat, PlaneMap) and heat.here:
         picture.write(frame.line_of(heat.here[0]), frame.start_of(heat.here[1], "@"), "@", ALERT)
     _write_ticks(picture, frame, heat)
-    if axes_below or axes_beside or not is_plane:
-        picture.write(frame.lines + 1 + axes_below, 0 if axes_below else key_end, axes, MUTED)
+    for line, text in enumerate(below, frame.lines + 2):
+        picture.write(line, 0, text, MUTED)
+    if not below and (axes_beside or not is_plane):
+        picture.write(frame.lines + 1, key_end, axes, MUTED)
     return picture
 
 

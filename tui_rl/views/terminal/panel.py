@@ -15,6 +15,7 @@ from tui_rl.views.text import number
 
 Lines = list[list[Segment]]
 LEAST_ABOVE_READOUT = 6  # rows
+LEAST_OF_A_PART = 6  # characters
 
 
 def picture_of(chart: Chart, width: int, height: int, look: Look) -> Picture:
@@ -69,9 +70,18 @@ class Panel:
 
     @property
     def _title(self) -> str:
-        """If the title is too long, a time at its end loses its unit and keeps its number."""
-        title = self.chart.title
-        return title if len(title) <= self.width else re.sub(r"· \w+ (?=\d\S*$)", "· ", title)
+        """If the title is too long, a time at its end loses its unit and keeps its number.
+
+        Then its longest part loses its middle, as panels differ in the ends of their parts.
+        """
+        if len(title := self.chart.title) <= self.width:
+            return title
+        title = re.sub(r"· \w+ (?=\d\S*$)", "· ", title)
+        longest = max(title.split(" · "), key=len)
+        kept = len(longest) - (len(title) - self.width) - 1
+        if len(title) <= self.width or kept < LEAST_OF_A_PART:
+            return title
+        return title.replace(longest, f"{longest[: kept // 2]}…{longest[kept // 2 - kept :]}", 1)
 
     def x_at(self, cursor: float) -> float | None:
         """What a cursor at this share of the x axis stands on."""

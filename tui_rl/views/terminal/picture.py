@@ -14,21 +14,23 @@ from rich.style import Style
 from rich.text import Text
 
 # An ink is a trace's number, FAINT or BAND plus one, HEAT plus a level, or one of the named ones.
-FAINT, BAND, HEAT, HEAT_LEVELS = 20, 30, 40, 9
+FAINT, BAND, HEAT, HEAT_LEVELS = 20, 30, 40, 11  # a level for each of -5 to 5
 PLAIN, MUTED, ALERT, GOOD = 60, 61, 62, 63
 # A shade is a level of heat, or WALL, PATH or BLANK. An ink from HALVES on is for a half block,
 # and packs the shades of its foreground and its background.
-WALL, PATH, BLANK, SHADES, HALVES = 9, 10, 11, 12, 100
+WALL, PATH, BLANK, SHADES, HALVES = 11, 12, 13, 14, 100
 SYMBOLS = "*o+x#@%&$="  # tell traces apart where colour cannot
 VIRIDIS = (
     "#440154",
-    "#472d7b",
-    "#3b528b",
-    "#2c728e",
+    "#482475",
+    "#414487",
+    "#355f8d",
+    "#2a788e",
     "#21918c",
-    "#28ae80",
-    "#5ec962",
-    "#addc30",
+    "#22a884",
+    "#44bf70",
+    "#7ad151",
+    "#bddf26",
     "#fde725",
 )
 
@@ -108,7 +110,7 @@ def _style(palette: str, ink: int) -> Style:
     if ink >= PLAIN:
         return Style() if ink == PLAIN else Style.parse(NAMED[palette][ink - MUTED])
     if ink >= HEAT:
-        return Style(color="#ffffff" if ink - HEAT < 5 else "#000000", bgcolor=VIRIDIS[ink - HEAT])
+        return Style(color="#ffffff" if ink - HEAT < 6 else "#000000", bgcolor=VIRIDIS[ink - HEAT])
     if palette == "none":
         return Style(dim=ink >= FAINT)
     colours = COLOURS[palette].split()

@@ -22,7 +22,7 @@ from tui_rl.views.terminal.picture import (
 from tui_rl.views.text import fixed, number
 
 # Where there is no colour for them: the levels, then a wall and a path.
-CHARACTERS, ASCII_CHARACTERS = "··░░▒▒▓▓█╳@ ", ".:-=+*%&#X@ "
+CHARACTERS, ASCII_CHARACTERS = "··░░░▒▒▓▓▓█╳@ ", ".,:-=+o*%&#X@ "
 
 
 def levels(values: Floats, limits: tuple[float, float]) -> Ints:

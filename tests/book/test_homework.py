@@ -1,0 +1,96 @@
+"""What a student does with the studies: other inputs, the numbers, and a small terminal."""
+
+import csv
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import tui_rl
+from tui_rl.views.charts import charts
+from tui_rl.views.options import checked_view
+from tui_rl.views.shown import shown_of
+from tui_rl.views.terminal import shades
+from tui_rl.views.terminal.arrangement import paged
+from tui_rl.views.terminal.panel import picture_of
+from tui_rl.views.terminal.picture import Look
+
+
+@pytest.fixture
+def solve(tmp_path):
+    return lambda **given: tui_rl.run("value-iteration", dir=tmp_path, jobs=1, **given)
+
+
+def charts_of(run, **view):
+    return charts(shown_of([run.record]), checked_view([run.record], **view))
+
+
+def test_the_values_of_a_gambler_with_the_odds_are_those_of_gamblers_ruin(solve, tmp_path):
+    run = solve(env_args={"goal": 9, "heads": 0.6}, steps=300)
+    table, ratio = run.values(), 0.4 / 0.6
+    assert table.capital.tolist() == [*range(1, 9)] and set(table.action) == {1}
+    assert np.allclose(table.value, (1 - ratio**table.capital) / (1 - ratio**9), atol=1e-6)
+    with run.export(tmp_path / "a.values.csv", at="1,last").open() as file:
+        rows = [*csv.DictReader(file)]
+    assert {row["step"] for row in rows} == {"1", "300"}
+    assert [float(row["value"]) for row in rows[-8:]] == table.value.tolist()
+
+
+def test_a_run_with_no_scene_has_no_values(tmp_path):
+    with pytest.raises(tui_rl.InputError, match="no values"):
+        tui_rl.run("ucb", steps=10, dir=tmp_path, jobs=1).values()
+
+
+@pytest.mark.parametrize(("env", "path"), [("WindyGridworld-v0", 15), ("CliffWalking-v1", 13)])
+def test_by_default_the_start_is_worth_minus_the_shortest_path(solve, env, path):
+    assert solve(env=env).values().query("row == 3 and column == 0").value.item() == -path
+
+
+def test_sweeps_that_ran_out_early_say_so(solve):
+    notes = [row["notes"] for row in solve(env_args={"heads": [0.4, 0.55]}).summary()]
+    assert notes[0] == [] and "raise steps" in notes[1][0]
+
+
+def test_a_map_can_be_one_text():
+    class Maze(tui_rl.GridWorld):
+        map = """
+            S.#
+            ..G
+        """
+
+    assert Maze(SimpleNamespace()).scene["map"] == ["S.#", "..G"]
+    Maze.wind = [0, 1]
+    with pytest.raises(ValueError, match="each of 3 columns"):
+        Maze(SimpleNamespace())
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [
+        ("Fig. 4.1", "fig-4-1"),
+        ("example 5.4", "fig-5-3"),
+        ("5.4", "fig-5-4"),
+        ("maximization", "fig-6-5"),
+        ("ch7", "fig-7-2"),
+    ],
+)
+def test_a_study_is_found_as_the_book_names_it(words, name):
+    assert [row["name"] for row in tui_rl.contents(words)] == [name]
+
+
+def test_a_poke_cannot_push_the_best_score_off_the_chart(tmp_path):
+    small = {"n_steps": [1, 4], "alpha": [0, 0.3], "seeds": 10, "dir": tmp_path, "jobs": 1}
+    assert charts_of(tui_rl.study("fig-7-2", **small))[0].y_range == (0.25, 0.55)
+    poked = tui_rl.study("fig-7-2", env_args={"states": 5}, **small)
+    assert charts_of(poked)[0].y_range[0] <= min(row["score"] for row in poked.summary()) < 0.25
+
+
+def test_each_number_of_cars_moved_has_its_own_shade():
+    assert len(set(shades.levels(np.arange(-5.0, 6), (-5, 5)))) == 11
+
+
+def test_narrow_panes_name_both_axes_and_leave_room_for_each_panel(solve):
+    drawn = str(picture_of(charts_of(solve(env="Blackjack-v0"))[0], 18, 15, Look()))
+    assert "→ dealer showing" in drawn and "↑ player sum" in drawn
+    panels = charts_of(solve(env_args={"heads": [0.3, 0.6]}), chart="values", at="1,last")
+    assert paged(panels, 48, 15, 0) == (range(4), 2)

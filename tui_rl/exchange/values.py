@@ -1,0 +1,66 @@
+"""The numbers behind maps and charts of values: a row for each state, at each chosen time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, BinaryIO
+
+from tui_rl.errors import InputError
+from tui_rl.exchange.table import csv_cells
+from tui_rl.runs import layout
+from tui_rl.runs.labels import distinct, labels
+from tui_rl.runs.model import Configuration, Record, Sample
+from tui_rl.views.charts import sampled
+from tui_rl.views.charts.maps import grid_map
+from tui_rl.views.samples import chosen_samples, scene_of, time_of
+from tui_rl.views.view import View
+
+Row = dict[str, Any]
+
+
+def value_rows(records: Sequence[Record], view: View) -> list[Row]:
+    """Each configuration's first seed, at the view's times. States with no value are left out."""
+    try:
+        rows = [
+            {"run": record.header.id, "config": label, time.axis: int(time.size)} | row
+            for record in records
+            for config, label in zip(record.configs, labels(record.configs), strict=True)
+            if layout.shape_of(config.scene) in ("grid", "plane", "line")
+            for sample in chosen_samples(config, view.at, view.upto)
+            for time in [time_of(config, sample)]
+            for row in _states(config, sample)
+            if not math.isnan(row["value"])
+        ]
+    except layout.MALFORMED:
+        rows = []
+    if not rows:
+        raise InputError("There are no values: they take an env with a grid, a plane or a line.")
+    return rows
+
+
+def _states(config: Configuration, sample: Sample) -> Iterator[Row]:
+    scene = scene_of(config, sample)
+    if layout.shape_of(scene) == "grid":
+        grid = grid_map(config, sample)
+        for row, column in product(*map(range, grid.values.shape)):
+            best = grid.moves.get((row, column)) or scene.get("moves", "") * bool(grid.moves)
+            value = float(grid.values[row, column])
+            yield {"row": row, "column": column, "value": value, "action": best}
+        return
+    axes = layout.quantities(scene)
+    names = [axis.name for axis in axes]
+    ticks = [
+        a.labels or a.positions.astype(float if a.is_continuous else int).tolist() for a in axes
+    ]
+    values = sampled.padded(sample.values, layout.place_count(scene)).tolist()
+    actions = [scene["actions"][a] if scene.get("actions") else a for a in sample.actions]
+    for place, (state, value) in enumerate(zip(product(*ticks), values, strict=True)):
+        action = {"action": actions[place]} if actions else {}
+        yield dict(zip(names, state, strict=True)) | {"value": value} | action
+
+
+def write_values(records: Sequence[Record], view: View, file: BinaryIO) -> None:
+    rows = value_rows(records, view)
+    headings = distinct(name for row in rows for name in row)
+    file.write(csv_cells(headings) + b"\n")
+    file.writelines(csv_cells(row.get(name, "") for name in headings) + b"\n" for row in rows)
