@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import accumulate
 from typing import Any
+
+LONGEST_LIST = 380  # characters, of the choices in a message
 
 
 class InputError(ValueError):
@@ -35,10 +38,11 @@ def closest(name: str, known: list[str]) -> str:
 
 def unknown(kind: str, name: str, known: Iterable[str], field: str | None = None) -> InputError:
     choices = list(known)
+    fitting = sum(end <= LONGEST_LIST for end in accumulate(len(one) + 2 for one in choices))
+    listed = ", ".join(choices[:fitting])
+    listed += f", or {len(choices) - fitting} more" if choices[fitting:] else ""
     hint = closest(name, choices)
-    return InputError(
-        f"Unknown {kind} {quoted(name)}.{hint} Choose from: {', '.join(choices)}.", field
-    )
+    return InputError(f"Unknown {kind} {quoted(name)}.{hint} Choose from: {listed}.", field)
 
 
 def first_complaint(error: Any) -> str:
