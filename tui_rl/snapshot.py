@@ -391,7 +391,8 @@ class Reader:
         for name, outline in outlines.items():
             old, tag = olds.get(name), _tag(outline)
             if name not in olds and (is_fixed or name in vars(part) or tag == "optional part"):
-                self._seen += [None] * (tag == "constant")  # it is passed over
+                if tag == "constant":
+                    self._seen.append(None)  # it is passed over
             elif isinstance(old, np.ndarray) and (is_fixed or tag == "buffer"):
                 if not (self._acting and is_experience(part)):
                     self._fill(name, old, outline, part)

@@ -134,7 +134,8 @@ def _run_in_turn(driver: "Driver", names: list[str], given: dict[str, Any], as_j
             continue
         header, experiment, done = record.header, record.experiment, done + 1
         size = f"{len(record.configs):,} × {experiment.scale}"
-        size += ", scaled down" * experiment.is_scaled_down
+        if experiment.is_scaled_down:
+            size += ", scaled down"
         took = f"{time.monotonic() - start:5.1f} s"
         line = f"{name:<{width}}  {header.id}  {header.status:<8} {took}  {size}"
         (output.warn if as_json else output.say)(line)

@@ -53,7 +53,7 @@ def _labelled(name: str, numbers: str) -> str:
     if len(name) <= 2 * LONG_NAME:
         return f"{name}:" + ("\n" if len(name) > LONG_NAME else " ") + numbers
     first, sign, second = name.partition(" > ")
-    rest = f"> {without_middle(second, LONG_NAME)}: " * bool(sign)
+    rest = f"> {without_middle(second, LONG_NAME)}: " if sign else ""
     return f"{without_middle(first, 2 * LONG_NAME)}{':' * (not sign)}\n{rest}{numbers}"
 
 
@@ -120,7 +120,7 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
             "--" if trace.dashed else "-" if keyed or trace.is_dim else dashes(trace.colour)
         )
         has_dots = len(y) <= 30 and not trace.dashed and (not plot.axis or len(y) <= 12)
-        shape = "o" if trace.kind == "points" else "." * has_dots + line_style
+        shape = "o" if trace.kind == "points" else ("." if has_dots else "") + line_style
         (line,) = axes.plot(trace.x, y, shape, color=colour, markersize=4, **style)
         if trace.label:
             handles.append(line)

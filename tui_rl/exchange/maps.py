@@ -111,7 +111,7 @@ def draw_grid(axes: Any, grid: GridMap) -> None:
     axes.vlines(np.arange(columns + 1) - 0.5, -0.5, rows - 0.5, "0.35", linewidth=0.3)
     axes.set_xticks(range(len(grid.wind[:columns])), grid.wind[:columns])
     axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), yticks=[])
-    axes.set_xlabel("wind" * bool(grid.wind))
+    axes.set_xlabel("wind" if grid.wind else "")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(True)
 

@@ -71,9 +71,9 @@ def _means(rows: Sequence[Row | None], with_seeds: bool, with_ties: bool) -> lis
         summary = row.summary
         if not row.compared:
             count = getattr(summary, summary.trouble, 0) * (summary.trouble != "pruned")
-            return f"{count} of {summary.seeds} " * bool(count) + summary.why_unranked
-        margin = f" ± {digits(summary.margin)}" * math.isfinite(summary.margin)
-        tie = "≈ " * (with_ties and bool(row.tied))
+            return (f"{count} of {summary.seeds} " if count else "") + summary.why_unranked
+        margin = f" ± {digits(summary.margin)}" if math.isfinite(summary.margin) else ""
+        tie = "≈ " if with_ties and bool(row.tied) else ""
         return f"{tie}{digits(summary.score)}{margin}" + f" ({summary.seeds})" * with_seeds
 
     return [cell(row) for row in rows]
@@ -92,7 +92,7 @@ def _by_env(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
         lines = [list(line) for line in zip(*lines, strict=True)]
     seeds = plural(max(counts), "seed") if len(counts) == 1 else "the seeds, counted in brackets"
     seeds = "one seed" if counts == {1} else f"the mean of {seeds}"
-    interval = ", ± its 95% t interval" * (max(counts, default=0) > 1)
+    interval = ", ± its 95% t interval" if max(counts, default=0) > 1 else ""
     caption = f"The {overall.score_meaning(found.score)}: {seeds}{interval}."
     return Table(" ".join([caption, *overall.unnamed_settings(found), *remarks]), lines)
 

@@ -115,7 +115,8 @@ def evaluate(
     )
     trials, seeds = trials_with_weights(record, place) or [0], record.configs[place].seeds
     results: dict[Mode, list[dict[str, Floats]]] = {"greedy": [], "sampled": []}
-    samples, worker, retrainer = [], LocalWorker(), LocalWorker()
+    samples: list[Sample] = []
+    worker, retrainer = LocalWorker(), LocalWorker()
     try:
         for trial in trials:
             job = _policy_job(record, place, trial, best, retrainer)

@@ -23,7 +23,8 @@ Request = Callable[[], Experiment]  # which can be pickled
 def compile_ahead(request: Request, may_run_python: bool = False) -> None:
     """Take one step of each kind of trial. It is only a head start, so errors wait for the run."""
     with suppress(Exception):
-        record, kinds = new_record(plan(request())), {}
+        record = new_record(plan(request()))
+        kinds: dict[tuple[object, ...], int] = {}
         for place, config in enumerate(record.configs):
             # A setting that is a number seldom changes which code runs.
             choices = [value for value in config.settings.values() if isinstance(value, str | bool)]

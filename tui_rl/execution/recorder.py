@@ -69,8 +69,9 @@ class Recorder:
         with self._lock:
             if self._open:
                 config = self.record.configs[update.config]
-                if config.timeline or self.record.header.parent:
-                    update.notes += [OTHER_PAST] * _contradicts(config, update)
+                has_past = config.timeline or self.record.header.parent
+                if has_past and _contradicts(config, update):
+                    update.notes.append(OTHER_PAST)
                 config.apply(update)
                 self._updates.append(update)
                 if checkpoint:

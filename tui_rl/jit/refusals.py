@@ -21,7 +21,7 @@ REMEDIES = {  # by what numba says
 
 def refusal(advice: str, file: str = "", line: int | None = None) -> TypingError:
     """The marks let `explain` find the advice, however numba wraps the error."""
-    return TypingError(f'File "{file}", line {line}: ' * bool(file) + f"«{advice}»")
+    return TypingError((f'File "{file}", line {line}: ' if file else "") + f"«{advice}»")
 
 
 def explain(error: Exception) -> str:

@@ -108,7 +108,8 @@ class Architecture:
         layers: list[tuple[Any, ...]] = []
         for channels, kernel, stride, shape in self.convolutions:
             layers += [("Conv2d", channels, shape[0], kernel, stride), *activation(*shape)]
-        layers += [("Flatten",)] * bool(layers)
+        if layers:
+            layers.append(("Flatten",))
         for fan_in, units in zip(self.sizes, self.hidden, strict=False):
             layers += [("Linear", fan_in, units), *activation(units)]
         return [*layers, ("Linear", self.hidden[-1], self.outputs)]

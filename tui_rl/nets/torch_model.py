@@ -55,7 +55,7 @@ class TorchModel:
         if not self._own_module:
             layers = (getattr(nn, name)(*sizes) for name, *sizes in plan.torch_layers())
             return (PictureNetwork if plan.convolutions else nn.Sequential)(*layers)
-        extra = [inputs.extra] * bool(self._takes_shape and inputs.extra)
+        extra = [inputs.extra] if self._takes_shape and inputs.extra else []
         first = inputs.shape if self._takes_shape else inputs.size
         module = resolve(self._own_module)(first, plan.outputs, *extra)
         if not isinstance(module, nn.Module):

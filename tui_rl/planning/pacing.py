@@ -84,7 +84,7 @@ class Allowance:
     def require_result(self) -> None:
         if not self.has_result():
             seconds = min(filter(None, map(seed_seconds, self._drawn)), default=0)
-            takes = f": one seed takes about {seconds / 60:.2g}" * bool(seconds)
+            takes = f": one seed takes about {seconds / 60:.2g}" if seconds else ""
             raise OutOfTime(
                 f"No {short_name(self._algorithm)} configuration finished in {self._minutes:g} "
                 f"minutes{takes}. Give more minutes or a smaller budget, or `resume` to finish "

@@ -76,7 +76,8 @@ def may_compile_wholly(job: Job) -> bool:
     """False if it is clear, without making the agent or the env, that one will run as Python."""
     if job.env.uses_gymnasium or job.agent.calls_python(job.settings):
         return False
-    return not (uses_other_framework(job.agent) or uses_other_framework(job.env.maker))
+    classes: list[type] = [job.agent, job.env.maker]
+    return not any(uses_other_framework(kind) for kind in classes)
 
 
 class Linker:

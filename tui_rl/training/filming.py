@@ -100,7 +100,8 @@ class Camera:
                         playing.remarks.append(OTHER_LUCK)
                 yield
                 step.actions[0] = moves[min(taken, len(moves) - 1)]
-            playing.remarks += [OTHER_LUCK] * (taken < len(moves))
+            if taken < len(moves):
+                playing.remarks.append(OTHER_LUCK)
 
         playing = Playing(steps(), lambda: rendering.rendered(env.envs[0]), _rate(env))
         return playing

@@ -107,7 +107,7 @@ def new_tables(
         episodes, steps = ([name for name in names if name in kept] for names in (episodes, steps))
     trials, binned = len(config.seeds), config.binned_after is not None
     needs_steps = binned or agent.env_count(config.settings) > 1 or "length" not in episodes
-    positions = ["step"] * needs_steps + ["episode"] * binned
+    positions = (["step"] if needs_steps else []) + (["episode"] if binned else [])
     tables = {EPISODE_TABLE: Table("episode", episodes[2:] + positions, trials)}
     if task.continuing:
         twice = [f"train/{name}" for name in agent.reports]

@@ -43,7 +43,7 @@ class ValueTimes:
         pattern = self.pattern if unit == self.unit else ()
         regular = next_sample(max(after, self.start - 1), pattern)
         chosen = [time for time in getattr(self, unit) if time > after]
-        return min(chosen + [regular] * (regular is not None), default=None)
+        return min(chosen + ([regular] if regular is not None else []), default=None)
 
 
 def value_times(record: Record, config: Configuration) -> ValueTimes:

@@ -73,7 +73,7 @@ class Sampler:
             _keep_episode(sample, trial)
         if has_values:
             self._keep_view(sample, trial)
-        return [sample] * (with_frames or has_values)
+        return [sample] if with_frames or has_values else []
 
     @cached_property
     def _probes(self) -> list[Floats]:

@@ -55,7 +55,8 @@ def reproducing(record: Record) -> str:
     if search:
         given |= {"trials": search.trials, "sampler": search.sampler, "minutes": search.minutes}
     options = [f"--{name}={value}" for name, value in given.items() if value is not None]
-    options += ["--prune"] * bool(search and search.prune)
+    if search and search.prune:
+        options.append("--prune")
     # A name from somebody's file must not be read as an option.
     dashed = any(word.startswith("-") for word in words)
     arguments = [*options, "--", *words] if dashed else [*words, *options]

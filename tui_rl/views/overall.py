@@ -79,7 +79,7 @@ def score_meaning(score: Score) -> str:
     part = {"final": "the last sixth", "last_half": "the last half"}.get(
         score.reduction, "the whole"
     )
-    sense = " (lower is better)" * score.lower_is_better
+    sense = " (lower is better)" if score.lower_is_better else ""
     return f"{score_title(score)} over {part} of training{sense}"
 
 
@@ -87,7 +87,7 @@ def headline(found: Aggregate[Shown]) -> str:
     best = [row for row in found.ranked if row.scores][:IN_A_LINE]
     places = places_for([row.estimate for row in best])
     listed = ", ".join(f"{name_of(row)} {with_interval(row.estimate, places)}" for row in best)
-    return f"IQM over {plural(len(found.tasks), 'env')}: {listed}." * bool(best)
+    return f"IQM over {plural(len(found.tasks), 'env')}: {listed}." if best else ""
 
 
 def unnamed_settings(found: Aggregate[Shown]) -> list[str]:
@@ -112,7 +112,8 @@ def normalisation(found: Aggregate[Shown]) -> str:
             for task, scale in found.scales.items()
             if scale.source == source
         ]
-        parts += [f"{meaning} ({', '.join(ranges)})"] * bool(ranges)
+        if ranges:
+            parts.append(f"{meaning} ({', '.join(ranges)})")
     if not parts:
         return ""
     return f"Normalised {score_title(found.score)}: {'; '.join(parts)}."

@@ -113,7 +113,7 @@ def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[S
     found = []
     for (record, config), label in zip(pairs, names, strict=True):
         if ambiguous or record.details.imported_from:
-            run = record.header.name + f" ({record.header.id[:4]})" * namesakes
+            run = record.header.name + (f" ({record.header.id[:4]})" if namesakes else "")
             if len(record.configs) == 1:
                 label = Label(run, {k: v for k, v in label.settings.items() if k == "env"})
             elif len(everything) > 1:

@@ -95,7 +95,7 @@ def fixed(value: float, places: int) -> str:
 
 
 def percentage(share: float) -> str:
-    return number(100 * share) + "%" * (not math.isnan(share))
+    return number(100 * share) + ("%" if not math.isnan(share) else "")
 
 
 def compact(value: float, digits: int = 3) -> str:

@@ -44,11 +44,11 @@ def importance_text(share: float) -> str:
 def too_few(tuning: Tuning) -> str:
     """A message if the search has too few configurations to estimate importance."""
     has = len(tuning.outcomes)
-    return f"Importance needs {tuning.needs} configs, not {has}" * (has < tuning.needs)
+    return f"Importance needs {tuning.needs} configs, not {has}" if has < tuning.needs else ""
 
 
 def _listed(items: list[str]) -> str:
-    return plain(", ".join(items[:IN_A_LINE])) + ", …" * (len(items) > IN_A_LINE)
+    return plain(", ".join(items[:IN_A_LINE])) + (", …" if len(items) > IN_A_LINE else "")
 
 
 def headlines(found: dict[Tuning, str]) -> list[str]:
@@ -58,9 +58,9 @@ def headlines(found: dict[Tuning, str]) -> list[str]:
         if len(tuning.settings) > 1 and not too_few(tuning):
             shares = [f"{k} {importance_text(v)}" for k, v in tuning.importance.items() if v]
             idle = [setting for setting, share in tuning.importance.items() if not share]
-            listed = _listed(shares) + f"; no evidence for {_listed(idle)}" * bool(idle)
+            listed = _listed(shares) + (f"; no evidence for {_listed(idle)}" if idle else "")
             listed = listed if shares else "nothing clearly"
-            whose = f" to {name}" * bool(name) + ", roughly" * tuning.is_rough
+            whose = (f" to {name}" if name else "") + (", roughly" if tuning.is_rough else "")
             lines.append(f"What mattered{whose}: {listed}.")
     return lines
 
@@ -68,7 +68,7 @@ def headlines(found: dict[Tuning, str]) -> list[str]:
 def remarks(found: dict[Tuning, str]) -> list[str]:
     """How to read the charts and tables."""
     missing = [
-        f"{name}: " * bool(name) + f"{too_few(t)}." for t, name in found.items() if too_few(t)
+        (f"{name}: " if name else "") + f"{too_few(t)}." for t, name in found.items() if too_few(t)
     ]
     fitted = [tuning for tuning in found if not too_few(tuning)]
     pruned = any(one.share < 1 for tuning in found for one in tuning.outcomes)

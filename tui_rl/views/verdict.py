@@ -51,7 +51,7 @@ def _left_out(rows: Sequence[Row]) -> str:
         return ""
     reasons = [row.summary.why_unranked for row in rows if not row.compared]
     counts = (f"{reasons.count(reason):,} {reason}" for reason in dict.fromkeys(reasons))
-    return f"Not ranked: {', '.join(counts)}." * bool(reasons)
+    return f"Not ranked: {', '.join(counts)}." if reasons else ""
 
 
 def _decided(decision: Decision, envs: int) -> str:
@@ -63,8 +63,9 @@ def _decided(decision: Decision, envs: int) -> str:
             f"Stopped at {decision.seeds} seeds with nothing to compare: "
             f"no score for {listed(decision.unscored)}."
         )
-    claims = [f"is ahead of {listed(decision.ahead_of)}"] * bool(decision.ahead_of)
-    claims += [f"cannot be told apart from {listed(decision.tied_with)}"] * bool(decision.tied_with)
+    claims = [f"is ahead of {listed(decision.ahead_of)}"] if decision.ahead_of else []
+    if decision.tied_with:
+        claims.append(f"cannot be told apart from {listed(decision.tied_with)}")
     when = "Undecided at the cap of" if decision.tied_with else "Decided after"
     by = f"IQM over {envs} envs" if envs > 1 else "mean score"
     return (
@@ -82,7 +83,7 @@ def seed_rule(rows: Sequence[Row]) -> list[str]:
         return [_decided(decision, len({row.task for row in rows}))]
     if len(records) == 1 and rows[0].record.is_undecided:
         at_rest = rows[0].record.header.status not in UNDER_WAY
-        return ["Undecided so far." + " Resume the run to go on." * at_rest]
+        return ["Undecided so far." + (" Resume the run to go on." if at_rest else "")]
     return ["No verdict: with seeds on auto, there is one only for that whole run and its score."]
 
 

@@ -35,7 +35,7 @@ class StudyNote(Lines):
         advice = [text for name, text in paragraphs(study).items() if name in ("Look for", "Poke")]
         is_tall = self.screen.has_class("tall")
         lines = [line for text in advice * is_tall for line in self.wrapped(text, width, 2)]
-        keys = f"[ ] pokes {plain(setting)} · " * bool(setting)
+        keys = f"[ ] pokes {plain(setting)} · " if setting else ""
         keys += "^l has the whole text" if is_tall else "^l says what to look for"
         heading = (f" {plain(label_of(study))} ", "bold reverse")
         return [*lines, Text.assemble(heading, " ", (keys, self.look.style(MUTED)))]

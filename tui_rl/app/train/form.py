@@ -207,7 +207,7 @@ class Form(Vertical):
             assert isinstance(control, Value)
             text, more = control.setting.help, f"Takes {control.setting.allowed}."
             if isinstance(control.setting, Number) and self.current not in OF_THE_RUN:
-                more = "For a schedule: FROM~TO. " * control.setting.live + more
+                more = ("For a schedule: FROM~TO. " if control.setting.live else "") + more
                 more += " For a grid: a,b,c or low..high/count."
             if not (control.setting.live or self.current in OF_THE_RUN):
                 more += " Structural: a fork or a steer cannot change it."
@@ -309,7 +309,7 @@ class Form(Vertical):
         names = self.state.envs if is_env else self.state.algorithms
         built_in = built_in_envs() if is_env else catalogue.built_in()
         if not (name := next((name for name in names if name in built_in), None)):
-            hint = f" Saving {self._files()} trains again." * bool(self.code.texts)
+            hint = f" Saving {self._files()} trains again." if self.code.texts else ""
             return tell(self, f"{short_name(names[0])} is not built in, so it has no copy.{hint}")
         if "," in os.getcwd():
             raise InputError("The form cannot name a file whose path has a comma. Start elsewhere.")
@@ -351,5 +351,5 @@ def _check(state: FormState, code: WatchedCode) -> str | InputError:
         return f"{plural(count, 'config')} × {seeds} to {cap} seeds"
     if (search := checked.experiment.search) and search.minutes:
         return f"{search.minutes:g} min × {plural(seeds, 'seed')} a config"
-    total = f" = {count * seeds:,}" * (count > 1 and seeds > 1)
+    total = f" = {count * seeds:,}" if count > 1 and seeds > 1 else ""
     return f"{plural(count, 'config')} × {plural(seeds, 'seed')}{total}"

@@ -93,7 +93,7 @@ class TrainScreen(DashboardScreen):
                 show_error(self, problem)
 
     def show(self, source: RunSource, poked: bool = False) -> None:
-        earlier = [*self.dashboard.records[::-1], *self.dashboard.earlier_pokes] * poked
+        earlier = [*self.dashboard.records[::-1], *self.dashboard.earlier_pokes] if poked else []
         self.dashboard.show([source], pokes_behind([source.record], earlier))
         self.refresh_bindings()
         if source.session:

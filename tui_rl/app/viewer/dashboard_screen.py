@@ -151,7 +151,7 @@ class DashboardScreen(Screen[None]):
         nudges = f"[ ] nudges {form.current}={form.text(form.current)}"
         if steered:
             count = len(steered.record.configs)
-            which = f", for all {count:,} configs" * (count > 1)
+            which = f", for all {count:,} configs" if count > 1 else ""
             return [f"{nudges} in this run{which}, from now on", f"{nudges}{which}, from now on"]
         shown, point = self.dashboard.shown, self.dashboard.point
         assert point
@@ -160,10 +160,10 @@ class DashboardScreen(Screen[None]):
         parent = fork_plan(target, point, {}, shown)[0]
         envs = len(on_every_env(parent.record, parent.config, point))
         label = str(parent.label.without("env" if envs > 1 else None)) * (len(shown) > 1)
-        which = f" of {label}" * bool(label)
+        which = f" of {label}" if label else ""
         latest = f" of … {label.rpartition(' ')[2]}" if " " in label else which
         seeds = f" · {plural(len(parent.config.seeds), 'seed')}" + f" on {envs} envs" * (envs > 1)
-        hint = " · ^f for others" * (not self.has_class("changing"))
+        hint = " · ^f for others" if not self.has_class("changing") else ""
         return [
             f"{where}{which}: {nudges} from there on{hint}{seeds}",
             f"{where}{which}: {nudges}{hint}{seeds}",

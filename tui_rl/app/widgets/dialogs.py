@@ -163,10 +163,11 @@ class Picker(Dialog[str]):
         dimmed = {name for group in self._groups if group.dim for name in group.names}
         rows: list[Option] = []
         for group in [Group("", self._matches(wanted))] if wanted else self._groups:
-            rows += [Option(Text(plain(group.heading)), disabled=True)] * bool(group.heading)
+            if group.heading:
+                rows.append(Option(Text(plain(group.heading)), disabled=True))
             for name in group.names:
                 label = plain(short_name(name)).ljust(width)
-                text = Text.assemble(" " * bool(group.heading), (label, "bold"))
+                text = Text.assemble(" " if group.heading else "", (label, "bold"))
                 text.append(plain(self._options[name]))
                 text.stylize("dim" if name in dimmed else "")
                 rows.append(Option(text, id=name))

@@ -53,7 +53,8 @@ class WhichReward(InputError):
     def __init__(self, problem: str, candidates: Sequence[str]) -> None:
         listed = ", ".join(map(quoted, candidates[:MOST_LISTED]))
         more = len(candidates) - MOST_LISTED
-        listed += f" and {more:,} more" * (more > 0)
+        if more > 0:
+            listed += f" and {more:,} more"
         super().__init__(f"{problem} {listed}. Pick one with --reward COLUMN.", "reward")
         self.candidates = list(candidates)
 

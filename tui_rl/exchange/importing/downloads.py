@@ -81,7 +81,7 @@ def _trainings(origin: Origin, logged: dict[str, Points], choices: Choices) -> l
     for place in range(count := max(map(len, parts.values()))):
         own = {tag: logged[tag].at(rows[place]) for tag, rows in parts.items() if rows[place:]}
         trials.append(trial_of(Origin(origin.kind), own, choices))
-        trials[-1].name = f"#{place + 1}" * (count > 1)
+        trials[-1].name = f"#{place + 1}" if count > 1 else ""
     if lost := max(len(logged[tag].steps) - sum(map(len, rows)) for tag, rows in parts.items()):
         trials[-1].notes.append(restarts.note(lost))
     return trials

@@ -162,7 +162,8 @@ def _trial(training: Training, choices: Choices) -> LoggedTrial:
         trial.seed, trial.status = about.seed, about.status
         return trial
     trial = trial_of(Origin("TensorBoard", settings=training.settings), training.logged, choices)
-    trial.notes += [restarts.note(training.replaced)] * bool(training.replaced)
+    if training.replaced:
+        trial.notes.append(restarts.note(training.replaced))
     return trial
 
 

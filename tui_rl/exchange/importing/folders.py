@@ -138,7 +138,7 @@ def _logs_among(folder: Path, files: list[Path], names: list[str]) -> list[Log]:
     for file in files if not log.logger else ():
         if (place := _place_of(file)) != file:
             others.setdefault(place, Log(place)).logger.append(file)
-    return [log] * bool(log.parts) + list(others.values())
+    return ([log] if log.parts else []) + list(others.values())
 
 
 def _settings_in(folder: Path, names: list[str]) -> list[Path]:

@@ -60,7 +60,8 @@ def read(sheets: list[Sheet], choices: Choices) -> list[LoggedTrial]:
     for place, (trial, group) in enumerate(zip(trials, groups, strict=True), 1):
         trial.name = f"#{place}"
         later = f"Another training: {group[0].path.name} was begun after the earlier files ended."
-        trial.notes += [later] * (place > 1)
+        if place > 1:
+            trial.notes.append(later)
     return trials
 
 
@@ -107,7 +108,8 @@ def _trial(sheets: list[Sheet], choices: Choices) -> LoggedTrial:
     trial = LoggedTrial(origin, None, {EPISODE_TABLE: merged}, seconds[order])
     trial.reward, trial.offered = reward, offered
     trial.reading = f"{quoted(reward)} as each episode's reward"
-    trial.reading += f", from {len(sheets)} envs in order of time" * (len(sheets) > 1)
+    if len(sheets) > 1:
+        trial.reading += f", from {len(sheets)} envs in order of time"
     trial.notes = [note for part in parts for note in part.notes]
     if count := trainings.max(initial=0):
         trial.notes.append(f"The clock starts again: {count + 1} trainings, one after the other.")
@@ -138,7 +140,7 @@ def _episodes(sheet: Sheet, reward: str, choices: Choices, merging: bool) -> Epi
         seconds = read(time)
     broken = [sheet.lines[row] for row in np.flatnonzero(~whole)]
     notes = [
-        f"{sheet.path.name}: " * merging + n
+        (f"{sheet.path.name}: " if merging else "") + n
         for n in skipped_note(sorted([*sheet.skipped, *broken]))
     ]
     return Episodes(metrics, seconds, _trainings(seconds, metrics), notes)

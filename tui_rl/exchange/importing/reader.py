@@ -263,9 +263,9 @@ class Reader:
             trials = identity.identified(trials, self.choices)
             records = self._assembler.records(trials, exports, folders.run_name(self.path))
         empty_logs = sum(not any(map(_counts, r.found)) for r in self._readings.values())
-        passed_over = [f"{plural(empty_logs, 'log')} with no reward"] * bool(empty_logs)
+        passed_over = [f"{plural(empty_logs, 'log')} with no reward"] if empty_logs else []
         if others := [*results, *(os.path.relpath(path, self.path) for path in self._unread)]:
-            more = f" and {plural(len(others) - 1, 'other CSV')}" * (len(others) > 1)
+            more = f" and {plural(len(others) - 1, 'other CSV')}" if len(others) > 1 else ""
             passed_over.append(f"{quoted(others[0])}{more} (import a CSV by itself to read it)")
         for record in records:
             record.details.import_summary = _summary(record, trials, self.choices, passed_over)
@@ -362,10 +362,11 @@ def _summary(
     envs = list(dict.fromkeys(config.env for config in configs))
     where = plural(len(envs), "env") if len(envs) > 2 else " and ".join(envs)
     counts = sorted({len(config.seeds) for config in configs} or {0})
-    seeds = f"{counts[0]} to " * (len(counts) > 1) + plural(counts[-1], "seed")
+    seeds = (f"{counts[0]} to " if len(counts) > 1 else "") + plural(counts[-1], "seed")
     facts = f"{plural(len(configs), 'configuration')} of {seeds}"
     if len(configs) > len(envs) and choices.seed is None and any(t.seed is None for t in own):
         facts += " (--seed 0 takes logs as seeds)"
     facts += " on an unknown env (--env names it)" if envs == ["unknown"] else f" on {where}"
-    facts += f"; passed over {', and '.join(passed_over)}" * bool(passed_over)
+    if passed_over:
+        facts += f"; passed over {', and '.join(passed_over)}"
     return f"{kinds}: took {took}; {facts}." if took else f"{kinds}: {facts}."

@@ -74,7 +74,7 @@ def profile_plots(shown: Sequence[Shown], view: View, selected: Shown | None = N
         f"normalised {score_title(found.score)}, τ",
         "Share of seeds > τ",
         y_range=view.y_bounds or (0.0, 1.0),
-        note=f"best of {len(found.rows):,}" * (len(found.scored) > len(colours)),
+        note=f"best of {len(found.rows):,}" if len(found.scored) > len(colours) else "",
     )
     for row, colour in colours.items():
         shares, low, high = bootstrap.profile(row.scores, levels)

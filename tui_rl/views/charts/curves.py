@@ -49,7 +49,7 @@ def _trouble(one: Shown, curve: MeanCurve, view: View) -> str:
         if count_ended(one.config, status, view.upto):
             return name
     settled = view.upto is None and one.record.header.status not in UNDER_WAY
-    return "stuck" * (curve.stuck and settled)
+    return "stuck" if curve.stuck and settled else ""
 
 
 def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool) -> list[Trace]:
@@ -155,7 +155,7 @@ def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown |
     window = max((own.window for own in placed.values()), default=1)
     title, is_share = plain(view.styling.y_label or _y_title(view)), is_a_share(view.metric)
     plot = Plot(
-        panel.heading(title, f"moving average {window}" * (window > 1)),
+        panel.heading(title, f"moving average {window}" if window > 1 else ""),
         axis_name((one.config for one in drawn), "time" if timed else axis),
         title,
         x_range=(0.0, max((_x_extent(*pair) for pair in placed.items()), default=0.0) or 1.0),

@@ -237,7 +237,7 @@ def heat_maps(
         limits = view.y_range or (min(finite, default=0.0), max(finite, default=1.0))
         shared = len(set(zip(ys, xs, strict=True))) < len(members)
         pruned = sum(row.summary.trouble == "pruned" for row in own)
-        left_out = f"{pruned:,} pruned left out" * bool(pruned)
+        left_out = f"{pruned:,} pruned left out" if pruned else ""
         title = panel.heading("best " * shared + score_title(view.score), _basis(own), left_out)
         maps.append(
             HeatMap(

@@ -30,7 +30,8 @@ def points_by_rung(points: Iterable[tuple[float, float, float]], colour: int = 0
         _, x, y = found[found[:, 0] == share].T
         name = f"pruned at {Fraction(share).limit_denominator()}" if place else "not pruned"
         label = Label(name) if any_pruned else None
-        traces += [Trace(x, y, colour + place, "points", label, faint=bool(place))] * bool(len(x))
+        if len(x):
+            traces.append(Trace(x, y, colour + place, "points", label, faint=bool(place)))
     return traces
 
 
@@ -74,7 +75,8 @@ def _against(tuning: Tuning, name: str, setting: str, view: View) -> Plot:
     lower = view.score.lower_is_better and len(tuning.outcomes[0].candidate) == 1
     worst, share = math.inf if lower else -math.inf, tuning.importance[setting]
     heading = f"{name} {plain(setting)}".strip()
-    heading += f" ({about.importance_text(share)})" * (not math.isnan(share))
+    if not math.isnan(share):
+        heading += f" ({about.importance_text(share)})"
     return Plot(
         f"{heading} · {score}",
         plain(setting),

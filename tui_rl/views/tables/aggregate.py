@@ -26,7 +26,7 @@ def columns(found: Aggregate[Shown], look: Look) -> list[Column[Row]]:
     def iqm(row: Row) -> Text:
         if row.trouble:
             return Text(plain(row.trouble.partition(" on ")[0]), look.style(ALERT))
-        return Text("≈ " * bool(row.tied) + overall.with_interval(row.estimate, places))
+        return Text(("≈ " if row.tied else "") + overall.with_interval(row.estimate, places))
 
     def improvement(row: Row) -> Estimate:
         return row.improvement(baseline) if baseline else Estimate()

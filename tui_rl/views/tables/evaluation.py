@@ -44,7 +44,7 @@ def evaluation_table(
 
     def extreme(title: str, pick: np.ufunc) -> Column[str]:
         return Column(
-            title + " seed" * (seeds > 1),
+            title + (" seed" if seeds > 1 else ""),
             lambda name: number(pick.reduce(rows[name]) if len(rows[name]) > 1 else None),
         )
 
@@ -59,9 +59,8 @@ def evaluation_table(
     ]
     total = len(record.configs[config].seeds)
     played = (
-        f"{seeds:,} of " * (seeds < total)
-        + f"{plural(total, 'seed')} × {plural(episodes, 'fresh episode')}"
-    )
+        f"{seeds:,} of " if seeds < total else ""
+    ) + f"{plural(total, 'seed')} × {plural(episodes, 'fresh episode')}"
     all_saved = record.header.status in ("finished", "stopped") and not record.header.error
     which = "best" if best else "last" if all_saved else "latest saved"
     title = f"{labels(record.configs)[config]}: {which} policy, {played}"

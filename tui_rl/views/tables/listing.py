@@ -30,7 +30,7 @@ def name_of(entry: Entry, under_parent: bool = False) -> str:
         return plain(f"{entry.path.name}: {entry.problem}")
     name, parent = entry.header.name, entry.header.parent
     name = name.removeprefix(f"{parent.name}, ") if parent and under_parent else name
-    return "★ " * entry.header.starred + plain(name)
+    return ("★ " if entry.header.starred else "") + plain(name)
 
 
 def families(entries: Sequence[Entry]) -> list[tuple[str, Entry]]:
@@ -126,7 +126,7 @@ def columns(look: Look, name: Callable[[Entry], str | Text] = name_of) -> list[C
 
 def headline(header: Header) -> str:
     parts = [
-        "★ " * header.starred + header.name,
+        ("★ " if header.starred else "") + header.name,
         short_name(header.env),
         f"{plural(header.configurations, 'config')} × {plural(header.seeds, 'seed')}",
     ]
@@ -175,7 +175,7 @@ def _mention(word: str) -> Test:
             header.status,
             *header.algorithms,
         ]
-        return " ".join([*words, origin_of(header), "starred" * header.starred])
+        return " ".join([*words, origin_of(header), "starred" if header.starred else ""])
 
     return lambda entry: word in text(entry).lower()
 

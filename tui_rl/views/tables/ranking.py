@@ -82,7 +82,7 @@ def _cuts_env(rows: Sequence[Row]) -> bool:
 def _names(
     rows: Sequence[Row], look: Look, colours: dict[Shown, int], tabulate: bool
 ) -> Column[Row]:
-    hidden = ["env"] * _cuts_env(rows)
+    hidden = ["env"] if _cuts_env(rows) else []
     full = {row.entry: row.entry.label.without(*hidden) for row in rows}
     heading, labels = (tabulate and _as_aligned_values(full)) or ("config", {})
 

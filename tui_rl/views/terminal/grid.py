@@ -74,7 +74,7 @@ def draw(grid: GridMap, width: int, height: int, look: Look) -> Picture:
     if has_wind and frame.wide:
         winds = "".join(strength.center(frame.wide) for strength in grid.wind[:columns])
         picture.write(below, frame.left, winds, MUTED)
-        picture.write(below, frame.left - 5, "wind" * (frame.left > 4), MUTED)
+        picture.write(below, frame.left - 5, "wind" if frame.left > 4 else "", MUTED)
     if has_scale:
         left = min(frame.left, max(width - SCALE_WIDTH, 0))
         shades.write_scale(picture, below + has_wind, left, grid.limits, look)

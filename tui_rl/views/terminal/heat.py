@@ -42,7 +42,7 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
     axes = "  ".join(names)
     key_end = _write_key(Picture(width, 0), 0, heat, look) + 2
     axes_beside = key_end + len(axes) <= width
-    below = [axes] * (not axes_beside and height - 3 >= min(len(heat.cells), 8))
+    below = [axes] if not axes_beside and height - 3 >= min(len(heat.cells), 8) else []
     if below and len(axes) > width and height - 3 != len(heat.cells):  # no cell loses its text
         below = names
     if not (frame := _frame(heat, left, width - left, height - 2 - len(below))):

@@ -47,8 +47,8 @@ def _forms(
     ]
     names = [trace.label or Label() for trace in lines]
     readings = [trace.remark if at is None else _reading(plot, trace, at) for trace in lines]
-    first = [Text(heading, "bold")] * bool(heading) + _changes(plot, look, at)
-    note = [Text(plot.note, look.style(MUTED))] * bool(plot.note and plot.traces)
+    first = ([Text(heading, "bold")] if heading else []) + _changes(plot, look, at)
+    note = [Text(plot.note, look.style(MUTED))] if plot.note and plot.traces else []
 
     def entries(labels: list[str], space: str = " ") -> list[Text]:
         found = []
@@ -75,7 +75,7 @@ def _forms(
         for place, *values in zip(places, *differing.values(), strict=True):
             labels[place] = "/".join(values)
     yield from _packed([*first, *title, *entries(labels), *note], width)
-    space = " " * (look.key(0) != "●")  # a + or an x would read as part of the label
+    space = " " if look.key(0) != "●" else ""  # a + or an x would read as part of the label
     yield from _packed([*first, *title, *entries(labels, space), *note], width, " ")
     yield None
     if at is None:

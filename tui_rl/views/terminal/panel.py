@@ -65,7 +65,7 @@ class Panel:
                 label = (self.chart.x_label, self.look.style(MUTED))
                 footer[-1] = Text.assemble(footer[-1], " " * room, label)
         drawn = picture.lines(self.look)
-        title = [Text(self._title, "bold")] * self.titled
+        title = [Text(self._title, "bold")] if self.titled else []
         return [*self._fit(title, console), *drawn, *self._fit(footer, console)]
 
     @property
