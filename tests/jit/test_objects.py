@@ -4,7 +4,9 @@ import contextlib
 import copy
 import gc
 import math
+import pickle
 
+import numba
 import numpy as np
 import pytest
 
@@ -172,3 +174,12 @@ def test_an_inherited_method_calls_the_subclasss_override():
     plain, metered = Works(), Works()
     metered.main = MeteredTank(0.5)
     assert (run(plain, 1.0), run(metered, 1.0)) == (0.25, 25.5)
+
+
+def test_a_class_that_is_defined_twice_keeps_the_type_that_cached_code_names():
+    def tank_type():
+        twin = type("Tank", (Compiled,), {"__init__": Tank.__init__})
+        return numba.typeof(twin(0.5))
+
+    first, second = tank_type(), tank_type()
+    assert pickle.loads(pickle.dumps(second)) is first

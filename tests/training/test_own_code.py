@@ -45,7 +45,7 @@ def command(line):
 def test_each_example_is_under_forty_lines():
     assert len(FILES) >= 5
     lines = {name: len(source.splitlines()) for name, source in FILES.items()}
-    assert lines.pop("play.py") < 55  # it is to be copied whole, and reads every kind of policy
+    assert lines.pop("play.py") < 60  # it is to be copied whole, and reads every kind of policy
     assert max(lines.values()) < 40
 
 

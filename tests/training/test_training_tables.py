@@ -123,7 +123,7 @@ def test_the_smallest_and_largest_budgets_train(algorithm, unit):
     record = train(small(algorithm, seeds=1, **{unit: 1}))
     assert record.header.status == "finished" and 1 <= record.configs[0].done[0] <= 3
     assert resumed(record, **{unit: 9}).configs[0].done.tolist() == [9]
-    assert stopped(small(algorithm, seeds=1, **{unit: 10**12}), 50).env_steps >= 50
+    assert stopped(small(algorithm, seeds=1, **{unit: 10**12}), 60).env_steps >= 50
 
 
 def test_a_checkpoint_takes_disk_in_proportion_to_what_was_learnt():

@@ -39,7 +39,8 @@ def showing_errors(node: DOMNode) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        show_error(node, error)
+        if node.app.is_running:  # a task that outlives the screens has nowhere to report
+            show_error(node, error)
 
 
 def task(

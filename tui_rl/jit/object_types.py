@@ -50,7 +50,6 @@ class ObjectType(types.Type):
         # The name is numba's key for a type, in the cache and in the symbols that it emits.
         facts = repr((layout.code, self.fields, self.unusable))
         super().__init__(f"object_{hashlib.sha1(facts.encode()).hexdigest()[:16]}")
-        _object_types[self.name] = self
 
     def __reduce__(self) -> Any:
         return _named_type, (self.name,)
@@ -109,7 +108,8 @@ for _type in (ObjectType, MethodType, LinkType):
 
 @cache
 def object_type(layout: Layout) -> ObjectType:
-    return ObjectType(layout)
+    kind = ObjectType(layout)  # numba returns an earlier one of the same name, if there is one
+    return _object_types.setdefault(kind.name, kind)
 
 
 def type_of(value: Any) -> Any:
