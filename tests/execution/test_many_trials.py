@@ -120,16 +120,35 @@ def test_a_trainer_that_was_left_in_the_middle_of_a_trial_can_take_another():
     np.testing.assert_array_equal(ours["episodes"], fresh["episodes"])
 
 
-@pytest.mark.parametrize("budget", [{"episodes": 18}, {"steps": 900, "evaluate_every": 100}])
+@pytest.mark.parametrize(
+    "budget",
+    [
+        {"episodes": 18},
+        {"steps": 900, "evaluate_every": 100},
+        {"steps": 9000, "resolution": 5},
+        {"episodes": 18, "timeline": [{"episode": 1, "epsilon": 0.5}]},
+    ],
+)
 def test_a_pruned_search_of_quick_trials_saves_none_and_plays_the_same(budget, monkeypatch):
     def search(quick_rung):
         monkeypatch.setattr(job, "QUICK_RUNG", quick_rung)
-        options = {"env": "Taxi-v4", "alpha": "0.01..1", "seeds": 3, "trials": 9, "prune": True}
+        monkeypatch.setattr("tui_rl.execution.job_queue.QUICK_RUNG", quick_rung)
+        options = {"env": "Taxi-v4", "alpha": "0.01..1", "seeds": 4, "trials": 9, "prune": True}
         return tui_rl.search("q-learning", **options, **budget)
 
-    quick, slow = search(1e9), search(0)
+    def leave_paused(trainer, leave=Trainer._leave_paused):
+        left.append(trainer.job.until)
+        leave(trainer)
+
+    left = []
+    monkeypatch.setattr(Trainer, "_leave_paused", leave_paused)
+    slow = search(0)
+    assert not left
+    quick = search(1e9)
+    assert len(set(left)) == 2  # seeds shared a job up to each rung
+    assert first_difference(slow.record, rerun(quick.record)) is None
     assert not saved(quick.record) and saved(slow.record)
     assert outcome(quick.record) == outcome(slow.record)
     place = [config.is_pruned for config in quick.configs].index(True)
     ours, theirs = (run.evaluate(episodes=2, config=place).sampled for run in (quick, slow))
-    assert ours.shape == (3, 2) and (ours == theirs).all()
+    assert ours.shape == (4, 2) and (ours == theirs).all()

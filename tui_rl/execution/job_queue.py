@@ -8,7 +8,7 @@ import numpy as np
 
 from tui_rl.runs.model import DIVERGED, FINISHED, PRUNED, Configuration, Record
 from tui_rl.runs.rungs import rung_at
-from tui_rl.training.job import MOST_SEEDS, QUICK_TRIAL, Trials, may_retrain
+from tui_rl.training.job import MOST_SEEDS, QUICK_RUNG, QUICK_TRIAL, Trials, may_retrain
 
 
 class _Remainder:
@@ -30,17 +30,22 @@ class _Remainder:
         return until if until < self._size else None
 
     def _goes_alone(self, trial: int) -> bool:
-        """To be sampled, to go on from its checkpoint, or to pause."""
-        return not trial or self.config.seeds[trial] in self._saved or bool(self._until(trial))
+        """To be sampled, or to go on from its checkpoint."""
+        return not trial or self.config.seeds[trial] in self._saved
 
     def take(self, seconds: float) -> Trials:
-        count = int(min(seconds / self._pace, MOST_SEEDS)) if self._pace < QUICK_TRIAL else 1
+        until = self._until(self.trials[0])
+        each = self._pace * (until or self._size) / self._size
+        is_quick = each < (QUICK_RUNG if until else QUICK_TRIAL)  # so none needs a checkpoint
+        count = int(min(seconds / each, MOST_SEEDS)) if is_quick else 1
         trials = self.trials[: max(count, 1)].tolist()
-        if self._saved or self.config.stops or self._rung < self._size or not trials[0]:
-            lone = (place for place, trial in enumerate(trials) if self._goes_alone(trial))
-            trials = trials[: max(next(lone, len(trials)), 1)]
+        if self._saved or self.config.stops or not trials[0]:
+            apart = (
+                k for k, t in enumerate(trials) if self._goes_alone(t) or self._until(t) != until
+            )
+            trials = trials[: max(next(apart, len(trials)), 1)]
         self.trials = self.trials[len(trials) :]
-        return Trials(self.place, trials, self._until(trials[0]))
+        return Trials(self.place, trials, until)
 
     def note_pace(self, trials: list[int]) -> None:
         config = self.config

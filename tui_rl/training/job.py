@@ -28,7 +28,7 @@ class Trials(NamedTuple):
 
     config: int
     trials: list[int]
-    until: int | None = None  # where a lone trial is to pause, in its budget's unit
+    until: int | None = None  # where they are to pause, in their budget's unit
 
 
 @dataclass(kw_only=True)

@@ -76,6 +76,7 @@ class Trainer:
         self._course = Course(job.settings, job.budget, job.timeline)
         self.restored, self._notes = False, [*job.notes, *self.trial.linker.notes]
         self._outcomes = np.zeros((len(job.seeds), 3), np.int64)  # episodes, steps, diverged
+        self._left_paused: list[int] = []  # among the finished: they only reached `job.until`
         self._finished, self._checkpoint_time = 0, time.monotonic()
         self._latest_checkpoint = job.checkpoint, job.buffers
         if self._evaluator:
@@ -188,7 +189,12 @@ class Trainer:
             is_over = time.perf_counter() - started >= seconds
             if self.job.pauses(*self._position):  # but only once all that is due there is recorded
                 is_settled = self._position == before or self.job.budget.unit == "episodes"
-                is_over = is_settled and not self._is_evaluating
+                if not is_settled or self._is_evaluating:
+                    is_over = False
+                elif self._finished + 1 < len(self.job.seeds) and not self.failure:
+                    self._leave_paused()
+                else:
+                    is_over = True
             if self.done or self.failure or is_over:
                 break
 
@@ -196,6 +202,7 @@ class Trainer:
         self.seconds += (time.perf_counter() - started - aside) * taken / max(taken.sum(), 1)
         moved = slice(first, None if self.failure else self._finished + 1)
         statuses = np.where(self._outcomes[:, 2], DIVERGED, FINISHED)
+        statuses[self._left_paused] = STARTED
         statuses[self._finished :] = FAILED if self.failure else STARTED
         # Advice on speed would only distract from a failure.
         notes = [note for note in self._notes if not (self.failure and AS_PYTHON in note)]
@@ -217,6 +224,14 @@ class Trainer:
             backend=self.trial.linker.backend,
             notes=notes,
         )
+
+    def _leave_paused(self) -> None:
+        """Go on to the next seed. This one will train again from its seed, if it is wanted."""
+        self._left_paused.append(self._finished)
+        loop = self.loop
+        loop.outcomes[loop.finished] = *self._position, False
+        loop.begun, loop.finished = False, loop.finished + 1
+        self._after_pause()
 
     @property
     def _is_evaluating(self) -> bool:
