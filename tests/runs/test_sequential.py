@@ -100,3 +100,15 @@ def test_it_names_who_is_beaten_and_who_is_not_at_the_cap():
 def test_it_stops_when_only_one_has_a_score():
     found = decisions.decide(auto(a=[1] * 10, b=[0] * 9 + [np.nan]))
     assert (found.outcome, found.best, found.unscored) == ("unscored", None, ["b"])
+
+
+def test_a_glance_at_a_few_histories_changes_no_answer(monkeypatch):
+    rng = np.random.default_rng(5)
+    gaps = np.linspace(0, 1, 40)
+    pairs = [
+        draw(rng, (2, 2, CAP)) + np.array([[[gap]], [[0]]])
+        for gap, draw in zip(gaps, [*DRAWS.values()] * 14, strict=False)
+    ]
+    answers = [compare(pair) for pair in pairs]
+    monkeypatch.setattr(sequential, "_may_strike", lambda *_: True)
+    assert [compare(pair) for pair in pairs] == answers and {0, 1} <= set(answers)

@@ -9,7 +9,6 @@ used. The test decides if the real one is struck out, and that is as likely as f
 import math
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from itertools import takewhile
 from typing import Literal
 
 import numpy as np
@@ -20,6 +19,7 @@ from tui_rl.runs.estimates import ERROR_RATE
 
 BATCH = 5
 LEAST_HISTORIES, STRUCK_OUT = 2000, 20  # there are enough histories to strike out this many
+GLANCE = 20  # histories to try first, for each that may be struck out
 AT_ONCE = 2**20  # scores in memory
 # Given two configurations' scores, by env and seed, it puts the envs on one scale.
 Normaliser = Callable[[Floats], Floats]
@@ -70,6 +70,13 @@ def _gaps(pair: Floats, swaps: Flags) -> Floats:
     )
 
 
+def _may_strike(pair: Floats, swaps: Flags, struck_out: int) -> bool:
+    """Not if more histories are as wide as the real one than can ever have been struck out.
+    For configurations that are alike, a few histories show that."""
+    widths = np.abs(_gaps(pair, swaps[: GLANCE * (struck_out + 1)]))
+    return bool(np.count_nonzero(widths >= widths[0]) <= struck_out)
+
+
 def compare(pair: Floats, cap: int, rate: float, normalised: Normaliser) -> Literal[-1, 0, 1]:
     """1 if the first is ahead, −1 if it is behind, and 0 if the seeds so far cannot tell.
 
@@ -77,9 +84,16 @@ def compare(pair: Floats, cap: int, rate: float, normalised: Normaliser) -> Lite
     """
     swaps = _swaps(cap, max(LEAST_HISTORIES, math.ceil(STRUCK_OUT / rate)))
     histories = len(swaps)
-    for seeds in takewhile(lambda seeds: seeds <= pair.shape[2], looks(cap)):
-        gaps = _gaps(normalised(pair[:, :, :seeds]), swaps[:, :seeds])
-        spare = int(rate * histories * seeds / cap) - (histories - len(swaps))
+    made = [
+        (seeds, normalised(pair[:, :, :seeds]), int(rate * histories * seeds / cap))
+        for seeds in looks(cap)
+        if seeds <= pair.shape[2]
+    ]
+    if not any(_may_strike(scores, swaps[:, :seeds], most) for seeds, scores, most in made):
+        return 0
+    for seeds, scores, most in made:
+        gaps = _gaps(scores, swaps[:, :seeds])
+        spare = most - (histories - len(swaps))
         widths = np.abs(gaps)
         struck = widths > np.partition(widths, -spare - 1)[-spare - 1]  # equals all stay
         if struck[0]:
