@@ -43,6 +43,7 @@ EVERY_KIND = (LIVE, LENGTH, LR, ALPHA, ANY, STEPS, TWIN, HIDDEN, SHAPE, ARGUMENT
         (ALPHA, "0..1/11", [k / 10 for k in range(11)]),
         (ALPHA, "0, 0.4,0.8,", [0.0, 0.4, 0.8]),
         (ALPHA, "0,1", [0.0, 1.0]),
+        (ALPHA, "0,1e-3", [0.0, 0.001]),
         (ALPHA, ["0..0.5/2", 0.5, 1], [0.0, 0.5, 1.0]),
         (ANY, "−1,none", [-1.0, None]),
         (STEPS, "5e5,MC,1_000", [500_000, "mc", 1000]),
@@ -70,6 +71,12 @@ def test_what_is_typed_is_what_is_meant(setting, typed, meant):
 def test_a_decimal_or_thousands_comma_is_questioned(setting, typed):
     with pytest.raises(InputError, match=r"one number\? A comma separates"):
         setting.read(typed)
+
+
+def test_a_questioned_comma_says_how_to_write_the_list():
+    with pytest.raises(InputError, match=r"For two values, write 1\.0,5e-3\.$"):
+        LR.read("1,5e-3")
+    assert LR.read("1.0,5e-3") == [1.0, 0.005]
 
 
 @pytest.mark.parametrize(

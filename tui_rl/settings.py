@@ -116,10 +116,10 @@ class Setting:
             self._question_comma(text)
         return [part for part in parts if part]
 
-    def _question_comma(self, text: str) -> NoReturn:
+    def _question_comma(self, text: str, hint: str = "") -> NoReturn:
         raise InputError(
             f"{self.name}: is {quoted(text)} one number? A comma separates the values of a list. "
-            "Write decimals with a point (0.001) and thousands with nothing (1000).",
+            f"Write decimals with a point (0.001) and thousands with nothing (1000).{hint}",
             self.name,
         )
 
@@ -191,9 +191,10 @@ class Number(Setting):
         parts = super()._split(text)
         if re.fullmatch(r"-?\d+,\d+(e-?\d+)?", text.strip()) and not self.whole:
             second = _as_number(parts[1])
-            # 0,1 is a fair list of two bounds. 0,5 and 2,5e-3 are not: they are decimal commas.
-            if second is None or second > min(self.high, 1) or "e" in parts[1]:
-                self._question_comma(text)
+            # 0,1 and 0,1e-3 are fair lists. 0,5 and 2,5e-3 are not: they are decimal commas.
+            is_mantissa = "e" in parts[1] and parts[0] != "0"
+            if second is None or second > min(self.high, 1) or is_mantissa:
+                self._question_comma(text, f" For two values, write {parts[0]}.0,{parts[1]}.")
         return parts
 
     def _expand(self, part: Any) -> Iterable[Any]:
