@@ -167,7 +167,13 @@ LR_DECAY = (
 _CHANCE: dict[str, Any] = {"low": 0, "high": 1, "live": True}
 EXPLORATION = (
     Number("epsilon", 1.0, "The chance of a random action at the start.", step=0.05, **_CHANCE),
-    Number("epsilon_end", 0.05, "The chance of a random action in the end.", step=0.01, **_CHANCE),
+    Number(
+        "epsilon_end",
+        0.05,
+        "What that chance falls to. It never rises, so 1 keeps epsilon as it is.",
+        step=0.01,
+        **_CHANCE,
+    ),
     Duration(
         "exploration_steps",
         "20%",
