@@ -9,9 +9,12 @@ import tui_rl
 from tui_rl import studies
 from tui_rl.api import read_study
 from tui_rl.app.train.form_state import FormState
+from tui_rl.app.viewer.contents import contents_of
 from tui_rl.planning.plan import new_record, plan
 from tui_rl.studies import pokes
 from tui_rl.views.shown import shown_of
+from tui_rl.views.terminal.picture import Look
+from tui_rl.views.view import opening_view
 
 TWO_GRIDS = """\
 title = "Two walkers"
@@ -63,6 +66,19 @@ def test_the_form_holds_a_study_whole_and_can_nudge_what_it_suggests(name):
     assert nudged != study
     sizes = {name: getattr(study, name) for name in ("seeds", "episodes", "steps")}
     assert replace(nudged, grids=study.grids, name=name, defaults=study.defaults, **sizes) == study
+
+
+def test_a_poked_epsilon_does_not_decay_in_the_book():
+    for study in map(read_study, studies.built_in()):
+        for options in plan(study).options if study.guide.chapter else ():
+            assert options.values.get("epsilon_end", [1]) == [1], study.name
+
+
+def test_beside_a_sweep_are_the_curves_of_its_score():
+    records = [tui_rl.run("td-lambda", alpha="0.05..0.6/12", episodes=3, jobs=1).record]
+    view = opening_view(records)
+    (side,) = contents_of(shown_of(records), view, None, Look(), False, 1).side
+    assert view.chart == "sweep" and side.title == "RMS error"
 
 
 def test_one_configuration_of_a_study_keeps_its_chart(path):
@@ -136,3 +152,14 @@ async def test_a_nudge_on_a_study_retrains_each_of_its_grids(path):
         await user.press("ctrl+n")
         await user.sees("Experiment")
         assert not user.app.preferences.form.study
+
+
+async def test_a_fork_of_a_study_starts_on_the_setting_that_it_advises(tmp_path):
+    text = 'poke = "Lower lambda."\nepisodes = 10\n[[grid]]\nalgorithm = "td-lambda"'
+    (path := tmp_path / "mine.toml").write_text(text)
+    async with opened() as user:
+        await user.press("f4", "o")
+        await user.type(str(path))
+        await user.trained("enter")
+        await user.press("5")
+        await user.sees("nudges lambda=0.8")

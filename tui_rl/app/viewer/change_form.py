@@ -44,13 +44,14 @@ class ChangeForm(Lines, can_focus=True):
         self.current = ""
         self._typing = False
 
-    def show(self, settings: dict[str, Setting], values: dict[str, Any]) -> None:
-        """The live settings come first."""
+    def show(self, settings: dict[str, Setting], values: dict[str, Any], advised: str = "") -> None:
+        """The live settings come first. It opens on the `advised` one, if that is live."""
         usable = (s for s in settings.values() if s.name in values)
         self.settings = {s.name: s for s in sorted(usable, key=lambda s: not s.live)}
         self.values = values
         if self.current not in self.settings:
-            names = (*STEP_SIZES, *self.settings)
+            is_live = advised in self.settings and self.settings[advised].live
+            names = (*[advised] * is_live, *STEP_SIZES, *self.settings)
             self.current = next((name for name in names if name in self.settings), "")
         self.redraw()
 

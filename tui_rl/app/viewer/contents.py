@@ -144,8 +144,7 @@ def _side_charts(shown: list[Shown], view: View, selected: Shown, count: int) ->
     """The metrics that the main chart leaves out, the most telling first."""
     main = (view.metric, *view.beside) if view.chart == "curves" else ()
     names = [name for name in metrics_of(shown) if name not in main and is_measured(selected, name)]
-    if view.chart in OF_SAMPLES:
-        names.sort(key=lambda name: name != view.metric)
+    names.sort(key=lambda name: name != view.metric)  # what a sweep or a map was scored by
     bare = replace(view, chart="curves", panels=None, spread="none", y_bounds=None)
     bare = replace(bare, log=False, total=False, beside=())
     windows = {name: max(view.window, WINDOW if name == "reward" else 1) for name in names[:count]}

@@ -123,7 +123,9 @@ class DashboardScreen(Screen[None]):
             if self._showing != (showing := (target.config, values)) and not self._asked:
                 self._showing = showing
                 form.forget_edits()
-            form.show(self._settings(target), values | self._decayed(target, point))
+            experiment = target.record.experiment
+            advised = pokes.suggested(experiment) if experiment.guide.poke else ""
+            form.show(self._settings(target), values | self._decayed(target, point), advised)
             verb = "Steer" if steered else "Fork"
             where = f"at {point.axis} {point.size:,.0f}" if point else "this run"
             use = "Leave" if steered or self.focused is form else "Edit"
