@@ -18,9 +18,14 @@ def walk():
 
 
 def test_the_long_walks_values_and_time_shares(walk):
-    _, values, shares = walk
+    task, values, shares = walk
     assert values[[0, 99, 499]] == pytest.approx([-0.9220, -0.7542, -0.0009], abs=5e-5)
     assert 100 * shares[[499, 500, 0]] == pytest.approx([1.369, 0.1726, 0.0147], rel=3e-3)
+    onward = np.zeros((1002, 1002))
+    table = task.transitions
+    np.add.at(onward, (np.arange(1002)[:, None], table.next_state[:, 0]), table.goes_on[:, 0])
+    lengths = np.linalg.solve(np.eye(1000) - onward[1:-1, 1:-1], np.ones(1000))
+    assert lengths @ table.start[1:-1] == pytest.approx(83.152, abs=5e-4)
     assert (shares @ values**2) ** 0.5 == pytest.approx(0.40544, abs=5e-6)
     assert np.mean(values**2) ** 0.5 == pytest.approx(0.54348, abs=5e-6)
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import minimize_scalar
 from support.agents import task_of
 from support.policies import episode_reward
 
@@ -14,6 +15,14 @@ def formula(p):
 def test_the_corridor_by_the_chance_of_going_right(p, worth):
     found = episode_reward(task_of("ShortCorridor-v0").transitions, np.tile([1 - p, p], (4, 1)))
     assert found == pytest.approx(worth, abs=5e-4) and found == pytest.approx(formula(p))
+
+
+def test_the_best_chance_of_going_right():
+    table = task_of("ShortCorridor-v0").transitions
+    best = minimize_scalar(
+        lambda p: -episode_reward(table, np.tile([1 - p, p], (4, 1))), bounds=(0.1, 0.9)
+    )
+    assert best.x == pytest.approx(0.58579, abs=2e-5)
 
 
 def test_example_13_1_the_sampled_curve_is_the_formula(book):
