@@ -145,6 +145,11 @@ class Agent(Compiled):
         return "needs a choice of actions" if task.actions == 1 else None
 
     @classmethod
+    def caveat(cls, task: Task) -> str | None:
+        """Why it may do badly on a task that it accepts. The run's notes say so."""
+        return None
+
+    @classmethod
     def waits_for_episodes(cls, settings: Mapping[str, Any]) -> bool:
         """Whether a continuing task would teach it nothing, with these settings."""
         return cls.needs_episodes

@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from PIL import Image
 
+from tui_rl.errors import InputError
 from tui_rl.exchange.drawing import dashes, draw_chart
 from tui_rl.exchange.maps import projection
 from tui_rl.runs.labels import short_name
@@ -24,6 +25,7 @@ from tui_rl.views import overall, tuning
 from tui_rl.views.charts import OF_A_SEARCH, OF_SAMPLES, OVER_ENVS, charts, shorten_titles
 from tui_rl.views.charts.panels import MOST_PANELS, panels_of
 from tui_rl.views.charts.plot import Chart, GridMap, Plot
+from tui_rl.views.charts.sampled import kinds_of
 from tui_rl.views.shown import Shown, shown_of, standings
 from tui_rl.views.text import plain
 from tui_rl.views.verdict import seed_rule
@@ -94,6 +96,8 @@ def draw(records: Sequence[Record], view: View) -> Figure:
         with matplotlib.rc_context(PAGE_STYLE):
             return _overview(shown, view)
     found = charts(shown, view)
+    if view.chart in OF_SAMPLES and not any(view.chart in kinds_of(one.config) for one in shown):
+        raise InputError(f"There is no {view.chart} chart. {getattr(found[0], 'note', '')}.")
     shared = shorten_titles(found) if view.chart in SHORT_TITLED and len(found) > 1 else []
     shared = [part for part in shared if part != found[0].y_label]
     with matplotlib.rc_context(STYLE):

@@ -25,8 +25,9 @@ def value_rows(records: Sequence[Record], view: View) -> list[Row]:
             {"run": record.header.id, "config": label, time.axis: int(time.size)} | row
             for record in records
             for config, label in zip(record.configs, labels(record.configs), strict=True)
-            if layout.shape_of(config.scene) in ("grid", "plane", "line")
+            if layout.shape_of(config.scene) != "arms"
             for sample in chosen_samples(config, view.at, view.upto)
+            if sample.values
             for time in [time_of(config, sample)]
             for row in _states(config, sample)
             if not math.isnan(row["value"])
@@ -34,7 +35,10 @@ def value_rows(records: Sequence[Record], view: View) -> list[Row]:
     except layout.MALFORMED:
         rows = []
     if not rows:
-        raise InputError("There are no values: they take an env with a grid, a plane or a line.")
+        raise InputError(
+            "There are no values: they take an env with a grid, a plane or a line, or an agent "
+            f"without a network on at most {layout.MOST_NUMBERED:,} states."
+        )
     return rows
 
 
@@ -47,12 +51,16 @@ def _states(config: Configuration, sample: Sample) -> Iterator[Row]:
             value = float(grid.values[row, column])
             yield {"row": row, "column": column, "value": value, "action": best}
         return
+    if not layout.shape_of(scene):
+        scene = {"axes": [{"name": "state", "count": len(sample.values)}]}
     axes = layout.quantities(scene)
     names = [axis.name for axis in axes]
     ticks = [
         a.labels or a.positions.astype(float if a.is_continuous else int).tolist() for a in axes
     ]
     values = sampled.padded(sample.values, layout.place_count(scene)).tolist()
+    if layout.has_ends(scene):  # features give even the ends a number
+        values[0] = values[-1] = math.nan
     actions = [scene["actions"][a] if scene.get("actions") else a for a in sample.actions]
     for place, (state, value) in enumerate(zip(product(*ticks), values, strict=True)):
         action = {"action": actions[place]} if actions else {}

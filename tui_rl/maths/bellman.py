@@ -68,6 +68,11 @@ class Transitions:
             seen[frontier] = True
         return np.flatnonzero(seen)
 
+    @cached_property
+    def is_random(self) -> bool:
+        """Whether any allowed action has more than one outcome."""
+        return bool(((self.chance > 0).sum(axis=2) > 1)[self.allowed].any())
+
     def action_values(self, values: Floats, gamma: float) -> Floats:
         """q(s, a) = Σ p·(r + γ·v(s′)), from every state's value. It is −∞ where a is forbidden."""
         ahead = np.einsum("sak,sak->sa", self.goes_on, values[self.next_state])

@@ -152,6 +152,9 @@ def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any]) -> None
         suited = suited_to(env, {k: v for k, v in settings.items() if k.startswith("env.")})
         if algorithm in suited and not settings.get(ACTION_HEADS.name, True):
             suited = [f"{ACTION_HEADS.name}=true"]
+        if env.removeprefix("gymnasium:") == "Blackjack-v1":  # which has no table
+            is_met = not objection(catalogue.find(algorithm), "Blackjack-v0")
+            suited = ["the env Blackjack-v0, which has one"] if is_met else suited
         if len(suited) > MOST_SUGGESTED + 1:
             suited[MOST_SUGGESTED:] = [f"or {len(suited) - MOST_SUGGESTED} others"]
         advice = f" Try {', '.join(suited)}." if suited else ""

@@ -418,6 +418,7 @@ def new_configurations(
     rungs = RUNGS if experiment.search and experiment.search.prune else ()
     for config in configs:
         config.only_scored = is_huge
+        config.notes = [caveat] if (caveat := agent.caveat(task)) else []
         config.cuts = layout.cuts_for(config, budget, shares=rungs)
         config.tables = layout.new_tables(
             agent, task, config, bool(experiment.evaluate_every), only

@@ -8,6 +8,7 @@ import numpy as np
 from tui_rl.arrays import Floats, Ints
 
 MOST_PLACES = 10_000  # cells, states or probes whose values a sample keeps
+MOST_NUMBERED = 500  # states with no layout, whose values are kept only to be exported
 PROBES = {1: 200, 2: 32}  # along each continuous axis, by the number of axes
 MOVES = {  # by row and column
     "^": (-1, 0), "v": (1, 0), "<": (0, -1), ">": (0, 1), "o": (0, 0),
@@ -57,6 +58,11 @@ def shape_of(scene: Scene) -> str:
     axes = scene.get("axes")
     count = len(axes) if isinstance(axes, list) else 0
     return "line" if kind == "walk" or count == 1 else "plane" if count else ""
+
+
+def has_ends(scene: Scene) -> bool:
+    """Whether a line's first and last states are terminal, and so are not shown."""
+    return bool(scene.get("ends")) or scene.get("kind") == "walk"
 
 
 def grid_size(scene: Scene) -> tuple[int, int]:

@@ -50,6 +50,7 @@ def notes(record: Record, config: Configuration) -> list[str]:
         *config.notes,
         *_missing_scores(record, config),
         *_unsettled(config),
+        *_why_diverged(config),
         *_missed_changes(config),
         *_why_untrained(record, config),
     ]
@@ -67,10 +68,21 @@ def _unsettled(config: Configuration) -> list[str]:
     if config.step_name != "sweep" or (config.statuses != FINISHED).any():
         return []
     error = config.series(SWEEPS_ERROR)[-1:] if SWEEPS_ERROR in config.metrics else np.zeros(0)
+    if config.settings.get("gamma") == 1 and np.isnan(error).any():
+        return ["With gamma=1 there are no exact values, as an episode may never end: lower gamma."]
     size = max((abs(value or 0) for value in config.true_values), default=0)
     if not (error > SETTLED * size + 1e-9).any():
         return []
     return [f"The values are still {error[0]:.2g} from the exact ones (RMS): raise steps."]
+
+
+def _why_diverged(config: Configuration) -> list[str]:
+    """The default step sizes are a table's or the tiles', and too large for a basis."""
+    kind = config.settings.get("features")
+    if kind not in ("polynomial", "fourier") or "alpha" not in config.settings:
+        return []
+    advice = f"With features={kind}, keep alpha below 1 / (order + 1)^dimensions."
+    return [advice] if (config.statuses == DIVERGED).any() else []
 
 
 def _missed_changes(config: Configuration) -> list[str]:

@@ -31,7 +31,8 @@ class Sampler:
 
     def __init__(self, job: Job) -> None:
         self._task, self._replays, self._times = job.task, job.sampling, ValueTimes()
-        has_values = layout.shape_of(job.task.scene) or job.agent.weights is not Agent.weights
+        has_values = layout.shape_of(job.task.scene) or _is_short_list(job.task)
+        has_values = has_values or job.agent.weights is not Agent.weights
         if job.value_times and job.sampling is not None and has_values and not job.evaluate:
             self._times = job.value_times
         self._has_policy = job.agent.greedy_actions is not Agent.greedy_actions
@@ -119,6 +120,10 @@ def _keep_values(sample: Sample, agent: Agent, batches: list[Floats], task: Task
     sample.values, sample.actions = _significant(values), best.astype(int).tolist()
 
 
+def _is_short_list(task: Task) -> bool:
+    return task.numbered and task.states <= layout.MOST_NUMBERED
+
+
 def _probes(task: Task) -> list[Floats]:
     """An observation for each place that is drawn, in batches, as the agent would see them."""
     scene, axes = task.scene, layout.quantities(task.scene)
@@ -127,8 +132,9 @@ def _probes(task: Task) -> list[Floats]:
             return []
         lattice = np.meshgrid(*(axis.positions for axis in axes), indexing="ij")
         return [np.stack(lattice, axis=-1).reshape(-1, len(axes)).astype(np.float32)]
-    is_drawn = layout.shape_of(scene) not in ("", "arms") or scene.get("kind") == "taxi"
-    if not (is_drawn and 0 < len(states := _drawn_states(task)) <= layout.MOST_PLACES):
+    shape = layout.shape_of(scene)
+    is_kept = shape != "arms" and (shape or _is_short_list(task) or scene.get("kind") == "taxi")
+    if not (is_kept and 0 < len(states := _drawn_states(task)) <= layout.MOST_PLACES):
         return []
     if task.numbered:
         return [states.astype(np.float32)[:, None]]

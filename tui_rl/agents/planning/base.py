@@ -173,3 +173,12 @@ class ModelLearner(Agent):
     @classmethod
     def objection(cls, task: Task) -> str | None:
         return super().objection(task) if task.actions else "needs discrete actions"
+
+    @classmethod
+    def caveat(cls, task: Task) -> str | None:
+        if task.transitions is None or not task.transitions.is_random:
+            return None
+        return (
+            "This env is random, and the model keeps only each action's last outcome. "
+            "dyna-q with an alpha near 0.005 averages over that; rtdp plans with the true chances."
+        )

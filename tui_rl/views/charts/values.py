@@ -87,7 +87,7 @@ def _empty_plot(axis: layout.Quantity, what: str, *about: str) -> Plot:
 def _inner_states(scene: layout.Scene) -> tuple[layout.Quantity, slice]:
     """A line's axis without any terminal ends, and which of its states that leaves."""
     (axis,) = layout.quantities(scene)
-    if not (scene.get("ends") or scene.get("kind") == "walk"):
+    if not layout.has_ends(scene):
         return axis, slice(None)
     if axis.labels:  # these stand at 0, 1 and so on
         return axis._replace(positions=axis.positions[:-2], labels=axis.labels[1:-1]), slice(1, -1)

@@ -40,7 +40,9 @@ def evaluation_table(
         for name, values in rows.items()
     }
     last_sixth = f"Training, last sixth of {training.length}"
-    rows[last_sixth], means[last_sixth] = training.seed_scores, (training.score, training.margin)
+    if record.configs[config].step_name != "sweep":  # a planner learns nothing from episodes
+        rows[last_sixth] = training.seed_scores
+        means[last_sixth] = training.score, training.margin
 
     def extreme(title: str, pick: np.ufunc) -> Column[str]:
         return Column(
