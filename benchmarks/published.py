@@ -12,7 +12,7 @@ import numpy as np
 from measuring import heading, row
 
 import tui_rl
-from tui_rl.runs import stats
+from tui_rl.runs.summary import summarise
 
 FIGURES = Path(__file__).parent.parent / "docs/figures"
 FAILED_BELOW = 250  # a final reward that is half of the best possible
@@ -38,7 +38,7 @@ COLUMNS = (
 
 
 def compare(label: str, run: tui_rl.Run, place: int, published: tuple[int, int]) -> float:
-    summary = stats.summarise(run.record, run.configs[place])
+    summary = summarise(run.record, run.configs[place])
     ratio, failed = summary.solved_at / published[0], np.mean(summary.seed_scores < FAILED_BELOW)
     final = f"{summary.score:.0f} ± {summary.margin:.0f}"
     row(
@@ -74,16 +74,7 @@ def main(folder: str) -> bool:
         compare(label, run, place, both[not settings["bootstrap"]])
 
     heading("Study", "JSON, MB", "Best", "Score")
-    for name in (
-        "fig-12-3",
-        "fig-12-6",
-        "fig-12-8",
-        "mountain-car-sarsa",
-        "cartpole-methods",
-        "cartpole-n-steps",
-        "cartpole-bootstrap",
-        "cartpole-search",
-    ):
+    for name in ("cartpole-methods", "cartpole-n-steps", "cartpole-bootstrap", "cartpole-search"):
         run = tui_rl.study(name, dir=folder)
         run.figure().savefig(FIGURES / f"{name}.png", dpi=80)
         best = min(run.summary(), key=lambda summary: summary["rank"])

@@ -95,6 +95,10 @@ MOST_TIMES = 12  # that one chart draws
 TIMED_TRIALS = 1000  # the most that a search by the clock tries, unless it is told otherwise
 
 
+def singular(unit: Unit) -> Literal["episode", "step"]:
+    return "step" if unit == "steps" else "episode"
+
+
 class Budget(NamedTuple):
     """How long each trial trains."""
 

@@ -22,6 +22,7 @@ from tui_rl.planning.repeats import first_difference
 from tui_rl.runs import stats
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.storage import store
+from tui_rl.runs.summary import summarise
 from tui_rl.training.layout import TOO_MANY_INFOS
 from tui_rl.training.trainer import Trainer
 
@@ -95,7 +96,7 @@ def test_a_bin_averages_the_episodes_that_have_the_number(dice):
 def test_a_success_rate_ranks_and_survives_stopping_rerunning_and_forking(dice):
     experiment = dice({"env.needs": [7, 1]}, score="is_success")
     whole = train(experiment)
-    assert [stats.summarise(whole, config).score for config in whole.configs] == [0, 1]
+    assert [summarise(whole, config).score for config in whole.configs] == [0, 1]
     assert stats.score_named([whole], "lowest_steps").lower_is_better
     part = stopped(experiment, slices=9)
     assert outcome(resumed(part, trust=True, jobs=1)) == outcome(whole)
@@ -155,5 +156,5 @@ def test_evaluate_gives_the_mean_of_each_metric(tmp_path, capsys):
 def test_a_run_whose_score_never_came_still_has_its_length(dice):
     record = new_record(plan(dice(score="sucess")))
     record.configs[0].apply(Trainer(job_of(dice(score="sucess"))).advance(1e9))
-    summary = stats.summarise(record, record.configs[0])
+    summary = summarise(record, record.configs[0])
     assert (summary.length, summary.lacks) == (Length("episode", 40), "sucess")

@@ -13,9 +13,9 @@ from tui_rl import limits
 from tui_rl.errors import InputError
 from tui_rl.execution.workers import LocalWorker
 from tui_rl.planning.repeats import first_difference
-from tui_rl.runs import stats
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.checkpoints import Checkpoints
+from tui_rl.runs.summary import summarise
 from tui_rl.training import job
 from tui_rl.training.trainer import Trainer
 
@@ -92,7 +92,7 @@ def test_a_huge_run_keeps_only_what_its_scores_need(monkeypatch):
     assert config.metrics == ["reward"]
     assert config.tables["episodes"].positions("episode", 119).tolist() == [12, 20, 24]
     for score in exact.details.scores:
-        ours, theirs = (stats.summarise(r, r.configs[0], score).seed_scores for r in (huge, exact))
+        ours, theirs = (summarise(r, r.configs[0], score).seed_scores for r in (huge, exact))
         np.testing.assert_allclose(ours, theirs, rtol=1e-8)
     (table,) = json.loads(huge.path.read_bytes())["configurations"][0]["tables"]
     assert table["columns"][-1] == {"name": "episode", "shared": True, "values": [[12, 20, 24]]}

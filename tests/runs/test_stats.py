@@ -15,11 +15,12 @@ from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, WAITING, Conf
 from tui_rl.runs.report import evaluation_caveat, summary_rows
 from tui_rl.runs.scores import MEAN_REWARD, MEAN_RMS, POOLED_RMS, Score
 from tui_rl.runs.series import Table
+from tui_rl.runs.summary import summarise
 
 
 def summary(curves, score=None, window=20, status="finished", **more):
     config = configuration(*curves, **{"threshold": 100} | more)
-    return stats.summarise(record(config, status=status, solved_window=window), config, score)
+    return summarise(record(config, status=status, solved_window=window), config, score)
 
 
 def test_the_scores_follow_their_definitions():
@@ -169,7 +170,7 @@ def test_a_lucky_streak_does_not_solve_an_env():
     wins = np.random.default_rng(0).random((10, 3000)) < 0.4
     assert summary(wins, threshold=0.7, window=20).solved == 10
     config = configuration(*wins, threshold=0.7)
-    assert stats.summarise(record(config), config).solved == 0
+    assert summarise(record(config), config).solved == 0
 
 
 @pytest.mark.parametrize(("final", "collapsed"), [(54, 1), (56, 0)])

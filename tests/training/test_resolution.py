@@ -10,6 +10,7 @@ from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment
 from tui_rl.planning.repeats import first_difference
 from tui_rl.runs import report, stats
+from tui_rl.runs.summary import summarise
 from tui_rl.studies import files
 from tui_rl.views.command import reproducing
 
@@ -36,7 +37,7 @@ class Endless(tui_rl.Environment):
 
 def scores(record, *names):
     named = (stats.score_named([record], name) for name in names)
-    return [stats.summarise(record, record.configs[0], score).seed_scores for score in named]
+    return [summarise(record, record.configs[0], score).seed_scores for score in named]
 
 
 @pytest.mark.parametrize("resolution", [1, 7, None])

@@ -8,6 +8,7 @@ import typer
 
 from tui_rl.cli import options as o
 from tui_rl.errors import InputError
+from tui_rl.experiment import singular
 
 STOP_WAIT = 30.0
 VIEW = (
@@ -227,7 +228,7 @@ def set_(run: o.RunName, pairs: o.Pairs = None, dir: o.Folder = None, json: o.Js
         output.print_outcome([load(path).record], json, {"change": asdict(change)})
     else:
         settings = " ".join(f"{name}={show(value)}" for name, value in change.settings.items())
-        output.say(f"Set {settings} after {change.unit[:-1]} {change.at:,}.")
+        output.say(f"Set {settings} after {singular(change.unit)} {change.at:,}.")
 
 
 def stop(run: o.RunName, dir: o.Folder = None, json: o.Json = False) -> None:

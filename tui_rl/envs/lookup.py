@@ -137,6 +137,11 @@ def recipe(name: str, arguments: dict[str, Any]) -> EnvRecipe:
     return EnvRecipe(describe.spec_of(name), describe.looked_up(arguments), task)
 
 
+def recipe_for(name: str, settings: Mapping[str, Any]) -> EnvRecipe:
+    """With the arguments that stand among a configuration's settings, as `env.NAME`."""
+    return recipe(name, arguments_in(settings))
+
+
 @lru_cache(maxsize=256)
 def _compiled(kind: type[Environment], arguments_json: str) -> EnvRecipe | None:
     arguments = json.loads(arguments_json)

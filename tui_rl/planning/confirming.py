@@ -7,10 +7,11 @@ import numpy as np
 
 from tui_rl.planning.pacing import seconds_of, seed_seconds
 from tui_rl.planning.repeats import confirmation_of, fresh_seeds
-from tui_rl.runs import early, stats
+from tui_rl.runs import early
 from tui_rl.runs.candidates import by_algorithm, candidates, finalists, is_finished
 from tui_rl.runs.estimates import mean_and_margin
 from tui_rl.runs.model import FINISHED, Confirmation, Finalist, Record
+from tui_rl.runs.summary import summarise
 
 FEWEST_SEEDS, FEWEST_TO_COMPARE = 2, 5
 GRACE = 1.1  # a confirmation that is slower than expected is stopped at this much of the minutes
@@ -74,7 +75,7 @@ def note_scores(record: Record, fresh: Record) -> None:
             scores = early.seed_scores(config, record.details.scores[0], 1.0)[:seeds]
             found = [*map(float, mean_and_margin(scores))]
         else:
-            summary = stats.summarise(fresh, config)
+            summary = summarise(fresh, config)
             found = [summary.score, summary.margin]
         finalist.score, finalist.margin = (v if math.isfinite(v) else None for v in found)
     confirmation.run = fresh.header.id

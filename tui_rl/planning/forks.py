@@ -6,7 +6,7 @@ from typing import Any
 
 from tui_rl import limits, user_code
 from tui_rl.errors import InputError
-from tui_rl.experiment import Budget, Change, checked_text
+from tui_rl.experiment import Budget, Change, checked_text, singular
 from tui_rl.planning.plan import as_list, checked_change, plan, timelines_for
 from tui_rl.planning.repeats import follows_budget, untrained
 from tui_rl.runs.decisions import why_not_auto
@@ -153,7 +153,7 @@ def _check_point(
     furthest = max(int(getattr(config, point.unit).max()) for config in parents)
     if point.at > furthest:
         what = "That pruned configuration" if parents[0].is_pruned else "This run"
-        raise InputError(f"{what} goes only as far as {point.unit[:-1]} {furthest:,}.", "at")
+        raise InputError(f"{what} goes only as far as {singular(point.unit)} {furthest:,}.", "at")
     olds = {config.budget for config in parents if config.budget}
     for old in olds:
         if budget and budget.unit != old.unit:
@@ -183,7 +183,7 @@ def _budget_changes(
 
 def _name(parent: str, change: Change) -> str:
     pairs = (f"{k}={','.join(map(show, as_list(v)))}" for k, v in change.settings.items())
-    ending = f", {' '.join(pairs) or 'forked'} at {change.unit[:-1]} {change.at}"
+    ending = f", {' '.join(pairs) or 'forked'} at {singular(change.unit)} {change.at}"
     return (parent[: max(limits.NAME_LENGTH - len(ending), 40)] + ending)[: limits.NAME_LENGTH]
 
 

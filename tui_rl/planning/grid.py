@@ -127,7 +127,7 @@ def first_values(values: Mapping[str, list[Any]]) -> dict[str, Any]:
 
 
 def task_for(agent: type[Agent], env: str, settings: Mapping[str, Any]) -> Task:
-    return as_observed(lookup.recipe(env, lookup.arguments_in(settings)).task, agent, settings)
+    return as_observed(lookup.recipe_for(env, settings).task, agent, settings)
 
 
 def objection(agent: type[Agent], env: str, settings: Mapping[str, Any] = {}) -> str | None:

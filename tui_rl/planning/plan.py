@@ -195,7 +195,7 @@ def _may_be_recorded(score: Score, declared: dict[str, Score], options: list[Opt
     is_slip = any(abs(len(name) - len(score.name)) <= 1 for name in similar)
     is_slip |= score.series.startswith("eval_") or len(score.name) > limits.NAME_LENGTH
     for found in options:
-        env = lookup.recipe(found.env, lookup.arguments_in(first_values(found.values)))
+        env = lookup.recipe_for(found.env, first_values(found.values))
         columns = layout.recorded_columns(catalogue.find(found.algorithm), env.task)
         by_episode = [] if env.task.continuing else columns[EPISODE_TABLE][2:]
         is_known = score.series in (*by_episode, *columns[STEP_TABLE][2:])
@@ -446,7 +446,7 @@ def new_record(checked: Plan) -> Record:
         for found in checked.options if experiment.search else ():  # so that their code is kept
             for chain in found.values.get(WRAPPERS.name, ()):
                 first = first_values(found.values) | {WRAPPERS.name: chain}
-                lookup.recipe(found.env, lookup.arguments_in(first))
+                lookup.recipe_for(found.env, first)
             named = (found.values[k] for k, s in found.declared.items() if isinstance(s, Code))
             for name in filter(None, (name for names in named for name in names)):
                 user_code.resolve(name)

@@ -139,7 +139,7 @@ def _lay_out(config: Configuration, trials: int) -> None:
         config.binned_after = max(exact, int(config.episodes.max()))
     only = config.metrics if config.only_scored else None
     tables = layout.new_tables(agent, task, config, EVALUATION_TABLE in config.tables, only)
-    if lookup.recipe(config.env, lookup.arguments_in(config.settings)).uses_gymnasium:
+    if lookup.recipe_for(config.env, config.settings).uses_gymnasium:
         for key in {EPISODE_TABLE, EVALUATION_TABLE} & config.tables.keys():
             ours = tables[key].columns
             from_info = [name for name in config.tables[key].names if name not in ours]
@@ -184,7 +184,7 @@ def untrained(record: Record, experiment: Experiment, configs: list[Configuratio
             _lay_out(fresh, len(configs) * experiment.seeds)
             fresh.notes = _edits(record, fresh)
             repeat.configs.append(fresh)
-        envs = [lookup.recipe(c.env, lookup.arguments_in(c.settings)) for c in configs]
+        envs = [lookup.recipe_for(c.env, c.settings) for c in configs]
     note_provenance(details, envs)
     return repeat
 

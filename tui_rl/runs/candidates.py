@@ -12,6 +12,7 @@ from tui_rl.runs.labels import short_name
 from tui_rl.runs.model import FINISHED, Configuration, Record
 from tui_rl.runs.normalisation import Scale, fixed_scale, observed_scale
 from tui_rl.runs.scores import Score
+from tui_rl.runs.summary import summarise
 
 Candidate = tuple[Configuration, ...]
 FINALISTS = 3
@@ -57,7 +58,7 @@ class Judge:
     def _seed_scores(self, config: Configuration, share: float) -> Floats:
         if share < 1:
             return early.seed_scores(config, self.score, share)
-        summary = stats.summarise(self.record, config, self.score)
+        summary = summarise(self.record, config, self.score)
         if summary.trouble or not len(summary.seed_scores):
             return np.array([self.score.worst])
         return summary.seed_scores

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tui_rl.errors import as_text, quoted
-from tui_rl.experiment import Bounds, Experiment, in_order
+from tui_rl.experiment import Bounds, Experiment, in_order, singular
 from tui_rl.runs import bootstrap, early, stats
 from tui_rl.runs.aggregates import Overall, aggregate, contenders_in, spans_envs
 from tui_rl.runs.estimates import ERROR_RATE
@@ -20,6 +20,7 @@ from tui_rl.runs.reductions import can_judge_collapse
 from tui_rl.runs.scores import Score
 from tui_rl.runs.series import EPISODE_TABLE
 from tui_rl.runs.storage.store import Entry, load_confirmation
+from tui_rl.runs.summary import PER_STEP, summarise
 
 COUNTS = ("seeds", "solved", "collapsed", "diverged", "failed", "stuck")
 PROFILE = np.arange(21) / 20  # the normalised scores at which the performance profile is given
@@ -92,7 +93,7 @@ def _missed_changes(config: Configuration) -> list[str]:
         missed = int((finished & (getattr(config, change.unit) <= change.at)).sum())
         if missed and change.settings:
             who = "It" if missed == total else f"{missed:,} of {total:,} seeds"
-            point = f"{change.unit[:-1]} {change.at:,}"
+            point = f"{singular(change.unit)} {change.at:,}"
             return [f"{who} ended by {point}, so never took the new {', '.join(change.settings)}."]
     return []
 
@@ -134,8 +135,8 @@ def _missing_scores(record: Record, config: Configuration) -> list[str]:
     )
     if (envs := config.settings.get("n_envs", 1)) != 1:
         advice += f" The steps are shared among {envs} envs (n_envs)."
-    if stats.PER_STEP.series in config.metrics:
-        advice += f" If it never ends, `show --score {stats.PER_STEP.name}` ranks it."
+    if PER_STEP.series in config.metrics:
+        advice += f" If it never ends, `show --score {PER_STEP.name}` ranks it."
     return [advice]
 
 
@@ -199,9 +200,7 @@ def _summary_rows(
         for other in record.details.scores:
             table = config.table_of(other.series)
             limit = summary.length if table and can_tell(table, summary.length.axis) else None
-            numbers.setdefault(
-                other.name, stats.summarise(record, config, other, limit=limit).score
-            )
+            numbers.setdefault(other.name, summarise(record, config, other, limit=limit).score)
         facts = {"config": label, "algorithm": config.algorithm, "env": config.env}
         rows.append(
             facts

@@ -23,6 +23,7 @@ from tui_rl.experiment import (
     Search,
     bounds_text,
     read_change,
+    singular,
     with_wrappers,
 )
 from tui_rl.planning.plan import as_list, plan
@@ -168,7 +169,7 @@ def dumps(experiment: Experiment, folder: Path) -> str:
 
     def change(point: Change) -> dict[str, Any]:
         settings = {name: compact(as_list(value)) for name, value in point.settings.items()}
-        return {point.unit[:-1]: point.at} | present({"budget": point.budget}) | settings
+        return {singular(point.unit): point.at} | present({"budget": point.budget}) | settings
 
     def section(heading: str, table: dict[str, Any]) -> str:
         return heading + tomli_w.dumps(

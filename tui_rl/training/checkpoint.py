@@ -7,7 +7,7 @@ import numpy as np
 from tui_rl import snapshot
 from tui_rl.agents.base import Agent
 from tui_rl.jit.objects import attributes, is_shared
-from tui_rl.runs.storage import migration
+from tui_rl.runs.storage import checkpoint_migration
 from tui_rl.runs.storage.checkpoints import SMALL, Checkpoint
 from tui_rl.snapshot import Misfit
 from tui_rl.training.evaluator import Evaluator
@@ -43,7 +43,7 @@ def capture(
 
 def _reader(job: Job) -> snapshot.Reader:
     assert job.checkpoint
-    content = migration.checkpoint(job.checkpoint, job.task)
+    content = checkpoint_migration.converted(job.checkpoint, job.task)
     return snapshot.Reader(content, job.agent, job.buffers, acting=bool(job.evaluate))
 
 

@@ -58,7 +58,7 @@ class Camera:
         """Get ready to give a sample's frames. `code` is the run's files, and their folder."""
         self.close()
         with user_code.Sources(*code).in_use():
-            recipe = lookup.recipe(name, lookup.arguments_in(settings))
+            recipe = lookup.recipe_for(name, settings)
             task = recipe.task.by_head if settings.get(ACTION_HEADS.name) else recipe.task
             if sample.moves:
                 playing = self._replaying(recipe, task.compact, sample)

@@ -108,7 +108,7 @@ def may_retrain(record: Record, config: Configuration) -> bool:
     if len(record.configs) * (record.experiment.max_seeds or len(config.seeds)) <= FEW_TRIALS:
         return False
     agent = catalogue.find(config.algorithm)
-    env = lookup.recipe(config.env, lookup.arguments_in(config.settings))
+    env = lookup.recipe_for(config.env, config.settings)
     return not (agent.compact or agent.calls_python(config.settings) or env.uses_gymnasium)
 
 
@@ -122,7 +122,7 @@ def make_job(record: Record, which: Trials, checkpoints: Checkpoints | None) -> 
         config=which.config,
         agent=agent,
         settings=config.settings,
-        env=lookup.recipe(config.env, lookup.arguments_in(config.settings)),
+        env=lookup.recipe_for(config.env, config.settings),
         budget=config.budget,
         until=which.until,
         timeline=config.timeline,

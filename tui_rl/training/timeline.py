@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tui_rl.agents.base import UNLIMITED, Agent, Live, Schedule, Settings
-from tui_rl.experiment import Budget, Change, in_order
+from tui_rl.experiment import Budget, Change, in_order, singular
 from tui_rl.jit import Compiled, unchecked_kernel
 from tui_rl.jit.objects import locate
 from tui_rl.runs.model import Configuration
@@ -187,7 +187,7 @@ def settings_at(
     live = settings_for(agent, config.settings).live
     timeline = Timeline(agent, live)
     for change in since.values():
-        there = config.position((change.unit[:-1], change.at), trial)
+        there = config.position((singular(change.unit), change.at), trial)
         timeline.passed[_point(change)] = int(there["steps"]), int(there["episodes"])
     timeline.move_to(course, steps, episodes)
     timeline.schedules.apply(steps, episodes)

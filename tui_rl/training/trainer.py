@@ -12,6 +12,7 @@ import numpy as np
 from tui_rl import user_code
 from tui_rl.arrays import Floats
 from tui_rl.errors import InputError, as_text
+from tui_rl.experiment import singular
 from tui_rl.jit.compiler import NotCompilable
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, Sample, Update
 from tui_rl.runs.series import EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE
@@ -65,7 +66,7 @@ class Trainer:
             self._rows[EVALUATION_TABLE] = self._evaluator.rows
         self.loop = loop = Loop(trial, self._timeline.schedules, episode_rows, step_rows)
         loop.clock_every = CLOCK_EVERY if self._compiled_only else 1
-        setattr(loop, f"last_{job.budget.unit[:-1]}", job.budget.size)
+        setattr(loop, f"last_{singular(job.budget.unit)}", job.budget.size)
 
     def take(self, job: Job) -> None:
         """Start on a job of this trainer's kind."""
@@ -144,7 +145,7 @@ class Trainer:
         evaluation = self._evaluator.due if self._evaluator else NEVER
         self.loop.pause_step = min(self._change_step, sampler.step, evaluation)
         if job.until is not None:
-            pause = f"pause_{job.budget.unit[:-1]}"
+            pause = f"pause_{singular(job.budget.unit)}"
             setattr(self.loop, pause, min(getattr(self.loop, pause), job.until))
 
     @property

@@ -117,7 +117,7 @@ class FormState:
             given |= {"env.wrappers": given["wrappers"]} if "wrappers" in given else {}
             keys = (key for key in given if key.startswith("env."))
             values = {k: lookup.argument(env, k).read(self._parts(given[k])[0]) for k in keys}
-            return lookup.recipe(env, lookup.arguments_in(first_values(values))).task
+            return lookup.recipe_for(env, first_values(values)).task
         return None
 
     def fields(self) -> dict[str, Setting]:

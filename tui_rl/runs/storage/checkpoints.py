@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tui_rl.errors import InputError
 from tui_rl.runs.model import Configuration
-from tui_rl.runs.storage import migration
+from tui_rl.runs.storage.checkpoint_migration import CHECKPOINT_TABLES
 from tui_rl.runs.storage.files import ROLLBACK, WEIGHTS, Unreadable, beside, open_for_reading
 from tui_rl.runs.storage.lease import live_holder
 
@@ -143,7 +143,7 @@ class Checkpoints:
             database.execute(TABLE)
             for (config, seed), (steps, content, buffers, _) in checkpoints.items():
                 key = (self.run_id, int(config), int(seed), int(steps))
-                for table in _names(database) & {*migration.CHECKPOINT_TABLES}:
+                for table in _names(database) & {*CHECKPOINT_TABLES}:
                     database.execute(f"delete from {table} where {TRIAL} and steps <= ?", key)
                 earlier = (
                     f"select steps, total(length(content)) from checkpoints where {TRIAL} "
@@ -167,7 +167,7 @@ class Checkpoints:
 
         def remove(database: sqlite3.Connection) -> None:
             keys = [(self.run_id, *trial, steps) for trial, steps in ends.items()]
-            for table in _names(database) & {"checkpoints", *migration.CHECKPOINT_TABLES}:
+            for table in _names(database) & {"checkpoints", *CHECKPOINT_TABLES}:
                 database.executemany(f"delete from {table} where {TRIAL} and steps > ?", keys)
 
         if ends:
@@ -294,5 +294,5 @@ def _names(database: sqlite3.Connection) -> set[str]:
 
 def _tables(database: sqlite3.Connection) -> list[str]:
     """What to select checkpoints from."""
-    names, known = _names(database), {"checkpoints": "checkpoints"} | migration.CHECKPOINT_TABLES
+    names, known = _names(database), {"checkpoints": "checkpoints"} | CHECKPOINT_TABLES
     return [table for name, table in known.items() if name in names]

@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.text import Text
 
+from tui_rl.experiment import Unit, singular
 from tui_rl.runs.labels import distinct, short_name, values_taken
 from tui_rl.runs.model import Record
 from tui_rl.settings import show
@@ -34,12 +35,12 @@ def _texts(record: Record) -> dict[str, str]:
     texts = {
         name: _listed(values) for name, values in (taken | values_taken(record.configs)).items()
     }
-    changed: dict[tuple[int, str, str], list[Any]] = {}
+    changed: dict[tuple[int, Unit, str], list[Any]] = {}
     for change in (change for config in record.configs for change in config.timeline):
         for name, value in change.settings.items():
             changed.setdefault((change.at, change.unit, name), []).append(value)
     for (at, unit, name), values in sorted(changed.items()):
-        texts[f"{name} from {unit[:-1]} {at:,}"] = _listed(distinct(values))
+        texts[f"{name} from {singular(unit)} {at:,}"] = _listed(distinct(values))
     return texts
 
 

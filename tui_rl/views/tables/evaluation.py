@@ -9,12 +9,12 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tui_rl.arrays import Floats
-from tui_rl.runs import stats
 from tui_rl.runs.estimates import mean_and_margin
 from tui_rl.runs.labels import labels
 from tui_rl.runs.model import Record
 from tui_rl.runs.report import evaluation_caveat
 from tui_rl.runs.scores import FINAL_REWARD
+from tui_rl.runs.summary import summarise
 from tui_rl.views.tables.layout import Column, fitted
 from tui_rl.views.text import number, plain, plural
 
@@ -28,7 +28,7 @@ def evaluation_table(
     best: bool,
 ) -> Group:
     seeds, episodes = greedy.shape
-    training = stats.summarise(record, record.configs[config], FINAL_REWARD)
+    training = summarise(record, record.configs[config], FINAL_REWARD)
     caveat = evaluation_caveat(record.configs[config], seeds)
     # With several seeds the interval is over them; with one, over its episodes.
     rows = {

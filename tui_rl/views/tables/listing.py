@@ -9,6 +9,7 @@ from typing import Any
 
 from rich.text import Text
 
+from tui_rl.experiment import singular
 from tui_rl.runs.labels import is_number, short_name
 from tui_rl.runs.model import Header
 from tui_rl.runs.storage.store import Entry
@@ -63,7 +64,7 @@ def origin_of(header: Header) -> str:
     if not (parent := header.parent):
         return ""
     changes = " ".join(f"{k}={','.join(map(show, v))}" for k, v in parent.changes.items())
-    place = f"{parent.name} ({parent.id[:8]}) at {parent.unit[:-1]} {parent.at:,}"
+    place = f"{parent.name} ({parent.id[:8]}) at {singular(parent.unit)} {parent.at:,}"
     return plain(f"Forked from {place}, with {changes or 'no change'}.")
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from rich.style import Style
 from rich.text import Text
 
-from tui_rl.runs import stats
 from tui_rl.runs.labels import Label, as_columns
 from tui_rl.runs.model import WINDOW
 from tui_rl.runs.reductions import can_judge_collapse
+from tui_rl.runs.summary import PER_STEP, latest, summarise
 from tui_rl.views.shown import Row, Shown, is_measured
 from tui_rl.views.tables.layout import Column, nan_last
 from tui_rl.views.terminal.picture import ALERT, FAINT, MUTED, Look
@@ -56,7 +56,7 @@ def _number_column(
 
 
 def _latest(metric: str, window: int = 1) -> Callable[[Row], float]:
-    return lambda row: stats.latest(row.config, row.summary, metric, window)
+    return lambda row: latest(row.config, row.summary, metric, window)
 
 
 def _count_column(title: str, importance: int) -> Column[Row]:
@@ -174,7 +174,7 @@ def columns(
 
     def per_step(row: Row) -> float:
         limit = row.summary.length
-        return stats.summarise(row.record, row.config, stats.PER_STEP, view.upto, limit).score
+        return summarise(row.record, row.config, PER_STEP, view.upto, limit).score
 
     rank: Column[Row] = Column(
         "#", lambda r: str(r.rank) if r.compared else "–", lambda r: r.rank, 8
@@ -211,7 +211,7 @@ def columns(
             Column("fresh seeds", _confirmed, lambda row: (not _confirmed(row), row.rank), 9),
         ),
         (
-            troubles["stuck"] and any(stats.PER_STEP.series in r.config.metrics for r in rows),
+            troubles["stuck"] and any(PER_STEP.series in r.config.metrics for r in rows),
             _number_column("per step", per_step, -1, 7),
         ),
         (several, _number_column("IQM", lambda row: row.summary.iqm, sign, 5)),
