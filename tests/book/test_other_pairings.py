@@ -83,3 +83,9 @@ def test_hopeless_settings_are_named(run):
     assert "keep alpha below" in notes(run("td-lambda", features="fourier", order=18, alpha=1))
     with pytest.raises(tui_rl.InputError, match="Try the env Blackjack-v0"):
         run("monte-carlo", env="Blackjack-v1")
+
+
+@pytest.mark.parametrize("env", ["Gridworld5x5-v0", "CliffWalking-v1"])
+def test_by_default_emphasis_does_not_blow_up_a_table(run, env):
+    errors = run("emphatic-td", env=env).configs[0].series("rms_error")
+    assert errors[-1] < errors[0]
