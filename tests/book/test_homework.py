@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import tui_rl
+from tui_rl.app.train.form_state import FormState
 from tui_rl.views.charts import charts
 from tui_rl.views.options import checked_view
+from tui_rl.views.overall import is_worth_summing_up
 from tui_rl.views.shown import shown_of
 from tui_rl.views.terminal import shades
 from tui_rl.views.terminal.arrangement import paged
@@ -94,3 +96,28 @@ def test_narrow_panes_name_both_axes_and_leave_room_for_each_panel(solve):
     assert "→ dealer showing" in drawn and "↑ player sum" in drawn
     panels = charts_of(solve(env_args={"heads": [0.3, 0.6]}), chart="values", at="1,last")
     assert paged(panels, 48, 15, 0) == (range(4), 2)
+
+
+@pytest.mark.parametrize(
+    ("env", "score"), [("DynaMaze-v0", "mean_length"), ("BlockingMaze-v0", "mean_reward_per_step")]
+)
+def test_a_maze_that_always_pays_1_ranks_by_speed(env, score, tmp_path):
+    run = tui_rl.run("dyna-q", env=env, planning_steps=[0, 50], seeds=10, dir=tmp_path, jobs=1)
+    slow, quick = run.summary()
+    assert (quick["rank"], slow["tied_with_best"], quick["score"]) == (1, False, quick[score])
+    assert FormState(algorithm="dyna-q", env=env).fields()["score"].default == score
+
+
+def test_configurations_with_an_env_each_are_not_summed_up(tmp_path):
+    def walk(states):
+        return tui_rl.run(
+            "td-lambda",
+            env_args={"states": states},
+            alpha=1 / np.max(states),
+            episodes=2,
+            dir=tmp_path,
+            jobs=1,
+        ).record
+
+    assert not is_worth_summing_up(shown_of([walk(5), walk(7)]))
+    assert is_worth_summing_up(shown_of([walk([5, 7])]))

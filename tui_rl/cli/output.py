@@ -188,7 +188,7 @@ def _print_settings(tunings: dict["Tuning", str], view: "View", width: int) -> N
 def _print_ranking(shown: Sequence["Shown"], view: "View", width: int) -> None:
     from tui_rl.views.charts import OVER_ENVS
     from tui_rl.views.charts.curves import chosen_colours
-    from tui_rl.views.overall import spans_envs
+    from tui_rl.views.overall import is_worth_summing_up
     from tui_rl.views.shown import standings
     from tui_rl.views.tables import ranking
     from tui_rl.views.tables.layout import fitted
@@ -203,7 +203,7 @@ def _print_ranking(shown: Sequence["Shown"], view: "View", width: int) -> None:
         say(f"… and {more:,} more; --json has them all.", look.style(MUTED))
     for verdict in verdicts(rows):
         say(verdict)
-    if spans_envs(shown) or view.chart in OVER_ENVS:
+    if is_worth_summing_up(shown) or view.chart in OVER_ENVS:
         _print_aggregate(shown, view, width)
 
 

@@ -31,6 +31,7 @@ class Environment(Compiled):
     reports: ClassVar[tuple[str, ...]] = ()  # attributes that are recorded after each episode
     step_reports: ClassVar[tuple[str, ...]] = ()  # and after each step, as means over steps
     drawn_at_reset: ClassVar[bool] = False  # each reset makes another task, unknown to a policy
+    ranked_by_speed: ClassVar[bool] = False  # every way to its goal pays the same
     default_steps: ClassVar[int] = 1000  # a trial's budget, if the task is continuing
     takes_any_argument: ClassVar[bool] = False  # beyond its settings
     saves_private = True

@@ -15,6 +15,7 @@ def maze(wall: str) -> list[str]:
 class ChangingMaze(GridWorld):
     walls: tuple[str, str]  # before and after
     step_reward, goal_reward = 0.0, 1.0
+    ranked_by_speed = True
     time_limit = 10_000
 
     def __init__(self, settings: Any) -> None:

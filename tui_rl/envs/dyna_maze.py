@@ -30,6 +30,7 @@ class DynaMaze(GridWorld):
         ),
     )
     step_reward, goal_reward = 0.0, 1.0
+    ranked_by_speed = True
 
     def __init__(self, settings: Any) -> None:
         parts = settings.cells // CELLS

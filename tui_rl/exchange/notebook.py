@@ -32,7 +32,7 @@ def as_html(record: Record) -> str:
     rows = standings(shown, view)
     tables = _table(ranking.columns(rows, view, Look(), {}), ranking.leading(rows))
     said = verdicts(rows)
-    if overall.spans_envs(shown):
+    if overall.is_worth_summing_up(shown):
         found = overall.aggregate(shown, view)
         tables += _table(aggregate.columns(found, Look()), found.ranked[: ranking.MOST_ROWS])
         said += overall.remarks(found)

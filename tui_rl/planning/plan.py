@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -38,7 +39,15 @@ from tui_rl.runs.labels import distinct, identity, short_name
 from tui_rl.runs.layout import objection as scene_objection
 from tui_rl.runs.model import Configuration, Details, Header, Record
 from tui_rl.runs.rungs import RUNGS, rung_at
-from tui_rl.runs.scores import ERROR_SCORES, EVALUATION_SCORES, Score, of_series
+from tui_rl.runs.scores import (
+    ERROR_SCORES,
+    EVALUATION_SCORES,
+    FINAL_REWARD,
+    MEAN_LENGTH,
+    MEAN_PER_STEP,
+    Score,
+    of_series,
+)
 from tui_rl.runs.series import AXES, EPISODE_TABLE, STEP_TABLE
 from tui_rl.settings import Choice, Code, Device, Number, Span, show
 from tui_rl.training import layout
@@ -119,7 +128,7 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
         timeline=timeline,
         defaults=_defaults(options, {} if experiment.budget else budgets),
     )
-    return Plan(checked, options, budgets, _scores(experiment, options), size, sources)
+    return Plan(checked, options, budgets, _scores(experiment, options, budgets), size, sources)
 
 
 def default_budget(algorithm: str, env: str, task: Task | None = None) -> Budget:
@@ -163,9 +172,21 @@ def _defaults(options: list[Options], budgets: dict[str, Budget]) -> dict[str, A
     return defaults
 
 
-def _scores(experiment: Experiment, options: list[Options]) -> list[Score]:
+def declared_scores(algorithm: str, units: Mapping[str, str]) -> list[Score]:
+    """The one that ranks comes first. `units` has the unit of each env's budget."""
+    scores, kinds = catalogue.find(algorithm).scores, map(lookup.find, units)
+    if scores[0] == FINAL_REWARD and all(kind and kind.ranked_by_speed for kind in kinds):
+        # Under a budget of steps, an agent that stops arriving would keep its short episodes.
+        return distinct((MEAN_PER_STEP if {*units.values()} == {"steps"} else MEAN_LENGTH, *scores))
+    return list(scores)
+
+
+def _scores(
+    experiment: Experiment, options: list[Options], budgets: dict[str, Budget]
+) -> list[Score]:
     """Those that every algorithm declares, with the one that ranks first."""
-    first, *others = (catalogue.find(a).scores for a in distinct(o.algorithm for o in options))
+    units = {env: budget.unit for env, budget in budgets.items()}
+    first, *others = (declared_scores(a, units) for a in distinct(o.algorithm for o in options))
     shared = {score.name: score for score in first if all(score in scores for scores in others)}
     if not shared:
         raise InputError(

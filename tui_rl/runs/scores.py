@@ -31,6 +31,8 @@ class Score:
 
 FINAL_REWARD = Score("final_reward", "reward", "final")
 MEAN_REWARD = Score("mean_reward", "reward", "mean")
+MEAN_LENGTH = Score("mean_length", "length", "mean", lower_is_better=True)
+MEAN_PER_STEP = Score("mean_reward_per_step", "reward_per_step", "mean")
 MEAN_RMS = Score("mean_rms", "rms_error", "mean", lower_is_better=True)
 POOLED_RMS = Score("pooled_rms", "rms_error", "rms", lower_is_better=True)
 

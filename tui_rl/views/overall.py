@@ -33,6 +33,12 @@ def spans_envs(shown: Sequence[Shown]) -> bool:
     return aggregates.spans_envs(_contenders(shown))
 
 
+def is_worth_summing_up(shown: Sequence[Shown]) -> bool:
+    """Not if each configuration had an env of its own, as then none can have an aggregate."""
+    variants = variants_of(_contenders(shown)) if spans_envs(shown) else []
+    return any(len(variant.entries) > 1 for variant in variants)
+
+
 def aggregate(shown: Sequence[Shown], view: View) -> Aggregate[Shown]:
     return aggregates.aggregate(_contenders(shown), view.score, view.upto, view.score_bounds)
 

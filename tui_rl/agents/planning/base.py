@@ -15,7 +15,7 @@ from tui_rl.arrays import Flags, Floats, zeros
 from tui_rl.envs import Step, Task
 from tui_rl.maths.bellman import TIE, best_of, exact_values
 from tui_rl.maths.vectors import argmax, copy, copy_row
-from tui_rl.runs.scores import REWARD_SCORES, Score
+from tui_rl.runs.scores import MEAN_LENGTH, REWARD_SCORES, Score
 
 
 class Planner(Agent):
@@ -117,7 +117,7 @@ class ModelLearner(Agent):
     # The last counts updates until the greedy path is first within `slack` of the best, and stays.
     reports = ("rms_error", "updates", "updates_to_solve")
     report_digits = {"rms_error": 6}
-    scores = (*REWARD_SCORES, Score("mean_length", "length", lower_is_better=True))
+    scores = (*REWARD_SCORES, MEAN_LENGTH)
     tabular = True
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:

@@ -22,7 +22,7 @@ from tui_rl.planning.grid import (
     first_values,
     objection,
 )
-from tui_rl.planning.plan import default_budget, plan
+from tui_rl.planning.plan import declared_scores, default_budget, plan
 from tui_rl.runs.labels import distinct
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.scores import EVALUATION_SCORES
@@ -122,7 +122,9 @@ class FormState:
 
     def fields(self) -> dict[str, Setting]:
         """Every field by name. One whose default differs between algorithms or envs is empty."""
-        budgets = {default_budget(self.algorithms[0], env, self._task(env)) for env in self.envs}
+        by_env = {e: default_budget(self.algorithms[0], e, self._task(e)) for e in self.envs}
+        budgets, typed = set(by_env.values()), [unit for unit in BUDGETS if unit in self._given]
+        units = {env: typed[0] if typed else own.unit for env, own in by_env.items()}
         is_default = len(budgets) == 1 and not self._given.keys() & BUDGETS
         budget: dict[str, int] = dict(budgets) if is_default else {}
         first = [s.at(budget.get(s.name, "")) for s in (options.EPISODES, options.STEPS)]
@@ -132,7 +134,7 @@ class FormState:
                 if name not in OF_THE_RUN:
                     agreed = found.get(name, setting).default == setting.default
                     found[name] = setting if agreed else setting.at("")
-        scores = tuple(score.name for score in catalogue.find(self.algorithms[0]).scores)
+        scores = tuple(score.name for score in declared_scores(self.algorithms[0], units))
         scores += tuple(score.name for score in EVALUATION_SCORES if self._evaluates)
         score = replace(SCORE, default=scores[0], options=scores)
         last = (

@@ -59,7 +59,7 @@ def contents_of(
         judged = [*seed_rule(rows) * bool(judged), *overall.remarks(found)]
         rows, columns = _aggregate_table(found, look)
         selected = next((row.entry for row in rows if row.entry is chosen), rows[0].entry)
-    elif judged and view.chart not in OF_SAMPLES and overall.spans_envs(shown):
+    elif judged and view.chart not in OF_SAMPLES and overall.is_worth_summing_up(shown):
         found = overall.aggregate(shown, view)
         summed_up = filter(None, (overall.headline(found), *overall.remarks(found)))
         rule = seed_rule(rows)
