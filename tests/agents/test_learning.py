@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from support.manual import write_examples
+from support.optional import needs_atari
 from support.saved import DATA
 from support.training import outcome, restarts, resumed, small, stopped, train
 
@@ -43,7 +44,12 @@ def test_defaults_follow_the_kind_of_env():
     assert default("Pendulum-v1", "log_std") == "state"  # it has its own
     assert default("MountainCarContinuous-v0", "log_std") == 0
     assert default("Swimmer-v5", "log_std") == default("Hopper-v5", "log_std") != 0
-    assert (default(CATCH, "backend"), default("ALE/Pong-v5", "backend")) == ("compiled", "torch")
+    assert default(CATCH, "backend") == "compiled"
+
+
+@needs_atari
+def test_large_pictures_default_to_torch():
+    assert declarations("ppo", "ALE/Pong-v5")["backend"].default == "torch"
 
 
 @pytest.mark.parametrize(("algorithm", "env"), [("dqn", CATCH), ("td3", SLIDE), ("ppo", SLIDE)])

@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
+from support.optional import needs_atari, where_installed
 from support.saved import FROZEN
 from support.training import job_of
 
@@ -35,7 +36,7 @@ def made(name, **arguments):
     return describe.make(recipe.maker, recipe.arguments)
 
 
-@pytest.mark.parametrize("name", KNOWN)
+@pytest.mark.parametrize("name", where_installed(*KNOWN))
 def test_each_family_starts_and_goes_on_from_a_checkpoint(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     recipe, rng = lookup.recipe(name, {}), np.random.default_rng(0)
@@ -94,6 +95,7 @@ def test_minigrid_planes_hold_the_whole_picture(wrappers):
     assert (planes.sum(axis=2) == 3).all()
 
 
+@needs_atari
 @pytest.mark.parametrize("name", ["ALE/Pong-v5", "PongNoFrameskip-v4"])
 def test_atari_skips_four_frames_once(name):
     env = made(name)
@@ -101,6 +103,7 @@ def test_atari_skips_four_frames_once(name):
     assert env.step(0)[4]["episode_frame_number"] == start + 4
 
 
+@needs_atari
 def test_an_atari_row_is_a_whole_game_with_its_true_score():
     settings = {"learning_starts": 10**6, "buffer_size": 2000, "backend": "compiled", "conv": None}
     experiment = Experiment.of(
@@ -114,6 +117,7 @@ def test_an_atari_row_is_a_whole_game_with_its_true_score():
     assert row[3] >= 5 * replay.rewards[:steps].sum()  # the least that an invader is worth
 
 
+@needs_atari
 def test_a_released_run_stays_without_preprocessing(tmp_path):
     old = json.loads((FROZEN / "finished.json").read_text())
     old["header"]["env"] = "ale_py:ALE/Pong-v5"

@@ -10,6 +10,7 @@ import gymnasium
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
+from support.optional import needs_atari
 from support.training import OWN_ENVS, job_of
 from typer.testing import CliRunner
 
@@ -73,8 +74,8 @@ def test_an_env_that_ignores_its_seed_is_said_to():
     assert film_of(drawn("Unseeded"), samples_of(drawn("Unseeded"))[0]).remark == filming.OTHER_LUCK
 
 
+@needs_atari
 def test_a_game_of_several_lives_is_drawn_to_its_end():
-    pytest.importorskip("ale_py")
     job = job_of(Experiment.of(Fidget, env="ALE/Breakout-v5", episodes=1))
     update = Trainer(job).advance(1e9)
     film = film_of("ALE/Breakout-v5", update.samples[0])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.optional import where_installed
 from support.training import job_of, rows_of
 
 import tui_rl
@@ -105,7 +106,7 @@ def spread_rows(worker, file, name):
     return np.array(list({row[1]: row[:5] for u in updates for row in u.rows["episodes"]}.values()))
 
 
-@pytest.mark.parametrize("env", ["Slow", "Hopper-v5", "ALE/Breakout-v5"])
+@pytest.mark.parametrize("env", where_installed("Slow", "Hopper-v5", "ALE/Breakout-v5"))
 def test_every_step_and_checkpoint_is_the_same(file, env):
     own = env == "Slow"
     recipe = lookup.recipe(f"{file}:Slow" if own else env, {"pause": 0} if own else {})
