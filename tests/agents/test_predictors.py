@@ -295,3 +295,20 @@ def test_too_large_a_batch_is_refused_before_it_trains():
 def test_a_predictor_has_no_policy_to_export(tmp_path):
     with pytest.raises(InputError, match="no policy"):
         tui_rl.run("tdc", steps=1).export(tmp_path / "policy.pt")
+
+
+@pytest.mark.parametrize("terminated", [True, False])
+def test_with_no_table_the_error_is_against_the_episodes_returns(terminated):
+    rewards, states = RNG.normal(size=5), [0, 3, 3, 1, 5, 2]
+    driver = Driver("td-lambda", replace(TABULAR, transitions=None), gamma=GAMMA)
+    agent, step = driver.agent, driver.step
+    agent.w[:STATES] = values = RNG.normal(size=STATES)
+    for t in [0, 1, *range(5)]:  # the first two are of an earlier episode
+        step.observations[0], step.elapsed[0] = states[t], t
+        agent.act(step)
+        step.rewards[0], step.next_observations[0] = rewards[t], states[t + 1]
+    step.elapsed[0], step.terminated[0] = 5, terminated
+    agent.update_reports(step)
+    paid = [*rewards, 0 if terminated else values[states[-1]]]
+    returns = np.array([np.polyval(paid[t:][::-1], GAMMA) for t in range(5)])
+    assert agent.rms_error == pytest.approx(np.sqrt(np.mean((returns - values[states[:5]]) ** 2)))

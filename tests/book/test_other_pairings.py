@@ -82,7 +82,7 @@ def test_hopeless_settings_are_named(run):
     assert not notes(run("value-iteration", env="AccessControl-v0"))
     assert "keep alpha below" in notes(run("td-lambda", features="fourier", order=18, alpha=1))
     with pytest.raises(tui_rl.InputError, match="Try the env Blackjack-v0"):
-        run("monte-carlo", env="Blackjack-v1")
+        run("off-policy-monte-carlo", env="Blackjack-v1")
 
 
 @pytest.mark.parametrize("env", ["Gridworld5x5-v0", "CliffWalking-v1"])

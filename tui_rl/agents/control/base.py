@@ -9,6 +9,7 @@ from tui_rl.agents.base import Agent, Settings
 from tui_rl.agents.common import epsilon_decay
 from tui_rl.agents.parts import epsilon_greedy, features_for
 from tui_rl.agents.parts.exploration import best_value
+from tui_rl.agents.parts.features import objection_to_features
 from tui_rl.agents.parts.truth import Truth
 from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Step, Task
@@ -78,9 +79,7 @@ class LinearController(Agent):
     def objection(cls, task: Task) -> str | None:
         if task.actions < 2:
             return "needs a choice of discrete actions"
-        if not task.states and not np.all(task.observation_high - task.observation_low < 1e30):
-            return "needs observations that are finite in number, or bounded so as to be tiled"
-        return None
+        return objection_to_features(task)
 
 
 class SarsaController(LinearController):

@@ -248,6 +248,12 @@ class Listed(Features):
         return self.unit
 
 
+def objection_to_features(task: Task) -> str | None:
+    if task.states or np.all(task.observation_high - task.observation_low < 1e30):
+        return None
+    return "needs observations that are finite in number, or bounded so as to be tiled"
+
+
 def usual_features(task: Task) -> str:
     """The default of the setting `features`."""
     return "env" if task.state_features is not None else "table" if task.states else "tiles"

@@ -5,7 +5,9 @@ from typing import Any, ClassVar
 
 from tui_rl.agents.base import Agent, Settings
 from tui_rl.agents.parts import FeatureVector, add, dot, features_for, weight_limit
+from tui_rl.agents.parts.features import objection_to_features
 from tui_rl.agents.parts.policy import Policy, target_values, time_shares
+from tui_rl.agents.parts.return_errors import ReturnErrors
 from tui_rl.agents.parts.value_errors import ValueErrors
 from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Step, Task
@@ -34,6 +36,7 @@ class Predictor(Agent):
         self.target = Policy(task, task.target_policy)
         self.behaviour = Policy(task, task.behaviour_policy) if self.off_policy else self.target
         self.errors = ValueErrors(settings, task, self.features, self.off_policy)
+        self.return_errors, self.has_model = ReturnErrors(self.gamma), task.transitions is not None
 
     def x(self, observation: Floats) -> FeatureVector:
         """x(S), valid until the next call."""
@@ -55,12 +58,19 @@ class Predictor(Agent):
         return wanted / self.behaviour.chance(observation, action, forbidden)
 
     def act(self, step: Step) -> None:
+        if not self.has_model:
+            value = dot(self.w, self.x(step.observations[0]))
+            self.return_errors.visit(value, step.elapsed[0], step.rewards[0])
         if self.target.actions > 1:
             policy = self.behaviour if step.learning else self.target
             step.actions[0, 0] = policy.sample(step.observations[0], step.forbidden[0], self.rng)
 
     def update_reports(self, step: Step) -> None:
-        self.rms_error = self.errors.rms(self.w)
+        if self.has_model:
+            self.rms_error = self.errors.rms(self.w)
+        else:
+            last_return = step.rewards[0] + self.gamma * self.next_value(step)
+            self.rms_error = self.return_errors.rms(step.elapsed[0], last_return)
 
     def state_values(self, observations: Floats) -> Floats:
         return self.features.estimates(self.w, observations)[:, 0]
@@ -75,13 +85,13 @@ class Predictor(Agent):
     def objection(cls, task: Task) -> str | None:
         if not task.actions:
             return "predicts the values of a policy over discrete actions"
-        if task.transitions is None:
+        if task.transitions is None and (cls.off_policy or task.continuing):  # no returns to go by
             return "is scored against exact values, so it needs an env with a table of transitions"
-        return None
+        return objection_to_features(task)
 
     @classmethod
     def true_values(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:
-        if (values := target_values(task, settings["gamma"])) is None:
+        if (values := target_values(task, settings["gamma"])) is None and task.transitions:
             raise InputError("This policy may never end an episode, so lower gamma.", "gamma")
         return values
 
