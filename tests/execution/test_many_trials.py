@@ -58,6 +58,20 @@ def test_trials_that_go_together_equal_those_that_go_alone(options, monkeypatch)
     assert outcome(together) == outcome(alone)
 
 
+@pytest.mark.parametrize("algorithm", ["q-learning", "a2c"])
+def test_seeds_that_play_in_one_trainer_play_as_they_do_alone(algorithm, monkeypatch):
+    monkeypatch.setattr("tui_rl.training.trainer.QUICK_TRIAL", 1e9)
+    setting = {"alpha": "0.5~0.1", "env": "Taxi-v4"} if algorithm == "q-learning" else {}
+    run, built, build = tui_rl.run(algorithm, episodes=30, seeds=4, **setting), [], Trainer._build
+    monkeypatch.setattr(Trainer, "_build", lambda *both: built.append(build(*both)))
+    together = run.evaluate(3, best=True)
+    assert len(built) == 2  # greedy and sampled
+    for seed in range(4):
+        alone = tui_rl.run(algorithm, episodes=30, seed=seed, **setting).evaluate(3, best=True)
+        assert (alone.greedy[0] == together.greedy[seed]).all()
+        assert (alone.sampled[0] == together.sampled[seed]).all()
+
+
 def test_dropped_weights_are_trained_again(monkeypatch, tmp_path):
     experiment = small("q-learning", {"env.max_episode_steps": 200}, seeds=21, episodes=40)
     kept, dropped = tui_rl.Run(one_by_one(experiment, monkeypatch)), tui_rl.Run(train(experiment))

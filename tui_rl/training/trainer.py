@@ -107,6 +107,9 @@ class Trainer:
 
     def _restore_policy(self) -> None:
         job, trial = self.job, self.trial
+        if self.loop.is_used:  # now, or the loop would do it over the policy
+            trial.renew()
+            self.loop.is_used = False
         state = checkpoint.restore_policy(trial.agent, job)
         if job.env.uses_gymnasium:
             trial.env.play_with(state)

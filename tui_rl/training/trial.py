@@ -28,7 +28,8 @@ class Trial:
         copies = 1 if job.evaluate else job.agent.env_count(job.settings)
         self.settings = settings_for(job.agent, job.settings)
         with user_code.quietly(), self.settings.live.hidden():
-            is_reusable = compiled_only and suits_any_seed and not (job.evaluate or job.interpreted)
+            is_twin = job.evaluate and not job.checkpoint  # its evaluator gives it its state
+            is_reusable = compiled_only and suits_any_seed and not (is_twin or job.interpreted)
             agent = _without_seed(job, self.settings) if is_reusable else None
             with seeded_globals(job.seeds[0], restore=compiled_only) as were_drawn_from:
                 self.agent = agent or job.agent(self.settings, job.task, job.seeds[0])
@@ -75,6 +76,11 @@ class Trial:
             self.state_size = size
             self._copies = [(array, array.copy()) for array in arrays if array.size]
             self.new_state = np.array([(*map(address_of, p), p[0].nbytes) for p in self._copies])
+
+    def renew(self) -> None:
+        """As the loop does between seeds."""
+        for array, copy in self._copies:
+            array[...] = copy
 
     def close(self) -> None:
         if self.job.env.uses_gymnasium:
