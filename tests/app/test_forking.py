@@ -1,6 +1,7 @@
 """Forking and steering, by keyboard."""
 
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from support.app import opened
 
 import tui_rl
 from tui_rl.agents import catalogue
+from tui_rl.app import tasks
 from tui_rl.app.messages import OpenRuns
 from tui_rl.execution import launch
 from tui_rl.experiment import Experiment
@@ -45,6 +47,22 @@ async def test_the_tours_fork_rescues_a_collapsed_seed(size):
     old, new = (record.configs[0].series("reward") for record in (parent, fork))
     assert np.array_equal(old[:60], new[:60])
     assert old[-50:].mean() < 30 and new[-50:].mean() > 400
+
+
+async def test_a_finished_task_lets_go_of_its_arguments():
+    """Or each replaced fork would stay in memory until a full collection."""
+
+    @tasks.task()
+    async def work(node, large):
+        pass
+
+    async with opened() as user:
+        kept = weakref.ref(large := np.zeros(1))
+        work(user.app, large)
+        workers = [*user.app.workers]  # as their own cycle would keep them
+        del large
+        await user.until(lambda: kept() is None)
+        assert workers
 
 
 def test_the_tours_collapse_and_rescue_do_not_hang_on_rounding():

@@ -50,13 +50,14 @@ def task(
 
     def decorate(method: Callable[Arguments, Awaitable[None]]) -> Callable[Arguments, None]:
         @work(group=HOLDS_KEYS if holds_keys else "default", description=method.__name__)
-        async def worker(node: DOMNode, call: Callable[[], Awaitable[None]]) -> None:
+        async def worker(node: DOMNode, calls: list[Callable[[], Awaitable[None]]]) -> None:
             with showing_errors(node):
-                await call()
+                # A worker is in a cycle, so it would keep a run in memory until a full collection.
+                await calls.pop()()
 
         @wraps(method)
         def start(*arguments: Any, **options: Any) -> None:
-            worker(arguments[0], lambda: method(*arguments, **options))
+            worker(arguments[0], [lambda: method(*arguments, **options)])
 
         return start
 
