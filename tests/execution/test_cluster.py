@@ -103,7 +103,7 @@ def test_results_equal_a_local_runs(dask, algorithm, options):
 
 
 def test_a_pruned_search_and_its_confirmation_equal_a_local_ones(dask):
-    options = {"alpha": "0.01..0.5", "episodes": 9, "trials": 6, "prune": True}
+    options = {"alpha": "0.01..0.5", "episodes": 9, "trials": 6, "seeds": 4, "prune": True}
     local = tui_rl.search("td-lambda,n-step-td", **options)
     remote = tui_rl.search("td-lambda,n-step-td", cluster=dask.address, **options)
     assert remote.summary() == local.summary()
