@@ -154,7 +154,8 @@ def _rows_of_plane(config: Configuration, sample: Sample) -> list[Plot]:
 
 
 def _arms(config: Configuration, sample: Sample) -> Plot:
-    named = {"estimate": sample.weights, "true mean": scene_of(config, sample).get("means") or []}
+    means = scene_of(config, sample).get("means") or []
+    named = {"estimate or preference": sample.weights, "true mean": means}
     plot = Plot(dotted("Arms", caption(config, sample)), "arm", "Reward")
     plot.x_names = [str(arm + 1) for arm in range(max(map(len, named.values())))]
     plot.traces = [
