@@ -10,6 +10,7 @@ import os
 PARTS = (
     "peers",
     "standard",
+    "tiles",
     "second_core",
     "walk",
     "seeds",
