@@ -98,7 +98,7 @@ def on_a_cluster() -> None:
     with cores(2), loopback_cluster(2) as address:
         for name, work in works.items():
             local, remote = (
-                min(seconds(lambda: work(**where)) for _ in range(2))  # noqa: B023
+                min(seconds(lambda: work(**where)) for _ in range(4))  # noqa: B023
                 for where in ({"jobs": 2}, {"cluster": address})
             )
             row(name, f"{local:.2f}", f"{remote:.2f}", f"{remote / local:.2f}")

@@ -61,9 +61,10 @@ class Cluster:
         self._room = threading.Condition()
         self._training: set[Worker] = set()
         self._pinned: dict[Worker, str] = {}  # to the address of a Dask worker
-        self._task_ended = threading.Condition()
+        self._sending = threading.Lock()
         self._waiting: dict[Future[Leg], Request] = {}
         self._tasks, self.batch_size = 0, 1
+        self.seed_seconds = 0.0  # what each trial of the latest leg took
         self._looking, self._looked = threading.Lock(), time.monotonic()
         self._threads: dict[str, int] = self._client.nthreads()  # by address
 
@@ -132,24 +133,30 @@ class Cluster:
             )
 
     def train(self, request: Request, address: str | None) -> Leg:
-        """Whichever thread finds room for a task sends its own leg, and others that are waiting."""
-        mine: Future[Leg] = Future()
-        batch = {}
-        with self._task_ended:
+        """A leg for any worker waits until there is room for a task, and may then share one."""
+        leg: Future[Leg] = Future()
+        with self._sending:
             if address:
-                batch[mine] = request
+                self._send({leg: request}, address)
             else:
-                self._waiting[mine] = request
-            while mine in self._waiting and self._tasks >= TASKS_PER_THREAD * (self.threads or 1):
-                self._task_ended.wait()
-            if mine in self._waiting:
-                batch[mine] = self._waiting.pop(mine)
-                for other in list(self._waiting)[: self.batch_size - 1]:
-                    batch[other] = self._waiting.pop(other)
-            self._tasks += bool(batch)
-        if batch:
-            self._deliver(batch, address)
-        return mine.result()
+                self._waiting[leg] = request
+                self._send_waiting()
+        return leg.result()
+
+    def _send_waiting(self) -> None:
+        while self._waiting and self._tasks < TASKS_PER_THREAD * (self.threads or 1):
+            batch: dict[Future[Leg], Request] = {}
+            seeds = 0
+            for leg in list(self._waiting)[: self.batch_size]:
+                seeds += self._waiting[leg].seeds
+                if batch and seeds * self.seed_seconds > 2 * SHORTEST_TASK:  # others would idle
+                    break
+                batch[leg] = self._waiting.pop(leg)
+            self._send(batch, None)
+
+    def _send(self, batch: dict[Future[Leg], Request], address: str | None) -> None:
+        self._tasks += 1
+        threading.Thread(target=self._deliver, args=(batch, address), daemon=True).start()
 
     def _deliver(self, batch: dict[Future[Leg], Request], address: str | None) -> None:
         outcomes: Sequence[Leg | Exception]
@@ -162,9 +169,9 @@ class Cluster:
                 future.set_exception(outcome)
             else:
                 future.set_result(outcome)
-        with self._task_ended:
+        with self._sending:
             self._tasks -= 1
-            self._task_ended.notify_all()
+            self._send_waiting()
 
     def _submit(self, batch: list[Request], address: str | None) -> list[Leg | TrialError]:
         where = {"workers": [address], "allow_other_workers": True} if address else {}
@@ -221,7 +228,7 @@ class ClusterWorker:
         try:
             address = cluster.pin(self, self._address) if self._is_pinned else None
             sent, packed = time.monotonic(), cloudpickle.dumps(job)
-            request = Request(packed, seconds * self._stretch, self._id, self._legs)
+            request = Request(packed, seconds * self._stretch, self._id, self._legs, len(job.seeds))
             leg = cluster.train(request, address)
         except Exception:
             cluster.release(self)
@@ -230,6 +237,7 @@ class ClusterWorker:
         if seconds:  # a leg that was given no time says nothing of its trial's size
             self._seconds += leg.seconds_training + leg.seconds_saving
             cluster.batch_size = min(math.ceil(SHORTEST_TASK / self._seconds), LARGEST_BATCH)
+            cluster.seed_seconds = leg.seconds_training / len(leg.update.trials)
             self._is_pinned |= bool(leg.kept_at)
         if leg.update.statuses[-1] != STARTED:
             cluster.release(self)

@@ -21,6 +21,7 @@ class Request(NamedTuple):
     seconds: float
     job_id: str
     number: int  # of the legs before this one
+    seeds: int  # that the job has left
 
 
 class Leg(NamedTuple):
