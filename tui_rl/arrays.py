@@ -19,14 +19,14 @@ CACHE_LINE = 64
 def zeros(
     *shape: int, dtype: DTypeLike = np.float32, limit: int = limits.ARRAY_BYTES
 ) -> NDArray[Any]:
-    """Zeros that start on a cache line. The system lends each page only when it is written."""
+    """Zeros on cache lines of their own. The system lends each page only when it is written."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size > limit:
         raise InputError(
             f"These settings need a buffer of {size / 2**30:.1f} GiB; the limit is "
             f"{limit // 2**30} GiB. Use a smaller network, batch or time limit."
         )
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    memory = np.zeros(size + 2 * CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
 

@@ -4,18 +4,20 @@ When compiled code first needs one, its attributes are laid out in an array of 8
 by value, arrays and other objects by address. Compiled code gets a single pointer to the slots.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from tui_rl.arrays import address_of
+from tui_rl.arrays import address_of, zeros
 from tui_rl.jit.dependencies import fingerprint
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 BOOKKEEPING = ("_address", "_layout", "_lists", "_numba_type_", "_numbers", "_slots")
 NUMBER_KINDS = {"b": bool, "i": int, "u": int, "f": float}
+SMALL_ARRAY = 2**16  # bytes
 
 
 class Layout(NamedTuple):
@@ -175,6 +177,25 @@ def _kind(value: Any, outer: tuple[int, ...]) -> Any:
     return kind.__name__
 
 
+def _references(values: dict[str, Any], name: str) -> int:
+    return sys.getrefcount(values[name])
+
+
+def _move_small_arrays_apart(values: dict[str, Any]) -> None:
+    """Two threads whose arrays lie on one cache line can train several times more slowly.
+
+    An array stays where it is if anything else refers to it, such as a view or a second attribute.
+    """
+    alone = _references({"new": np.zeros(0)}, "new")
+    for name in values:
+        if type(values[name]) is np.ndarray and _references(values, name) == alone:
+            old = values[name]
+            is_plain = old.flags.owndata and old.flags.carray and old.dtype.kind in NUMBER_KINDS
+            if is_plain and old.nbytes <= SMALL_ARRAY:
+                values[name] = zeros(*old.shape, dtype=old.dtype)
+                values[name][...] = old
+
+
 def share(instance: Compiled, layout: Layout) -> int:
     """Move its numbers into slots, and return their address."""
     if instance._layout:
@@ -182,7 +203,8 @@ def share(instance: Compiled, layout: Layout) -> int:
     from tui_rl.jit.object_types import object_type, slot_count
 
     values = vars(instance)
-    slots = np.zeros(1 + sum(slot_count(kind) for _, kind in layout.fields), np.int64)
+    _move_small_arrays_apart(values)
+    slots = zeros(1 + sum(slot_count(kind) for _, kind in layout.fields), dtype=np.int64)
     words, numbers = [id(instance)], {}
     views = {bool: slots.data, int: slots.data, float: slots.view(np.float64).data}
     lists = []

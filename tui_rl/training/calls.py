@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tui_rl.agents.base import Agent
-from tui_rl.arrays import Floats, Ints, address_of
+from tui_rl.arrays import Floats, Ints, address_of, zeros
 from tui_rl.envs import Step
 from tui_rl.errors import TrialError
 from tui_rl.jit import Compiled, link, python_link, unchecked_kernel
@@ -35,9 +35,9 @@ class Calls(Compiled):
     def __init__(self, links: dict[str, Any], addresses: Ints, step_addresses: Ints) -> None:
         vars(self).update(links)
         self.addresses = addresses  # of each report's number, by env
-        self.values = np.zeros(addresses.shape[1])
+        self.values = zeros(addresses.shape[1], dtype=float)  # a view, so it never moves
         self.first_value = address_of(self.values)
-        self.step_addresses, self.latest = step_addresses, np.zeros(1)
+        self.step_addresses, self.latest = step_addresses, zeros(1, dtype=float)
         self.latest_address = address_of(self.latest)
 
     @unchecked_kernel

@@ -336,7 +336,7 @@ class Trainer:
 
     def _as_table(self, found: list[Floats], columns: dict[str, int]) -> Floats:
         """With only these columns, and with its trials' numbers."""
-        rows = np.concatenate(found)[:, [0, 1, *(2 + place for place in columns.values())]]
+        rows = np.concatenate(found).take([0, 1, *(2 + place for place in columns.values())], 1)
         rows[:, 0] = np.take(self.job.trials, rows[:, 0].astype(int))
         return rows
 
