@@ -183,3 +183,12 @@ def test_a_class_that_is_defined_twice_keeps_the_type_that_cached_code_names():
 
     first, second = tank_type(), tank_type()
     assert pickle.loads(pickle.dumps(second)) is first
+
+
+def test_small_arrays_move_to_their_own_cache_lines_unless_something_else_holds_them():
+    alone, watched = Tank(0.5), Tank(0.5)
+    alone.history[2, 1], view = 7, watched.history[0]
+    for tank in (alone, watched):
+        kernel(Tank.pour)(tank, 3.0)
+    assert alone.history.ctypes.data % 64 == 0 and alone.history.base is not None
+    assert (alone.history[0, 0], alone.history[2, 1], view[0]) == (3, 7, 3)

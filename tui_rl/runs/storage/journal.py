@@ -78,8 +78,12 @@ def _open_locked(path: Path) -> int:
     raise already_training()
 
 
-def entry(text: bytes, rows: bytes = b"") -> bytes:
-    return PREFIX.pack(len(text), len(rows), zlib.crc32(rows, zlib.crc32(text))) + text + rows
+def entry(text: bytes, *tables: Any) -> bytes:
+    """Each table is a contiguous buffer."""
+    checksum, size = zlib.crc32(text), 0
+    for rows in tables:
+        checksum, size = zlib.crc32(rows, checksum), size + memoryview(rows).nbytes
+    return b"".join([PREFIX.pack(len(text), size, checksum), text, *tables])
 
 
 class JournalWriter:
@@ -138,8 +142,8 @@ def _encode(updates: list[Update], record: Record, new: range) -> Iterator[bytes
             "rows": [(name, len(rows)) for name, rows in update.rows.items()],
             "train_seconds": record.header.train_seconds,
         }
-        numbers = (rows.astype("<f8", copy=False).tobytes() for rows in update.rows.values())
-        yield entry(dumps(facts), b"".join(numbers))
+        tables = (np.ascontiguousarray(rows, "<f8") for rows in update.rows.values())
+        yield entry(dumps(facts), *tables)
 
 
 def read_entries(file: BinaryIO, apply: Callable[[dict[str, Any], Floats], None]) -> None:
