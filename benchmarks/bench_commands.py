@@ -12,7 +12,6 @@ from pathlib import Path
 from measuring import Cost, command, cores, cost_of, heading, row
 
 import tui_rl
-from tui_rl.agents import catalogue
 from tui_rl.runs.storage.store import Store
 
 
@@ -37,8 +36,8 @@ def main() -> None:
             row(f"`tui-rl {words}`", f"{statistics.median(took):.2f}", f"{max(peaks):.0f}", size)
 
         heading("With an empty kernel cache", "Seconds", "Peak MB")
-        for name in catalogue.built_in():
-            words = ["run", name, *["--episodes=1"] * (name != "a2c")]
+        for name in ("a2c", "ppo", "sac", "q-learning", "td-lambda", "ucb", "value-iteration"):
+            words = ["run", name] if name == "a2c" else ["run", name, "--steps=1"]
             with tempfile.TemporaryDirectory() as empty:
                 took, peak = command(*words, TUI_RL_CACHE=empty)
             row(f"`tui-rl {' '.join(words)}`", f"{took:.1f}", f"{peak:.0f}")

@@ -251,7 +251,8 @@ def test_an_unsupported_space_is_explained(observations, actions, complaint):
         ("q-learning", PLAIN, PLAIN),
         ("dqn", PLAIN, PLAIN),
         ("a2c", PLAIN, Discrete(1)),
-        ("td-lambda", EITHER, EITHER),
+        ("tdc", EITHER, EITHER),
+        *(("td-lambda", space, EITHER) for space in UNBOUNDED),
     ],
     ids=short,
 )

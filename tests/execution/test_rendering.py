@@ -32,7 +32,7 @@ def drawn(name):
 
 def samples_of(env, algorithm="ppo", settings=(), episodes=4):
     job = job_of(Experiment.of(algorithm, dict(settings), env=env, episodes=episodes))
-    return Trainer(job).advance(1e9).samples
+    return [sample for sample in Trainer(job).advance(1e9).samples if sample.episode]
 
 
 def film_of(env, sample):

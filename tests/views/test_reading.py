@@ -365,5 +365,5 @@ def test_a_sweep_of_several_settings_says_when_it_leaves_lines_out():
 
 
 def test_a_figure_with_nothing_to_draw_says_what_it_needs():
-    (axes,) = figures.draw([run_of(RISING)], View(chart="map")).axes
-    assert "an env with a grid or a plane" in " ".join(axes.texts[0].get_text().split())
+    with pytest.raises(tui_rl.InputError, match="an env with a grid or a plane"):
+        figures.draw([run_of(RISING)], View(chart="map"))

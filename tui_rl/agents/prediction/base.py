@@ -90,6 +90,12 @@ class Predictor(Agent):
         return objection_to_features(task)
 
     @classmethod
+    def caveat(cls, task: Task) -> str | None:
+        if task.transitions is not None:
+            return None
+        return "With no exact values here, the RMS error is against the returns, which are noisy."
+
+    @classmethod
     def true_values(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:
         if (values := target_values(task, settings["gamma"])) is None and task.transitions:
             raise InputError("This policy may never end an episode, so lower gamma.", "gamma")

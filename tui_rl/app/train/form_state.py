@@ -226,12 +226,15 @@ class FormState:
         self.edit(name, nudged(setting, self.text(setting), direction))
 
     def choose_algorithm(self, algorithm: str) -> None:
-        """Keep the env if it suits. Otherwise move to the algorithm's own."""
+        """Keep the env if it suits, and suits well or was asked for. Else take its own."""
         if (names := ",".join(algorithms_in({"algorithm": algorithm}))) == self.algorithm:
             return
         chosen = replace(self, algorithm=names, study=None)
-        if not chosen.suits(chosen.env):
-            chosen.choose_env(catalogue.find(chosen.algorithms[0]).default_env)
+        agent, task = catalogue.find(chosen.algorithms[0]), self._task(self.envs[0])
+        before = catalogue.built_in().get(self.algorithm)
+        was_asked_for = before and self.env != before.default_env
+        if not chosen.suits(self.env) or (task and agent.caveat(task) and not was_asked_for):
+            chosen.choose_env(agent.default_env)
         chosen.applicable()  # refuses declarations that the form could not show
         self.algorithm, self.env, self.study = chosen.algorithm, chosen.env, None
 
