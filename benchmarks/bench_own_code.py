@@ -9,15 +9,25 @@ from measuring import SCRATCH, cores, heading, row, seconds, speed
 import tui_rl
 from tui_rl.agents import catalogue as agents
 from tui_rl.envs import catalogue as envs
+from tui_rl.planning.grid import suited_to
 
 EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
-STEPS = {"ppo": 50_000, "dqn": 20_000, "sac": 3000}  # about a tenth of a second each
 ROUNDS = 7
+TURN_SECONDS = 0.05
+
+
+def steps_in_a_turn(case: dict) -> int:
+    """Algorithms differ a thousandfold in speed, so find each one's budget by doubling."""
+    steps = 500
+    tui_rl.run(**case, steps=steps, seeds=1)  # compiles
+    while tui_rl.run(**case, steps=steps, seeds=1).train_seconds < TURN_SECONDS:
+        steps *= 2
+    return steps
 
 
 def shares(original: dict, *others: dict) -> list[str]:
     """Each one's speed over the original's. They take turns, and the best round counts."""
-    steps = STEPS.get(original["algorithm"], 500_000)
+    steps = steps_in_a_turn(original)
     rounds = [
         [speed(tui_rl.run(**case, steps=steps, seeds=1)) for case in (original, *others)]
         for _ in range(ROUNDS)
@@ -54,7 +64,7 @@ def main() -> None:
             cases = ({"algorithm": file} for file in (name, *variants(name, agent)))
             row(name, *shares(*cases))
         for name, env in envs.built_in().items():
-            algorithm = {"RandomWalk-v0": "td-lambda", "Pendulum-v1": "a2c"}.get(name, "q-learning")
+            algorithm = suited_to(name)[0]
             cases = ({"algorithm": algorithm, "env": file} for file in (name, *variants(name, env)))
             row(name, *shares(*cases))
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -215,3 +216,10 @@ def test_a_name_still_finds_its_run_after_a_rerun(ask):
     again = ask("rerun walk")
     assert ask("show walk")["id"] == original["id"]
     assert ask("show", "rerun of walk")["id"] == again["id"]
+
+
+def test_help_loads_none_of_the_slow_libraries():
+    code = "import sys, tui_rl.cli; tui_rl.cli.execute(['--help']); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "typer" in loaded
+    assert not {"numpy", "numba", "torch", "gymnasium", "textual"} & {*loaded}

@@ -8,7 +8,6 @@ import typer
 
 from tui_rl.cli import options as o
 from tui_rl.errors import InputError
-from tui_rl.experiment import singular
 
 STOP_WAIT = 30.0
 VIEW = (
@@ -219,6 +218,7 @@ def set_(run: o.RunName, pairs: o.Pairs = None, dir: o.Folder = None, json: o.Js
 
     from tui_rl.api import load
     from tui_rl.cli import output
+    from tui_rl.experiment import singular
     from tui_rl.runs.storage import steering, store
     from tui_rl.settings import show
 
