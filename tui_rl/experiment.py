@@ -304,7 +304,7 @@ class Experiment:
 
     @property
     def scale(self) -> str:
-        seeds = f"{self.seeds:,} seed{'s' * (self.seeds != 1)}"
+        seeds = f"{self.seeds:,} {'seed' if self.seeds == 1 else 'seeds'}"
         return f"{seeds} × {self.budget}" if self.budget else seeds
 
     @property

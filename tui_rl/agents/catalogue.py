@@ -46,13 +46,13 @@ def tuned(agent: type[Agent], env_id: str, kinds: set[str]) -> dict[str, Any]:
 
     A subclass or a copy keeps them, but for the settings that it declares differently.
     """
-    original = next((kind for kind in agent.__mro__ if vars(kind).get("name") in built_in()), None)
-    if original is None:
+    names = (vars(kind).get("name") for kind in agent.__mro__)
+    if not (inherited := next((name for name in names if name in built_in()), None)):
         return {}
-    table = _tuned().get(vars(original)["name"], {})
-    theirs = {s.name: s for s in built_in()[vars(original)["name"]].settings}
+    original, table = built_in()[inherited], _tuned().get(inherited, {})
+    theirs = {s.name: s for s in original.settings}
     changed = {s.name for s in agent.declared().values() if s != theirs.get(s.name)}
-    if agent.default_episodes != built_in()[vars(original)["name"]].default_episodes:
+    if agent.default_episodes != original.default_episodes:
         changed |= {"episodes", "steps"}
     chosen = {"any", env_id} if env_id in table and "pictures" not in kinds else {"any", *kinds}
     values = {k: v for key, found in table.items() if key in chosen for k, v in found.items()}

@@ -27,7 +27,7 @@ def print_groups(groups: Mapping[str, Iterable[tuple[str, ...]]]) -> None:
             table.add_row(*(Text(plain(cell)) for cell in row))
         if heading:
             output.say(heading, "bold underline")
-        output.emit(Padding.indent(table, 2 * bool(heading)))
+        output.emit(Padding.indent(table, 2 if heading else 0))
 
 
 def algorithms(

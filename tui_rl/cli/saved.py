@@ -142,7 +142,7 @@ def edit(
 
     edited = load(run, dir=dir).edit(name=name, notes=notes, starred=star)
     output.print_outcome([edited.record], json)
-    for line in edited.notes.splitlines() * (not json):
+    for line in [] if json else edited.notes.splitlines():
         output.say(line, "italic")
 
 

@@ -103,7 +103,6 @@ def task_of(env: Environment) -> Task:
         isinstance(getattr(env, f"{x}_space", None), Space) for x in ("observation", "action")
     ):
         raise TypeError("its two spaces must each be a tui_rl.Box or a tui_rl.Discrete")
-    spaces, reports = (env.observation_space, env.action_space), tuple(env.reports)
     usual = limits.CONTINUING_EVALUATION_STEPS if env.continuing else limits.ENDLESS_EPISODE_STEPS
     limit = usual if env.time_limit is None else env.time_limit
     if not (isinstance(limit, Real) and 1 <= float(limit) < math.inf):
@@ -113,10 +112,21 @@ def task_of(env: Environment) -> Task:
         raise TypeError("action_masks needs a Discrete action_space")
     if masked and table and table.mask is None:
         table = None  # its exact values would count on actions that are forbidden
-    facts = (int(limit), table, env.threshold, env.scene, env.pose, reports)
-    task = Task(*spaces, *facts, masked=masked, **env.prediction_problem())
-    task = replace(task, drawn_at_reset=env.drawn_at_reset)
-    task = replace(task, continuing=bool(env.continuing), step_reports=tuple(env.step_reports))
+    task = Task(
+        env.observation_space,
+        env.action_space,
+        time_limit=int(limit),
+        transitions=table,
+        threshold=env.threshold,
+        scene=env.scene,
+        pose=env.pose,
+        reports=tuple(env.reports),
+        masked=masked,
+        drawn_at_reset=env.drawn_at_reset,
+        continuing=bool(env.continuing),
+        step_reports=tuple(env.step_reports),
+        **env.prediction_problem(),
+    )
     _check_prediction_problem(task)
     if type(env).render is Environment.render or task.compact.observation_size > RENDERED_NUMBERS:
         return task

@@ -18,10 +18,8 @@ class Gambler(TableEnv):
 
     def __init__(self, settings: Any) -> None:
         self.heads, self.goal = settings.heads, settings.goal
-        self.observation_space, self.action_space = (
-            Discrete(self.goal + 1),
-            Discrete(self.goal // 2),
-        )
+        self.observation_space = Discrete(self.goal + 1)
+        self.action_space = Discrete(self.goal // 2)
         self.scene = {
             "kind": "line",
             "axes": [{"name": "capital", "first": 0, "count": self.goal + 1}],

@@ -110,10 +110,8 @@ def _family_settings(name: str) -> tuple[Setting, ...]:
 def argument(name: str, key: str) -> Setting:
     """The declaration of the setting `key`, which starts with `env.`."""
     limit = replace(TIME_LIMIT, name=f"env.{TIME_LIMIT.name}")
-    known, kind = (
-        {s.name: s for s in (*declared_arguments(name), limit, OBEY_MASK, WRAPPERS)},
-        find(name),
-    )
+    known = {s.name: s for s in (*declared_arguments(name), limit, OBEY_MASK, WRAPPERS)}
+    kind = find(name)
     has_twin = kind and kind.gymnasium_class and name == kind.id
     if key not in known and kind and not (kind.takes_any_argument or has_twin):
         raise unknown(f"argument of {name}", key, known, key)

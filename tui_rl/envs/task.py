@@ -70,7 +70,7 @@ class Task:
 
     @property
     def mask_size(self) -> int:
-        return (self.actions or sum(self.heads)) * self.masked
+        return (self.actions or sum(self.heads)) if self.masked else 0
 
     @cached_property
     def observation_low(self) -> Floats:

@@ -109,10 +109,8 @@ def evaluate(
     trust: bool = False,
 ) -> Evaluation:
     """Each trained seed of one configuration plays its own fresh episodes."""
-    budget, place = (
-        Budget("episodes", EPISODES.one(episodes)),
-        _chosen_config(record, config, trust),
-    )
+    budget = Budget("episodes", EPISODES.one(episodes))
+    place = _chosen_config(record, config, trust)
     trials, seeds = trials_with_weights(record, place) or [0], record.configs[place].seeds
     results: dict[Mode, list[dict[str, Floats]]] = {"greedy": [], "sampled": []}
     samples: list[Sample] = []

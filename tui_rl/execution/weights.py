@@ -24,7 +24,8 @@ def _checkpoints(record: Record) -> Checkpoints:
 def _can_repeat(record: Record, config: Configuration) -> Flags:
     """The trials that may have been left without a checkpoint: at their end, or at a rung."""
     has_rungs = bool(config.stops or record.experiment.search)
-    return np.isin(config.statuses, (*ENDED, *[STARTED] * has_rungs)) & (config.steps > 0)
+    statuses = (*ENDED, STARTED) if has_rungs else ENDED
+    return np.isin(config.statuses, statuses) & (config.steps > 0)
 
 
 def trials_with_weights(record: Record, place: int) -> list[int]:

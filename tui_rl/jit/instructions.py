@@ -276,7 +276,7 @@ class LeanLower(Lower):
         # From i < stop, LLVM sees at once which checks of an index it can drop.
         is_more = builder.icmp_signed("<", *((value, stop) if step is ONE else (ZERO, count)))
         with builder.if_then(is_more):
-            builder.store(builder.add(value, step, flags=["nsw"] * (step is ONE)), upcoming)
+            builder.store(builder.add(value, step, flags=["nsw"] if step is ONE else []), upcoming)
             builder.store(builder.sub(count, ONE, flags=["nsw"]), remaining)
         return self._struct(pair, value, is_more)
 

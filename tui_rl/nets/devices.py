@@ -12,7 +12,7 @@ def check_device(name: str | None) -> torch.device:
         if device.type != "cuda":
             torch.zeros(1, device=device).cpu()
         elif (device.index or 0) >= (count := torch.cuda.device_count()):
-            found = f"only {count} CUDA GPU{'s' * (count > 1)}" if count else "no CUDA GPU"
+            found = {0: "no CUDA GPU", 1: "only 1 CUDA GPU"}.get(count, f"only {count} CUDA GPUs")
             raise RuntimeError(f"torch {torch.__version__} finds {found} on this machine")
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).splitlines()[0]

@@ -51,14 +51,13 @@ def _sized(record: Record) -> Confirmation:
     search, spent = record.experiment.search, record.header.train_seconds
     if best and search and search.minutes and seconds_allowed(record) < math.inf:
         left = (60 * search.minutes - spent) * seconds_of(candidates(record)) / spent
-        if len(by_algorithm(record)) == 1 and left < FEWEST_TO_COMPARE * sum(
-            map(seed_seconds, best)
-        ):
+        is_short = left < FEWEST_TO_COMPARE * sum(map(seed_seconds, best))
+        if is_short and len(by_algorithm(record)) == 1:
             best = best[:1]
         seeds = min(seeds, max(int(left / max(sum(map(seed_seconds, best)), 1e-9)), 0))
     places = {config: place for place, config in enumerate(record.configs)}
     chosen = [Finalist(config=places[config]) for candidate in best for config in candidate]
-    return Confirmation(finalists=chosen * (seeds >= FEWEST_SEEDS), seeds=seeds)
+    return Confirmation(finalists=chosen if seeds >= FEWEST_SEEDS else [], seeds=seeds)
 
 
 def note_scores(record: Record, fresh: Record) -> None:

@@ -48,17 +48,15 @@ def write_copy(name: str, file: str | os.PathLike[str]) -> Copy:
 def unused_file(name: str) -> str:
     """A name for a copy in the current folder, such as my_td_lambda.py."""
     stem = "my_" + re.sub(r"-v\d+$", "", name).lower().replace("-", "_")
-    files = (f"{stem}{f'_{n}' * (n > 1)}.py" for n in itertools.count(1))
+    files = (f"{stem}_{n}.py" if n > 1 else f"{stem}.py" for n in itertools.count(1))
     return next(file for file in files if not os.path.lexists(file))
 
 
 def _source(original: type, built_in: list[type]) -> str:
     """Its module, under a class name of its own, and without the other built-in classes there."""
     text = inspect.getsource(inspect.getmodule(original))  # type: ignore[arg-type]
-    lines, others = (
-        text.splitlines(True),
-        {kind.__name__ for kind in built_in if kind is not original},
-    )
+    lines = text.splitlines(keepends=True)
+    others = {kind.__name__ for kind in built_in if kind is not original}
     for node in reversed(ast.parse(text).body):
         if isinstance(node, ast.ClassDef) and node.name in others:
             del lines[node.lineno - 3 : node.end_lineno]  # with the two blank lines above it

@@ -139,10 +139,10 @@ def _place_of(record: Record, config: int) -> int:
         return Count("config", 0, "", low=0, high=len(record.configs) - 1).one(config)
     except InputError as error:
         named = enumerate(zip(labels(record.configs), record.configs, strict=True))
-        known = [f"{place} is {label}{' (pruned)' * c.is_pruned}" for place, (label, c) in named]
-        rest = "; and so on, in the order of `summary` in `show --json`" * (len(known) > LISTED)
-        listed = "; ".join(known[:LISTED]) + rest
-        raise InputError(f"{error} Here {listed}.", "config") from None
+        known = [f"{i} is {label}{' (pruned)' if c.is_pruned else ''}" for i, (label, c) in named]
+        if len(known) > LISTED:
+            known[LISTED:] = ["and so on, in the order of `summary` in `show --json`"]
+        raise InputError(f"{error} Here {'; '.join(known)}.", "config") from None
 
 
 def _check_point(

@@ -48,10 +48,8 @@ class Allowance:
         assert record.experiment.search and record.experiment.search.minutes
         self._record, self._clock, self._algorithm = record, clock, algorithm
         self._minutes = record.experiment.search.minutes
-        self._seconds, self._finalists = (
-            60 * self._minutes / sharers,
-            FINALISTS if sharers == 1 else 1,
-        )
+        self._seconds = 60 * self._minutes / sharers
+        self._finalists = FINALISTS if sharers == 1 else 1
         self._since: float | None = None
         # Earlier sittings are shared out by what the trials took.
         whole = sum(map(seconds_of, by_algorithm(record).values()))

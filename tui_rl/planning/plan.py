@@ -381,7 +381,8 @@ def _default_name(options: list[Options], is_search: bool) -> str:
                 listed = ",".join(short_name(show(value)) for value in values[:4])
                 changed[name] = f"{name}={listed}" if len(values) <= 4 else f"{name}×{len(values)}"
     algorithms = ",".join(distinct(short_name(found.algorithm) for found in options))
-    return " ".join(["search"] * is_search + [algorithms, *changed.values()])[: limits.NAME_LENGTH]
+    title = " ".join([algorithms, *changed.values()])
+    return (f"search {title}" if is_search else title)[: limits.NAME_LENGTH]
 
 
 def new_configurations(

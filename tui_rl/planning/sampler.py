@@ -87,7 +87,7 @@ class Sampler:
     def learn(self) -> None:
         """From the draws since the last time, which have ended. TPE ranks a pruned one below all
         that went further, and compares its score only with those of its own rung."""
-        untold, self._untold = self._untold * self._learns, []
+        untold, self._untold = self._untold if self._learns else [], []
         rungs: dict[float, list[tuple[optuna.Trial, Candidate]]] = {}
         for trial, candidate in untold:
             share = min(map(early.furthest_rung, candidate)) if is_pruned(candidate) else 1.0

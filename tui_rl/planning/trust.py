@@ -26,7 +26,7 @@ def outside_code(record: Record) -> list[str]:
     """What training this run would import, beyond tui-rl and Gymnasium."""
     found = {name for name in _code_named(record) if not user_code.was_given(name)}
     changed = [f"the saved copy of {path}" for path in user_code.changed(record.details.sources)]
-    return sorted(found) + changed * bool(found)
+    return sorted(found) + changed if found else []
 
 
 def _texts(value: Any) -> Iterator[str]:

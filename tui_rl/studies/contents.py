@@ -70,7 +70,7 @@ def _has(study: Experiment, word: str) -> bool:
     text = " ".join(map(str, [*names, *study.env, study.question, guide.look_for, guide.poke]))
     if numbered := re.fullmatch(r"((?:fig|ex)[a-z]*)?\.? *(\d+\.\d*)", word):
         kind, number = numbered[1] or "", f" {numbered[2]}"  # 2.3 is not in 12.3
-        labels = [label_of(study).lower(), ALSO_CALLED.get(study.name or "", "") * bool(kind)]
+        labels = [label_of(study).lower(), ALSO_CALLED.get(study.name or "", "") if kind else ""]
         return any(label.startswith(kind) and number in label for label in labels)
     return word.replace("z", "s") in text.lower().replace("z", "s")  # maximization, maximisation
 

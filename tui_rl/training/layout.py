@@ -26,7 +26,8 @@ def recorded_columns(agent: type[Agent], task: Task) -> dict[str, list[str]]:
     """As the loop writes them. A continuing task records by step what others do by episode."""
     reports = [*agent.reports, *task.reports]
     by_step = ["reward" if task.continuing else "reward_per_step", *task.step_reports]
-    by_step += reports * task.continuing + [f"train/{name}" for name in agent.step_reports]
+    by_step += reports if task.continuing else []
+    by_step += [f"train/{name}" for name in agent.step_reports]
     evaluated = [f"eval_{name}" for name in ("reward", "length", *task.reports)]
     return {
         EPISODE_TABLE: ["episode", "step", "length", "reward", *reports],

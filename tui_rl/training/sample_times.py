@@ -58,7 +58,7 @@ def value_times(record: Record, config: Configuration) -> ValueTimes:
         pattern, start = SPARSE if is_costly and pattern == DENSE else pattern, FIRST_STEP
     times: dict[Unit, tuple[int, ...]] = {
         "episodes": (),
-        "steps": (*[0] * bool(pattern or 0 in chart.at), *chart.at_steps),
+        "steps": (0, *chart.at_steps) if pattern or 0 in chart.at else tuple(chart.at_steps),
     }
     times[unit] += tuple(chart.at)
     return ValueTimes(unit, pattern, times["episodes"], times["steps"], start)

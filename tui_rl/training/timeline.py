@@ -89,10 +89,11 @@ class Course:
 
     def __init__(self, settings: dict[str, Any], budget: Budget, timeline: list[Change]) -> None:
         self._settings, self._budget, self._changes = settings, budget, in_order(timeline)
-        # For each unit and each thing that changes: the points, and the change that wins from each.
+        # For each unit and each setting (None is the budget): the points at which it changes, and
+        # the change that wins from each.
         self._winners: dict[tuple[str, str | None, bool], tuple[list[int], list[int]]] = {}
         for place, change in sorted(enumerate(self._changes), key=lambda pair: pair[1].at):
-            for name in [*change.settings, *[None] * bool(change.budget)]:
+            for name in [*change.settings, None] if change.budget else change.settings:
                 points, places = self._winners.setdefault(
                     (change.unit, name, not change.at), ([], [])
                 )
@@ -139,12 +140,8 @@ class Timeline:
         `unclosed` episodes ended with the latest step, but are not yet counted.
         """
         values, budget, since = course.at({"steps": steps, "episodes": episodes})
-        self.passed = {
-            _point(c): self.passed.get(
-                _point(c), (steps, episodes + unclosed * (c.unit == "steps"))
-            )
-            for c in since.values()
-        }
+        here = {"steps": (steps, episodes + unclosed), "episodes": (steps, episodes)}
+        self.passed = {_point(c): self.passed.get(_point(c), here[c.unit]) for c in since.values()}
         numbers = _live_numbers(self._agent, values)
         for name, number in numbers.items():
             setattr(self._live, name, number)

@@ -78,7 +78,8 @@ class Tracker(Compiled):
         self.interval_reports = np.zeros(len(task.step_reports))  # the env's, summed likewise
         # The places of the reports that a row of steps takes as they stand at its end.
         by_step = range(reports + infos, reports + infos + len(job.agent.step_reports))
-        self._sampled = np.array([*range(reports * task.continuing), *by_step], np.int64)
+        by_episode = range(reports if task.continuing else 0)
+        self._sampled = np.array([*by_episode, *by_step], np.int64)
         self._step_row = np.zeros(1 + len(task.step_reports) + len(self._sampled))
         self._time_limit = NEVER if task.continuing and not job.evaluate else task.time_limit
         is_whole = task.numbered or task.dtype == np.uint8

@@ -58,7 +58,8 @@ class Trainer:
         digits = recorded_digits(job.agent, job.task)
         digits[EPISODE_TABLE] += [ALL_DIGITS] * trial.info_room
         episode_rows, step_rows = (
-            Rows(digits[name] * (name in job.columns)) for name in (EPISODE_TABLE, STEP_TABLE)
+            Rows(digits[name] if name in job.columns else [])
+            for name in (EPISODE_TABLE, STEP_TABLE)
         )
         self._rows = {EPISODE_TABLE: episode_rows, STEP_TABLE: step_rows}
         self._evaluator = Evaluator(trial) if job.evaluate_every else None

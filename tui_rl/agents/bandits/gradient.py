@@ -37,7 +37,8 @@ class GradientBandit(BanditAgent):
         """H(a) ← H(a) + α·(R − R̄)·(1[a = A] − π(a)), where R̄ counts this R too."""
         self.t += 1
         self.mean_reward += (step.rewards[0] - self.mean_reward) / self.t
-        change = self.live.alpha * (step.rewards[0] - self.mean_reward * self.has_baseline)
+        baseline = self.mean_reward if self.has_baseline else 0.0
+        change = self.live.alpha * (step.rewards[0] - baseline)
         for arm in range(len(self.w)):
             self.w[arm] -= change * self.chances[arm]
         self.w[int(step.actions[0, 0])] += change

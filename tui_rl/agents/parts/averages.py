@@ -47,7 +47,8 @@ class Visits(Compiled):
     """
 
     def __init__(self, task: Task, first_only: bool, actions: int = 1) -> None:
-        self._first = zeros(task.states * first_only, actions, dtype=np.int64)  # by its step
+        states = task.states if first_only else 0
+        self._first = zeros(states, actions, dtype=np.int64)  # the step of each one's first visit
 
     def place(self, episode: Episode, t: int) -> tuple[int, int]:
         action = int(episode.actions[t, 0]) if self._first.shape[1] > 1 else 0

@@ -60,7 +60,7 @@ class Features(Compiled):
         return self._values
 
     def tabulate(self, w: Floats) -> Floats:
-        """The estimates by state and action, laid out flat. None, if states are not finite."""
+        """The estimates by state and action, laid out flat. Empty if states are not finite."""
         return w[:0]
 
     # The rest always runs as Python.
@@ -203,8 +203,9 @@ class Basis(Features):
             for i in range(len(x)):
                 c = self.orders[i, j]
                 x[i] = x[i] + s * c if self.fourier else x[i] * s**c
-        for i in range(len(x) * self.fourier):
-            x[i] = np.cos(np.pi * x[i])
+        if self.fourier:
+            for i in range(len(x)):
+                x[i] = np.cos(np.pi * x[i])
 
     def unit_weights(self) -> Floats:
         return (self._every == 0) * 1.0  # the first feature is the constant 1

@@ -84,11 +84,8 @@ class FrameReplayBuffer(ReplayBuffer):
     @kernel
     def keep_observations(self, step: Step, env: int, row: int) -> None:
         pool, capacity, envs = self.pool, len(self.rewards), len(step.rewards)
-        first, second, size = (
-            self.observations[row],
-            self.next_observations[row],
-            pool.frames.shape[1],
-        )
+        first, second = self.observations[row], self.next_observations[row]
+        size = pool.frames.shape[1]
         if self.added >= capacity:
             pool.release(first)
             pool.release(second)

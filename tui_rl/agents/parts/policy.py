@@ -40,10 +40,8 @@ class Policy(Compiled):
 def chances_in(task: Task, off_policy: bool) -> Floats:
     """By state and action: the behaviour policy's if `off_policy`, or else the target policy's."""
     assert task.transitions
-    given, allowed = (
-        task.behaviour_policy if off_policy else task.target_policy,
-        task.transitions.allowed,
-    )
+    given = task.behaviour_policy if off_policy else task.target_policy
+    allowed = task.transitions.allowed
     return allowed / allowed.sum(1, keepdims=True).clip(1) if given is None else np.array(given)
 
 

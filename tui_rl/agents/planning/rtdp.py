@@ -20,10 +20,8 @@ class RTDP(Planner):
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.v += settings.initial_value
-        self.visits, self.share = (
-            np.zeros(task.states, int),
-            1 / len(self.model.transitions.reachable),
-        )
+        self.visits = np.zeros(task.states, int)
+        self.share = 1 / len(self.model.transitions.reachable)  # of one state
         self.updates, self._row = 0.0, np.zeros(task.actions)
         self.never_share = self.at_most_10_share = self.at_most_100_share = 1.0
 

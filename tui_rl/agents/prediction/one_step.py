@@ -67,7 +67,7 @@ class OneStepPredictor(Predictor):
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.experience = Experience(task, settings.updates)
-        self.old_w = np.zeros(len(self.w) * self.experience.is_sweep)
+        self.old_w = np.zeros(len(self.w) if self.experience.is_sweep else 0)
         self.pbe = projected_bellman_error(settings, task, self.features)
 
     def begin_updates(self, step: Step) -> int:
@@ -84,10 +84,8 @@ class OneStepPredictor(Predictor):
     def transition(self, i: int) -> Transition:
         made = self.experience
         w: Floats = self.old_w if made.is_sweep else self.w
-        x, next_x = (
-            self.x(made.observations[i]),
-            self.features.of_next(made.next_observations[i], 0),
-        )
+        x = self.x(made.observations[i])
+        next_x = self.features.of_next(made.next_observations[i], 0)
         gamma = 0.0 if made.terminated[i] else self.gamma
         delta = made.rewards[i] + gamma * dot(w, next_x) - dot(w, x)
         return Transition(x, next_x, gamma, delta, made.rhos[i])
