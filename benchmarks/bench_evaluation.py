@@ -5,7 +5,8 @@ import time
 from measuring import heading, row
 
 from tui_rl.experiment import Experiment
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.training.job import Trials, make_job
 from tui_rl.training.trainer import Trainer
 

@@ -9,7 +9,8 @@ from support.agents import task_of
 import tui_rl
 from tui_rl.agents.parts import features_for
 from tui_rl.experiment import Experiment
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 
 WALK = {"env": "RandomWalk-v0", "states": 1000, "jump": 100}
 STATES = np.arange(1, 1001)

@@ -16,7 +16,8 @@ from tui_rl.app.train.form_state import FormState
 from tui_rl.app.viewer import run_display
 from tui_rl.app.viewer.contents import contents_of
 from tui_rl.cli.options import read_pairs
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.planning.repeats import first_difference
 from tui_rl.runs.storage import store
 from tui_rl.runs.storage.store import Store

@@ -10,7 +10,8 @@ from tui_rl import studies
 from tui_rl.api import read_study
 from tui_rl.app.train.form_state import FormState
 from tui_rl.app.viewer.contents import contents_of
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.studies import pokes
 from tui_rl.views.shown import shown_of
 from tui_rl.views.terminal.picture import Look

@@ -3,7 +3,7 @@ import pytest
 from support.agents import task_of
 from support.sweeps import assert_minima
 
-from tui_rl.agents.parts.features import Request, feature_matrix
+from tui_rl.agents.parts.feature_choice import Request, feature_matrix
 from tui_rl.agents.parts.policy import target_values, time_shares
 
 BEST_FIT = [-0.8301, -0.6516, -0.4661, -0.2791, -0.0867, 0.0928, 0.2791, 0.4661, 0.6516, 0.8301]

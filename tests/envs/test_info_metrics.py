@@ -17,7 +17,8 @@ from tui_rl.execution import launch
 from tui_rl.execution.evaluation import evaluate
 from tui_rl.experiment import Experiment
 from tui_rl.planning.forks import fork_of
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.planning.repeats import first_difference
 from tui_rl.runs import stats
 from tui_rl.runs.lengths import Length

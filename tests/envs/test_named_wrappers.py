@@ -15,7 +15,8 @@ from tui_rl.cli import execute
 from tui_rl.envs.gym.describe import make
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.planning.trust import NeedsTrust, check_trainable
 from tui_rl.studies import files
 from tui_rl.views.command import reproducing

@@ -4,15 +4,16 @@ import pytest
 import torch
 
 from tui_rl.errors import InputError
-from tui_rl.execution import gpus, session
+from tui_rl.execution import gpus, workers
 from tui_rl.experiment import Experiment
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 
 
 @pytest.fixture(autouse=True)
 def three_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setattr(session, "usable_cores", lambda: 32)
+    monkeypatch.setattr(workers, "usable_cores", lambda: 32)
 
 
 def planned(device):
@@ -20,12 +21,12 @@ def planned(device):
 
 
 @pytest.mark.parametrize(
-    ("device", "jobs", "gpus_used", "workers"),
+    ("device", "jobs", "gpus_used", "count"),
     [("cuda", None, 3, None), ("cuda:1", None, 1, None), ("cpu", None, 0, 32), ("cuda", 9, 0, 9)],
 )
-def test_the_gpus_limit_the_workers_unless_jobs_is_given(device, jobs, gpus_used, workers):
-    made = session.local_workers(jobs)(planned(device).experiment)
-    assert len(made) == (workers or gpus_used * gpus.TRIALS_PER_GPU)
+def test_the_gpus_limit_the_workers_unless_jobs_is_given(device, jobs, gpus_used, count):
+    made = workers.local_workers(jobs)(planned(device).experiment)
+    assert len(made) == (count or gpus_used * gpus.TRIALS_PER_GPU)
 
 
 def test_workers_take_the_gpus_in_turn_unless_one_is_named():

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import tui_rl
 from tui_rl import cli
 from tui_rl.errors import InputError
-from tui_rl.execution import launch, session
+from tui_rl.execution import dispatcher, launch
 from tui_rl.execution.workers import LocalWorker
 from tui_rl.runs.storage import checkpoints, store
 from tui_rl.runs.storage.checkpoints import Checkpoints
@@ -101,7 +101,7 @@ def test_older_weights_beside_a_finished_run_are_trained_to_its_end(tmp_path):
 def test_a_stop_waits_for_a_slow_checkpoint(monkeypatch):
     checkpoint = LocalWorker.checkpoint
     train(small("a2c"))
-    monkeypatch.setattr(session, "PATIENCE", 0.3)
+    monkeypatch.setattr(dispatcher, "PATIENCE", 0.3)
     monkeypatch.setattr(LocalWorker, "checkpoint", lambda w: time.sleep(1) or checkpoint(w))
     record = stopped(small("a2c"))
     assert checkpoint_of(record).steps == record.env_steps > 0

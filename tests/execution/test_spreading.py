@@ -182,7 +182,7 @@ def test_what_copies_share_is_noticed(file, name, is_apart):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_run_keeps_within_its_jobs(file, jobs, monkeypatch):
-    monkeypatch.setattr("tui_rl.execution.session.usable_cores", lambda: 8)
+    monkeypatch.setattr("tui_rl.execution.dispatcher.usable_cores", lambda: 8)
     log = {"log": str(file.with_name("log"))}
     tui_rl.run("ppo", env=f"{file}:Slow", env_args=log, steps=450, jobs=jobs, **PPO)
     assert len(stepping(file)) == jobs

@@ -9,7 +9,8 @@ from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment, Search
 from tui_rl.planning import sampler as sampling
 from tui_rl.planning.pacing import Clock
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.planning.repeats import confirmation_of
 from tui_rl.planning.search import Searcher
 from tui_rl.runs import stats

@@ -10,7 +10,8 @@ from support.records import configuration, over_envs, record
 import tui_rl
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment, read_bounds
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.planning.repeats import confirmation_of
 from tui_rl.runs import bootstrap
 from tui_rl.runs.aggregates import aggregate, aggregate_of, contenders_in

@@ -9,7 +9,8 @@ from tui_rl import studies
 from tui_rl.api import read_study
 from tui_rl.cli import execute
 from tui_rl.errors import InputError
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.studies import contents
 
 STUDY = """\

@@ -10,7 +10,8 @@ import tui_rl
 from tui_rl import studies
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment, Search
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.runs.labels import identity
 from tui_rl.studies import files
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tui_rl.agents import catalogue
-from tui_rl.agents.parts.features import usual_features
+from tui_rl.agents.parts.feature_choice import usual_features
 from tui_rl.envs import Box, Discrete, Step, Task, lookup
 from tui_rl.experiment import Budget
 from tui_rl.jit import link

@@ -13,7 +13,8 @@ from tui_rl.errors import TrialError
 from tui_rl.execution import launch
 from tui_rl.execution.workers import LocalWorker
 from tui_rl.experiment import Experiment
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.planning.repeats import repeat_of
 from tui_rl.planning.trust import check_trainable
 from tui_rl.runs.storage import document, store

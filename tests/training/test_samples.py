@@ -9,7 +9,8 @@ from tui_rl.agents import Agent
 from tui_rl.envs import Discrete, Environment
 from tui_rl.errors import InputError
 from tui_rl.experiment import Chart, Experiment
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 
 GRID = {"kind": "grid", "map": ["S.G"], "moves": "<>"}
 

@@ -23,8 +23,7 @@ import cloudpickle
 
 from tui_rl.errors import InputError, TrialError, quoted
 from tui_rl.execution.legs import Leg, Request, mismatch, train_legs
-from tui_rl.execution.session import JOBS
-from tui_rl.execution.workers import MakeWorkers, Worker
+from tui_rl.execution.workers import JOBS, MakeWorkers, Worker
 from tui_rl.runs.model import STARTED, Update
 from tui_rl.runs.storage.checkpoints import Checkpoint
 from tui_rl.training.job import Job

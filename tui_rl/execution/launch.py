@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tui_rl.errors import InputError
-from tui_rl.execution.session import Session, local_workers
-from tui_rl.execution.workers import MakeWorkers, python_command
+from tui_rl.execution.session import Session
+from tui_rl.execution.workers import MakeWorkers, local_workers, python_command
 from tui_rl.experiment import Budget, Experiment
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.planning.repeats import reopen
 from tui_rl.planning.trust import check_trainable, outside_code
 from tui_rl.runs.model import Record

@@ -13,7 +13,8 @@ from tui_rl.errors import TrialError
 from tui_rl.execution.workers import ChildProcess
 from tui_rl.experiment import Experiment
 from tui_rl.jit.cache import PACKAGE, cache_folder
-from tui_rl.planning.plan import new_record, plan
+from tui_rl.planning.plan import plan
+from tui_rl.planning.records import new_record
 from tui_rl.training.job import Trials, make_job, sources_of
 from tui_rl.training.trainer import Trainer, compiled_trainer
 

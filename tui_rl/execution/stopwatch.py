@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from time import perf_counter
 
 
@@ -25,8 +25,16 @@ class Stopwatch:
     def seconds(self) -> float:
         return self._change(0)
 
+    def counting(self, applies: bool = True) -> AbstractContextManager[None]:
+        """One more worker is training."""
+        return self._adding(1 if applies else 0)
+
+    def excluding(self, applies: bool = True) -> AbstractContextManager[None]:
+        """Within `counting`: for now, that worker is not."""
+        return self._adding(-1 if applies else 0)
+
     @contextmanager
-    def counting(self, workers: int = 1) -> Iterator[None]:
+    def _adding(self, workers: int) -> Iterator[None]:
         self._change(workers)
         try:
             yield

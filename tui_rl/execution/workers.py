@@ -13,17 +13,20 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
+from tui_rl import limits
 from tui_rl.errors import TrialError
 from tui_rl.execution import gpus
 from tui_rl.execution.old_kernels import delete_old_kernels
 from tui_rl.experiment import Experiment
 from tui_rl.runs.model import Update
 from tui_rl.runs.storage.checkpoints import Checkpoint, Fetched
+from tui_rl.settings import Count
 from tui_rl.training.job import Job
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
+JOBS = Count("jobs", None, "How many trials train at once.", high=limits.JOBS)
 LOWEST_PRIORITY = 19
 SPARE_BYTES = 2**27
 
@@ -189,3 +192,17 @@ class ChildProcess:
                 self._process.wait(0.3)
         self._process.kill()
         self._process.wait()
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def local_workers(jobs: object = None) -> MakeWorkers:
+    asked = None if jobs is None else JOBS.one(jobs)
+
+    def make(experiment: Experiment) -> list[Worker]:
+        count = asked or min(usable_cores(), gpus.most_trials(experiment))
+        return [LocalWorker(number) for number in range(count)]
+
+    return make

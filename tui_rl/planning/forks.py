@@ -7,7 +7,8 @@ from typing import Any
 from tui_rl import limits, user_code
 from tui_rl.errors import InputError
 from tui_rl.experiment import Budget, Change, checked_text, singular
-from tui_rl.planning.plan import as_list, checked_change, plan, timelines_for
+from tui_rl.planning.changes import as_list, checked_change, timelines_for
+from tui_rl.planning.plan import plan
 from tui_rl.planning.repeats import follows_budget, untrained
 from tui_rl.runs.decisions import why_not_auto
 from tui_rl.runs.labels import identity, labels

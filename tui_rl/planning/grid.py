@@ -12,7 +12,7 @@ from tui_rl.agents import catalogue
 from tui_rl.agents.base import Agent
 from tui_rl.agents.common import ACTION_HEADS, CONV, FEATURE_KIND
 from tui_rl.agents.parts.batch_updates import check_batch
-from tui_rl.agents.parts.features import check_features, feature_count, usual_features
+from tui_rl.agents.parts.feature_choice import check_features, feature_count, usual_features
 from tui_rl.envs import Environment, Task, lookup
 from tui_rl.errors import InputError, unknown
 from tui_rl.experiment import OPTIONS, Grid, references

@@ -1,58 +1,39 @@
-"""Checking an experiment, and making the untrained run that it asks for."""
+"""Checking an experiment, and filling in its defaults."""
 
-import itertools
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
 from tui_rl import limits, user_code
 from tui_rl.agents import catalogue
 from tui_rl.envs import Task, lookup
-from tui_rl.errors import InputError, quoted, unknown
+from tui_rl.errors import InputError, unknown
 from tui_rl.experiment import (
     EVALUATE_EPISODES,
-    OPTIONS,
     Budget,
-    Change,
     Chart,
     Experiment,
     Grid,
     check_bounded,
 )
+from tui_rl.planning.changes import checked_change
 from tui_rl.planning.grid import (
     Options,
     algorithms_in,
-    check_pairing,
-    first_values,
     read_grid,
-    refuse_unused,
-    task_for,
     tuned_for,
 )
-from tui_rl.planning.provenance import note_provenance
-from tui_rl.runs.decisions import NOTHING_TO_COMPARE, why_not_auto
-from tui_rl.runs.labels import distinct, identity, short_name
-from tui_rl.runs.layout import objection as scene_objection
-from tui_rl.runs.model import Configuration, Details, Header, Record
+from tui_rl.planning.scores import scores_of
+from tui_rl.runs.decisions import NOTHING_TO_COMPARE
+from tui_rl.runs.labels import distinct, short_name
 from tui_rl.runs.rungs import RUNGS, rung_at
 from tui_rl.runs.scores import (
-    ERROR_SCORES,
-    EVALUATION_SCORES,
-    FINAL_REWARD,
-    MEAN_LENGTH,
-    MEAN_PER_STEP,
     Score,
-    of_series,
 )
-from tui_rl.runs.series import AXES, EPISODE_TABLE, STEP_TABLE
-from tui_rl.settings import Choice, Code, Device, Number, Span, show
+from tui_rl.settings import Number, Span, show
 from tui_rl.training import layout
-from tui_rl.training.timeline import schedules_of
-from tui_rl.wrappers import WRAPPERS
 
 
 @dataclass(frozen=True)
@@ -128,7 +109,7 @@ def _plan(experiment: Experiment, sources: user_code.Sources) -> Plan:
         timeline=timeline,
         defaults=_defaults(options, {} if experiment.budget else budgets),
     )
-    return Plan(checked, options, budgets, _scores(experiment, options, budgets), size, sources)
+    return Plan(checked, options, budgets, scores_of(experiment, options, budgets), size, sources)
 
 
 def default_budget(algorithm: str, env: str, task: Task | None = None) -> Budget:
@@ -172,111 +153,6 @@ def _defaults(options: list[Options], budgets: dict[str, Budget]) -> dict[str, A
     return defaults
 
 
-def declared_scores(algorithm: str, units: Mapping[str, str]) -> list[Score]:
-    """The one that ranks comes first. `units` has the unit of each env's budget."""
-    scores, kinds = catalogue.find(algorithm).scores, map(lookup.find, units)
-    if scores[0] == FINAL_REWARD and all(kind and kind.ranked_by_speed for kind in kinds):
-        # Under a budget of steps, an agent that stops arriving would keep its short episodes.
-        return distinct((MEAN_PER_STEP if {*units.values()} == {"steps"} else MEAN_LENGTH, *scores))
-    return list(scores)
-
-
-def _scores(
-    experiment: Experiment, options: list[Options], budgets: dict[str, Budget]
-) -> list[Score]:
-    """Those that every algorithm declares, with the one that ranks first."""
-    units = {env: budget.unit for env, budget in budgets.items()}
-    first, *others = (declared_scores(a, units) for a in distinct(o.algorithm for o in options))
-    shared = {score.name: score for score in first if all(score in scores for scores in others)}
-    if not shared:
-        raise InputError(
-            "These algorithms have no score in common, so they cannot share a run.", "algorithm"
-        )
-    name = experiment.score
-    shared |= {score.name: score for score in EVALUATION_SCORES if experiment.evaluate_every}
-    if name and name not in shared:
-        own = of_series(name)
-        is_recorded = _may_be_recorded(own, shared, options)
-        if own.series.startswith("eval_") and not is_recorded:
-            if not experiment.evaluate_every:
-                raise InputError(f"{name} needs evaluations: give --evaluate-every too.", "score")
-            played = of_series(f"final_{own.series.removeprefix('eval_')}")
-            is_agents = any(played.series in catalogue.find(o.algorithm).reports for o in options)
-            is_recorded = not is_agents and _may_be_recorded(played, shared, options)
-        if is_recorded:
-            shared[name := own.name] = own
-    ranking = Choice("score", None, "", options=tuple(shared)).one(name or next(iter(shared)))
-    return sorted(shared.values(), key=lambda score: score.name != ranking)
-
-
-def _may_be_recorded(score: Score, declared: dict[str, Score], options: list[Options]) -> bool:
-    """Nobody knows what a Gymnasium env will put in its `info`, but a slip of ours can be told."""
-    ours = [*declared, *(known.name for known in ERROR_SCORES)]
-    similar = get_close_matches(score.name.lower(), ours, cutoff=0.9)
-    is_slip = any(abs(len(name) - len(score.name)) <= 1 for name in similar)
-    is_slip |= score.series.startswith("eval_") or len(score.name) > limits.NAME_LENGTH
-    for found in options:
-        env = lookup.recipe_for(found.env, first_values(found.values))
-        columns = layout.recorded_columns(catalogue.find(found.algorithm), env.task)
-        by_episode = [] if env.task.continuing else columns[EPISODE_TABLE][2:]
-        is_known = score.series in (*by_episode, *columns[STEP_TABLE][2:])
-        if not (is_known or (env.uses_gymnasium and not is_slip and score.series not in AXES)):
-            return False
-    return True
-
-
-def checked_change(change: Change, options: list[Options]) -> Change:
-    known = {name: setting for found in options for name, setting in found.declared.items()}
-    settings = {}
-    for given, value in change.settings.items():
-        name = "lambda" if given == "lambda_" else given
-        if name not in known and (name.startswith("env.") or name in (*OPTIONS, "wrappers")):
-            raise InputError(
-                f"{quoted(name)} is structural: it holds for the whole run, and only the "
-                "algorithm's live settings can change.",
-                name,
-            )
-        if name not in known:
-            raise unknown("live setting", name, [k for k in known if known[k].live], name)
-        for found in options:
-            if name in found.declared and not found.declared[name].live:
-                owner = short_name(found.algorithm)
-                raise InputError(
-                    f"{name} is structural: {owner} is built on it, so it cannot change.", name
-                )
-        values = known[name].read(value)
-        if span := next((show(found) for found in values if isinstance(found, Span)), None):
-            raise InputError(
-                f"{name}={span} is a range for a search. For several values, say how many: "
-                f"{name}={span}/5. For a schedule, write {name}={span.replace('..', '~')}.",
-                name,
-            )
-        values = [known[name].one(found) for found in values]
-        settings[name] = values if len(values) > 1 else values[0]
-    refuse_unused(settings, options)
-    return replace(change, settings=settings)
-
-
-def timelines_for(
-    timeline: list[Change], algorithm: str, settings: dict[str, Any]
-) -> list[list[Change]]:
-    """What a configuration takes of a timeline: one for each choice among the lists of values."""
-    agent, choices = catalogue.find(algorithm), []
-    schedules_of(agent, settings)
-    for change in timeline:
-        own = {k: as_list(v) for k, v in change.settings.items() if k in settings}
-        picks = [dict(zip(own, pick, strict=True)) for pick in itertools.product(*own.values())]
-        for pick in picks:
-            schedules_of(agent, settings | pick)
-        if own or change.budget:
-            choices.append([replace(change, settings=pick) for pick in picks])
-    return [list(chosen) for chosen in itertools.product(*choices)]
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 def _check_chart(chart: Chart, options: list[Options]) -> None:
     known = dict.fromkeys(
         name for found in options for name in ("algorithm", "env", *found.declared)
@@ -286,14 +162,6 @@ def _check_chart(chart: Chart, options: list[Options]) -> None:
         for name in map(str.strip, names.split(",")) if role != "panels" else [names]:
             if name and name not in known:
                 raise unknown("setting to chart", name, known, role)
-
-
-def _check_charted_series(chart: Chart, configs: list[Configuration]) -> None:
-    known = dict.fromkeys([*(name for config in configs for name in config.metrics), "episodes"])
-    for role, names in (("metric", (chart.metric or "").split(",")), ("also", chart.also)):
-        for name in filter(None, map(str.strip, names)):
-            if name not in known:
-                raise unknown("series to chart", name, known, role)
 
 
 def _refuse_spans(options: list[Options]) -> None:
@@ -383,108 +251,3 @@ def _default_name(options: list[Options], is_search: bool) -> str:
     algorithms = ",".join(distinct(short_name(found.algorithm) for found in options))
     title = " ".join([algorithms, *changed.values()])
     return (f"search {title}" if is_search else title)[: limits.NAME_LENGTH]
-
-
-def new_configurations(
-    checked: Plan, options: Options, settings: dict[str, Any]
-) -> list[Configuration]:
-    """One, unless the timeline has a list of values."""
-    agent, env = catalogue.find(options.algorithm), options.env
-    task = task_for(agent, env, settings)
-    check_pairing(options.algorithm, env, settings)
-    for name, value in settings.items():
-        if isinstance(options.declared[name], Code) and value:
-            user_code.resolve(value)
-        if isinstance(options.declared[name], Device) and value not in (None, "cpu"):
-            from tui_rl.nets.devices import check_device
-
-            check_device(value)
-
-    if reason := scene_objection(task.scene, task.actions):
-        raise InputError(f"The scene of {short_name(env)} cannot be drawn: {reason}.", "env")
-
-    budget, seeds = checked.budgets[env], checked.seeds
-    if task.continuing and budget.unit == "episodes":
-        raise InputError(
-            f"{short_name(env)} has no episodes: give it a budget of steps, or cut it into "
-            "episodes with env.max_episode_steps=N.",
-            "episodes",
-        )
-    experiment = checked.experiment
-    trials = checked.configurations * experiment.most_seeds
-    resolution = layout.resolution_for(agent, task, experiment.resolution, trials)
-    exact = None if task.continuing else layout.binned_after(budget, trials, resolution)
-    timelines = timelines_for(experiment.timeline, options.algorithm, settings)
-    shares = agent.time_shares(settings, task)
-    scene = task.scene if shares is None else task.scene | {"shares": shares.round(8).tolist()}
-    configs = [
-        Configuration(
-            algorithm=options.algorithm,
-            env=env,
-            settings=settings,
-            seeds=seeds,
-            budget=budget,
-            timeline=timeline,
-            tables={},
-            binned_after=exact,
-            resolution=resolution,
-            threshold=task.threshold,
-            scene=scene,
-            step_name=agent.step_name,
-            true_values=_by_state(agent.true_values(settings, task), task),
-        )
-        for timeline in timelines
-    ]
-    is_huge = trials > limits.FULLY_RECORDED_TRIALS
-    only = {"reward", *(score.series for score in checked.scores)} if is_huge else None
-    rungs = RUNGS if experiment.search and experiment.search.prune else ()
-    for config in configs:
-        config.only_scored = is_huge
-        config.notes = [caveat] if (caveat := agent.caveat(task)) else []
-        config.cuts = layout.cuts_for(config, budget, shares=rungs)
-        config.tables = layout.new_tables(
-            agent, task, config, bool(experiment.evaluate_every), only
-        )
-    return configs
-
-
-def _by_state(values: Any, task: Task) -> list[float | None]:
-    if values is None or task.transitions is None:
-        return []
-    known = dict(zip(task.transitions.reachable.tolist(), values.round(6).tolist(), strict=True))
-    return [known.get(state) for state in range(task.states)]
-
-
-def new_record(checked: Plan) -> Record:
-    """The run, with no results yet. A search's configurations are added as it goes."""
-    experiment, sources = checked.experiment, checked.sources
-    wanted = {
-        identity(found.algorithm, found.env, settings): (found, settings)
-        for found in ([] if experiment.search else checked.options)
-        for settings in found.combinations()
-    }
-    with sources.in_use():
-        configs = [c for pair in wanted.values() for c in new_configurations(checked, *pair)]
-        for found in checked.options if experiment.search else ():  # so that their code is kept
-            for chain in found.values.get(WRAPPERS.name, ()):
-                first = first_values(found.values) | {WRAPPERS.name: chain}
-                lookup.recipe_for(found.env, first)
-            named = (found.values[k] for k, s in found.declared.items() if isinstance(s, Code))
-            for name in filter(None, (name for names in named for name in names)):
-                user_code.resolve(name)
-        arguments = ((o.env, lookup.arguments_in(first_values(o.values))) for o in checked.options)
-        recipes = [lookup.recipe(*pair) for pair in arguments]
-    if configs and not any(recipe.uses_gymnasium for recipe in recipes):  # its info can add any
-        _check_charted_series(experiment.chart, configs)
-    declared = {name: s for found in checked.options for name, s in found.declared.items()}
-    details = Details(
-        scores=checked.scores,
-        log_settings=[name for name, s in declared.items() if isinstance(s, Number) and s.log],
-        sources=dict(sources.texts),
-        folder=sources.folder if sources.texts else None,
-    )
-    note_provenance(details, recipes)
-    record = Record(Header(name=experiment.name or ""), experiment, details, configs)
-    if reason := why_not_auto(record):
-        raise InputError(reason, "seeds")
-    return record

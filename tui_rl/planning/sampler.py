@@ -9,7 +9,8 @@ import optuna
 from optuna.trial import TrialState
 
 from tui_rl.planning.grid import Options, facts_of
-from tui_rl.planning.plan import Plan, new_configurations
+from tui_rl.planning.plan import Plan
+from tui_rl.planning.records import new_configurations
 from tui_rl.runs import early
 from tui_rl.runs.candidates import Candidate, Judge, is_pruned, settings_of
 from tui_rl.runs.model import Record

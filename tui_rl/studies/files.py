@@ -26,7 +26,8 @@ from tui_rl.experiment import (
     singular,
     with_wrappers,
 )
-from tui_rl.planning.plan import as_list, plan
+from tui_rl.planning.changes import as_list
+from tui_rl.planning.plan import plan
 from tui_rl.runs.storage.files import open_for_reading
 from tui_rl.settings import show
 from tui_rl.studies.contents import GUIDE_KEYS, PROSE

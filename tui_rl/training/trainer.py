@@ -168,6 +168,7 @@ class Trainer:
         return 2 * self.trial.state_size + sum(rows.values.nbytes for rows in self._rows.values())
 
     def advance(self, seconds: float) -> Update:
+        """Run the loop, and see to whatever it pauses for, until the time is up."""
         first, steps_before = self._finished, self._outcomes[:, 1].copy()
         started, aside = time.perf_counter(), 0.0  # the time that is not training
         rows: dict[str, list[Floats]] = {
@@ -205,6 +206,10 @@ class Trainer:
 
         taken = self._outcomes[:, 1] - steps_before
         self.seconds += (time.perf_counter() - started - aside) * taken / max(taken.sum(), 1)
+        return self._update(first, rows, samples)
+
+    def _update(self, first: int, rows: dict[str, list[Floats]], samples: list[Sample]) -> Update:
+        """Of the trials that have moved, from the job's `first` on."""
         moved = slice(first, None if self.failure else self._finished + 1)
         statuses = np.where(self._outcomes[:, 2], DIVERGED, FINISHED)
         statuses[self._left_paused] = STARTED

@@ -9,7 +9,7 @@ from tui_rl.agents.base import Agent, Settings
 from tui_rl.agents.common import epsilon_decay
 from tui_rl.agents.parts import epsilon_greedy, features_for
 from tui_rl.agents.parts.exploration import best_value
-from tui_rl.agents.parts.features import objection_to_features
+from tui_rl.agents.parts.feature_choice import objection_to_features
 from tui_rl.agents.parts.truth import Truth
 from tui_rl.arrays import Flags, Floats
 from tui_rl.envs import Step, Task

@@ -60,7 +60,7 @@ class PPO(PolicyGradientAgent):
         Number(
             "log_std",
             "state",
-            "Where log σ starts, as a parameter of its scaler. With state, the network gives it.",
+            "Where log σ starts, as a parameter of its own. With state, the network gives it.",
             low=-10,
             high=2,
             step=0.5,

@@ -16,7 +16,7 @@ from tui_rl.agents.parts.exploration import (
     random_action,
     softmax,
 )
-from tui_rl.agents.parts.features import features_for
+from tui_rl.agents.parts.feature_choice import features_for
 from tui_rl.agents.parts.frame_replay import replay_for
 from tui_rl.agents.parts.lambda_sums import LambdaSums
 from tui_rl.agents.parts.learned_model import LearnedModel, Predecessors

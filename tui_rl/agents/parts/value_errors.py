@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl.agents.parts.features import Features, Request, feature_matrix, request_of
+from tui_rl.agents.parts.feature_choice import Request, feature_matrix, request_of
+from tui_rl.agents.parts.features import Features
 from tui_rl.agents.parts.policy import chances_in, target_values, time_shares
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import Task

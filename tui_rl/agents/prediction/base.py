@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from tui_rl.agents.base import Agent, Settings
 from tui_rl.agents.parts import FeatureVector, add, dot, features_for, weight_limit
-from tui_rl.agents.parts.features import objection_to_features
+from tui_rl.agents.parts.feature_choice import objection_to_features
 from tui_rl.agents.parts.policy import Policy, target_values, time_shares
 from tui_rl.agents.parts.return_errors import ReturnErrors
 from tui_rl.agents.parts.value_errors import ValueErrors

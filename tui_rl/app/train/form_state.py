@@ -22,7 +22,8 @@ from tui_rl.planning.grid import (
     first_values,
     objection,
 )
-from tui_rl.planning.plan import declared_scores, default_budget, plan
+from tui_rl.planning.plan import default_budget, plan
+from tui_rl.planning.scores import declared_scores
 from tui_rl.runs.labels import distinct
 from tui_rl.runs.model import Configuration, Record
 from tui_rl.runs.scores import EVALUATION_SCORES
