@@ -437,7 +437,8 @@ def watch(
     seen: list[Record] = []
     with closing(following.looks()) as looks:
         for _ in looks:
-            if seen != (seen := [run.record for run in following.runs]):
+            before, seen = seen, [run.record for run in following.runs]
+            if seen != before:
                 if problem := seen[0].header.error:
                     warnings.warn(problem, stacklevel=2)
                 if following.records:

@@ -9,9 +9,7 @@ METRICS = 256
 INFO_METRICS = 200  # those of them that come from an env's `info`
 EPISODES = STEPS = 10**12  # in one trial
 CHANGES = 10_000  # in a timeline
-CUTS = (
-    100  # places where a trial's rows end for its scores' sake: two for each budget that it has had
-)
+CUTS = 100  # places where a trial's rows end for its scores' sake: two for each budget it has had
 SEED = 2**32 - 1
 JOBS = ENVS = 1024
 AUTO_SEEDS, AUTO_CONFIGURATIONS = 200, 10  # with --seeds auto, on each env

@@ -1,5 +1,6 @@
 """Everything that the command line prints."""
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -144,8 +145,9 @@ def _print_charts_and_table(records: Sequence["Record"], view: "View | None") ->
     guide = paragraphs(records[0].experiment) if len(records) == 1 else {}
     found = charts(shown, replace(view, still=True))
     sizes = [good_size(chart) for chart in found]
-    across = min(len(found), max((width + 1) // max(wide + 1 for wide, _ in sizes), 1))
-    across, height = -(-len(found) // -(-len(found) // across)), max(high for _, high in sizes)
+    fitting = max((width + 1) // max(wide + 1 for wide, _ in sizes), 1)
+    across = math.ceil(len(found) / math.ceil(len(found) / fitting))  # as even as rows can be
+    height = max(high for _, high in sizes)
     for first in range(0, len(found), across):
         panels = [
             Panel(c, (width + 1) // across - 1, height, look, titled=True)

@@ -50,7 +50,8 @@ class Sampler:
         key = self._key({k: v for settings in sampled[::-1] for k, v in settings.items()})
         if is_new := key not in self.drawn:
             candidate = self.saved.popleft() if self.saved else self._add(sampled, round)
-            if key != (key := self._key(settings_of(candidate))):
+            sampled_key, key = key, self._key(settings_of(candidate))
+            if key != sampled_key:
                 self._study.tell(trial, state=TrialState.FAIL)
                 trial = self._ask_for(candidate)
             self.drawn[key] = candidate

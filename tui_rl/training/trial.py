@@ -23,7 +23,8 @@ SMALL_STATE = 2**24  # bytes: up to this, a copy of a new trial is kept, to star
 class Trial:
     def __init__(self, job: Job, compiled_only: bool = False) -> None:
         env = job.env.for_trial(job.seeds[0])
-        suits_any_seed, job = env is job.env, job if env is job.env else replace(job, env=env)
+        suits_any_seed = env is job.env
+        job = job if suits_any_seed else replace(job, env=env)
         self.job, self.compiled_only = job, compiled_only
         copies = 1 if job.evaluate else job.agent.env_count(job.settings)
         self.settings = settings_for(job.agent, job.settings)
