@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from measuring import cores, heading, one_core_and_two, rate, row, seconds, speed, train
@@ -13,6 +14,7 @@ from workloads import EPISODES, WORKLOADS, Workload
 from tui_rl.agents import catalogue
 from tui_rl.arrays import zeros
 from tui_rl.nets.matmul import Products
+from tui_rl.runs.estimates import mean_and_margin
 
 ONE_THREAD = {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"}
 
@@ -48,16 +50,25 @@ def chosen(workloads: dict[str, Workload]) -> dict[str, Workload]:
     return {name: work for name, work in workloads.items() if os.environ["ONLY"] in name}
 
 
-def peer(python: str | None, script: str, name: str, seeds: int = 1) -> tuple[float, float] | None:
-    """Its steps per second and its median score, if it has this workload and is installed."""
+class Result(NamedTuple):
+    speed: float  # steps per second
+    scores: list[float]  # by seed
+
+    def summary(self) -> str:
+        mean, margin = mean_and_margin(np.array(self.scores))
+        return f"{mean:.0f} ± {margin:.0f} ({np.median(self.scores):.0f})"
+
+
+def peer(python: str | None, script: str, name: str, seeds: int = 1) -> Result | None:
+    """None unless it has this workload, and is installed."""
     if not python:
         return None
     command = [python, Path(__file__).with_name(script), name, str(seeds)]
     printed = subprocess.check_output(
         command, env=os.environ | ONE_THREAD, stderr=subprocess.DEVNULL
     )
-    steps_a_second, score = map(float, printed.split()[-2:])
-    return steps_a_second, score
+    steps_a_second, *scores = map(float, printed.splitlines()[-1].split())
+    return Result(steps_a_second, scores)
 
 
 def against_peers(seeds: int) -> dict[str, float]:
@@ -66,25 +77,28 @@ def against_peers(seeds: int) -> dict[str, float]:
     blas, tiles = product_rates()
     print(f"\nMatrix products: BLAS {blas / 1e9:.0f} GFLOP/s, our tiles {tiles / 1e9:.0f}.")
     peers = ("× SB3", "× rejax", "× RLtools")
-    heading("Workload", "tui-rl, steps/s", "Of the limit", *peers, f"Scores, {seeds} seeds each")
-    sb3_speeds = {}
+    heading("Workload", "tui-rl, steps/s", "Of the limit", *peers)
+    sb3_speeds, results = {}, {}
     for name, work in chosen(WORKLOADS).items():
         run = train(work.algorithm, seeds=seeds, **settings_of(work))
-        ours, score = speed(run), np.median(run.evaluate(EPISODES).greedy.mean(axis=1))
+        ours = speed(run)
         others = [
             peer(work.sb3 and sb3_python, "peer_sb3.py", name, seeds),
             peer(work.rejax and os.environ["REJAX_PYTHON"], "peer_rejax.py", name, seeds),
             peer(work.rltools and os.environ["RLTOOLS_PYTHON"], "peer_rltools.py", name, seeds),
         ]
+        results[name] = [Result(ours, [*run.evaluate(EPISODES).greedy.mean(axis=1)]), *others]
         if others[0]:
-            sb3_speeds[name] = others[0][0]
+            sb3_speeds[name] = others[0].speed
         row(
             name,
             rate(ours),
             f"{ours * work.flop / max(blas, tiles):.0%}",
-            *(f"{ours / other[0]:.1f} ({rate(other[0])})" if other else "–" for other in others),
-            ", ".join([f"{score:.0f}", *(f"{other[1]:.0f}" if other else "–" for other in others)]),
+            *(f"{ours / one.speed:.1f} ({rate(one.speed)})" if one else "–" for one in others),
         )
+    heading(f"Mean score of {seeds} seeds (median)", "tui-rl", "SB3", "rejax", "RLtools")
+    for name, sides in results.items():
+        row(name, *(side.summary() if side else "–" for side in sides))
     return sb3_speeds
 
 

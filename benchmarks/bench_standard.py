@@ -19,5 +19,5 @@ def main() -> None:
                 other, theirs = "Stable-Baselines3", peer(sys.executable, "peer_sb3.py", name)
             else:
                 other, theirs = "rejax", peer(os.environ["REJAX_PYTHON"], "peer_rejax_pqn.py", name)
-            against = (rate(theirs[0]), f"{ours / theirs[0]:.1f}") if theirs else ("–", "–")
+            against = (rate(theirs.speed), f"{ours / theirs.speed:.1f}") if theirs else ("–", "–")
             row(name, rate(ours), f"{ours * work.flop / limit:.0%}", other, *against)

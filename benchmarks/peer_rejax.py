@@ -1,6 +1,6 @@
 """One workload on rejax, alone and with so many seeds vmapped, but at least 10.
 
-Prints the steps per second of the faster, and the median score. rejax has no greedy mode: its PPO
+Prints the steps per second of the faster, and each seed's score. rejax has no greedy mode: its PPO
 and SAC sample their actions, and its DQN explores with ε = 0.005.
 """
 
@@ -9,7 +9,6 @@ import sys
 import time
 
 import jax
-import numpy as np
 import rejax
 from rejax.evaluate import evaluate
 from workloads import EPISODES, WORKLOADS
@@ -39,4 +38,4 @@ if __name__ == "__main__":
         act, env, parameters = learner.make_act(state), learner.env, learner.env_params
         return evaluate(act, key, env, parameters, EPISODES, 500)[1].mean()
 
-    print(max(speeds), np.median(jax.vmap(score)(states, scoring_keys)[:seeds]))
+    print(max(speeds), *jax.vmap(score)(states, scoring_keys)[:seeds].tolist())

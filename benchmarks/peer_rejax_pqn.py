@@ -34,4 +34,4 @@ if __name__ == "__main__":
     compiled = jax.jit(learner.train).lower(key).compile()
     start = time.perf_counter()
     jax.block_until_ready(compiled(key))
-    print(work.steps / (time.perf_counter() - start), "nan")
+    print(work.steps / (time.perf_counter() - start))

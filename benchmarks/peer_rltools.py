@@ -1,6 +1,6 @@
 """One workload on RLtools, with its own C++ Pendulum and so many seeds, one after another.
 
-Prints its steps per second, and the median score. It compiles for about 15 s when first run, and is
+Prints its steps per second and each seed's score. It compiles for about 15 s when first run, and is
 fastest with MKL: pip install "rltools[mkl]" gymnasium
 """
 
@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
-import numpy as np
 import rltools
 from workloads import EPISODES, WORKLOADS
 
@@ -50,4 +49,4 @@ if __name__ == "__main__":
             pass
         seconds += time.perf_counter() - start
         scores.append(score(state, seed))
-    print(seeds * work.steps / seconds, np.median(scores))
+    print(seeds * work.steps / seconds, *scores)

@@ -1,6 +1,6 @@
 """One workload on Stable-Baselines3, with so many seeds, one after another.
 
-Prints its steps per second, and the median score.
+Prints its steps per second, and each seed's score.
 """
 
 import sys
@@ -41,4 +41,4 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     trials = [trial((WORKLOADS | STANDARD)[name], seed, name in WORKLOADS) for seed in range(seeds)]
     steps, seconds, scores = np.transpose(trials)
-    print(steps.sum() / seconds.sum(), np.median(scores))
+    print(steps.sum() / seconds.sum(), *scores)

@@ -31,7 +31,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"from {', '.join(PARTS)}")
     parser.add_argument("--rejax", help="a Python that has rejax==0.1.3 and gymnax==0.0.9")
     parser.add_argument("--rltools", help="a Python that has rltools[mkl]==2.2.1 and gymnasium")
-    parser.add_argument("--seeds", type=int, default=10, help="for each side of the peers' table")
+    parser.add_argument("--seeds", type=int, default=30, help="for each side of the peers' table")
     parser.add_argument(
         "--only", default="", help="in peers, standard and second_core: the rows with this text"
     )
