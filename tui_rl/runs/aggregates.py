@@ -81,7 +81,7 @@ class Aggregate(Generic[Entry]):
     @property
     def baseline(self) -> Overall[Entry] | None:
         """The first scored variant. The best would be flattered by having been chosen."""
-        return next((row for row in self.rows if row.scores), None)
+        return next(iter(self.scored), None)
 
 
 def contenders_in(records: Sequence[Record]) -> dict[int, Contender]:
@@ -110,20 +110,25 @@ def _trouble(rows: Mapping[str, Standing[Entry]], tasks: Sequence[str]) -> str:
     return ""
 
 
+def _tasks_to_rank_on(tasks: list[str], variants: list[Variant[Entry]]) -> list[str]:
+    """Those that all the variants ran on, or every one if fewer than two are shared."""
+    named = [task for task in tasks if task != UNKNOWN_ENV] or tasks
+    on_named = [variant for variant in variants if variant.entries.keys() & set(named)]
+    shared = [task for task in named if all(task in variant.entries for variant in on_named)]
+    return shared if len(shared) > 1 else named
+
+
 def aggregate(
     contenders: Mapping[Entry, Contender],
     score: Score,
     upto: Length | None = None,
     bounds: Bounds | None = None,
 ) -> Aggregate[Entry]:
-    """Rank variants over the envs that all ran on, or over every env if under two are shared."""
+    """Rank the variants by the IQM of their normalised scores, and break ties by the mean."""
     variants = variants_of(contenders)
     places = {row.entry: row for row in standings(contenders, score, upto)}
-    every = list(dict.fromkeys(row.task for row in places.values()))
-    named = [task for task in every if task != UNKNOWN_ENV] or every
-    placed = [variant for variant in variants if variant.entries.keys() & set(named)]
-    shared = [task for task in named if all(task in variant.entries for variant in placed)]
-    tasks = shared if len(shared) > 1 else named
+    all_tasks = list(dict.fromkeys(row.task for row in places.values()))
+    tasks = _tasks_to_rank_on(all_tasks, variants)
 
     rows = [Overall(v, {task: places[e] for task, e in v.entries.items()}) for v in variants]
     for row in rows:
@@ -141,7 +146,7 @@ def aggregate(
     order = sorted(scored, key=lambda row: (-round(row.iqm, 12), -row.mean))
     for rank, row in enumerate([*order, *(row for row in rows if row.trouble)], 1):
         row.rank = rank
-    return Aggregate(score, tasks, [task for task in every if task not in tasks], scales, rows)
+    return Aggregate(score, tasks, [task for task in all_tasks if task not in tasks], scales, rows)
 
 
 def aggregate_of(record: Record, score: Score | None = None) -> Aggregate[int]:

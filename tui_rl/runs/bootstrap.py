@@ -81,7 +81,8 @@ def profile(scores: Scores, levels: Floats) -> Floats:
 
     def shares(weights: list[Floats]) -> Floats:
         values, totals = _pooled(scores, weights)
-        return (1 - totals[:, values.searchsorted(levels, "right")]).round(12) + 0.0
+        above = 1 - totals[:, values.searchsorted(levels, "right")]
+        return above.round(12) + 0.0  # + 0.0 turns −0 into 0
 
     return _with_interval(shares, scores)
 

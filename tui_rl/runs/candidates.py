@@ -8,7 +8,7 @@ import numpy as np
 from tui_rl.arrays import Floats
 from tui_rl.runs import bootstrap, early, estimates, stats
 from tui_rl.runs.aggregates import bounds_of
-from tui_rl.runs.labels import short_name
+from tui_rl.runs.labels import grouped, short_name
 from tui_rl.runs.model import FINISHED, Configuration, Record
 from tui_rl.runs.normalisation import Scale, fixed_scale, observed_scale
 from tui_rl.runs.scores import Score
@@ -20,15 +20,12 @@ FINALISTS = 3
 
 def candidates(record: Record) -> list[Candidate]:
     """The search's draws, in the order in which they were drawn."""
-    configs = iter(record.configs[:])
-    return list(zip(*[configs] * max(len(record.experiment.env), 1), strict=False))
+    configs, envs = record.configs[:], max(len(record.experiment.env), 1)
+    return [tuple(configs[i * envs : (i + 1) * envs]) for i in range(len(configs) // envs)]
 
 
 def by_algorithm(record: Record) -> dict[str, list[Candidate]]:
-    groups: dict[str, list[Candidate]] = {}
-    for candidate in candidates(record):
-        groups.setdefault(candidate[0].algorithm, []).append(candidate)
-    return groups
+    return grouped(candidates(record), lambda candidate: candidate[0].algorithm)
 
 
 def is_pruned(candidate: Candidate) -> bool:
@@ -77,20 +74,21 @@ class Judge:
         A merit is higher if better, −inf if a seed broke down, and NaN if it cannot be told yet.
         """
         samples = [[self._seed_scores(config, share) for config in one] for one in group]
-        sound = [i for i, own in enumerate(samples) if np.isfinite(np.concatenate(own)).all()]
+        finite = [i for i, own in enumerate(samples) if np.isfinite(np.concatenate(own)).all()]
         scores, merits = np.full((2, len(group)), np.nan)
         merits[[np.isinf(np.concatenate(own)).any() for own in samples]] = -math.inf
-        scales = [
-            self._scale([group[i][env] for i in sound], [samples[i][env] for i in sound])
-            for env in range(len(group[0]) if sound and len(group[0]) > 1 else 0)
-        ]
-        for i in sound:
-            if scales:
+        if finite and len(group[0]) > 1:  # several envs
+            scales = [
+                self._scale([group[i][env] for i in finite], [samples[i][env] for i in finite])
+                for env in range(len(group[0]))
+            ]
+            for i in finite:
                 scores[i] = merits[i] = bootstrap.iqm([*map(Scale.of, scales, samples[i])])
-                continue
-            (own,) = samples[i]
-            luck = estimates.standard_error(own) if len(own) > 1 else 0.0
-            scores[i], merits[i] = own.mean(), early.as_merit(own.mean(), self.score) - luck
+        else:
+            for i in finite:
+                (own,) = samples[i]
+                error = estimates.standard_error(own) if len(own) > 1 else 0.0
+                scores[i], merits[i] = own.mean(), early.as_merit(own.mean(), self.score) - error
         return scores, merits
 
     def merits(self, group: Sequence[Candidate], share: float = 1.0) -> Floats:
@@ -106,7 +104,5 @@ def finalists(record: Record) -> list[Candidate]:
         ranked = [drawn[place] for place in order]
     else:
         ranked = [(config,) for config in stats.ranked(record) if not config.is_pruned]
-    best: dict[str, Candidate] = {}
-    for candidate in ranked:
-        best.setdefault(candidate[0].algorithm, candidate)
-    return list(best.values()) if len(best) > 1 else ranked[:FINALISTS]
+    best = [group[0] for group in grouped(ranked, lambda one: one[0].algorithm).values()]
+    return best if len(best) > 1 else ranked[:FINALISTS]

@@ -23,19 +23,19 @@ def seed_scores(config: Configuration, score: Score, share: float) -> Floats:
         return scores
     size = rung_at(config.budget, share)
     rung = Length.of(config.budget.unit, size)
-    there = np.flatnonzero((config.done >= size) | (config.statuses == FINISHED))
-    # A pause after an episode comes before the other tables' rows that count that episode.
-    late = rung.axis == "episode" and table.axis != "episode" and share < 1
-    groups = [(there, rung._replace(size=size - late))]
-    if not can_tell(table, rung.axis):
-        ends = (position_at(config, trial, table.axis, rung) - late for trial in there.tolist())
-        groups = [(there[i : i + 1], Length(table.axis, end)) for i, end in enumerate(ends)]
-    for trials, length in groups if len(there) else ():
-        if table.rows[trials].all():
+    arrived = np.flatnonzero((config.done >= size) | (config.statuses == FINISHED))
+    # A trial pauses at the end of an episode before its other tables count that episode. So they
+    # are scored up to just before the pause.
+    lag = 1 if rung.axis == "episode" and table.axis != "episode" and share < 1 else 0
+    groups = [(arrived, Length(rung.axis, size - lag))]
+    if not can_tell(table, rung.axis):  # each trial reached the rung at a position of its own
+        ends = (position_at(config, trial, table.axis, rung) - lag for trial in arrived.tolist())
+        groups = [(arrived[i : i + 1], Length(table.axis, end)) for i, end in enumerate(ends)]
+    for trials, length in groups:
+        if len(trials) and table.rows[trials].all():
             found = reductions.seed_scores(config, table, score, trials, length)
-            scores[trials] = np.where(
-                reductions.stuck(config, table, trials, length), np.nan, found
-            )
+            stuck = reductions.stuck(config, table, trials, length)
+            scores[trials] = np.where(stuck, np.nan, found)
     return np.where((config.statuses == DIVERGED) & (config.done < size), score.worst, scores)
 
 
@@ -58,4 +58,6 @@ def last_score(config: Configuration, score: Score) -> tuple[float, float]:
 
 def as_merit(value: float, score: Score) -> float:
     """A score as a number that is higher if better. NaN becomes the worst."""
-    return -math.inf if math.isnan(value) else -value if score.lower_is_better else value
+    if math.isnan(value):
+        return -math.inf
+    return -value if score.lower_is_better else value

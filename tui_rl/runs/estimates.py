@@ -60,7 +60,7 @@ def binned_moving_average(means: Floats, ends: Floats, window: int) -> Floats:
         return means
     known, edges = np.isfinite(means), np.append(0.0, ends)
     sizes = np.diff(edges) * known
-    # Each window starts so far into this bin.
+    # Each window starts in the bin `first`, at the fraction `part` of the way through it.
     first, part = np.divmod(np.interp(ends - window, edges, np.arange(len(edges))), 1)
     first = first.astype(int).clip(max=len(ends) - 1)
 
@@ -103,6 +103,11 @@ def standard_error(values: Floats) -> float:
     return float(values.std(ddof=1) / math.sqrt(len(values))) if len(values) > 1 else math.nan
 
 
+def middle(count: int) -> slice:
+    """The one or two of `count` sorted values whose mean is their median."""
+    return slice((count - 1) // 2, count // 2 + 1)
+
+
 def interquartile_mean(values: Floats) -> float:
     quarter = len(values) // 4
     return float(np.sort(values)[quarter : len(values) - quarter].mean())
@@ -127,8 +132,8 @@ def apart_from_first(samples: Sequence[Floats], paired: Flags) -> Flags:
         parts = np.array([best.var(ddof=1), other.var(ddof=1)]) / sizes
         gaps[place], variances[place] = best.mean() - other.mean(), parts.sum()
         freedom[place] = np.fmax(parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum(), sizes.min() - 1)
-    # Where seeds either learn or fail, a few can all fail by luck, and then hardly vary. So no
-    # gap is taken to be steadier than the gaps down to it are on average.
+    # Where seeds either learn or fail, a few can all fail by luck, and then hardly vary. So each
+    # gap's variance is raised to at least the mean variance of the gaps ranked up to it.
     variances = np.fmax(variances, np.cumsum(variances) / np.arange(count))
     rate = ERROR_RATE / max(count * (count - 1) // 2, 1)
     limits = np.array([t_quantile(own, rate) for own in freedom.tolist()])

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tui_rl.runs import early
+from tui_rl.runs import early, estimates
 from tui_rl.runs.candidates import Candidate, Judge, by_algorithm, is_pruned, settings_of
-from tui_rl.runs.labels import is_number, varied
+from tui_rl.runs.labels import grouped, is_number, varied
 from tui_rl.runs.model import DIVERGED, FINISHED, Record
 from tui_rl.runs.scores import Score
 from tui_rl.runs.sensitivity import percentiles, total_effects
@@ -55,7 +55,7 @@ class Level(NamedTuple):
     @property
     def median(self) -> float:
         """The middle draw's final score, or NaN if it has none."""
-        middle = self.outcomes[(len(self.outcomes) - 1) // 2 : len(self.outcomes) // 2 + 1]
+        middle = self.outcomes[estimates.middle(len(self.outcomes))]
         return float(np.mean([one.score if one.share == 1 else math.nan for one in middle]))
 
 
@@ -96,6 +96,7 @@ class Tuning:
         return dict(sorted(zip(self.settings, effects, strict=True), key=lambda pair: -pair[1]))
 
     def levels(self, name: str) -> list[Level]:
+        """The draws grouped by this setting: numbers in rising order, then the other values."""
         values = {
             i: one.settings[name] for i, one in enumerate(self.outcomes) if name in one.settings
         }
@@ -104,17 +105,18 @@ class Tuning:
         if len(set(keys.values())) > MOST_VALUES:
             thirds = np.minimum(percentiles([*keys.values()]) * RANGES, RANGES - 1).astype(int)
             keys = dict(zip(numbers, thirds.tolist(), strict=True))
-        groups: dict[object, list[int]] = {}
-        for place in [*numbers, *sorted(values.keys() - keys, key=lambda i: show(values[i]))]:
-            groups.setdefault(keys.get(place, repr(values[place])), []).append(place)
-        return [
-            Level(
-                [values[own[0]], values[own[-1]]][: 1 + (values[own[0]] != values[own[-1]])],
-                sorted((self.outcomes[i] for i in own), key=lambda one: one.order, reverse=True),
-                float(np.mean([self._beats[i] for i in own])),
+        others = sorted(values.keys() - keys, key=lambda i: show(values[i]))
+
+        def level(places: list[int]) -> Level:
+            low, high = values[places[0]], values[places[-1]]
+            return Level(
+                [low] if low == high else [low, high],
+                sorted((self.outcomes[i] for i in places), key=lambda one: one.order, reverse=True),
+                float(np.mean([self._beats[i] for i in places])),
             )
-            for own in groups.values()
-        ]
+
+        groups = grouped([*numbers, *others], lambda i: keys.get(i, repr(values[i])))
+        return [level(places) for places in groups.values()]
 
 
 def _comparable(value: Any) -> Any:
@@ -131,9 +133,7 @@ def _reached(record: Record, candidate: Candidate) -> float:
 
 
 def _outcomes(record: Record, drawn: Sequence[Candidate], score: Score | None) -> list[Outcome]:
-    rungs: dict[float, list[Candidate]] = {}
-    for candidate in drawn:
-        rungs.setdefault(_reached(record, candidate), []).append(candidate)
+    rungs = grouped(drawn, lambda candidate: _reached(record, candidate))
     found, judge = {}, Judge(record, score)
     for share in sorted(rungs.keys() - {0.0}, reverse=True):  # the finished ones set any scale
         scores, merits = (own.tolist() for own in judge.scores(rungs[share], share))
@@ -145,8 +145,10 @@ def _outcomes(record: Record, drawn: Sequence[Candidate], score: Score | None) -
 
 def tunings(record: Record, score: Score | None = None) -> list[Tuning]:
     """A tuning for each algorithm of a search that has a result and a setting that varies."""
+    if not record.experiment.search:
+        return []
     found = [
         Tuning(record, name, _outcomes(record, drawn, score), varied([*chain(*drawn)]))
-        for name, drawn in (by_algorithm(record) if record.experiment.search else {}).items()
+        for name, drawn in by_algorithm(record).items()
     ]
     return [tuning for tuning in found if tuning.outcomes and tuning.settings]

@@ -1,14 +1,16 @@
 """Naming configurations by what differs between them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from tui_rl.runs.model import Configuration
 from tui_rl.settings import show
 
 MOST_CHANGES = 3  # in a label
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,14 @@ def distinct(values: Iterable[Any]) -> list[Any]:
     return list({repr(value): value for value in values}.values())
 
 
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The items that have each key, in their order. They need not be sorted by it."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
 def identity(algorithm: str, env: str, settings: dict[str, Any]) -> str:
     """The same for two configurations only if they are the same, whatever their keys' order."""
     return repr((algorithm, env, sorted(settings.items())))
@@ -66,21 +76,12 @@ def _values_by_name(settings: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
     return {name: list(values.values()) for name, values in found.items()}
 
 
-def by_algorithm(configs: Sequence[Configuration]) -> dict[str, list[Configuration]]:
-    groups: dict[str, list[Configuration]] = {}
-    for config in configs:
-        groups.setdefault(config.algorithm, []).append(config)
-    return groups
-
-
 def varied(configs: Sequence[Configuration]) -> list[str]:
     """The settings that take several values for one algorithm on one env.
 
-    Tuned defaults differ between algorithms and between envs, and that is no experiment.
+    Tuned defaults differ between algorithms and between envs, but the user did not vary those.
     """
-    groups: dict[tuple[str, str], list[Configuration]] = {}
-    for config in configs:
-        groups.setdefault((config.algorithm, config.env), []).append(config)
+    groups = grouped(configs, lambda config: (config.algorithm, config.env))
     return distinct(
         name
         for group in groups.values()
@@ -124,7 +125,8 @@ def _varied_changes(configs: Sequence[Configuration]) -> dict[Configuration, dic
 
 def describe(configs: Sequence[Configuration]) -> list[Label]:
     """Label each configuration by the algorithm, settings and env in which they differ."""
-    names = {algorithm: varied(group) for algorithm, group in by_algorithm(configs).items()}
+    groups = grouped(configs, lambda config: config.algorithm)
+    names = {algorithm: varied(group) for algorithm, group in groups.items()}
     texts = {name: brief(values) for name, values in values_taken(configs).items()}
     algorithms, envs = brief(list(names)), brief(distinct(config.env for config in configs))
     changes = _varied_changes(configs)
@@ -134,7 +136,9 @@ def describe(configs: Sequence[Configuration]) -> list[Label]:
         settings = {name: texts[name][repr(config.settings[name])] for name in own}
         settings |= changes.get(config, {})
         title = algorithms[repr(config.algorithm)] if len(names) > 1 or not settings else ""
-        return Label(title, settings | ({"env": envs[repr(config.env)]} if len(envs) > 1 else {}))
+        if len(envs) > 1:
+            settings["env"] = envs[repr(config.env)]
+        return Label(title, settings)
 
     return [label(config) for config in configs]
 

@@ -55,9 +55,12 @@ def shape_of(scene: Scene) -> str:
     """One of grid, plane, line and arms; or nothing, if the states have no layout."""
     if (kind := scene.get("kind")) in ("grid", "arms"):
         return str(kind)
+    if kind == "walk":
+        return "line"
     axes = scene.get("axes")
-    count = len(axes) if isinstance(axes, list) else 0
-    return "line" if kind == "walk" or count == 1 else "plane" if count else ""
+    if not (isinstance(axes, list) and axes):
+        return ""
+    return "line" if len(axes) == 1 else "plane"
 
 
 def has_ends(scene: Scene) -> bool:

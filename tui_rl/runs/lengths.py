@@ -29,7 +29,7 @@ class Length(NamedTuple):
         return f"{self.axis}s"
 
     def __str__(self) -> str:
-        return f"{self.size:,.0f} {self.axis}{'s' * (self.size != 1)}"
+        return f"{self.size:,.0f} {self.axis if self.size == 1 else self.unit}"
 
 
 def can_tell(table: Table, axis: Axis) -> bool:
@@ -58,20 +58,22 @@ def alike(config: Configuration, table: Table, axis: Axis, trials: Ints) -> Iter
     A group can be reduced with one array operation.
     """
 
-    def compare() -> Flags:
-        model = table.rows.argmax()
-        same = table.rows == (count := table.rows[model])
+    def like_the_longest() -> Flags:
+        longest = table.rows.argmax()
+        count = table.rows[longest]
+        same = table.rows == count
         if axis in table.columns:
             ends = table.values[table.columns.index(axis), :, :count]
-            for start in range(0, len(same), at_once := max(AT_ONCE // max(count, 1), 1)):
+            at_once = max(AT_ONCE // max(count, 1), 1)
+            for start in range(0, len(same), at_once):
                 some = slice(start, start + at_once)
                 if same[some].any():
-                    same[some] &= (ends[some] == ends[model]).all(axis=1)
+                    same[some] &= (ends[some] == ends[longest]).all(axis=1)
         return same
 
     together = np.zeros(len(trials), bool)
     if axis == table.axis and len(trials) > 1:
-        together = config.derived(("alike", id(table)), compare)[trials]
+        together = config.derived(("alike", id(table)), like_the_longest)[trials]
     if together.any():
         yield np.flatnonzero(together)
     yield from np.flatnonzero(~together)[:, None]
@@ -114,8 +116,10 @@ def reach(config: Configuration, table: Table, axis: Axis, upto: Length | None =
         else:
             for trial in begun.tolist():
                 ends[trial] = positions(config, table, axis, trial).max(initial=0.0)
-    if upto is None or upto.axis == axis:
-        return np.minimum(ends, upto.size) if upto else ends
+    if upto is None:
+        return ends
+    if upto.axis == axis:
+        return np.minimum(ends, upto.size)
     return np.minimum(ends, [position_at(config, trial, axis, upto) for trial in trials])
 
 
@@ -141,14 +145,14 @@ def count_ended(config: Configuration, status: int, upto: Length | None) -> int:
 def counted_trials(record: Record, config: Configuration) -> Ints:
     """The trials that have begun. Numbers from fewer than all of them are provisional.
 
-    Trials queue for the cores, and each new one would take a live chart back to the start. So
-    while there is a queue, or its last half drains, the finished trials at its head count instead.
+    Trials queue for the cores, and each one that began would take a live chart back to the start.
+    So while some wait, or once over half have finished, only the first finished ones count.
     """
     begun = (config.statuses != WAITING) | (config.steps > 0) | (config.episodes > 0)
     if record.header.status in UNDER_WAY:
-        head = np.logical_and.accumulate(config.statuses >= FINISHED)
-        if head.any() and (not begun.all() or head.mean() > 0.5):
-            return np.flatnonzero(head)
+        first_finished = np.logical_and.accumulate(config.statuses >= FINISHED)
+        if first_finished.any() and (not begun.all() or first_finished.mean() > 0.5):
+            return np.flatnonzero(first_finished)
     return np.flatnonzero(begun)
 
 

@@ -351,6 +351,7 @@ class Configuration:
             table.rows[trial] = np.searchsorted(positions, end, side="right")
 
     def _mark_time(self, trial: int, steps: int, seconds: float) -> None:
+        """Marks are at least 5% apart in time, so that a long trial has few."""
         marks = self.clocks.setdefault(trial, [])
         if not marks or (steps > marks[-1][0] and seconds > 1.05 * marks[-1][1]):
             marks.append((steps, round(seconds, 4)))
@@ -395,13 +396,11 @@ class Record:
     def as_grids(self, configs: list[Configuration]) -> Experiment:
         """The experiment, with a grid for each of these configurations in place of its own."""
         given = {name for grid in self.experiment.grids for name in grid}  # the rest are defaults
-        grids = {
-            repr(grid): grid
-            for c in configs
-            for grid in [
-                {"algorithm": [c.algorithm]} | {k: [v] for k, v in c.settings.items() if k in given}
-            ]
-        }
+        grids = {}
+        for config in configs:
+            settings = {name: [value] for name, value in config.settings.items() if name in given}
+            grid = {"algorithm": [config.algorithm]} | settings
+            grids[repr(grid)] = grid  # once, though it may be on several envs
         shared = all(config.timeline == configs[0].timeline for config in configs)
         timeline = configs[0].timeline if configs and shared else self.experiment.timeline
         return replace(self.experiment, grids=[*grids.values()], timeline=timeline, search=None)

@@ -46,9 +46,9 @@ def fixed_scale(
     if not known or score.series not in RETURNS or score.lower_is_better:
         return None
     usual = {"env.preprocess": True} | known.get("arguments", {})
-    arguments = (pair for c in configs for pair in c.settings.items() if pair[0][:4] == "env.")
-    if any(value != usual.get(name) for name, value in arguments):  # that makes it another task
-        return None
+    settings = (pair for config in configs for pair in config.settings.items())
+    if any(name.startswith("env.") and value != usual.get(name) for name, value in settings):
+        return None  # with other arguments, it is another task
     return Scale(known["random"], known["target"], "reference")
 
 

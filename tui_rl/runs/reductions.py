@@ -72,29 +72,33 @@ def seed_scores(
     config: Configuration, table: Table, score: Score, trials: Ints, length: Length
 ) -> Floats:
     """The score of each of these trials, all of which have reached the length."""
-    power, final = 1 + (score.reduction == "rms"), score.reduction in TAILS
+    column, is_tail = table.values[table.columns.index(score.series)], score.reduction in TAILS
+
+    def reduced(values: Floats, weights: Floats | None = None) -> Floats:
+        if score.reduction == "rms":
+            return np.sqrt(mean_of_known(values**2, weights))
+        return mean_of_known(values, weights)
+
     if is_plain(table, length.axis):
         stop = int(length.size)
         start = max(stop - int(tail(stop, score.reduction)), 0)
         chosen = slice(None) if len(trials) == len(config.seeds) else trials
-        values = table.values[table.columns.index(score.series), chosen, start:stop]
-        return mean_of_known(values if power == 1 else values**2) ** (1 / power)
+        return reduced(column[chosen, start:stop])
 
-    means = np.zeros(len(trials))
+    scores = np.zeros(len(trials))
     for places in alike(config, table, length.axis, trials):
         trial = trials[places[0]]
         ends = positions(config, table, length.axis, trial)
         rows = _rows_of_tail(ends, length.size, score.reduction)
-        rows = rows if final else slice(0, rows.stop)
+        rows = rows if is_tail else slice(0, rows.stop)
         weights = np.diff(positions(config, table, table.axis, trial), prepend=0.0)[rows]
-        if not final and length.axis != table.axis:  # the area under the curve, against steps
+        if not is_tail and length.axis != table.axis:  # the area under the curve, against steps
             if "length" in table.columns:
                 weights = weights * np.nan_to_num(table.column("length", trial)[rows], nan=1.0)
             else:
                 weights = np.diff(ends, prepend=0.0)[rows]
-        values = table.values[table.columns.index(score.series), trials[places], rows]
-        means[places] = mean_of_known(values if power == 1 else values**2, weights)
-    return means ** (1 / power)
+        scores[places] = reduced(column[trials[places], rows], weights)
+    return scores
 
 
 def stuck(config: Configuration, table: Table, trials: Ints, length: Length) -> Flags:

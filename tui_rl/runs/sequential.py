@@ -19,7 +19,7 @@ from tui_rl.runs.estimates import ERROR_RATE
 
 BATCH = 5
 LEAST_HISTORIES, STRUCK_OUT = 2000, 20  # there are enough histories to strike out this many
-GLANCE = 20  # histories to try first, for each that may be struck out
+QUICK_SAMPLE = 20  # histories that `_may_strike` tries, for each one that may be struck out
 AT_ONCE = 2**20  # scores in memory
 # Given two configurations' scores, by env and seed, it puts the envs on one scale.
 Normaliser = Callable[[Floats], Floats]
@@ -71,9 +71,11 @@ def _gaps(pair: Floats, swaps: Flags) -> Floats:
 
 
 def _may_strike(pair: Floats, swaps: Flags, struck_out: int) -> bool:
-    """Not if more histories are as wide as the real one than can ever have been struck out.
-    For configurations that are alike, a few histories show that."""
-    widths = np.abs(_gaps(pair, swaps[: GLANCE * (struck_out + 1)]))
+    """A quick check, on a few histories, of whether the real one could be struck out.
+
+    It cannot be if more than `struck_out` of them have a gap at least as wide.
+    """
+    widths = np.abs(_gaps(pair, swaps[: QUICK_SAMPLE * (struck_out + 1)]))
     return bool(np.count_nonzero(widths >= widths[0]) <= struck_out)
 
 
@@ -84,6 +86,7 @@ def compare(pair: Floats, cap: int, rate: float, normalised: Normaliser) -> Lite
     """
     swaps = _swaps(cap, max(LEAST_HISTORIES, math.ceil(STRUCK_OUT / rate)))
     histories = len(swaps)
+    # For each look so far: its seeds, their scores, and how many histories may be gone by then.
     made = [
         (seeds, normalised(pair[:, :, :seeds]), int(rate * histories * seeds / cap))
         for seeds in looks(cap)

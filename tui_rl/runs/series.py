@@ -74,25 +74,27 @@ class Table:
 
         With `names` for its columns, it may lack some of the table's, or bring new ones.
         """
-        if len(rows) and names and names != self.columns:
+        if not len(rows):
+            return
+        if names and names != self.columns:
             rows = self._aligned(rows, names)
-        if len(rows):
-            trials, numbers = rows[:, :2].T.astype(np.int64)
-            self._reserve(int(numbers.max()) + 1)
-            places = trials * self.values.shape[2] + numbers
-            self.values = np.ascontiguousarray(self.values)  # so that a flat column is no copy
-            for column, new in zip(self.values, rows[:, 2:].T, strict=True):
-                column.reshape(-1)[places] = new
-            counts = self.rows.copy()
-            last = np.flatnonzero(np.diff(trials, append=-1))  # of each stretch of one trial's rows
-            np.maximum.at(counts, trials[last], numbers[last] + 1)
-            self.rows = counts
+        trials, numbers = rows[:, :2].T.astype(np.int64)
+        self._reserve(int(numbers.max()) + 1)
+        places = trials * self.values.shape[2] + numbers
+        self.values = np.ascontiguousarray(self.values)  # so that a flat column is no copy
+        for column, new in zip(self.values, rows[:, 2:].T, strict=True):
+            column.reshape(-1)[places] = new
+        counts = self.rows.copy()
+        last = np.flatnonzero(np.diff(trials, append=-1))  # of each stretch of one trial's rows
+        np.maximum.at(counts, trials[last], numbers[last] + 1)
+        self.rows = counts
 
     def _aligned(self, rows: Floats, names: list[str]) -> Floats:
         room = max(limits.METRICS - len(self.columns), 0)
         if new := [name for name in dict.fromkeys(names) if name not in self.columns][:room]:
             unknown = np.full((len(new), *self.values.shape[1:]), np.nan)
-            self.values = np.concatenate([self.values, unknown])  # first, for those that read
+            # The values grow first, so that a reader never finds a name without its column.
+            self.values = np.concatenate([self.values, unknown])
             self.columns = self.columns + new
         aligned = np.full((len(rows), 2 + len(self.columns)), np.nan)
         aligned[:, :2] = rows[:, :2]

@@ -48,7 +48,7 @@ def tasks_of(contenders: Sequence[Contender]) -> list[str]:
     arguments = [
         {}
         if record.experiment.search
-        else {name: show(value) for name, value in config.settings.items() if name[:4] == "env."}
+        else {k: show(value) for k, value in config.settings.items() if k.startswith("env.")}
         for record, config in contenders
     ]
     envs = [env_name(config) for _, config in contenders]
@@ -56,10 +56,10 @@ def tasks_of(contenders: Sequence[Contender]) -> list[str]:
     for env, own in zip(envs, arguments, strict=True):
         for name, value in own.items():
             taken.setdefault((env, name), set()).add(value)
-    namesakes = len(set(map(short_name, envs))) < len(set(envs))
+    needs_paths = len(set(map(short_name, envs))) < len(set(envs))
     return [
         " ".join(
-            [env if namesakes else short_name(env)]
+            [env if needs_paths else short_name(env)]
             + [f"{name}={own[name]}" for name in sorted(own) if len(taken[env, name]) > 1]
         )
         for env, own in zip(envs, arguments, strict=True)
@@ -189,4 +189,6 @@ def score_named(records: Sequence[Record], name: str) -> Score:
     known = {s.name: s for s in (*ours, *(s for r in records for s in r.details.scores))}
     if name not in known and (own := of_series(name)).series in recorded:
         return known.get(own.name, own)
-    return known[name if name in known else Choice("score", None, "", options=(*known,)).one(name)]
+    if name not in known:  # it raises, unless this is another spelling of one of them
+        name = Choice("score", None, "", options=tuple(known)).one(name)
+    return known[name]

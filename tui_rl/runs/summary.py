@@ -47,9 +47,8 @@ class Summary:
     @property
     def trouble(self) -> str:
         """Why it has no score, if some seeds have none. The others alone would flatter it."""
-        if self.diverged or self.failed:
-            return "diverged" if self.diverged else "failed"
-        return "pruned" if self.pruned else "stuck" if self.stuck else ""
+        kinds = ("diverged", "failed", "pruned", "stuck")
+        return next((kind for kind in kinds if getattr(self, kind)), "")
 
     @property
     def why_unranked(self) -> str:
@@ -130,7 +129,7 @@ def _summarise(
             solved_at = reductions.solved_at(config, rewards, trials, length, window)
             summary.solved = int(np.isfinite(solved_at).sum())
             if rewards.axis == "episode":
-                middle = np.sort(solved_at)[(len(trials) - 1) // 2 : len(trials) // 2 + 1]
+                middle = np.sort(solved_at)[estimates.middle(len(trials))]
                 summary.solved_at = float(middle.mean())  # np.median takes 4 ms to load
     return summary
 
@@ -143,6 +142,7 @@ def merit(record: Record, summary: Summary, score: Score | None = None) -> float
     return value if math.isfinite(value) else -math.inf
 
 
+@estimates.quietly
 def latest(config: Configuration, summary: Summary, metric: str, window: int = 1) -> float:
     """The mean over the summary's seeds of a series' moving average, where its length ends."""
     table, trials = config.table_of(metric), summary.trials
@@ -155,5 +155,4 @@ def latest(config: Configuration, summary: Summary, metric: str, window: int = 1
     broken = summary.diverged or summary.failed
     if summary.stuck or (broken and len(trials) > 1) or not counts.all():
         return math.nan
-    with np.errstate(all="ignore"):
-        return float(values[trials, counts - 1].mean())
+    return float(values[trials, counts - 1].mean())

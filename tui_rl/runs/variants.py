@@ -13,6 +13,7 @@ from tui_rl.runs.labels import (
     brief,
     changes_of,
     distinct,
+    grouped,
     values_taken,
     varied,
 )
@@ -59,15 +60,16 @@ def _choices(record: Record, configs: Sequence[Configuration]) -> Iterator[list[
     grids, searched = _grids(record), bool(record.experiment.search)
     differing = varied(configs)
     for config in configs:
-        settings = {k: v for k, v in config.settings.items() if searched or k[:4] != "env."}
+        settings = {
+            k: v for k, v in config.settings.items() if searched or not k.startswith("env.")
+        }
         defaults = record.experiment.defaults.get(config.env, {}).get(config.algorithm, {})
+        # A grid fits if it gives our value for each of its names, and the rest are defaults.
         found = [
             {k: v for k, v in settings.items() if k in names}
             for names, pairs in grids.get(config.algorithm, {}).items()
-            if all(
-                searched or f"{k}={show(v)}" in pairs if k in names else defaults.get(k, v) == v
-                for k, v in settings.items()
-            )
+            if (searched or all(f"{k}={show(settings[k])}" in pairs for k in names & {*settings}))
+            and all(defaults.get(k, v) == v for k, v in settings.items() if k not in names)
         ]
         found = found or [
             {k: _without_env(v, config) for k, v in settings.items() if k in differing}
@@ -95,13 +97,11 @@ def _without_repeats(
     They stay together if they can, or else go by their run's name, or else by their run.
     """
     for key in (
-        lambda entry: "",
-        lambda entry: _run_name(*contenders[entry]),
-        lambda entry: id(contenders[entry][0]),
+        lambda member: "",
+        lambda member: _run_name(*contenders[member[1]]),
+        lambda member: id(contenders[member[1]][0]),
     ):
-        groups: dict[object, list[tuple[str, Entry]]] = {}
-        for task, entry in members:
-            groups.setdefault(key(entry), []).append((task, entry))
+        groups = grouped(members, key)
         if all(len(dict(group)) == len(group) for group in groups.values()):
             return list(groups.values())
     return [[member] for member in members]
@@ -123,8 +123,10 @@ def variants_of(contenders: Mapping[Entry, Contender]) -> list[Variant[Entry]]:
         for group in _without_repeats(members, contenders)
     ]
     variants = _completed(variants, contenders)
+    # Variants with the very same configurations are one: the first's settings, in the last's place.
     variants = list({frozenset(v.entries.values()): v for v in variants[::-1]}.values())[::-1]
-    _set_labels(variants, contenders)
+    _set_labels(variants)
+    _add_runs_to_labels(variants, contenders)
     return variants
 
 
@@ -176,16 +178,14 @@ def _completed(
     return [variant for variant in variants if variant not in absorbed]
 
 
-def _set_labels(variants: list[Variant[Entry]], contenders: Mapping[Entry, Contender]) -> None:
-    """Label the variants by what differs, and by their runs where that is not enough.
+def _set_labels(variants: list[Variant[Entry]]) -> None:
+    """Label the variants by what differs between them.
 
     A lone fork's labels also have its last changes, or they would read as its parent's.
     """
     records = {variant.record for variant in variants}
     lone_fork = len(records) == 1 and records.pop().header.parent is not None
-    groups: dict[str, list[Variant[Entry]]] = {}
-    for variant in variants:
-        groups.setdefault(variant.algorithm, []).append(variant)
+    groups = grouped(variants, lambda variant: variant.algorithm)
     titles = brief(list(groups))
     for algorithm, group in groups.items():
         texts = {}
@@ -197,10 +197,18 @@ def _set_labels(variants: list[Variant[Entry]], contenders: Mapping[Entry, Conte
                 texts[name] = brief(distinct(values))
         for variant in group:
             own = {k: texts[k][repr(v)] for k, v in variant.settings.items() if k in texts}
-            variant.label = Label(titles[repr(algorithm)] * (len(groups) > 1 or not own), own)
+            title = titles[repr(algorithm)] if len(groups) > 1 or not own else ""
+            variant.label = Label(title, own)
+
+
+def _add_runs_to_labels(
+    variants: list[Variant[Entry]], contenders: Mapping[Entry, Contender]
+) -> None:
+    """Tell equal labels apart by their runs' names, or failing that by their ids."""
     for by_id in (False, True):
         counts = Counter(str(variant.label) for variant in variants)
         for variant in (variant for variant in variants if counts[str(variant.label)] > 1):
             pairs = (contenders[entry] for entry in variant.entries.values())
             runs = distinct(r.header.id[:4] if by_id else _run_name(r, c) for r, c in pairs)
-            variant.label = variant.label.adding("run", "+".join(runs[:3]) + "+…" * (len(runs) > 3))
+            shown = runs if len(runs) <= 3 else [*runs[:3], "…"]
+            variant.label = variant.label.adding("run", "+".join(shown))
