@@ -102,8 +102,8 @@ def _as_flat_table(outlines: dict[str, Any], data: bytes) -> dict[str, Any]:
 
 
 def _renamed_agent(old: dict[str, Any], task: Any) -> dict[str, Any]:
-    home = "agent.q." if "agent.double" in old else "agent.actor."  # of dqn's and sac's network
-    new = {re.sub(r"^agent\.(?=network\.|policy\.)", home, key): a for key, a in old.items()}
+    owner = "agent.q." if "agent.double" in old else "agent.actor."  # only dqn has `double`
+    new = {re.sub(r"^agent\.(?=network\.|policy\.)", owner, key): a for key, a in old.items()}
     if "agent.tunes" in old and not any(".copies" in key for key in old):  # sac at tau=1 had none
         new |= {k.replace(".networks", ".copies"): a for k, a in new.items() if ".networks" in k}
     if len(old.get("agent.table.live", ())) <= 64:  # a small table no longer keeps the list
@@ -111,8 +111,8 @@ def _renamed_agent(old: dict[str, Any], task: Any) -> dict[str, Any]:
     # Networks were given bytes as they were, and their agents stored each observation encoded.
     new["agent.encoder.unit"] = 1.0
     is_deep = any(".model." in key for key in old)
-    for key in new if is_deep else ():
-        if key.endswith("observations") and key != "agent.rollout.observations":
+    for key in new:
+        if is_deep and key.endswith("observations") and key != "agent.rollout.observations":
             rows = new[key].argmax(axis=1)[:, None] if task.numbered else new[key]
             new[key] = rows.astype(task.dtype)
     if task.picture and "agent.replay.memory.observations" in new:
@@ -153,12 +153,14 @@ def _nested(old: dict[str, Any], task: Any) -> dict[str, Any]:
     for key, value in old.items():
         for pattern, replacement in RENAMED:
             key = re.sub(pattern, replacement, key)
+        # A torch model is one table, with dots in its keys.
         of_torch = re.fullmatch(r"(.*\.model)\.((?:best_module|module|adam)\..*)", key)
-        *path, name = re.sub(
-            r"(networks|envs)(\d+)\.", r"\1.\2.", of_torch[1] + ".x" if of_torch else key
-        ).split(".")
+        owner, name = of_torch.groups() if of_torch else key.rpartition(".")[::2]
         table = tree
-        for part in path:
-            table = table.setdefault(part, {})
-        table |= {of_torch[2]: value, "is state": True} if of_torch else {name: value}
+        for part in re.sub(r"(networks|envs)(\d+)\.", r"\1.\2.", f"{owner}.").split("."):
+            if part:
+                table = table.setdefault(part, {})
+        table[name] = value
+        if of_torch:
+            table["is state"] = True
     return tree

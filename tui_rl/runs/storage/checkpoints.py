@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tui_rl.errors import InputError
+from tui_rl.runs.labels import grouped
 from tui_rl.runs.model import Configuration
 from tui_rl.runs.storage.checkpoint_migration import CHECKPOINT_TABLES
 from tui_rl.runs.storage.files import ROLLBACK, WEIGHTS, Unreadable, beside, open_for_reading
@@ -50,7 +51,7 @@ class Checkpoint(NamedTuple):
 
 
 class Fetched(Sequence[bytes]):
-    """Buffers that are somewhere else."""
+    """Buffers that are fetched one at a time, as they are asked for."""
 
     def __init__(self, fetch: Callable[[int], bytes], count: int) -> None:
         self._fetch, self._count = fetch, count
@@ -114,10 +115,8 @@ class Checkpoints:
                 parts = database.execute(f"select content {rows} and part >= 0 order by part", key)
                 content = b"".join(part for (part,) in parts if isinstance(part, bytes))
                 (size,) = database.execute(f"select count(*) {rows} and part < 0", key).fetchone()
-                checked = range(0 if to_act else size)
-                if zlib.crc32(content) == checksum and all(
-                    _buffer(database, key, n) for n in checked
-                ):
+                is_intact = zlib.crc32(content) == checksum
+                if is_intact and (to_act or all(_buffer(database, key, n) for n in range(size))):
                     buffers = Fetched(partial(self._read_buffer, key), size) if size else ()
                     return Checkpoint(steps, content, buffers)
             if candidates:
@@ -141,24 +140,10 @@ class Checkpoints:
 
         def replace(database: sqlite3.Connection) -> None:
             database.execute(TABLE)
-            for (config, seed), (steps, content, buffers, _) in checkpoints.items():
-                key = (self.run_id, int(config), int(seed), int(steps))
-                for table in _names(database) & {*CHECKPOINT_TABLES}:
-                    database.execute(f"delete from {table} where {TRIAL} and steps <= ?", key)
-                earlier = (
-                    f"select steps, total(length(content)) from checkpoints where {TRIAL} "
-                    "and steps < ? group by steps"
-                )
-                for old in (*surplus(dict(database.execute(earlier, key)), key[3], room), key[3]):
-                    query = f"delete from checkpoints where {TRIAL} and steps = ?"
-                    database.execute(query, (*key[:3], old))
-                view, checksum = memoryview(content), zlib.crc32(content)
-                for part, start in enumerate(range(0, len(view) or 1, PART_BYTES)):
-                    database.execute(
-                        INSERT, (*key, part, checksum, view[start : start + PART_BYTES])
-                    )
-                for number, buffer in enumerate(buffers):
-                    database.execute(INSERT, (*key, -1 - number, zlib.crc32(buffer), buffer))
+            for (config, seed), checkpoint in checkpoints.items():
+                key = (self.run_id, int(config), int(seed), int(checkpoint.steps))
+                _make_room(database, key, room)
+                _insert(database, key, checkpoint)
 
         self._transact(replace, "rwc", patience)
 
@@ -176,15 +161,16 @@ class Checkpoints:
     def inherit(
         self, other: "Checkpoints", places: list[int], configs: list[Configuration]
     ) -> None:
-        """Take all that are within these configurations' results. `places` has theirs there."""
-        heirs: dict[int, list[int]] = {}
-        for place, source in enumerate(places):
-            heirs.setdefault(source, []).append(place)
+        """Copy a parent's checkpoints into its fork, as far as the fork's results go.
+
+        `places` has the place in the parent of each of the fork's configurations.
+        """
+        children = grouped(range(len(places)), lambda place: places[place])
         room = self.room_for(sum(len(config.seeds) for config in configs))
         batch: dict[tuple[int, int], Checkpoint] = {}
         seeds, size = {seed: trial for trial, seed in enumerate(configs[0].seeds)}, 0
         for source, seed, steps in other.listed():
-            found = heirs.get(source, []) if seed in seeds else []
+            found = children.get(source, []) if seed in seeds else []
             trials = [(p, seed) for p in found if steps <= configs[p].steps[seeds[seed]]]
             if trials and (checkpoint := other.read(source, seed, steps)):
                 if trials[0] in batch or size > PART_BYTES:
@@ -280,6 +266,27 @@ def surplus(sizes: dict[int, float], latest: int, room: int) -> list[int]:
         ]
         dropped.append(kept.pop(gaps.index(min(gaps))))
     return dropped
+
+
+def _make_room(database: sqlite3.Connection, key: tuple[Any, ...], room: int) -> None:
+    """Remove the checkpoint at this key, and the trial's earlier ones that do not fit."""
+    *trial, steps = key
+    for table in _names(database) & {*CHECKPOINT_TABLES}:
+        database.execute(f"delete from {table} where {TRIAL} and steps <= ?", key)
+    sizes = (
+        f"select steps, total(length(content)) from checkpoints where {TRIAL} "
+        "and steps < ? group by steps"
+    )
+    for old in (*surplus(dict(database.execute(sizes, key)), steps, room), steps):
+        database.execute(f"delete from checkpoints where {TRIAL} and steps = ?", (*trial, old))
+
+
+def _insert(database: sqlite3.Connection, key: tuple[Any, ...], checkpoint: Checkpoint) -> None:
+    view, checksum = memoryview(checkpoint.content), zlib.crc32(checkpoint.content)
+    for part, start in enumerate(range(0, len(view) or 1, PART_BYTES)):
+        database.execute(INSERT, (*key, part, checksum, view[start : start + PART_BYTES]))
+    for number, buffer in enumerate(checkpoint.buffers):
+        database.execute(INSERT, (*key, -1 - number, zlib.crc32(buffer), buffer))
 
 
 def _buffer(database: sqlite3.Connection, key: tuple[Any, ...], number: int) -> bytes | None:

@@ -170,7 +170,8 @@ def encode_configuration(config: Configuration) -> Iterator[bytes]:
             is_shared = _is_shared(values, counts)
             facts = {"name": column} | ({"shared": True} if is_shared else {})
             yield (b"," if index else b"") + dumps(facts)[:-1] + b',"values":'
-            yield from dump_ragged(*((values[:1], counts[:1]) if is_shared else (values, counts)))
+            trials = 1 if is_shared else len(counts)
+            yield from dump_ragged(values[:trials], counts[:trials])
             yield b"}"
         yield b"]}"
     yield b"]}"
@@ -180,7 +181,8 @@ def _is_shared(values: Floats, counts: Ints) -> bool:
     """Whether many trials have the very same list, as they do of their bins' positions."""
     if len(counts) <= FEW_TRIALS or not values.size or counts.min() < values.shape[1]:
         return False
-    return all((some == values[0]).all() for some in (values[1], values))  # one often settles it
+    # The second trial is compared first, as that is quick and often settles it.
+    return bool((values[1] == values[0]).all() and (values == values[0]).all())
 
 
 def _present(facts: dict[str, Any]) -> dict[str, Any]:
@@ -286,7 +288,7 @@ def _decode_table(stored: StoredTable, trials: int) -> Table:
         if len(own) != trials or own != lengths[0]:
             raise Unreadable(f"tables: {quoted(name)} does not have a value for every seed and row")
     counts, written = lengths[0], sum(len(column.numbers) for column in columns) / len(columns)
-    if trials * max(counts) > limits.ROWS + 1000 * written:  # a small file, a huge table
+    if trials * max(counts) > limits.ROWS + 1000 * written:  # the table would be mostly padding
         raise Unreadable(f"tables: {quoted(stored.name)} has too many rows")
     table.values, table.rows[:] = np.zeros((len(columns), trials, max(counts))), counts
     for column, rows in zip(columns, table.values, strict=True):

@@ -22,7 +22,10 @@ def refresh_header(record: Record) -> None:
 
 
 class LiveHeader:
-    """Keeps a header nearly current while its run trains, in at most a hundredth of the time."""
+    """Keeps a header nearly current while its run trains.
+
+    The score and the counts each wait 200 times as long as they took, so both cost at most 1%.
+    """
 
     def __init__(self) -> None:
         self._count_due = 0.0

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from heapq import heapreplace
 from typing import Any, BinaryIO, Literal
@@ -13,7 +12,7 @@ import numpy as np
 from tui_rl.arrays import Floats, Ints
 from tui_rl.errors import InputError
 from tui_rl.experiment import Chart, Experiment, Grid, Search
-from tui_rl.runs.labels import values_taken
+from tui_rl.runs.labels import grouped, values_taken
 from tui_rl.runs.model import UNDER_WAY, Configuration, Details, Header, Record
 from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score
 from tui_rl.runs.series import AXES, EPISODE_TABLE, STEP_TABLE, Table
@@ -66,9 +65,7 @@ class OldDetails:
     chart: Chart = field(default_factory=Chart)
     search: OldSearch | None = None
     imported_from: str | None = None
-    averaged: bool = (
-        False  # a row was a mean over episodes, and its length the steps since the last
-    )
+    averaged: bool = False  # a row was a mean over episodes; its length, the steps since the last
     versions: dict[str, str] = field(default_factory=dict)
 
 
@@ -240,11 +237,10 @@ def _add_grids(record: Record, search: OldSearch | None) -> None:
             added = {"reward_scale": [1.0]} if algorithm in UNSCALED else {}
             if re.fullmatch(UNPREPROCESSED, record.header.env):
                 added["env.preprocess"] = [False]
-            experiment.grids.append({"algorithm": []} | added | space | {"algorithm": [algorithm]})
+            experiment.grids.append(_grid_for(algorithm, added | space))
     else:
-        for algorithm, configs in _grouped(record.configs, lambda c: c.algorithm).items():
-            found = _factorise(configs)
-            experiment.grids += [{"algorithm": []} | g | {"algorithm": [algorithm]} for g in found]
+        for algorithm, configs in grouped(record.configs, lambda c: c.algorithm).items():
+            experiment.grids += [_grid_for(algorithm, grid) for grid in _factorise(configs)]
     over = record.header.status in ("finished", "diverged")
     record.details.search_complete = bool(search and (over or not search.space))
     defaults = experiment.defaults.setdefault(experiment.env[0], {})
@@ -255,13 +251,8 @@ def _add_grids(record: Record, search: OldSearch | None) -> None:
         defaults[name] = {k: v for k, v in later.items() if k not in grid}
 
 
-def _grouped(
-    configs: Sequence[Configuration], key: Callable[[Configuration], str]
-) -> dict[str, list[Configuration]]:
-    groups = defaultdict(list)
-    for config in configs:
-        groups[key(config)].append(config)
-    return groups
+def _grid_for(algorithm: str, settings: Grid) -> Grid:
+    return {"algorithm": [algorithm]} | {k: v for k, v in settings.items() if k != "algorithm"}
 
 
 def _factorise(configs: Sequence[Configuration]) -> list[Grid]:
@@ -272,5 +263,5 @@ def _factorise(configs: Sequence[Configuration]) -> list[Grid]:
     if not several or (alike and math.prod(map(len, values.values())) <= len(configs)):
         return [values]
     split_on = min(several, key=lambda name: len(values[name]))
-    parts = _grouped(configs, lambda config: repr(config.settings.get(split_on)))
+    parts = grouped(configs, lambda config: repr(config.settings.get(split_on)))
     return [grid for part in parts.values() for grid in _factorise(part)]

@@ -58,8 +58,9 @@ def request(path: Path, settings: Mapping[str, Any]) -> Change:
         seen, since = None, time.monotonic()
         wait()
         while not _create(file, text):
-            if seen != (seen := revision_of(file)) or "settings" in _read(file):
-                since = time.monotonic()
+            revision = revision_of(file)
+            if revision != seen or "settings" in _read(file):  # another request is under way
+                seen, since = revision, time.monotonic()
             elif time.monotonic() - since > ABANDONED:
                 file.unlink(missing_ok=True)
             wait()

@@ -220,7 +220,7 @@ class Follower:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._revision: object = None
-        self._position = 0
+        self._position: int | None = 0  # in the journal; None if it was read with the run
         self.record: Record
         self.poll()
 
@@ -249,18 +249,20 @@ class Follower:
         data = _parse(file)
         if migration.applies_to(data):  # it is converted whole, with its journal
             self.record, self._revision = migration.decode(data, entries), (saved, logged)
-            self._position = -1
+            self._position = None
         else:
             self.record, self._revision, self._position = document.decode(data), saved, 0
         self.record.path, self._status = self.path, self.record.header.status
 
     def _catch_up(self, entries: BinaryIO | None, alive: bool) -> None:
-        if entries and self._position >= 0:
+        if entries and self._position is not None:
             entries.seek(self._position)
             journal.read_into(self.record, entries)
             self._position = entries.tell()
-        header = self.record.header
-        header.status, header.pid = (self._status, header.pid) if alive else ("interrupted", None)
+        if alive:
+            self.record.header.status = self._status
+        else:
+            self.record.header.status, self.record.header.pid = "interrupted", None
         refresh_header(self.record)
 
 

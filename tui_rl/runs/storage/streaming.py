@@ -73,7 +73,7 @@ class Ragged:
 
 def _as_array(numbers: list[Any]) -> Floats:
     """`struct` takes a third of NumPy's time, but refuses a null, which is NaN."""
-    for code in "qd":
+    for code in ("q", "d"):  # integers, or else floats
         with suppress(struct.error):
             packed = struct.Struct(f"{len(numbers)}{code}").pack(*numbers)
             return np.frombuffer(packed, code).astype(float, copy=False)
@@ -89,19 +89,23 @@ def dump_ragged(rows: Floats, lengths: Ints) -> Iterator[bytes]:
     for first in range(0, len(rows), at_once or 1):
         yield b"," if first else b"["
         if at_once:
-            block, counts = (
-                _compact(rows[first : first + at_once]),
-                lengths[first : first + at_once],
-            )
-            if not (block.size and counts.min() == rows.shape[1]):
-                block = [row[:n] for row, n in zip(block, counts, strict=True)]
-            yield dumps(block)[1:-1]
-            continue
-        yield b"["
-        for start in range(0, lengths[first], BLOCK):
-            part = _compact(rows[first, start : min(start + BLOCK, lengths[first])])
-            yield (b"," if start else b"") + dumps(part)[1:-1]
-        yield b"]"
+            yield _dump_short_rows(rows[first : first + at_once], lengths[first : first + at_once])
+        else:
+            yield from _dump_long_row(rows[first, : lengths[first]])
+    yield b"]"
+
+
+def _dump_short_rows(rows: Floats, lengths: Ints) -> bytes:
+    block = _compact(rows)
+    if not block.size or lengths.min() != rows.shape[1]:
+        block = [row[:length] for row, length in zip(block, lengths, strict=True)]
+    return dumps(block)[1:-1]
+
+
+def _dump_long_row(row: Floats) -> Iterator[bytes]:
+    yield b"["
+    for start in range(0, len(row), BLOCK):
+        yield (b"," if start else b"") + dumps(_compact(row[start : start + BLOCK]))[1:-1]
     yield b"]"
 
 
@@ -115,7 +119,10 @@ def _compact(values: Floats) -> Any:
 
 
 def load(file: BinaryIO, ragged: Collection[KeyPath] = ()) -> Any:
-    """Parse a file, however it is laid out. The values at these paths become `Ragged`."""
+    """Parse a file, however it is laid out. The values at these paths become `Ragged`.
+
+    Each is read by itself and leaves its index in the text, which is then parsed whole.
+    """
     rest, found = bytearray(), list[Ragged]()
     for is_ragged, group in groupby(_marked(_tokens(file), ragged), key=lambda pair: pair[0]):
         if is_ragged:
@@ -187,12 +194,13 @@ def _read_ragged(tokens: Iterable[bytes]) -> tuple[Ragged, bytes]:
     numbers, text, depth = Ragged(), b"", 0
 
     def add(part: bytes, is_last: bool) -> int:
+        """Parse a part that starts inside `depth` lists. Return how many are open after it."""
         part = part.strip() if depth else part.strip().removeprefix(b":")
-        opened, closed = (mark in part and part.count(mark) for mark in b"[]")
+        # `in` is much quicker than `count`, and most parts have no bracket.
+        opened, closed = (part.count(mark) if mark in part else 0 for mark in b"[]")
         end = 0 if is_last else depth + opened - closed
-        if not part or (depth and part.startswith(b"]")) or part.endswith(b"["):
-            raise Unreadable(f"not valid JSON: {NOT_NUMBERS}")
-        if not (is_last or end):
+        lacks_a_value = not part or (depth and part.startswith(b"]")) or part.endswith(b"[")
+        if lacks_a_value or not (is_last or end):
             raise Unreadable(f"not valid JSON: {NOT_NUMBERS}")
         numbers.extend(loads(b"[" * depth + part + b"]" * end), continues=depth == 2)
         return end

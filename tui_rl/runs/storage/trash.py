@@ -45,18 +45,21 @@ class Trash:
 
     def tidy(self, closing: bool = False) -> None:
         """Keep the latest deletions that fit. Until `closing`, also keep all that were ours."""
+        if self.folder.is_symlink():
+            return
         runs: dict[str, dict[Path, os.stat_result]] = defaultdict(dict)
         with suppress(OSError):
-            for path in () if self.folder.is_symlink() else self.folder.iterdir():
+            for path in self.folder.iterdir():
                 runs[path.stem][path] = path.lstat()
         # Moving a file sets its ctime.
         deleted = {stem: max(f.st_ctime for f in files.values()) for stem, files in runs.items()}
         room = KEPT_BYTES
         for stem in sorted(runs, key=lambda stem: -deleted[stem]):
             age, size = time.time() - deleted[stem], sum(f.st_size for f in runs[stem].values())
+            is_past_undoing = closing if stem in self._undoable else age > UNDO_SECONDS
             if age < KEPT_SECONDS and size <= room:
                 room -= size
-            elif closing if stem in self._undoable else age > UNDO_SECONDS:
+            elif is_past_undoing:
                 for path in runs[stem]:
                     with suppress(OSError):
                         path.unlink()
