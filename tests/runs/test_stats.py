@@ -12,7 +12,8 @@ from tui_rl.experiment import Budget, Search
 from tui_rl.runs import stats
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import DIVERGED, FAILED, FINISHED, STARTED, WAITING, Configuration
-from tui_rl.runs.report import evaluation_caveat, summary_rows
+from tui_rl.runs.notes import evaluation_caveat
+from tui_rl.runs.report import summary_rows
 from tui_rl.runs.scores import MEAN_REWARD, MEAN_RMS, POOLED_RMS, Score
 from tui_rl.runs.series import Table
 from tui_rl.runs.summary import summarise

@@ -9,7 +9,8 @@ from tui_rl.cli import execute
 from tui_rl.errors import InputError
 from tui_rl.experiment import Experiment
 from tui_rl.planning.repeats import first_difference
-from tui_rl.runs import report, stats
+from tui_rl.runs import stats
+from tui_rl.runs.notes import notes
 from tui_rl.runs.summary import summarise
 from tui_rl.studies import files
 from tui_rl.views.command import reproducing
@@ -57,7 +58,7 @@ def test_a_continuing_task_has_rows_of_steps_and_exact_scores(resolution):
     found = scores(run.record, "mean_reward", "last_half_reward", "final_reward")
     expected = [[paid[-part:].mean()] for part in (total, total // 2, total // 6)]
     np.testing.assert_allclose(found, expected, rtol=1e-5)
-    assert not report.notes(run.record, config) and not run.summary()[0]["stuck"]
+    assert not notes(run.record, config) and not run.summary()[0]["stuck"]
 
 
 def test_a_continuing_task_resumes_repeats_forks_and_is_evaluated():

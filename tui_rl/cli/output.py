@@ -83,7 +83,7 @@ def print_json(value: Any) -> None:
 def _notes(record: "Record") -> list[str]:
     """Each once, and with its configuration's name if it is about one of several."""
     from tui_rl.runs.labels import labels
-    from tui_rl.runs.report import notes
+    from tui_rl.runs.notes import notes
 
     places: dict[str, list[int]] = {}
     for place, config in enumerate(record.configs):
@@ -243,7 +243,7 @@ def print_list(store: "Store", entries: Sequence["Entry"], as_json: bool) -> Non
 
 
 def print_evaluation(record: "Record", result: "Evaluation", best: bool, as_json: bool) -> None:
-    from tui_rl.runs.report import evaluation_caveat
+    from tui_rl.runs.notes import evaluation_caveat
     from tui_rl.views.tables.evaluation import evaluation_table
 
     if as_json:

@@ -7,7 +7,7 @@ from html import escape
 
 from tui_rl.exchange.figures import draw
 from tui_rl.runs.model import Record
-from tui_rl.runs.report import notes
+from tui_rl.runs.notes import notes
 from tui_rl.views import overall
 from tui_rl.views.shown import shown_of, standings
 from tui_rl.views.tables import aggregate, ranking

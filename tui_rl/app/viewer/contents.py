@@ -6,10 +6,10 @@ from typing import Any
 
 from rich.text import Text
 
-from tui_rl.runs import report
 from tui_rl.runs.aggregates import Aggregate
 from tui_rl.runs.importance import Tuning
 from tui_rl.runs.model import WINDOW
+from tui_rl.runs.notes import notes
 from tui_rl.views import overall, tuning
 from tui_rl.views.charts import OF_A_SEARCH, OF_SAMPLES, OVER_ENVS, Charts, charts
 from tui_rl.views.charts.curves import chosen_colours
@@ -130,7 +130,7 @@ def _training_notes(shown: list[Shown]) -> list[str]:
     """Each note once, after its configurations' label unless it is about them all."""
     about: dict[str, list[Shown]] = {}
     for one in shown:
-        for note in report.notes(one.record, one.config):
+        for note in notes(one.record, one.config):
             about.setdefault(note, []).append(one)
     return [
         note

@@ -12,7 +12,7 @@ from tui_rl.arrays import Floats
 from tui_rl.runs.estimates import mean_and_margin
 from tui_rl.runs.labels import labels
 from tui_rl.runs.model import Record
-from tui_rl.runs.report import evaluation_caveat
+from tui_rl.runs.notes import evaluation_caveat
 from tui_rl.runs.scores import FINAL_REWARD
 from tui_rl.runs.summary import summarise
 from tui_rl.views.tables.layout import Column, fitted
