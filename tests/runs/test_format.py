@@ -85,7 +85,13 @@ def test_new_runs_are_strict_json_that_fits_the_schema_and_reads_back():
         assert tui_rl.load(run.path).summary() == run.summary()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_run_in_another_encoding_is_refused(folder):
+    (folder / "edited.json").write_text(json.dumps(stored("grid", 2)), "utf-16")
+    with pytest.raises(InputError, match="not valid JSON"):
+        tui_rl.load("edited")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_run_reads_the_same_after_an_editor(version, encoding, folder):
     text = json.dumps(stored("grid", version), indent=4, sort_keys=True)

@@ -30,11 +30,11 @@ def load(content, block):
 
 
 @given(LISTS, st.text('"\\{}[],:1λ😀'), st.sampled_from([None, 2]), BLOCKS, st.booleans())
-def test_any_layout_reads_the_same(lists, text, indent, block, wide):
+def test_any_layout_reads_the_same(lists, text, indent, block, marked):
     other = {"values": lists, "runs": {"values": [[1]]}}
     data = {"a": other, "runs": [{text: text, "values": lists, "z": other}, {"values": []}]}
     content = json.dumps(data, indent=indent, ensure_ascii=False)
-    found = load(content.encode("utf-16" if wide else "utf-8"), block)
+    found = load(content.encode("utf-8-sig" if marked else "utf-8"), block)
     for run in found["runs"]:
         run["values"] = unpacked(run["values"])
     assert found == data

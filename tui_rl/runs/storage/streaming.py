@@ -4,7 +4,6 @@ Parsed whole, a run would take several times the memory that it trained in.
 """
 
 import codecs
-import json
 import re
 import struct
 from array import array
@@ -143,16 +142,8 @@ def load(file: BinaryIO, ragged: Collection[KeyPath] = ()) -> Any:
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    """As UTF-8, whichever encoding an editor has left."""
-    first = file.read(max(BLOCK, 4))
-    blocks = chain([first], iter(lambda: file.read(BLOCK), b""))
-    if (encoding := json.detect_encoding(first)) == "utf-8":
-        yield from blocks
-        return
-    try:
-        yield from (text.encode() for text in codecs.iterdecode(blocks, encoding))
-    except UnicodeError:
-        raise Unreadable(f"not valid JSON: not {encoding} text") from None
+    yield file.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+    yield from iter(lambda: file.read(BLOCK), b"")
 
 
 def _tokens(file: BinaryIO) -> Iterator[bytes]:
