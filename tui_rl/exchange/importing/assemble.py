@@ -14,6 +14,7 @@ from tui_rl.errors import InputError, quoted
 from tui_rl.exchange.importing import bounds, names
 from tui_rl.exchange.importing.names import EVALUATION
 from tui_rl.experiment import Experiment
+from tui_rl.runs.labels import grouped
 from tui_rl.runs.model import (
     MOST_NOTES,
     TRIAL_STATUSES,
@@ -24,7 +25,8 @@ from tui_rl.runs.model import (
     TrialStatus,
 )
 from tui_rl.runs.scores import ERROR_SCORES, REWARD_SCORES, Score
-from tui_rl.runs.series import AXES, EPISODE_TABLE, STEP_TABLE, Axis, Table
+from tui_rl.runs.series import AXES, EPISODE_TABLE, EVALUATION_TABLE, STEP_TABLE, Axis, Table
+from tui_rl.runs.variants import UNKNOWN_ENV
 
 CLOCK_MARKS = 100
 LONGEST_TIME = 10**9  # seconds. Anything more is a time since 1970.
@@ -64,13 +66,23 @@ class LoggedTrial:
         found = (k for k, table in self.tables.items() if np.isfinite(table.get(series, ())).any())
         return next(found, None)
 
+    @property
+    def has_reward(self) -> bool:
+        return bool(self.table_with("reward"))
+
+    @property
+    def is_scored(self) -> bool:
+        return self.has_reward or bool(self.table_with(EVALUATION))
+
     def add_series(self, other: "LoggedTrial") -> None:
         """Take in what another file logged of the same trial by step, unless it is here already."""
         known = {name for columns in self.tables.values() for name in columns} | {*AXES}
         for columns in other.tables.values():
             if "length" in columns and "step" not in columns:
                 columns = columns | {"step": np.nancumsum(columns["length"])}
-            for series, values in columns.items() if "step" in columns else ():
+            if "step" not in columns:
+                continue
+            for series, values in columns.items():
                 name = names.plain(other.reward or series) if series == "reward" else series
                 if name not in known and len(known) < limits.METRICS:
                     known.add(name)
@@ -84,7 +96,8 @@ class LoggedTrial:
 
 def table_by_step(series: str) -> str:
     """The table for a series that is logged at steps of its own."""
-    return {"reward": STEP_TABLE, EVALUATION: "evaluations"}.get(series, f"{STEP_TABLE}/{series}")
+    usual = {"reward": STEP_TABLE, EVALUATION: EVALUATION_TABLE}
+    return usual.get(series, f"{STEP_TABLE}/{series}")
 
 
 class Assembler:
@@ -96,9 +109,7 @@ class Assembler:
     def records(self, trials: list[LoggedTrial], exports: list[Record], name: str) -> list[Record]:
         """As few runs as can be: they are joined wherever that changes no score."""
         bounds.check(len(trials), limits.IMPORTED_TRIALS, "trials")
-        by_config = defaultdict(list)
-        for trial in trials:
-            by_config[configuration_key(trial)].append(trial)
+        by_config = grouped(trials, configuration_key)
         bounds.check(len(by_config), limits.CONFIGURATIONS, "configurations")
 
         alike, values = defaultdict(list), 0  # runs, each with the labels that tell it apart
@@ -112,7 +123,8 @@ class Assembler:
             config, _ = self._made[key] = before.get(key) or (_configuration(logged), logged)
             values += sum(table.values.size for table in config.tables.values())
             bounds.check(values, bounds.VALUES, "values")
-            if scores := _scores(config, origin := logged[0].origin):
+            origin = logged[0].origin
+            if scores := _scores(config, origin):
                 seconds = float(config.seconds.max())
                 header = Header(name=name, status="finished", train_seconds=seconds)
                 details = Details(scores=scores, imported_from=origin.kind)
@@ -122,10 +134,10 @@ class Assembler:
             raise InputError("found no episode with a reward.")
         tested = [runs for runs in alike.values() if is_evaluation(runs[0][0])]
         trained = [runs for runs in alike.values() if not is_evaluation(runs[0][0])]
+        tested_name = f"{name} evaluations" if trained else name
         return [  # the first run's score leads, where they are shown together
-            _joined(runs, own_name, only=len(kind) == 1)
-            for kind, own_name in ((trained, name), (tested, name + " evaluations" * bool(trained)))
-            for runs in kind
+            *(_joined(runs, name, only=len(trained) == 1) for runs in trained),
+            *(_joined(runs, tested_name, only=len(tested) == 1) for runs in tested),
         ]
 
 
@@ -144,6 +156,7 @@ def configuration_key(trial: LoggedTrial) -> str:
 
 
 def _relabellable(config: Configuration) -> Configuration:
+    """A copy that shares its results, but whose settings `_tell_apart` may add to."""
     twin = copy.copy(config)
     twin.settings = dict(config.settings)
     return twin
@@ -158,6 +171,7 @@ def _scores(config: Configuration, origin: Origin) -> list[Score]:
 
 
 def _scoring(record: Record) -> str:
+    """The same for runs that can be joined with no change to any score."""
     asked, configs = record.experiment, record.configs
     if record.header.status != "finished" or asked.search:
         return record.header.id
@@ -203,14 +217,14 @@ def _tell_apart(configs: list[Configuration], labels: list[dict[str, str]]) -> N
 
 def _configuration(trials: list[LoggedTrial]) -> Configuration:
     origin, seeds = trials[0].origin, [trial.seed or 0 for trial in trials]
-    algorithm, env = printable(origin.algorithm), printable(origin.env) or "unknown"
+    algorithm, env = printable(origin.algorithm), printable(origin.env) or UNKNOWN_ENV
     if len(set(seeds)) < len(seeds):
         raise InputError(f"it holds a trial of {quoted(algorithm)} twice. Remove one copy.")
     config = Configuration(
         algorithm=algorithm, env=env, settings=origin.settings, seeds=seeds, tables=_tables(trials)
     )
     config.backend, config.threshold = "imported", _threshold(env)
-    notes = (f"Seed {t.seed}: " * (len(trials) > 1) + note for t in trials for note in t.notes)
+    notes = (_about_seed(config, t.seed, note) for t in trials for note in t.notes)
     config.notes = list(dict.fromkeys(notes))[:MOST_NOTES]
     bounds.check(len(config.metrics), limits.METRICS, "metrics")
     for place, trial in enumerate(trials):
@@ -224,6 +238,10 @@ def _configuration(trials: list[LoggedTrial]) -> Configuration:
     return config
 
 
+def _about_seed(config: Configuration, seed: int | None, note: str) -> str:
+    return f"Seed {seed}: {note}" if len(config.seeds) > 1 else note
+
+
 def _limits_to_scores(config: Configuration) -> Iterator[str]:
     """A log does not say that its trainer crashed or diverged, but that decides the score."""
     unit = "step" if config.steps.all() else "episode"
@@ -233,15 +251,18 @@ def _limits_to_scores(config: Configuration) -> Iterator[str]:
             f"Seed {config.seeds[ends.argmin()]} ends at {unit} {ends.min():,}, and the longest at "
             f"{ends.max():,}. Scores stop where the shortest does."
         )
-    for place, seed in enumerate(config.seeds if config.table_of("reward") else ()):
+    if not config.table_of("reward"):
+        return
+    for place, seed in enumerate(config.seeds):
         known = np.isfinite(config.series("reward", place))
-        if missing := int(known[::-1].argmax()) if len(known) else 0:
+        missing = int(known[::-1].argmax()) if len(known) else 0
+        if missing:
             last = "reward is" if missing == 1 else f"{missing:,} rewards are"
-            yield f"Seed {seed}: " * (len(ends) > 1) + f"The last {last} empty or not a number."
+            yield _about_seed(config, seed, f"The last {last} empty or not a number.")
 
 
-def _same_homes(trials: list[LoggedTrial]) -> list[dict[str, Columns]]:
-    """A series that any trial logs at steps of its own is apart in them all."""
+def _in_the_same_tables(trials: list[LoggedTrial]) -> list[dict[str, Columns]]:
+    """A series that any trial logs at steps of its own gets a table of its own in them all."""
     apart = {name for trial in trials for name in trial.tables}
     found = [{name: dict(columns) for name, columns in t.tables.items()} for t in trials]
     for tables in found:
@@ -253,7 +274,7 @@ def _same_homes(trials: list[LoggedTrial]) -> list[dict[str, Columns]]:
 
 
 def _tables(trials: list[LoggedTrial]) -> dict[str, Table]:
-    tables, by_trial = {}, _same_homes(trials)
+    tables, by_trial = {}, _in_the_same_tables(trials)
     for name in dict.fromkeys(name for own in by_trial for name in own):
         parts = [own.get(name, {}) for own in by_trial]
         # A column that is blank throughout belongs to some other configuration.
@@ -285,7 +306,8 @@ def fill(table: Table, parts: list[Columns]) -> None:
 def _furthest(config: Configuration, axis: Axis, trial: int) -> int:
     places = (table.positions(axis, trial) for table in config.tables.values())
     ends = (own[-1] for own in places if own is not None and len(own))
-    bounds.check(end := max(ends, default=0), limits.STEPS, f"{axis}s")
+    end = max(ends, default=0)
+    bounds.check(end, limits.STEPS, f"{axis}s")
     return int(end)
 
 

@@ -24,8 +24,10 @@ class Choices:
     @classmethod
     def of(cls, reward: str | Sequence[str] | None = None, seed: Any = None, **texts: Any) -> Self:
         """From options, as they are typed."""
-        for option in texts.keys() - (known := [one.name for one in fields(cls)]):
-            raise unknown("option", option, known)
+        known = [one.name for one in fields(cls)]
+        for option in texts:
+            if option not in known:
+                raise unknown("option", option, known)
         rewards = [reward] if isinstance(reward, str) else reward or []
         if (step := texts.get("step")) and step in (*rewards, texts.get("length")):
             raise InputError(f"--step and another option both name {quoted(step)}.", "step")

@@ -16,7 +16,7 @@ from tui_rl.exchange.importing import bounds, names, restarts
 from tui_rl.exchange.importing.assemble import LoggedTrial, Origin
 from tui_rl.exchange.importing.choices import Choices
 from tui_rl.exchange.importing.sheet import Sheet
-from tui_rl.exchange.importing.sources import LogFile, blaming
+from tui_rl.exchange.importing.sources import LogFile, blaming, path_of
 from tui_rl.exchange.importing.tagged import Points, trial_of
 
 # A browser numbers a name that it has saved before.
@@ -77,8 +77,8 @@ def read_evaluations(file: Evaluations, choices: Choices) -> list[LoggedTrial]:
 def _trainings(origin: Origin, logged: dict[str, Points], choices: Choices) -> list[LoggedTrial]:
     """One file can hold several, if they were logged to one folder."""
     parts = {t: restarts.trainings(p.steps, np.arange(len(p.steps))) for t, p in logged.items()}
-    trials = []
-    for place in range(count := max(map(len, parts.values()))):
+    trials, count = [], max(map(len, parts.values()))
+    for place in range(count):
         own = {tag: logged[tag].at(rows[place]) for tag, rows in parts.items() if rows[place:]}
         trials.append(trial_of(Origin(origin.kind), own, choices))
         trials[-1].name = f"#{place + 1}" if count > 1 else ""
@@ -99,7 +99,7 @@ def read_downloads(files: list[Sheet | JsonDownload], choices: Choices) -> list[
     for file in files:
         with blaming(file.path):
             logged.setdefault(_tag_of(file.path, choices), _downloaded(file))
-    with blaming(files[0].path if len(files) == 1 else files[0].path.parent):
+    with blaming(path_of(files)):
         return _trainings(Origin("TensorBoard download"), logged, choices)
 
 

@@ -18,7 +18,7 @@ from tui_rl.exchange.importing import bounds, hyperparameters, restarts
 from tui_rl.exchange.importing.assemble import LoggedTrial, Origin
 from tui_rl.exchange.importing.choices import Choices
 from tui_rl.exchange.importing.exported import setting_value
-from tui_rl.exchange.importing.sources import GrowingFile, blaming
+from tui_rl.exchange.importing.sources import GrowingFile, blaming, path_of
 from tui_rl.exchange.importing.tagged import Points, trial_of
 from tui_rl.exchange.tensorboard import ABOUT_TAG, SIZE, About, checksum
 from tui_rl.runs.storage import document
@@ -34,7 +34,8 @@ class Stretch:
 
     def __init__(self, purge_step: int | None = None) -> None:
         self.purge_step = purge_step
-        self.scalars: dict[str, array[float]] = defaultdict(lambda: array("d"))  # `Points`, in turn
+        # By tag: step, time, value, step, time, value and so on.
+        self.scalars: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
 
 class EventFile(GrowingFile):
@@ -56,7 +57,8 @@ class EventFile(GrowingFile):
             (size,) = SIZE.unpack_from(head)
             if head[SIZE.size :] != checksum(head[: SIZE.size]) or size > bounds.BYTES:
                 raise _damage(self._position + at)
-            if (end := at + HEAD + size) + CHECKSUM_BYTES > len(buffer):
+            end = at + HEAD + size
+            if end + CHECKSUM_BYTES > len(buffer):
                 break  # its trainer is still writing this record, or was killed
             data = bytes(buffer[at + HEAD : end])
             try:
@@ -146,10 +148,11 @@ def read(files: list[EventFile], choices: Choices) -> list[LoggedTrial]:
             trainings[-1].add(stretch)
         if file.rows or not trainings[-1].logged or file.is_summary:  # else it may be the next's
             trainings[-1].settings |= file.settings
-    with blaming(files[0].path if len(files) == 1 else files[0].path.parent):
+    with blaming(path_of(files)):
         trials = [_trial(training, choices) for training in trainings]
-    for place, trial in enumerate(trials if len(trials) > 1 else (), 1):
-        trial.name = f"#{place}"
+    if len(trials) > 1:
+        for place, trial in enumerate(trials, 1):
+            trial.name = f"#{place}"
     return trials
 
 

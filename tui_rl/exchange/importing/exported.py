@@ -23,7 +23,13 @@ from tui_rl.runs.storage import document, streaming
 
 KIND = "tui-rl CSV"
 # These are metrics even in a run so short that they never change.
-BUILT_IN_METRICS = ("rms_error", "policy_loss", "value_loss", "grad_norm", "entropy_weight")
+BUILT_IN_METRICS = (
+    *table.STANDARD_METRICS,
+    "policy_loss",
+    "value_loss",
+    "grad_norm",
+    "entropy_weight",
+)
 WORDS = {"true": True, "false": False, "none": None}
 MOST_BRACKETS = 20  # well within the nesting that a run's file allows
 PIECE = re.compile(r"(\d{1,9})/(\d{1,9}) (.*)", re.DOTALL)
@@ -129,9 +135,7 @@ class ExportedSheet:
         changed = {setting for name in known for setting in changed_settings(name)}
 
         def is_metric(name: str, heading: str) -> bool:
-            if name in ("length", "reward", *BUILT_IN_METRICS) or name.startswith(
-                table.METRIC_PREFIX
-            ):
+            if name in BUILT_IN_METRICS or name.startswith(table.METRIC_PREFIX):
                 return True
             if name.removeprefix(table.SETTING_PREFIX) in changed:
                 return False

@@ -116,6 +116,7 @@ def _fail(error: OSError) -> None:
 
 
 def _place_of(file: Path) -> Path:
+    """Downloads from one TensorBoard run share a place, which is named after it."""
     download = DOWNLOAD.fullmatch(file.name)
     return file.with_name(download["run"].strip(".") or "run") if download else file
 
@@ -129,15 +130,16 @@ def _logs_among(folder: Path, files: list[Path], names: list[str]) -> list[Log]:
         logger=progress[:1] or list(filter(is_event_file, files)),  # these hold the same
         evaluations=[file for file in files if file.name.lower() == "evaluations.npz"],
     )
-    log.is_stray = [part[0].suffix for part in log.parts] == [".txt"]
+    log.is_stray = [part[0].suffix for part in log.parts] == [".txt"]  # a lone progress.txt
     trained = [file for file in monitors if not _says_evaluation(file.name)]
     if len(trained) == 1 and (log.parts or trained[0].name.lower() == "monitor.csv"):
         log.monitors = trained
     log.settings = _settings_in(folder, names) if log.parts else []
     others = {file: Log(file, monitors=[file]) for file in monitors if file not in log.monitors}
-    for file in files if not log.logger else ():
-        if (place := _place_of(file)) != file:
-            others.setdefault(place, Log(place)).logger.append(file)
+    if not log.logger:
+        for file in files:
+            if (place := _place_of(file)) != file:
+                others.setdefault(place, Log(place)).logger.append(file)
     return ([log] if log.parts else []) + list(others.values())
 
 

@@ -21,7 +21,7 @@ class Part(NamedTuple):
 def parts_of(sheet: Sheet, counts: Floats | None, are_episodes: bool) -> list[Part]:
     """`counts` are each row's episode or step. Where they repeat, some column may say why."""
     parts = _by_phase(sheet, [Part(*trial, {}) for trial in sheet.trials()])
-    columns = [name for name in sheet.filled if _may_tell_apart(sheet, name)]
+    columns = [name for name in sheet.filled if not names.has_role(name) and sheet.has_codes(name)]
     for name in (k for k in columns if k in sheet.texts and names.key(k) in names.VARIANTS):
         names_seeds = _kinds(sheet, name) == len({(p.group, p.seed) for p in parts}) > 1
         if _is_constant(sheet, name, parts) and not names_seeds:
@@ -41,18 +41,15 @@ def parts_of(sheet: Sheet, counts: Floats | None, are_episodes: bool) -> list[Pa
             parts = max(parts, _split(sheet, parts, name), key=len)
 
     # Trials that take turns. Workers have episodes of their own, but may share a count of steps.
-    for name in columns if _repeats(counts, parts, share=1 / 3) else ():
+    if not _repeats(counts, parts, share=1 / 3):
+        return parts
+    for name in columns:
         is_worker = are_episodes and names.key(name) in names.WORKERS
         if (is_worker or name in sheet.texts) and _kinds(sheet, name) <= restarts.MOST:
             finer = _split(sheet, parts, name)
             if _start_afresh(counts, finer) and not _repeats(counts, finer):
                 return finer
     return parts
-
-
-def _may_tell_apart(sheet: Sheet, name: str) -> bool:
-    has_role = names.key(name) in names.KNOWN or names.mentions_reward(name)
-    return not has_role and sheet.has_codes(name)
 
 
 def _by_phase(sheet: Sheet, parts: list[Part]) -> list[Part]:
@@ -71,7 +68,7 @@ def _by_phase(sheet: Sheet, parts: list[Part]) -> list[Part]:
 
 
 def _falls(counts: Floats) -> Ints:
-    """Too many to be new trials, they count as none."""
+    """The rows at which the count falls, or none if they are too many to be new trials."""
     falls = np.flatnonzero(counts[1:] < counts[:-1]) + 1
     return falls if len(falls) < min(len(counts) / 2, limits.IMPORTED_TRIALS) else falls[:0]
 
@@ -88,7 +85,7 @@ def _stalls(counts: Floats) -> bool:
 
 
 def _start_afresh(counts: Floats, parts: list[Part]) -> bool:
-    """Unlike a trial that went back to a checkpoint, perhaps with another learning rate."""
+    """Whether all begin near the start, as one that went back to a checkpoint would not."""
     own = [counts[part.rows] for part in parts if not part.is_evaluation]
     longest = max(own, key=len)
     return len(longest) > 1 and all(restarts.is_afresh(longest, one[0]) for one in own)

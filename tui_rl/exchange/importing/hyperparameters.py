@@ -55,8 +55,10 @@ def _zoo_pairs(text: bytes) -> dict[str, Any]:
 
 
 def _flat(nested: Any, prefix: str = "", depth: int = 2) -> dict[str, Any]:
+    if not isinstance(nested, dict):
+        return {}
     found: dict[str, Any] = {}
-    for name, value in nested.items() if isinstance(nested, dict) else ():
+    for name, value in nested.items():
         if len(found) >= MOST:
             break
         if isinstance(value, dict):

@@ -14,6 +14,7 @@ from tui_rl.exchange.importing import hyperparameters, names
 from tui_rl.exchange.importing.assemble import LoggedTrial, configuration_key, printable
 from tui_rl.exchange.importing.choices import Choices
 from tui_rl.exchange.importing.exported import setting_value
+from tui_rl.runs.variants import UNKNOWN_ALGORITHM
 
 # Trainers name their folders after these.
 ALGORITHM = (
@@ -40,10 +41,10 @@ SEEDS = [  # each with the time that may follow it
 
 
 def placed(trial: LoggedTrial, log: str, path: Path, settings: dict[str, Any]) -> LoggedTrial:
-    """With what its settings say of it, and failing those its name. `log` is `path`, in short.
+    """The trial with its env, algorithm and seed, from its settings or else from its name.
 
-    `settings` are written as training ends, so they count only where there are no others: they
-    would part a finished seed from the rest.
+    `log` is `path` relative to what is imported. `settings` are written as training ends, so they
+    count only where there are no others: they would set a finished seed apart from the rest.
     """
     origin, given = trial.origin, trial.origin.settings or settings
     if origin.exported:
@@ -57,20 +58,25 @@ def placed(trial: LoggedTrial, log: str, path: Path, settings: dict[str, Any]) -
     if cleanrl:
         env, algorithm = env or cleanrl["env"], algorithm or cleanrl["algorithm"]
 
+    # The family is what the names of one configuration's seeds have in common.
     seed, family = trial.seed, trial.name if is_only else name
-    if seed is None and (seed := _seed(given.get("seed", cleanrl and cleanrl["seed"]))) is not None:
-        family = os.path.dirname(log)  # its own name holds the time, or a number
-    elif seed is None:
-        found = (match for text in (name, own_name) for p in SEEDS if (match := p.search(text)))
-        seed = next((_seed(match[1]) for match in found), None)
-    for pattern in (RESTART, *SEEDS) if seed is not None else ():
-        family = pattern.sub("", family).strip("/_- ")
+    if seed is None:
+        seed = _seed(given.get("seed", cleanrl and cleanrl["seed"]))
+        if seed is None:
+            seed = _seed_in(name, own_name)
+        else:
+            family = os.path.dirname(log)  # its own name holds the time, or a number
+    if seed is not None:
+        for pattern in (RESTART, *SEEDS):
+            family = pattern.sub("", family).strip("/_- ")
+    if is_only and not family:
+        family = path.name
     kept = [(k, v) for k, v in given.items() if k not in (*ENV_SETTINGS, *ALGORITHM_SETTINGS)]
     origin = replace(
         origin,
         env=env,
         algorithm=algorithm or _algorithm_in(trial.name, path),
-        labels=origin.labels | {"log": family or path.name * is_only},
+        labels=origin.labels | {"log": family},
         settings={
             printable(k): setting_value(printable(ADDRESS.sub("", str(v))))
             for k, v in kept[: hyperparameters.MOST]
@@ -88,6 +94,11 @@ def _take(settings: dict[str, Any], spellings: tuple[str, ...]) -> str:
 def _seed(value: Any) -> int | None:
     number = setting_value(str(value))
     return number if type(number) is int and 0 <= number <= limits.SEED else None
+
+
+def _seed_in(*texts: str) -> int | None:
+    matches = (pattern.search(text) for text in texts for pattern in SEEDS)
+    return next((_seed(match[1]) for match in matches if match), None)
 
 
 @cache
@@ -124,7 +135,14 @@ def identified(trials: list[LoggedTrial], choices: Choices) -> list[LoggedTrial]
         for trial in trials
         if not trial.origin.exported
     ]
-    for fact, default in (("env", ""), ("algorithm", "imported")):
+    _apply_choices(found, choices)
+    _add_missing_settings(found)
+    _set_repeated_seeds_apart(found)
+    return ours + found
+
+
+def _apply_choices(found: list[LoggedTrial], choices: Choices) -> None:
+    for fact, default in (("env", ""), ("algorithm", UNKNOWN_ALGORITHM)):
         chosen, named = getattr(choices, fact), {getattr(t.origin, fact) for t in found} - {""}
         for trial in found:  # logs that differ in it keep their own
             own = getattr(trial.origin, fact)
@@ -132,23 +150,29 @@ def identified(trials: list[LoggedTrial], choices: Choices) -> list[LoggedTrial]
     if choices.seed is not None:
         unseeded = found if len(found) == 1 else [t for t in found if t.seed is None]
         for trained in (True, False):  # a log of evaluations is not one more seed
-            alike = [t for t in unseeded if bool(t.table_with("reward")) == trained]
-            _number_seeds(alike, choices.seed)
+            _number_seeds([t for t in unseeded if t.has_reward == trained], choices.seed)
+
+
+def _add_missing_settings(trials: list[LoggedTrial]) -> None:
+    """As None, so that a label can show which trial lacks a setting that others have."""
     known: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for trial in found:
-        known[trial.origin.env, trial.origin.algorithm] |= dict.fromkeys(trial.origin.settings)
-    for origin in (trial.origin for trial in found):  # so that a label can show which lacks one
+    origins = [trial.origin for trial in trials]
+    for origin in origins:
+        known[origin.env, origin.algorithm] |= dict.fromkeys(origin.settings)
+    for origin in origins:
         origin.settings = known[origin.env, origin.algorithm] | origin.settings
+
+
+def _set_repeated_seeds_apart(trials: list[LoggedTrial]) -> None:
+    """The latest attempt at a seed stands for it. Each earlier one becomes a configuration."""
     seen = set()
-    for trial in reversed(found):  # the latest attempt at a seed stands for it
-        if (key := (configuration_key(trial), trial.seed)) in seen:
+    for trial in reversed(trials):
+        key = configuration_key(trial), trial.seed
+        if key in seen:
             trial.origin.labels["log"] = trial.name
-            trial.notes = [
-                *trial.notes,
-                f"A later log has seed {trial.seed} too, so this is apart.",
-            ]
+            note = f"A later log has seed {trial.seed} too, so this is apart."
+            trial.notes = [*trial.notes, note]
         seen.add(key)
-    return ours + found
 
 
 def _number_seeds(trials: list[LoggedTrial], first: int) -> None:
@@ -158,5 +182,5 @@ def _number_seeds(trials: list[LoggedTrial], first: int) -> None:
     seeds: dict[str, count[int]] = defaultdict(lambda: count(first))
     for trial, folder in zip(trials, folders, strict=True):
         trial.origin.labels.pop("run", None)
-        trial.origin.labels["log"] = folder * shared
+        trial.origin.labels["log"] = folder if shared else ""
         trial.seed = next(seeds[configuration_key(trial)])

@@ -22,7 +22,7 @@ DEBRIS = re.compile(r"[\d.e\0-]+")  # of numbers that were written over each oth
 
 
 class Episodes(NamedTuple):
-    """One file's."""
+    """What one monitor file holds."""
 
     metrics: dict[str, Floats]
     seconds: Floats  # since its training began
@@ -147,14 +147,16 @@ def _episodes(sheet: Sheet, reward: str, choices: Choices, merging: bool) -> Epi
 
 
 def _whole_rows(sheet: Sheet, columns: list[str], merging: bool) -> Flags:
-    """Those that no other env has written over. Where most are not, the cause is another."""
+    """The rows that no other env has written over. Any other damage is refused."""
     rewards, lengths, seconds = map(sheet.values, columns)
     broken = (rewards == TEXT) | (lengths == TEXT) | (seconds == TEXT)
     broken |= (lengths < 0) | (lengths > limits.STEPS) | (lengths > np.floor(lengths))
     broken |= np.isnan(seconds) & merging
     texts = [sheet.first_text[name][1] for name in columns if name in sheet.first_text]
     if broken.sum() > len(broken) / 2 or not all(map(DEBRIS.fullmatch, texts)):
-        sheet.numbers(columns[0]), sheet.counts(columns[1], limits.STEPS)
+        # One of these raises, with the line that is at fault.
+        sheet.numbers(columns[0])
+        sheet.counts(columns[1], limits.STEPS)
         sheet.complete(columns[2], sheet.numbers(columns[2]))
     return ~broken
 

@@ -100,6 +100,10 @@ def mentions_reward(name: str) -> bool:
     return (bool(used & REWARD_WORDS) and not used & ONLY_ABOUT_REWARDS) or key(name) in SCORES
 
 
+def has_role(name: str) -> bool:
+    return key(name) in KNOWN or mentions_reward(name)
+
+
 def _tianshou(part: str, names: Sequence[str]) -> str | None:
     """Before version 1, only the spread of its tests tells its tags from anybody's."""
     is_tianshou = "test/reward_std" in names or "test/rew_std" in names
@@ -115,8 +119,10 @@ def find_reward(names: Sequence[str], wanted: Sequence[str] = ()) -> str | None:
     if known := chosen(wanted, names) or find("reward", names) or _tianshou("train", names):
         return known
     usual = [name for name in names if key(name) in ROLES["episode's reward"]]
-    if len(usual) == 1 or (not usual and (known := find("mean reward", names))):
-        return known or usual[0]
+    if len(usual) == 1:
+        return usual[0]
+    if not usual and (mean := find("mean reward", names)):
+        return mean
     evaluation = find_evaluation(names)
     candidates = [name for name in names if mentions_reward(name) and name != evaluation]
     if len(candidates) > 1:

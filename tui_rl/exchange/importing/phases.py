@@ -17,7 +17,7 @@ TESTING = (*EVALUATING, "test", "testing", "val", "valid", "validation")  # only
 
 def as_evaluations(trial: LoggedTrial) -> LoggedTrial:
     """Its rewards become `eval_reward`, so that they are never ranked against training's."""
-    if not trial.table_with("reward"):
+    if not trial.has_reward:
         return trial
     tables = {
         table_by_step(EVALUATION) if table == STEP_TABLE else table: {

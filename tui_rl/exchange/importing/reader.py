@@ -29,6 +29,7 @@ from tui_rl.exchange.importing.sources import LogFile, blaming
 from tui_rl.exchange.portable import COPY_NAME
 from tui_rl.runs.model import Record
 from tui_rl.runs.storage import store
+from tui_rl.runs.variants import UNKNOWN_ENV
 from tui_rl.views.text import plural
 
 # Placing rows, scoring them and drawing them takes time in proportion to all of them. So a long
@@ -49,7 +50,7 @@ class ExportedRun(LogFile):
 
 @dataclass
 class Reading:
-    """What one log held when it was last made sense of."""
+    """What one log held when it was last interpreted."""
 
     found: list[Record | LoggedTrial] = field(default_factory=list)
     problem: InputError | None = None
@@ -58,12 +59,21 @@ class Reading:
     values: int = 0
     rewrites: int = 0
     at: float = 0.0
-    unsettled: tuple[int, float] = (0, 0.0)  # the rewrites last seen, and until when they wait
+    rewrites_seen: int = 0  # even if they have not been interpreted yet
+    settled_at: float = 0.0  # when the last of them should be over
 
     @property
     def size(self) -> float:
         """In rows. One with many columns counts for several."""
         return max(self.rows, self.values / 3)
+
+    def is_due(self, rows: int, rewrites: int, now: float) -> bool:
+        """Whether to interpret the changed log now. A new rewrite starts a wait for it to end."""
+        if rewrites != self.rewrites_seen and now >= self.settled_at + SETTLING:
+            self.rewrites_seen, self.settled_at = rewrites, now + SETTLING
+        is_small_change = self.rows <= rows < 1.1 * self.rows
+        wait = self.size / ROWS_A_SECOND if is_small_change else 0
+        return now >= max(self.at + wait, self.settled_at)
 
 
 class Reader:
@@ -95,7 +105,7 @@ class Reader:
         return [problem for problem in found if problem and not isinstance(problem, NotYet)]
 
     def answer(self, reward: str) -> None:
-        """To a `WhichReward`. It counts from the next look on."""
+        """Say which column is the reward, after a `WhichReward`. It counts from the next look."""
         self.choices = self.choices.with_reward(reward)
         self.required = replace(self.required, reward=[])
         for reading in self._readings.values():
@@ -142,13 +152,14 @@ class Reader:
             file.update(final)
         changed = self._renew(reading, log, final)
         rewards = [one.reward for one in reading.found if isinstance(one, LoggedTrial)]
-        grown = (file for file, rows in zip(files, before, strict=True) if file.rows != rows)
-        for last in (file.latest(name) for file in grown for name in rewards[-1:] if name):
-            self.latest = self.latest if last is None else last
+        if rewards and rewards[-1]:
+            for file, rows in zip(files, before, strict=True):
+                if file.rows != rows and (last := file.latest(rewards[-1])) is not None:
+                    self.latest = last
         return changed
 
     def _renew(self, reading: Reading, log: Log, final: bool) -> bool:
-        """Make sense of the log again, if it has changed and that is due."""
+        """Interpret the log again, if it has changed and that is due."""
         files = [self._files[path] for path in log.files]
         versions: list[object] = [(file.path, file.version) for file in files]
         if versions == reading.versions and not final:
@@ -156,14 +167,10 @@ class Reader:
         rows, rewrites = sum(f.rows for f in files), sum(f.rewrites for f in files)
         now = time.monotonic()
         if reading.versions and not final:
-            if rewrites != reading.unsettled[0] and now >= reading.unsettled[1] + SETTLING:
-                reading.unsettled = rewrites, now + SETTLING
-            is_small_change = reading.rows <= rows < 1.1 * reading.rows
-            due = reading.at + is_small_change * reading.size / ROWS_A_SECOND
-            # A trainer that starts again empties its files one by one.
             monitors = [self._files[path] for path in log.monitors]
+            # A trainer that starts again empties its files one by one.
             is_emptied = bool(monitors) and all(f.rewrites and not f.rows for f in monitors)
-            if is_emptied or now < max(due, reading.unsettled[1]):
+            if not reading.is_due(rows, rewrites, now) or is_emptied:
                 return False
         lost_files = len(files) < len(reading.versions)
         reading.versions, reading.rows, reading.at = versions, rows, now
@@ -205,7 +212,7 @@ class Reader:
             except NotYet as error:
                 empty = empty or error
             except WhichReward as error:
-                if not (parts and parts[0][-1].table_with("reward")):
+                if not (parts and parts[0][-1].has_reward):
                     raise
                 parts.append(_read(files, self.choices.with_reward(error.candidates[0])))
         if not parts:
@@ -216,9 +223,9 @@ class Reader:
         def rank(part: Sequence[LoggedTrial]) -> tuple[bool, ...]:
             trial = part[-1]
             is_chosen = bool(names.chosen(self.choices.reward, [trial.reward or ""]))
-            return is_chosen, bool(trial.table_with("reward"))
+            return is_chosen, trial.has_reward
 
-        main = max((p for p in parts if _is_scored(p[-1])), key=rank, default=parts[0])
+        main = max((p for p in parts if p[-1].is_scored), key=rank, default=parts[0])
         earlier: list[LoggedTrial] = []
         for part in parts:
             if part is not main:
@@ -234,7 +241,7 @@ class Reader:
             for name, reading in self._readings.items()
         }
         results = [k for k, own in logged.items() if self._logs[k].is_stray and _are_results(own)]
-        if not any(_is_scored(t) for k, own in logged.items() if k not in results for t in own):
+        if not any(t.is_scored for k, own in logged.items() if k not in results for t in own):
             results = []
         logged = {name: own for name, own in logged.items() if name not in results}
         summaries = {  # `add_hparams` puts a log's settings in a folder inside it
@@ -247,9 +254,10 @@ class Reader:
             identity.placed(trial, name, self._logs[name].place, summaries.get(name, {}))
             for name, own in logged.items()
             for trial in own
-            if trial.origin.exported or _is_scored(trial)
+            if trial.origin.exported or trial.is_scored
         ]
-        offered = list({k: 0 for own in logged.values() for t in own for k in t.offered})
+        every = [trial for own in logged.values() for trial in own]
+        offered = list(dict.fromkeys(name for trial in every for name in trial.offered))
         if not (trials or exports or offered):
             problems = (reading.problem for reading in self._readings.values())
             empty = NotYet(f"{self.path}: found no reward column.")
@@ -257,37 +265,36 @@ class Reader:
         with blaming(self.path):
             self._check_choices(offered)
             if not (trials or exports):
-                for named in filter(None, (t.reward for own in logged.values() for t in own)):
+                if named := next((trial.reward for trial in every if trial.reward), None):
                     raise NotYet(f"the reward, {quoted(named)}, has no values.")
                 raise NoRewardYet("found no reward column or tag among", offered)
             trials = identity.identified(trials, self.choices)
             records = self._assembler.records(trials, exports, folders.run_name(self.path))
-        empty_logs = sum(not any(map(_counts, r.found)) for r in self._readings.values())
-        passed_over = [f"{plural(empty_logs, 'log')} with no reward"] if empty_logs else []
-        if others := [*results, *(os.path.relpath(path, self.path) for path in self._unread)]:
-            more = f" and {plural(len(others) - 1, 'other CSV')}" if len(others) > 1 else ""
-            passed_over.append(f"{quoted(others[0])}{more} (import a CSV by itself to read it)")
+        passed_over = self._passed_over(results)
         for record in records:
             record.details.import_summary = _summary(record, trials, self.choices, passed_over)
             record.details.import_options = self.choices.given
         return records
 
+    def _passed_over(self, results: list[str]) -> list[str]:
+        """What was not imported, in phrases. `results` are the tables that sum up other logs."""
+        empty_logs = sum(not any(map(_is_used, r.found)) for r in self._readings.values())
+        phrases = [f"{plural(empty_logs, 'log')} with no reward"] if empty_logs else []
+        if others := [*results, *(os.path.relpath(path, self.path) for path in self._unread)]:
+            more = f" and {plural(len(others) - 1, 'other CSV')}" if len(others) > 1 else ""
+            phrases.append(f"{quoted(others[0])}{more} (import a CSV by itself to read it)")
+        return phrases
+
     def _check_choices(self, offered: list[str]) -> None:
+        if not offered:
+            return
         required = self.required
-        for name in required.reward if offered else ():
+        for name in required.reward:
             if not names.chosen([name], offered):
                 raise NoRewardYet(f"found no {quoted(name)} among", offered)
         for option, column in (("step", required.step), ("length", required.length)):
-            if column and offered and not names.chosen([column], offered):
+            if column and not names.chosen([column], offered):
                 raise NotYet(f"found no column {quoted(column)} for --{option}.", option)
-
-
-def _is_trained(trial: LoggedTrial) -> bool:
-    return bool(trial.table_with("reward"))
-
-
-def _is_scored(trial: LoggedTrial) -> bool:
-    return bool(trial.table_with("reward") or trial.table_with(names.EVALUATION))
 
 
 def _are_results(trials: list[LoggedTrial]) -> bool:
@@ -296,11 +303,11 @@ def _are_results(trials: list[LoggedTrial]) -> bool:
     return set(rows) == {1} and (len(trials) > 1 or names.is_mean(trials[0].reward or ""))
 
 
-def _counts(found: Record | LoggedTrial) -> bool:
+def _is_used(found: Record | LoggedTrial) -> bool:
     """As a run, or as a run's settings."""
     if isinstance(found, Record) or found.origin.exported:
         return True
-    return _is_scored(found) or bool(found.origin.settings and not found.tables)
+    return found.is_scored or bool(found.origin.settings and not found.tables)
 
 
 def _names_a_reward(sheet: Sheet, choices: Choices) -> bool:
@@ -347,7 +354,9 @@ def _read(files: list[Any], choices: Choices) -> Sequence[Record | LoggedTrial]:
     with blaming(first.path):
         if is_export(first.headings):
             return ExportedSheet(first).read()
-        return (downloads.read_wide if downloads.is_wide(first) else tables.read)(first, choices)
+        if downloads.is_wide(first):
+            return downloads.read_wide(first, choices)
+        return tables.read(first, choices)
 
 
 def _summary(
@@ -356,9 +365,11 @@ def _summary(
     """What was taken for what, in a line."""
     configs, kinds = record.configs, str(record.details.imported_from)
     own = [t for t in trials if t.origin.kind in kinds and not t.origin.exported]
-    own = [t for t in own if (record.details.scores[0].series == "reward") == _is_trained(t)]
+    own = [t for t in own if (record.details.scores[0].series == "reward") == t.has_reward]
     readings = list(dict.fromkeys(trial.reading for trial in own))
-    took = "; ".join(readings[:MOST_READINGS] + ["and others"] * (len(readings) > MOST_READINGS))
+    if len(readings) > MOST_READINGS:
+        readings[MOST_READINGS:] = ["and others"]
+    took = "; ".join(readings)
     envs = list(dict.fromkeys(config.env for config in configs))
     where = plural(len(envs), "env") if len(envs) > 2 else " and ".join(envs)
     counts = sorted({len(config.seeds) for config in configs} or {0})
@@ -366,7 +377,7 @@ def _summary(
     facts = f"{plural(len(configs), 'configuration')} of {seeds}"
     if len(configs) > len(envs) and choices.seed is None and any(t.seed is None for t in own):
         facts += " (--seed 0 takes logs as seeds)"
-    facts += " on an unknown env (--env names it)" if envs == ["unknown"] else f" on {where}"
+    facts += " on an unknown env (--env names it)" if envs == [UNKNOWN_ENV] else f" on {where}"
     if passed_over:
         facts += f"; passed over {', and '.join(passed_over)}"
     return f"{kinds}: took {took}; {facts}." if took else f"{kinds}: {facts}."

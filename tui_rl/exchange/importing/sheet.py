@@ -127,7 +127,7 @@ class Sheet(GrowingFile):
         else:
             self._lines_parsed, self.separator, self.headings = _find_header(top)
         self.title = "".join(top[: self._lines_parsed][:-1])
-        roles = [*table.LABELS, *("status", "about") * is_export(self.headings)]
+        roles = (*table.LABELS, "status", "about") if is_export(self.headings) else table.LABELS
         self.labels = {role: name for role in roles if (name := names.find(role, self.headings))}
         others = (name for name in self.headings if name not in ("", *self.labels.values()))
         self.columns = {name: [np.empty(0)] for name in others}
@@ -225,12 +225,11 @@ class Sheet(GrowingFile):
         """Whether its cells, blanks apart, are all numbers, or all from a few texts."""
         if name not in self.texts:
             return True
-        return len(self.texts[name]) <= MOST_TEXTS and self._surplus[name] == -len(
-            self._codes[name]
-        )
+        has_no_numbers = self._surplus[name] == -len(self._codes[name])
+        return has_no_numbers and len(self.texts[name]) <= MOST_TEXTS
 
     def codes(self, name: str) -> Floats:
-        """Equal where its cells are."""
+        """A number for each row, which is equal wherever the cells are equal."""
         if name not in self.texts:
             return np.nan_to_num(self.numbers(name), nan=BLANK)
         codes = np.nan_to_num(self.values(name), nan=BLANK, posinf=TEXT)
@@ -248,16 +247,23 @@ class Sheet(GrowingFile):
             raise NotYet("the file is empty.")
         if len(self.skipped) > self.rows:
             raise InputError(next(iter(self.skipped.values())))
-        for role, name in self.labels.items() if self.rows else ():
-            is_alone = self.groups.index(self.groups[-1]) == self.rows - 1
-            if is_alone and names.key(label := self.label(role, self.groups[-1])) in SUMS:
-                problem = f"{quoted(label)} in column {quoted(name)} sums up the rest. Delete it."
-                raise self.complaint(-1, problem)
+        if self.rows and self.labels:
+            self._refuse_row_of_totals()
         # Semicolons come from countries where 1.500 is a whole number.
         proven = self._decimal_marks or ({"."} if self.separator != ";" else set())
         for name, mark in self._doubtful:
             if proven != {mark} and self.is_numeric(name):
                 raise self._doubt(name, mark)
+
+    def _refuse_row_of_totals(self) -> None:
+        group = self.groups[-1]
+        if self.groups.index(group) < self.rows - 1:  # other rows have the last one's labels
+            return
+        for role, name in self.labels.items():
+            label = self.label(role, group)
+            if names.key(label) in SUMS:
+                problem = f"{quoted(label)} in column {quoted(name)} sums up the rest. Delete it."
+                raise self.complaint(-1, problem)
 
     def _doubt(self, name: str, mark: str) -> InputError:
         row, cell = self._doubtful[name, mark]
@@ -337,24 +343,26 @@ class Sheet(GrowingFile):
 
 
 def skipped_note(lines: Sequence[int]) -> list[str]:
-    listed = ", ".join(map(str, lines[:5])) + f" and {len(lines) - 5:,} more" * (len(lines) > 5)
-    return (
-        [f"Skipped {'lines' if lines[1:] else 'line'} {listed}: not a whole row."] if lines else []
-    )
+    if not lines:
+        return []
+    listed = ", ".join(map(str, lines[:5]))
+    if len(lines) > 5:
+        listed += f" and {len(lines) - 5:,} more"
+    return [f"Skipped {'lines' if len(lines) > 1 else 'line'} {listed}: not a whole row."]
 
 
 def _find_header(top: list[str]) -> tuple[int, str, list[str]]:
     """The line, separator and headings that give the most names that we know. A title has few."""
     if top[0].startswith(",".join([*table.LABELS, *table.TIDY])):
         raise InputError("this is a tidy export. Import the run's other CSV, or its TensorBoard.")
-    readings = [
-        (sum(map(_is_telling, cells)), len(words), line, separator, cells)
-        for line, text in enumerate(top, 1)
-        for separator in SEPARATORS
-        for cells in csv.reader([text], delimiter=separator, skipinitialspace=True)
-        for words in [[cell for cell in cells if number(cell) == TEXT and LETTER.search(cell)]]
-        if len(words) > sum(math.isfinite(number(cell)) for cell in cells)
-    ]
+    readings = []
+    for line, text in enumerate(top, 1):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+            words = [cell for cell in cells if number(cell) == TEXT and LETTER.search(cell)]
+            if len(words) > sum(math.isfinite(number(cell)) for cell in cells):
+                known = sum(map(names.has_role, cells))
+                readings.append((known, len(words), line, separator, cells))
     if not readings:
         raise InputError(
             "found no reward column. Name one 'reward' in a header, and separate the columns "
@@ -370,7 +378,3 @@ def _find_header(top: list[str]) -> tuple[int, str, list[str]]:
     if count > 1:
         raise InputError(f"line {line}: {count} columns are named {quoted(heading)}.")
     return line, separator, headings
-
-
-def _is_telling(cell: str) -> bool:
-    return names.key(cell) in names.KNOWN or names.mentions_reward(cell)

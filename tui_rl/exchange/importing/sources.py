@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +18,7 @@ QUICK, RETRY_REST = 0.05, 50  # a file that is slow to fail is left for that man
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
+    """Put the path before the message of any error."""
     try:
         yield
     except InputError as error:
@@ -56,7 +57,7 @@ class LogFile:
                     self._finish()
         except InputError as error:
             self.failure, spent = error, time.thread_time() - began
-            self._retry_at = time.monotonic() + RETRY_REST * spent * (spent > QUICK)
+            self._retry_at = time.monotonic() + (RETRY_REST * spent if spent > QUICK else 0)
 
     def latest(self, name: str) -> float | None:
         """The last value of a column or tag, if that is quick to tell."""
@@ -67,6 +68,11 @@ class LogFile:
 
     def _finish(self) -> None:
         pass
+
+
+def path_of(files: Sequence[LogFile]) -> Path:
+    """One file's own path, or the folder of several."""
+    return files[0].path if len(files) == 1 else files[0].path.parent
 
 
 class GrowingFile(LogFile):

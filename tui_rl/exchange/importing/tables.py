@@ -34,7 +34,7 @@ def read(sheet: Sheet, choices: Choices) -> list[LoggedTrial]:
     episode = _episode_column(sheet, step)
     episodes = episode_numbers(sheet, episode) if episode else None
     counter = step or names.find("steps", filter(sheet.is_numeric, sheet.filled))
-    counts = episodes if episode else sheet.numbers(counter) if counter else None
+    counts = sheet.numbers(counter) if counter and not episode else episodes
     parts = grouping.parts_of(sheet, counts, are_episodes=bool(episode))
     found = [(part, _trainings(sheet, part.rows, episodes, step)) for part in parts]
     trained = [rows for part, own in found if not part.is_evaluation for rows in own]
@@ -49,7 +49,8 @@ def read(sheet: Sheet, choices: Choices) -> list[LoggedTrial]:
             origin = origin_of(sheet, part.group, kind)
             origin.settings = {names.plain(name): text for name, text in part.settings.items()}
             trial = layout.trial(origin, part.seed if has_seeds else None, rows)
-            trial.name = " ".join([*part.settings.values(), *[f"#{place}"] * (len(trainings) > 1)])
+            number = [f"#{place}"] if len(trainings) > 1 else []
+            trial.name = " ".join([*part.settings.values(), *number])
             trial.notes = skipped_note(list(sheet.skipped)) if not (trials or tests) else []
             if place > 1:
                 trial.notes.append(f"Another training starts on line {sheet.lines[rows[0]]}.")
@@ -163,16 +164,11 @@ class Layout:
         reward = self.logged_reward or names.find_evaluation(numeric) or ""
         if not reward and (blank := names.find("reward", sheet.columns)) and not step:
             raise NotYet(f"the reward column has no values: {quoted(blank)} is blank.")
-        if steps and not step:
-            rises = self._gaps(sheet.numbers(steps))
-            is_total = not (rises < 0).any() and (rises.all() or (rises > 0).sum() >= SURELY_RISING)
-            is_total = is_total if len(rises) else names.is_mean(reward)
-            step = steps if is_total else None
+        if steps and not step and self._is_running_total(steps, reward):
+            step = steps
         length = length or (steps if steps != step else None)
 
-        # A script may print only every hundredth episode.
-        skips = episodes is not None and len(gaps := self._gaps(episodes)) and np.median(gaps) > 1
-        self.means = names.is_mean(reward) or bool(skips)
+        self.means = names.is_mean(reward) or self._skips_episodes()
         per_episode = not self.means and (length or names.is_episodic(reward))
         self.by_episode = bool(episode or per_episode or not step)
         length = length if self.by_episode else None  # by step, it is only one more series
@@ -202,6 +198,20 @@ class Layout:
         if not (episode or step or length):
             self.reading += ", and each row as an episode (or give --step)"
 
+    def _is_running_total(self, column: str, reward: str) -> bool:
+        """Whether a column such as `steps` counts all so far, and not each episode's."""
+        rises = self._gaps(self.sheet.numbers(column))
+        if not len(rises):
+            return names.is_mean(reward)
+        return not (rises < 0).any() and bool(rises.all() or (rises > 0).sum() >= SURELY_RISING)
+
+    def _skips_episodes(self) -> bool:
+        """A script may print only every hundredth episode."""
+        if self.episodes is None:
+            return False
+        gaps = self._gaps(self.episodes)
+        return bool(len(gaps) and np.median(gaps) > 1)
+
     def _gaps(self, values: Floats) -> Floats:
         return np.concatenate([np.diff(values[rows]) for rows in self.trials])
 
@@ -219,7 +229,7 @@ class Layout:
             name
             for name, values in self.series.items()
             if (name != "length" and np.isfinite(values[~self.rewarded]).any())
-            or (name == names.EVALUATION != self.reward and self.steps is not None)
+            or (name == names.EVALUATION and name != self.reward and self.steps is not None)
         ]
 
     def trial(self, origin: Origin, seed: int | None, all_rows: Ints) -> LoggedTrial:

@@ -31,7 +31,7 @@ class Points(NamedTuple):
 def trial_of(
     origin: Origin, logged: dict[str, Points], choices: Choices, means: bool = False
 ) -> LoggedTrial:
-    """It may have no reward: losses are often logged apart from it."""
+    """A trial from each tag's points. It may have no reward, as losses are often logged apart."""
     tags = [tag for tag, points in logged.items() if len(points.steps)]
     reward = names.find_reward(tags, choices.reward)
     length = names.chosen([choices.length], tags) or names.find("length", tags)
@@ -46,9 +46,9 @@ def trial_of(
     if leading := reward or names.find_evaluation(tags):
         main["step"], trial.seconds, _ = _checked(leading, logged[leading]).in_order()
         trial.tables[EPISODE_TABLE if episodic else table_by_step(ours[leading])] = main
-        what = (
-            "each episode's reward" if episodic else "the reward" if reward else "the evaluations"
-        )
+        what = "the reward" if reward else "the evaluations"
+        if episodic:
+            what = "each episode's reward"
         trial.reading = f"{quoted(leading)} as {what}, at its steps"
     for tag, name in ours.items():
         steps, _, values = logged[tag].in_order()

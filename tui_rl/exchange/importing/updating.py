@@ -75,8 +75,9 @@ class Importer:
 
     def _named(self, record: Record, fresh: list[Record]) -> str | None:
         """What the user calls the log. That name must find its training, and not evaluations."""
-        is_aside = is_evaluation(record) and not is_evaluation(fresh[0])
-        return self._name and (self._name + " evaluations" * is_aside)[: limits.NAME_LENGTH]
+        if self._name and is_evaluation(record) and not is_evaluation(fresh[0]):
+            return f"{self._name} evaluations"[: limits.NAME_LENGTH]
+        return self._name
 
     def _take_over(self, old: Record, new: Record) -> None:
         assert old.path
@@ -106,8 +107,8 @@ class Importer:
     def import_once(self) -> list[Record]:
         """After `WhichReward`, and the reader's `answer`, it can be called again."""
         self.reader.look(final=True)
-        for problem in self.reader.problems:
-            raise problem
+        if problems := self.reader.problems:
+            raise problems[0]
         self.update()
         for record in self.records:
             self.save(record)
@@ -122,11 +123,15 @@ def _kind(record: Record) -> tuple[str, bool]:
 
 
 def _numbered_values(record: Record, series: str) -> list[np.ndarray]:
-    """For each trial, its values with their places in the series as their imaginary parts."""
+    """For each trial, value + i × row. `np.isin` can then match a value and its row together."""
     configs = (config for config in record.configs if config.table_of(series))
     trials = (c.series(series, trial) for c in configs for trial in range(len(c.seeds)))
     known = (values[np.isfinite(values)] for values in trials)
     return [values + 1j * np.arange(len(values)) for values in known]
+
+
+def _may_differ(rows: int) -> int:
+    return max(rows // 10, 1) if rows > 2 else 0
 
 
 def would_lose(old: Record, fresh: list[Record]) -> bool:
@@ -143,6 +148,6 @@ def would_lose(old: Record, fresh: list[Record]) -> bool:
     for series in dict.fromkeys([scored, *metrics]):  # another may have been picked as the reward
         now = np.concatenate([[], *(own for r in fresh for own in _numbered_values(r, series))])
         missing = np.split(~np.isin(before, now), starts)
-        if all(own.sum() <= max(len(own) // 10, len(own) > 2) for own in missing):
+        if all(own.sum() <= _may_differ(len(own)) for own in missing):
             return False
     return True

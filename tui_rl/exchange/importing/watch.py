@@ -53,14 +53,15 @@ class Watch:
 
     @property
     def records(self) -> list[Record]:
-        """None, until the log has a reward."""
+        """There are none until the log has a reward."""
         return [run.record for run in self.runs if run.record.path]
 
     @property
     def status(self) -> str:
         """It tells of each row at once, even where the charts of a long log wait for more."""
         if not self.records:
-            return f"waiting for {'a reward in ' * bool(self.reader.rows)}{self.reader.path.name}"
+            name = self.reader.path.name
+            return f"waiting for a reward in {name}" if self.reader.rows else f"waiting for {name}"
         latest = self.reader.latest
         last = [] if latest is None else [f"last reward {number(latest)}"]
         return " · ".join(["watching", plural(self.reader.rows, "row"), *last])
@@ -69,8 +70,8 @@ class Watch:
         """The first look. A log that is wrong already is refused, and not waited for."""
         identity.env_pattern()  # it imports Gymnasium, which the first row should not wait for
         self.reader.look(final=False)
-        for problem in self.reader.problems:
-            raise problem
+        if problems := self.reader.problems:
+            raise problems[0]
         with suppress(NotYet):
             self._update()
         self._last_growth = self.reader.rows, time.monotonic()
@@ -83,7 +84,12 @@ class Watch:
 
     def start(self) -> None:
         """Go on in a thread, which the process waits for."""
-        threading.Thread(target=lambda: all(self.looks()), name="tui-rl watch").start()
+
+        def follow() -> None:
+            for _ in self.looks():
+                pass
+
+        threading.Thread(target=follow, name="tui-rl watch").start()
 
     def looks(self) -> Generator["Watch", None, None]:
         """Itself, after each look. However it ends, the runs are then saved as an import's."""
