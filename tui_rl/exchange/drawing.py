@@ -9,7 +9,7 @@ from matplotlib.transforms import offset_copy
 
 from tui_rl.exchange import maps
 from tui_rl.views.charts.heights import overflows, value_at
-from tui_rl.views.charts.plot import Chart, GridMap, HeatMap, Intervals, PlaneMap, Plot
+from tui_rl.views.charts.plot import Chart, GridMap, HeatMap, Intervals, PlaneMap, Plot, Trace
 from tui_rl.views.overall import places_for, with_interval
 from tui_rl.views.terminal.ticks import round_ticks
 from tui_rl.views.text import compact, percentage, without_middle
@@ -17,6 +17,7 @@ from tui_rl.views.text import compact, percentage, without_middle
 MOST_NAMED = 6  # changes of settings: more are only marked
 LONG_NAME = 16
 DASHES = ("-", "--", "-.", ":")
+WHITE_BOX = {"facecolor": "white", "linewidth": 0, "pad": 0.5}  # behind text
 
 
 def draw_chart(axes: Any, chart: Chart, keyed: bool = True) -> None:
@@ -53,14 +54,15 @@ def _labelled(name: str, numbers: str) -> str:
     if len(name) <= 2 * LONG_NAME:
         return f"{name}:" + ("\n" if len(name) > LONG_NAME else " ") + numbers
     first, sign, second = name.partition(" > ")
-    rest = f"> {without_middle(second, LONG_NAME)}: " if sign else ""
-    return f"{without_middle(first, 2 * LONG_NAME)}{':' * (not sign)}\n{rest}{numbers}"
+    first = without_middle(first, 2 * LONG_NAME)
+    if sign:
+        return f"{first}\n> {without_middle(second, LONG_NAME)}: {numbers}"
+    return f"{first}:\n{numbers}"
 
 
 def _intervals(axes: Any, chart: Intervals) -> None:
     """Each name and its numbers stand above its bar, so that long names take no width."""
     places = places_for([row.estimate for row in chart.rows])
-    box = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
     for place, (name, colour, estimate, remark) in enumerate(chart.rows):
         axes.plot(
             estimate[1:],
@@ -73,7 +75,7 @@ def _intervals(axes: Any, chart: Intervals) -> None:
         axes.plot(estimate.value, place, "o", color=f"C{colour}", markersize=4)
         text = _labelled(name, remark or with_interval(estimate, places))
         where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
-        axes.annotate(text, (0, place), (0, 6), fontsize="small", bbox=box, **where)
+        axes.annotate(text, (0, place), (0, 6), fontsize="small", bbox=WHITE_BOX, **where)
     if not chart.rows:
         _say_why_empty(axes, chart.note)
     if chart.reference is not None:
@@ -84,8 +86,8 @@ def _intervals(axes: Any, chart: Intervals) -> None:
 
 
 def _say_why_empty(axes: Any, note: str) -> None:
-    box = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
-    axes.text(0.5, 0.5, textwrap.fill(note, 40), transform=axes.transAxes, ha="center", bbox=box)
+    text = textwrap.fill(note, 40)
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", bbox=WHITE_BOX)
 
 
 def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
@@ -95,18 +97,17 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
         _say_why_empty(axes, plot.note)
     low, high = plot.y_range
     bottom, top = (value_at(share, plot.y_range, plot.y_log) for share in (-0.03, 1.03))
-    outside = (
-        (low / 1e3, high * 1e3) if plot.y_log else (low - 3 * (high - low), high + 3 * (high - low))
-    )
-    for name, is_log in (("x", plot.x_log), ("y", plot.y_log)):
-        if is_log:
-            axes.set(**{f"{name}scale": "log"})
-            axis = getattr(axes, f"{name}axis")
-            axis.set_major_formatter(lambda value, _: compact(value, 4))
-            axis.set_minor_formatter(lambda value, _: "")
-            ends = plot.x_range if name == "x" else plot.y_range
-            if ends[1] < 1000 * ends[0]:  # powers of ten alone would give no scale
-                axis.set_ticks(round_ticks(*ends, 6, log=True))
+    # Values are clipped well outside the frame, so that lines still leave it steeply.
+    if plot.y_log:
+        outside = low / 1e3, high * 1e3
+    else:
+        outside = low - 3 * (high - low), high + 3 * (high - low)
+    if plot.x_log:
+        axes.set_xscale("log")
+        _log_ticks(axes.xaxis, *plot.x_range)
+    if plot.y_log:
+        axes.set_yscale("log")
+        _log_ticks(axes.yaxis, low, high)
 
     handles, labels = [], []
     for trace in plot.traces:
@@ -116,11 +117,7 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
             axes.fill_between(trace.x, y, upper, color=colour, alpha=0.16, linewidth=edge)
             continue
         style = {"linewidth": 0.6, "alpha": 0.3} if trace.is_dim else {}
-        line_style = (
-            "--" if trace.dashed else "-" if keyed or trace.is_dim else dashes(trace.colour)
-        )
-        has_dots = len(y) <= 30 and not trace.dashed and (not plot.axis or len(y) <= 12)
-        shape = "o" if trace.kind == "points" else ("." if has_dots else "") + line_style
+        shape = _format_string(trace, plot, keyed)
         (line,) = axes.plot(trace.x, y, shape, color=colour, markersize=4, **style)
         if trace.label:
             handles.append(line)
@@ -147,19 +144,41 @@ def _plot(axes: Any, plot: Plot, keyed: bool) -> None:
     axes.set_ylim(bottom, top)
     axes.grid(alpha=0.2)
     if handles and keyed:
-        letters = 13 * axes.figure.get_figwidth() / axes.get_gridspec().ncols
-        columns = max(min(len(labels), int(letters) // (max(map(len, labels)) + 7)), 1)
-        axes.legend(
-            handles,
-            labels,
-            title=plot.note or None,
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            bbox_transform=offset_copy(axes.transAxes, axes.figure, y=-0.42),  # below its label
-            ncols=columns,
-            fontsize=8,
-            title_fontsize=8,
-        )
+        _add_legend(axes, handles, labels, plot.note)
+
+
+def _log_ticks(axis: Any, low: float, high: float) -> None:
+    axis.set_major_formatter(lambda value, _: compact(value, 4))
+    axis.set_minor_formatter(lambda value, _: "")
+    if high < 1000 * low:  # powers of ten alone would give no scale
+        axis.set_ticks(round_ticks(low, high, 6, log=True))
+
+
+def _format_string(trace: Trace, plot: Plot, keyed: bool) -> str:
+    """Its marker and line style. A line of few points has a dot at each."""
+    if trace.kind == "points":
+        return "o"
+    if trace.dashed:
+        return "--"
+    line = "-" if keyed or trace.is_dim else dashes(trace.colour)
+    most_dots = 12 if plot.axis else 30
+    return f".{line}" if len(trace.y) <= most_dots else line
+
+
+def _add_legend(axes: Any, handles: list[Any], labels: list[str], title: str) -> None:
+    letters = 13 * axes.figure.get_figwidth() / axes.get_gridspec().ncols
+    columns = max(min(len(labels), int(letters) // (max(map(len, labels)) + 7)), 1)
+    axes.legend(
+        handles,
+        labels,
+        title=title or None,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=offset_copy(axes.transAxes, axes.figure, y=-0.42),  # below its label
+        ncols=columns,
+        fontsize=8,
+        title_fontsize=8,
+    )
 
 
 def _mark_overflows(axes: Any, plot: Plot, low: float, high: float) -> None:
@@ -182,11 +201,12 @@ def _mark_changes(axes: Any, plot: Plot) -> None:
         axes.plot(x, y, "D", color=f"C{trace.colour}", markersize=5, markeredgecolor="black")
         heights = dict(zip(trace.changes, y, strict=True))
         named |= {(at, text): heights[at] for at, text in trace.unlabelled_changes.items()}
-    for (at, text), height in named.items() if len(named) <= MOST_NAMED else ():
-        _note(axes, text, (at, height), below=True)
+    if len(named) <= MOST_NAMED:
+        for (at, text), height in named.items():
+            _note(axes, text, (at, height), below=True)
 
 
 def _note(axes: Any, text: str, place: tuple[float, float], below: bool) -> None:
     offset = (6, -12 if below else 7)
-    box = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 1}
+    box = WHITE_BOX | {"alpha": 0.8, "pad": 1}
     axes.annotate(text, place, offset, textcoords="offset points", fontsize=8, bbox=box)

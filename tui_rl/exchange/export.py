@@ -80,17 +80,7 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
     elif suffix == ".zip":
         _write_code(record.details.sources, file)
     elif suffix == ".toml":
-        from tui_rl.runs.variants import experiment_of
-        from tui_rl.studies.files import dumps
-
-        if record.details.imported_from:
-            raise InputError("Another tool trained this run, so it cannot become a study.")
-        outdated, kept = (
-            record.details.search_outdated,
-            [c for c in record.configs if not c.is_pruned],
-        )
-        experiment = experiment_of(record, kept) if outdated else record.experiment
-        file.write(dumps(experiment, path.parent).encode())
+        _write_study(record, path.parent, file)
     elif suffix == ".gif":
         from tui_rl.exchange import gif
 
@@ -99,6 +89,18 @@ def _write(records: Sequence[Record], path: Path, file: BinaryIO, options: dict[
         from tui_rl.exchange.policy import write
 
         write(record, file, **policy)
+
+
+def _write_study(record: Record, folder: Path, file: BinaryIO) -> None:
+    from tui_rl.runs.variants import experiment_of
+    from tui_rl.studies.files import dumps
+
+    if record.details.imported_from:
+        raise InputError("Another tool trained this run, so it cannot become a study.")
+    experiment = record.experiment
+    if record.details.search_outdated:  # searching again would draw others, so list the survivors
+        experiment = experiment_of(record, [c for c in record.configs if not c.is_pruned])
+    file.write(dumps(experiment, folder).encode())
 
 
 def _write_code(sources: dict[str, str], file: BinaryIO) -> None:

@@ -70,11 +70,16 @@ def save(
     image.quantize(COLOURS, Image.Quantize.FASTOCTREE).save(file, format="png", optimize=True)
 
 
+def _across(count: int, most: int) -> int:
+    """How many panels go across, if they are spread evenly over the fewest rows."""
+    return math.ceil(count / math.ceil(count / most))
+
+
 def _layout(found: Sequence[Chart], view: View) -> tuple[int, float, float]:
     """How many panels go across, and the inches of each, across and down."""
     count, first = len(found), found[0]
     most = MOST_PANELS if view.chart in OF_A_SEARCH else 3
-    columns = 2 if count == 4 else -(-count // -(-count // most))
+    columns = 2 if count == 4 else _across(count, most)
     if isinstance(first, GridMap):
         down, across = np.max([getattr(c, "values", first.values).shape for c in found], axis=0)
         cell = min(0.55, (6.5 if count == 1 else 4.0) / max(down, across))
@@ -85,7 +90,7 @@ def _layout(found: Sequence[Chart], view: View) -> tuple[int, float, float]:
         )
     if view.chart in ("map", *OF_A_SEARCH):  # small panels
         return (1, 4.6, 3.8) if count == 1 else (columns, 3.0, 2.8)
-    return columns, *((6.2, 4.4) if count == 1 else (4.6, 4.2) if count == 2 else (3.5, 3.5))
+    return columns, *{1: (6.2, 4.4), 2: (4.6, 4.2)}.get(count, (3.5, 3.5))
 
 
 def draw(records: Sequence[Record], view: View) -> Figure:
@@ -102,8 +107,8 @@ def draw(records: Sequence[Record], view: View) -> Figure:
     shared = [part for part in shared if part != found[0].y_label]
     with matplotlib.rc_context(STYLE):
         columns, width, height = _layout(found, view)
-        rows = -(-len(found) // columns)
-        size = (max(width * columns, LEAST_WIDTH), height * rows + 0.3 + 0.2 * bool(shared))
+        rows = math.ceil(len(found) / columns)
+        size = (max(width * columns, LEAST_WIDTH), height * rows + 0.3 + (0.2 if shared else 0))
         figure = Figure(figsize=size, dpi=160, layout="constrained")
         for place, chart in enumerate(found, 1):
             axes = figure.add_subplot(rows, columns, place, projection=projection(chart))
@@ -131,8 +136,8 @@ def _title(records: Sequence[Record]) -> str:
         "forked" if h.parent and h.parent.id in headers else h.name for h in headers.values()
     )
     envs = dict.fromkeys(short_name(c.env) for record in records for c in record.configs)
-    about = records[0].experiment.guide.title * (len(records) == 1) or ", ".join(envs)
-    return plain(f"{', '.join(names)} · {about}")
+    study = records[0].experiment.guide.title if len(records) == 1 else ""
+    return plain(f"{', '.join(names)} · {study or ', '.join(envs)}")
 
 
 def _spans_panels(shown: Sequence[Shown]) -> bool:
@@ -180,8 +185,7 @@ def _overview(shown: Sequence[Shown], view: View) -> Figure:
     whole = replace(view, zoom=View.zoom, y_zoom=View.y_zoom, y_bounds=None)
     sums = [chart for kind in OVER_ENVS for chart in charts(shown, replace(whole, chart=kind))]
     colours = overall.coloured(overall.aggregate(shown, view))
-    rows = -(-len(curves) // MOST_PANELS)
-    across = -(-len(curves) // rows)
+    rows, across = math.ceil(len(curves) / MOST_PANELS), _across(len(curves), MOST_PANELS)
     heights = [*[ROW_HEIGHT] * rows, max(ROW_HEIGHT, 0.7 + 0.38 * len(colours))]
     figure = Figure(figsize=(PAGE_WIDTH, sum(heights) + 0.3), dpi=220, layout="constrained")
     grid = figure.add_gridspec(rows + 1, math.lcm(across, len(sums)), height_ratios=heights)
@@ -197,7 +201,7 @@ def _overview(shown: Sequence[Shown], view: View) -> Figure:
 
     for place, plot in enumerate(curves):
         axes = add(plot, *divmod(place, across), across)
-        axes.set_ylabel(RETURNS.get(view.metric, plot.y_label) * (place % across == 0))
+        axes.set_ylabel(RETURNS.get(view.metric, plot.y_label) if place % across == 0 else "")
         axes.set_xlim(right=1.02 * axes.get_xlim()[1])  # the last episode ends just short of it
         ticks = MaxNLocator(7 - across, steps=[1, 2, 2.5, 5, 10])
         axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=ticks)
@@ -221,10 +225,10 @@ def _overview(shown: Sequence[Shown], view: View) -> Figure:
 
 def _about_curves(curves: Sequence[Plot], unit: str) -> list[str]:
     smoothing = max(plot.title.partition(" · moving average ")[2] for plot in curves)
-    banded = any(trace.kind == "band" for plot in curves for trace in plot.traces)
-    broken = any(trace.trouble_at is not None for plot in curves for trace in plot.traces)
-    return [
-        f"Curves are means over seeds{f' of a {smoothing}-{unit} moving average' * bool(smoothing)}"
-        f"{', with 95% t intervals' * banded}.",
-        *["× marks where a seed diverged, failed or got stuck."] * broken,
-    ]
+    traces = [trace for plot in curves for trace in plot.traces]
+    average = f" of a {smoothing}-{unit} moving average" if smoothing else ""
+    bands = ", with 95% t intervals" if any(trace.kind == "band" for trace in traces) else ""
+    sentences = [f"Curves are means over seeds{average}{bands}."]
+    if any(trace.trouble_at is not None for trace in traces):
+        sentences.append("× marks where a seed diverged, failed or got stuck.")
+    return sentences

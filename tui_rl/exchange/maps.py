@@ -21,8 +21,9 @@ PALE = ListedColormap(colormaps["viridis"](np.linspace(0, 1, 256))[:, :3] * 0.55
 
 def projection(chart: Chart) -> str | None:
     """The axes' projection: 3d for values over a large plane, which make a surface."""
-    is_surface = isinstance(chart, PlaneMap) and min(chart.cells.shape) >= SURFACE_FROM
-    return "3d" if is_surface and not getattr(chart, "is_policy", False) else None
+    if isinstance(chart, PlaneMap) and not chart.is_policy:
+        return "3d" if min(chart.cells.shape) >= SURFACE_FROM else None
+    return None
 
 
 def draw_scores(axes: Any, heat: HeatMap) -> None:
@@ -30,7 +31,8 @@ def draw_scores(axes: Any, heat: HeatMap) -> None:
     axes.figure.colorbar(_shade(axes, heat, colours), ax=axes)
     rows, columns = np.nonzero(np.isinf(heat.cells))
     axes.plot(columns, rows, "x", color="crimson")  # no score
-    axes.set_xticks(range(len(heat.x_names)), heat.x_names, rotation=90 * (len(heat.x_names) > 8))
+    rotation = 90 if len(heat.x_names) > 8 else 0
+    axes.set_xticks(range(len(heat.x_names)), heat.x_names, rotation=rotation)
     axes.set_yticks(range(len(heat.y_names)), heat.y_names)
 
 
@@ -97,11 +99,12 @@ def draw_grid(axes: Any, grid: GridMap) -> None:
         if colour := GROUND.get(letter):
             axes.add_artist(Rectangle((column - 0.5, row - 0.5), 1, 1, color=colour, linewidth=0))
         elif letter not in ".F ":
-            corner = 0.34 * bool(text or (row, column) in grid.moves)
-            size = 7 if corner else 10 if is_small else 5
-            axes.text(column - corner, row - corner, letter, fontsize=size, weight="bold", **words)
+            shift, size = 0.0, (10 if is_small else 5)
+            if text or (row, column) in grid.moves:  # the letter moves to a corner
+                shift, size = 0.34, 7
+            axes.text(column - shift, row - shift, letter, fontsize=size, weight="bold", **words)
         if text:
-            axes.text(column, row + 0.3 * bool(grid.moves), text, fontsize=8, **words)
+            axes.text(column, row + 0.3 if grid.moves else row, text, fontsize=8, **words)
     _arrows(axes, grid, bool(texts))
     if grid.path:
         restarts = [k for k, (y, x) in enumerate(grid.path) if k and grid.ground[y][x] == "S"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tui_rl.errors import InputError
 from tui_rl.runs.aggregates import Aggregate, Overall
-from tui_rl.runs.bootstrap import RESAMPLES, Estimate
+from tui_rl.runs.bootstrap import RESAMPLES
 from tui_rl.runs.importance import Tuning
 from tui_rl.runs.model import Record
 from tui_rl.runs.storage.store import load_confirmation
@@ -70,11 +70,13 @@ def _means(rows: Sequence[Row | None], with_seeds: bool, with_ties: bool) -> lis
             return "not run"
         summary = row.summary
         if not row.compared:
-            count = getattr(summary, summary.trouble, 0) * (summary.trouble != "pruned")
-            return (f"{count} of {summary.seeds} " if count else "") + summary.why_unranked
+            if summary.trouble in ("", "pruned"):
+                return summary.why_unranked
+            return f"{getattr(summary, summary.trouble)} of {summary.seeds} {summary.trouble}"
         margin = f" ± {digits(summary.margin)}" if math.isfinite(summary.margin) else ""
-        tie = "≈ " if with_ties and bool(row.tied) else ""
-        return f"{tie}{digits(summary.score)}{margin}" + f" ({summary.seeds})" * with_seeds
+        tie = "≈ " if with_ties and row.tied else ""
+        seeds = f" ({summary.seeds})" if with_seeds else ""
+        return f"{tie}{digits(summary.score)}{margin}{seeds}"
 
     return [cell(row) for row in rows]
 
@@ -98,26 +100,24 @@ def _by_env(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
 
 
 def _over_envs(found: Aggregate[Shown], remarks: Sequence[str]) -> Table:
-    baseline, several = found.baseline, len(found.scored) > 1
-    other = overall.name_of(baseline) if baseline else ""
+    baseline = found.baseline if len(found.scored) > 1 else None
     places = overall.places_for([row.estimate for row in found.rows])
 
     def line(row: Overall[Shown]) -> list[str]:
-        beats = row.improvement(baseline) if baseline else Estimate()
-        return [
-            overall.name_of(row),
-            overall.seeds_of([row], found.tasks),
-            overall.with_interval(row.estimate, places),
-            *[overall.with_interval(beats)] * several,
-            *(f"{row.share_above(level):.0%}" if row.scores else "–" for level in LEVELS),
-        ]
+        cells = [overall.name_of(row), overall.seeds_of([row], found.tasks)]
+        cells.append(overall.with_interval(row.estimate, places))
+        if baseline:
+            cells.append(overall.with_interval(row.improvement(baseline)))
+        return cells + [f"{row.share_above(x):.0%}" if row.scores else "–" for x in LEVELS]
 
-    short = other if len(other) <= LONGEST_IN_A_TITLE else "baseline"
-    titles = ["", "Seeds", "IQM", *[f"P(> {short})"] * several, *(f"> {x:g}" for x in LEVELS)]
-    beating = (
-        f"the probability that a seed beats one of the baseline, {other}, on the same env, "
-        * several
-    )
+    titles, beating = ["", "Seeds", "IQM"], ""
+    if baseline:
+        other = overall.name_of(baseline)
+        titles.append(f"P(> {other if len(other) <= LONGEST_IN_A_TITLE else 'baseline'})")
+        beating = (
+            f"the probability that a seed beats one of the baseline, {other}, on the same env, "
+        )
+    titles += [f"> {level:g}" for level in LEVELS]
     caption = (
         f"Over {plural(len(found.tasks), 'env')}: the interquartile mean (IQM) of the normalised "
         f"scores, {beating}and the share of seeds above each score. Brackets hold 95% intervals, "
@@ -194,5 +194,6 @@ def as_latex(found: Sequence[Table]) -> Iterator[str]:
 def as_markdown(found: Sequence[Table]) -> Iterator[str]:
     for place, (caption, lines) in enumerate(found):
         titles, *body = (f"| {' | '.join(map(_markdown, line))} |" for line in lines)
-        yield from [""] * bool(place)
+        if place:
+            yield ""
         yield from (titles, f"|---|{'--:|' * (len(lines[0]) - 1)}", *body, "", _markdown(caption))

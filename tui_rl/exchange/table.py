@@ -148,8 +148,11 @@ def _stretches(
     sets = {name: np.array([name in change.settings for change in changes]) for name in names}
     for trials, rows in _batches(counts, cuts):
         reached = firsts[:, trials[0]] <= rows[0]
-        last = ((name, np.flatnonzero(reached & own)[-1:]) for name, own in sets.items())
-        yield trials, rows, {settings[k]: changes[i].settings[k] for k, at in last for i in at}
+        changed = {}
+        for name, sets_it in sets.items():
+            if len(made := np.flatnonzero(reached & sets_it)):
+                changed[settings[name]] = changes[made[-1]].settings[name]
+        yield trials, rows, changed
 
 
 def _episode_blocks(record: Record, settings: dict, columns: dict[str, str]) -> Iterator[Block]:
@@ -157,9 +160,11 @@ def _episode_blocks(record: Record, settings: dict, columns: dict[str, str]) -> 
     for config, repeated in _labelled(record, settings):
         if not (table := episode_table(record, config)):
             continue
-        repeated |= {AVERAGED: True} if _holds_means(table) else {}
+        if _holds_means(table):
+            repeated[AVERAGED] = True
         counts, seeds = table.rows.copy(), np.array(config.seeds)  # it may still be training
         status_changes = np.cumsum(counts)[np.flatnonzero(np.diff(config.statuses))]
+        # A block has one status, and each piece of `about` takes a block of one row.
         cuts = [*status_changes, *range(len(abouts) + 1)]
         for trials, rows, changed in _stretches(config, table, counts, settings, cuts):
             ending = {"status": TRIAL_STATUSES[config.statuses[trials[0]]]}

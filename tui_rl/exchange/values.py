@@ -22,15 +22,11 @@ def value_rows(records: Sequence[Record], view: View) -> list[Row]:
     """Each configuration's first seed, at the view's times. States with no value are left out."""
     try:
         rows = [
-            {"run": record.header.id, "config": label, time.axis: int(time.size)} | row
+            {"run": record.header.id, "config": label} | row
             for record in records
             for config, label in zip(record.configs, labels(record.configs), strict=True)
             if layout.shape_of(config.scene) != "arms"
-            for sample in chosen_samples(config, view.at, view.upto)
-            if sample.values
-            for time in [time_of(config, sample)]
-            for row in _states(config, sample)
-            if not math.isnan(row["value"])
+            for row in _sampled_rows(config, view)
         ]
     except layout.MALFORMED:
         rows = []
@@ -42,12 +38,21 @@ def value_rows(records: Sequence[Record], view: View) -> list[Row]:
     return rows
 
 
+def _sampled_rows(config: Configuration, view: View) -> Iterator[Row]:
+    for sample in chosen_samples(config, view.at, view.upto):
+        if sample.values:
+            time = time_of(config, sample)
+            known = (row for row in _states(config, sample) if not math.isnan(row["value"]))
+            yield from ({time.axis: int(time.size)} | row for row in known)
+
+
 def _states(config: Configuration, sample: Sample) -> Iterator[Row]:
     scene = scene_of(config, sample)
     if layout.shape_of(scene) == "grid":
         grid = grid_map(config, sample)
+        all_tied = scene.get("moves", "") if grid.moves else ""
         for row, column in product(*map(range, grid.values.shape)):
-            best = grid.moves.get((row, column)) or scene.get("moves", "") * bool(grid.moves)
+            best = grid.moves.get((row, column)) or all_tied
             value = float(grid.values[row, column])
             yield {"row": row, "column": column, "value": value, "action": best}
         return
