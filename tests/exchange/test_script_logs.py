@@ -184,3 +184,15 @@ def test_notes_name_what_cuts_a_score_short(tmp_path):
 def test_one_column_cannot_be_both_steps_and_reward(tmp_path):
     with pytest.raises(InputError, match="both name 'x'"):
         configs(tmp_path, "x,reward", [(1, 1)], step="x", reward="x")
+
+
+@pytest.mark.parametrize("episodes", [(1, 2, 3), (2, 3, 4)])
+def test_a_table_of_only_episode_numbers_is_refused_and_spoils_no_folder(episodes, tmp_path):
+    logs = tmp_path / "logs"
+    logs.mkdir()
+    (logs / "index.csv").write_text(table("episode", [[number] for number in episodes]))
+    (logs / "log.csv").write_text(table("episode,reward", [(1, 5), (2, 7)]))
+    with pytest.raises(InputError, match="found no reward column"):
+        read(logs / "index.csv")
+    (record,) = read(logs)
+    assert [rewards(config) for config in record.configs] == [[5, 7]]

@@ -128,7 +128,7 @@ def in_order(sheet: Sheet, episodes: Floats, rows: Ints) -> Ints:
 
 def numbered(columns: Columns, episodes: Floats, means: bool) -> Columns:
     """Rows at their episodes. A mean stands for those before it, but a deleted row leaves a gap."""
-    if not len(episodes) or episodes[-1] == len(episodes):
+    if not (columns and len(episodes)) or episodes[-1] == len(episodes):
         return columns
     if means or "step" in columns or episodes[-1] > 10 * len(episodes):
         return columns | {"episode": episodes}
