@@ -30,6 +30,8 @@ def wait(monkeypatch, seconds):
 
 def test_a_deleted_run_comes_back_with_its_companions(shelf, folder):
     (folder / "grid.weights").unlink()
+    for suffix in ("weights-damaged", "weights-damaged1", "weights-damaged-journal"):
+        (folder / f"interrupted.{suffix}").write_text(suffix)
     before = contents(folder)
     shelf.delete(folder / "interrupted.json")
     assert not list(folder.glob("interrupted*"))

@@ -5,6 +5,7 @@ from tui_rl.agents import catalogue
 from tui_rl.discovery import summary
 from tui_rl.envs import catalogue as envs
 from tui_rl.envs import lookup
+from tui_rl.runs.labels import distinct, grouped
 
 ENV_FAMILIES = (
     "Your own",
@@ -25,16 +26,12 @@ def env_family(name: str) -> str:
 
 
 def envs_by_family(names: list[str]) -> dict[str, list[str]]:
-    families = {name: env_family(name) for name in names}
-    found = {title: [n for n in families if families[n] == title] for title in ENV_FAMILIES}
-    return {title: own for title, own in found.items() if own}
+    found = grouped(distinct(names), env_family)
+    return {title: found[title] for title in ENV_FAMILIES if title in found}
 
 
 def algorithms_by_family(names: list[str]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for name in dict.fromkeys(names):
-        found.setdefault(catalogue.family(name), []).append(name)
-    return found
+    return grouped(distinct(names), catalogue.family)
 
 
 def about_env(name: str) -> str:

@@ -1,5 +1,6 @@
 """Deleted runs, kept for a while so that a deletion can be undone."""
 
+import glob
 import os
 import time
 from collections import defaultdict
@@ -7,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tui_rl.errors import InputError
-from tui_rl.runs.storage.files import JOURNAL, LEASE, ROLLBACK, STEER, STOP, WEIGHTS, beside
+from tui_rl.runs.storage.files import JOURNAL, LEASE, STEER, STOP, WEIGHTS, beside
 
 KEPT_SECONDS = 7 * 24 * 3600
 KEPT_BYTES = 100 * 10**6
@@ -38,7 +39,8 @@ class Trash:
     def _move(self, source: Path, target: Path) -> None:
         if self.folder.is_symlink():
             raise InputError(f"{self.folder} is a symbolic link, which is not followed.")
-        for suffix in (WEIGHTS, ROLLBACK, JOURNAL, f"{WEIGHTS}-damaged"):
+        weights = source.parent.glob(f"{glob.escape(source.stem)}{WEIGHTS}*")  # damaged ones too
+        for suffix in (JOURNAL, *[path.suffix for path in weights if path.stem == source.stem]):
             with suppress(FileNotFoundError):
                 beside(source, suffix).rename(beside(target, suffix))
         source.rename(target)
