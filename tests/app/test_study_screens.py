@@ -163,3 +163,20 @@ async def test_a_fork_of_a_study_starts_on_the_setting_that_it_advises(tmp_path)
         await user.trained("enter")
         await user.press("5")
         await user.sees("nudges lambda=0.8")
+
+
+async def test_a_study_keeps_its_text_beside_its_fork(path):
+    async with opened() as user:
+        await user.press("f4", "o")
+        await user.type(str(path))
+        await user.trained("enter")
+        await user.press("ctrl+f", "]")
+        await user.until(lambda: len(user.dashboard.records) == 2 and not user.app.queue.working)
+        await user.press("ctrl+f")
+        await user.pilot.pause()
+        assert "^l says what to look for" in user.screen and "Which?" in user.screen
+        assert "[ ] pokes" not in user.screen, "beside a fork, a nudge needs a point"
+        await user.press("]")
+        await user.sees("Pick a point")
+        await user.press("ctrl+l")
+        await user.sees("mine: Two walkers", "The lower curve.")

@@ -59,12 +59,12 @@ class DashboardScreen(Screen[None]):
     @property
     def study(self) -> Experiment | None:
         """The experiment of the run on the charts, if it has a study's text."""
-        records = self.dashboard.records
-        has_text = len(records) == 1 and records[0].experiment.guide.has_text
-        return records[0].experiment if has_text else None
+        experiment = self.dashboard.experiment
+        return experiment if experiment and experiment.guide.has_text else None
 
     def poked_setting(self, study: Experiment) -> str:
-        return pokes.suggested(study)
+        """The setting that a nudge would poke. Beside forks there is none: a nudge only forks."""
+        return pokes.suggested(study) if len(self.dashboard.sources) == 1 else ""
 
     @property
     def _steerable(self) -> RunSource | None:

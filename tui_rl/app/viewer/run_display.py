@@ -18,6 +18,7 @@ from tui_rl.app.viewer.earlier_pokes import pokes_behind
 from tui_rl.app.viewer.panes import Panes
 from tui_rl.app.viewer.playhead import Playhead
 from tui_rl.app.widgets.terminal_style import terminal_style
+from tui_rl.experiment import Experiment
 from tui_rl.runs.labels import identity
 from tui_rl.runs.lengths import Length, whole_length
 from tui_rl.runs.model import Configuration, Record
@@ -85,6 +86,13 @@ class RunDisplay(Panes):
             return False
         openings = [{identity(c.algorithm, c.env, c.settings) for c in r.configs} for r in records]
         return bool(set.intersection(*openings))
+
+    @property
+    def experiment(self) -> Experiment | None:
+        """That of the one run on display, or of the run whose forks are beside it."""
+        if len(self.sources) == 1 or self.is_family:
+            return min(self.records, key=lambda record: record.header.created).experiment
+        return None
 
     @property
     def _own_training(self) -> list[RunSource]:
@@ -248,7 +256,8 @@ class RunDisplay(Panes):
         cursor = self.table.cursor if self.table.cursor in places else min(places, default=0)
         self.table.show(contents.columns, rows, cursor)
         if self.main.display and self.sources:
-            question = self.records[0].experiment.question if len(self.sources) == 1 else ""
+            experiment = self.experiment
+            question = experiment.question if experiment else ""
             self.main.show(contents.main, plain(question), needed=contents.panel)
         if self._row.display and self.side.display:
             self.side.show(contents.side, brief=self.size.width < 80)

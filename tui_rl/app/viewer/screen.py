@@ -39,7 +39,7 @@ class ViewerScreen(DashboardScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "poke":
-            return bool(self.is_changing or self.study)
+            return self.is_changing or bool(self.study and len(self.dashboard.sources) == 1)
         return super().check_action(action, parameters)
 
     def action_poke(self, direction: int) -> None:
