@@ -367,3 +367,12 @@ def test_a_sweep_of_several_settings_says_when_it_leaves_lines_out():
 def test_a_figure_with_nothing_to_draw_says_what_it_needs():
     with pytest.raises(tui_rl.InputError, match="an env with a grid or a plane"):
         figures.draw([run_of(RISING)], View(chart="map"))
+
+
+def test_an_x_label_of_a_study_takes_a_line_if_the_legend_leaves_it_no_room():
+    label = "computation, as % of an expected update of every pair"  # Figure 8.7's
+    usual = plot_of(run_of(*[RISING] * 6))
+    lines = text_of(replace(usual, x_label=label), 78, 11)
+    assert len(lines) == 11 and lines[-1].strip() == label
+    assert lines[-2].count("●") == 6
+    assert len(text_of(replace(usual, x_label=label), 78, 11, cursor=0.5)) == 11

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 
+from tui_rl.views.charts.axes import X_LABELS
 from tui_rl.views.charts.plot import Chart, GridMap, HeatMap, Intervals, Plot
 from tui_rl.views.terminal import grid, heat, intervals, plots
 from tui_rl.views.terminal.legend import legend, nearest
@@ -16,6 +17,7 @@ from tui_rl.views.text import number
 Lines = list[list[Segment]]
 LEAST_ABOVE_READOUT = 6  # rows
 LEAST_OF_A_PART = 6  # characters
+LABEL_GAP = 2  # characters between the legend and the x label
 
 
 def picture_of(chart: Chart, width: int, height: int, look: Look) -> Picture:
@@ -51,7 +53,15 @@ class Panel:
         if keyed and height > plots.SMALLEST[1]:
             most = min(max(height // 3, 2), height - plots.SMALLEST[1])
             self.legend = legend(chart, look, width, max(height // 5, 1), most)
+            if len(self.legend) < most and self._label_needs_a_line(chart):
+                self.legend.append(Text())
         self.drawing = plots.draw(chart, width, height - len(self.legend), look)
+
+    def _label_needs_a_line(self, plot: Plot) -> bool:
+        """Whether the x label fits only below the legend. A usual one is not worth the row."""
+        size = LABEL_GAP + len(plot.x_label)
+        is_usual = plot.x_label in ("", *X_LABELS.values())
+        return not is_usual and size <= self.width < self.legend[-1].cell_len + size
 
     def lines(self, console: Console, cursor: float | None = None) -> Lines:
         """`cursor` is a share of the x axis."""
@@ -61,7 +71,7 @@ class Panel:
             if cursor is not None and (at := self.x_at(cursor)) is not None:
                 footer = self._readout(self.chart, at)
                 picture = self._drawing_above(self.chart, len(footer)).with_cursor(at)
-            elif room >= 2:
+            elif room >= LABEL_GAP:
                 label = (self.chart.x_label, self.look.style(MUTED))
                 footer[-1] = Text.assemble(footer[-1], " " * room, label)
         drawn = picture.lines(self.look)
