@@ -9,10 +9,9 @@ from tui_rl.runs.aggregates import Aggregate, Overall
 from tui_rl.runs.bootstrap import Estimate
 from tui_rl.runs.labels import short_name
 from tui_rl.runs.scores import Score
-from tui_rl.runs.stats import Contender
 from tui_rl.runs.variants import variants_of
 from tui_rl.settings import show
-from tui_rl.views.shown import Shown
+from tui_rl.views.shown import Shown, contenders
 from tui_rl.views.text import fixed, number, plain, plural, score_title
 from tui_rl.views.verdict import common_length
 from tui_rl.views.view import MOST_LINES, View
@@ -25,27 +24,23 @@ SOURCES = {
 IN_A_LINE = 3  # configurations that a sentence names
 
 
-def _contenders(shown: Sequence[Shown]) -> dict[Shown, Contender]:
-    return {one: (one.record, one.config) for one in shown}
-
-
 def spans_envs(shown: Sequence[Shown]) -> bool:
-    return aggregates.spans_envs(_contenders(shown))
+    return aggregates.spans_envs(contenders(shown))
 
 
 def is_worth_summing_up(shown: Sequence[Shown]) -> bool:
     """Not if each configuration had an env of its own, as then none can have an aggregate."""
-    variants = variants_of(_contenders(shown)) if spans_envs(shown) else []
+    variants = variants_of(contenders(shown)) if spans_envs(shown) else []
     return any(len(variant.entries) > 1 for variant in variants)
 
 
 def aggregate(shown: Sequence[Shown], view: View) -> Aggregate[Shown]:
-    return aggregates.aggregate(_contenders(shown), view.score, view.upto, view.score_bounds)
+    return aggregates.aggregate(contenders(shown), view.score, view.upto, view.score_bounds)
 
 
 def shared_colours(shown: Sequence[Shown]) -> dict[Shown, int]:
     """Colours that give a variant the same one on every env. Empty if they would run out."""
-    variants = variants_of(_contenders(shown)) if spans_envs(shown) else []
+    variants = variants_of(contenders(shown)) if spans_envs(shown) else []
     colours = {one: colour for colour, v in enumerate(variants) for one in v.entries.values()}
     return colours if len(variants) <= MOST_LINES else {}
 
@@ -82,9 +77,8 @@ def seeds_of(rows: Sequence[Overall[Shown]], tasks: Sequence[str]) -> str:
 
 
 def score_meaning(score: Score) -> str:
-    part = {"final": "the last sixth", "last_half": "the last half"}.get(
-        score.reduction, "the whole"
-    )
+    parts = {"final": "the last sixth", "last_half": "the last half"}
+    part = parts.get(score.reduction, "the whole")
     sense = " (lower is better)" if score.lower_is_better else ""
     return f"{score_title(score)} over {part} of training{sense}"
 

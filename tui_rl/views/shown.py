@@ -1,6 +1,6 @@
 """The configurations on display, from one run or several."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,16 +31,24 @@ class Shown:
         if name in self.forked:
             setting, point = self.forked[name]
             return self.config.settings_after(point).get(setting)
-        return (
-            self.config.algorithm if name == "algorithm" else self.config.settings.get(name or "")
-        )
+        if name == "algorithm":
+            return self.config.algorithm
+        return self.config.settings.get(name or "")
 
 
 Row = stats.Standing[Shown]
 
 
+def contenders(shown: Sequence[Shown]) -> dict[Shown, stats.Contender]:
+    return {one: (one.record, one.config) for one in shown}
+
+
+def records_of(shown: Iterable[Shown]) -> list[Record]:
+    return list(dict.fromkeys(one.record for one in shown))
+
+
 def standings(shown: Sequence[Shown], view: View) -> list[Row]:
-    return stats.standings({s: (s.record, s.config) for s in shown}, view.score, view.upto)
+    return stats.standings(contenders(shown), view.score, view.upto)
 
 
 def _ambiguous(names: Sequence[Label]) -> bool:
@@ -56,8 +64,10 @@ def run_facts(config: Configuration) -> dict[str, int]:
 def _with_code_versions(names: Sequence[Label], codes: list[dict[str, str]]) -> list[Label]:
     """Pokes come newest first, so `code=-1` is the version before the present one."""
     versions = [code for place, code in enumerate(codes) if code and code not in codes[:place]]
+    if len(versions) < 2:
+        return list(names)
     return [
-        name.adding("code", str(-versions.index(code) or "now")) if code and versions[1:] else name
+        name.adding("code", str(-versions.index(code) or "now")) if code else name
         for name, code in zip(names, codes, strict=True)
     ]
 
@@ -82,30 +92,41 @@ def _training_key(record: Record, config: Configuration) -> str:
     return repr((what, run_facts(config), record.details.sources))
 
 
-def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[Shown]:
-    """The configurations of these runs, then of the earlier pokes `behind` them.
-
-    Each is labelled by what differs. Where that does not tell runs apart, their names do.
-    """
-    everything = [*records, *behind]
+def _configurations(records: Sequence[Record], behind: Sequence[Record]) -> list[stats.Contender]:
+    """All those of the runs, then those `behind` them that a poke has changed."""
     pairs = [(record, config) for record in records for config in record.configs[:]]
     seen = {_training_key(*pair) for pair in pairs} if behind else set()
     for pair in [(record, config) for record in behind for config in record.configs[:]]:
-        if (training := _training_key(*pair)) not in seen:  # a poke may leave some as they were
+        if (training := _training_key(*pair)) not in seen:
             seen.add(training)
             pairs.append(pair)
-    configs = [config for _, config in pairs]
-    names, forked = describe(configs), _forked_settings(configs)
-    lone_fork = len(everything) == 1 and everything[0].header.parent is not None
-    if len(everything) > 1 or lone_fork:
-        names = with_changes(names, configs, shared_too=lone_fork)
-    for fact in ("seeds", "seed", "episodes", "steps") if len(everything) > 1 else ():
-        values = [run_facts(config).get(fact) for _, config in pairs]
+    return pairs
+
+
+def _with_run_facts(names: list[Label], configs: Sequence[Configuration]) -> list[Label]:
+    """Add the seeds and then the budgets that differ, until the names are distinct."""
+    for fact in ("seeds", "seed", "episodes", "steps"):
+        values = [run_facts(config).get(fact) for config in configs]
         if len(set(values)) > 1 and _ambiguous(names):
             names = [
                 name if value is None else name.adding(fact, str(value))
                 for name, value in zip(names, values, strict=True)
             ]
+    return names
+
+
+def shown_of(records: Sequence[Record], behind: Sequence[Record] = ()) -> list[Shown]:
+    """The configurations of these runs, then of the earlier pokes `behind` them.
+
+    Each is labelled by what differs. Where that does not tell runs apart, their names do.
+    """
+    everything, pairs = [*records, *behind], _configurations(records, behind)
+    configs = [config for _, config in pairs]
+    names, forked = describe(configs), _forked_settings(configs)
+    if len(everything) > 1:
+        names = _with_run_facts(with_changes(names, configs, shared_too=False), configs)
+    elif everything and everything[0].header.parent:
+        names = with_changes(names, configs, shared_too=True)
     if behind and _ambiguous(names):
         names = _with_code_versions(names, [record.details.sources for record, _ in pairs])
     ambiguous = len(everything) > 1 and _ambiguous(names)
@@ -141,7 +162,9 @@ def metrics_of(shown: Sequence[Shown]) -> list[str]:
 def curve_metrics(shown: Sequence[Shown]) -> list[str]:
     """The recorded metrics, and the count of episodes if those can be placed against steps."""
     names = metrics_of(shown)
-    return names + [EPISODES_ENDED] * ("length" in names and EPISODES_ENDED not in names)
+    if "length" in names and EPISODES_ENDED not in names:
+        names.append(EPISODES_ENDED)
+    return names
 
 
 def is_measured(one: Shown, metric: str) -> bool:
@@ -158,4 +181,4 @@ def swept(shown: Sequence[Shown]) -> list[str]:
     several = len({config.algorithm for config in configs}) > 1
     points = shown[0].forked if shown else ()
     forked = [name for name in points if len(distinct(one.value_of(name) for one in shown)) > 1]
-    return [*varied(configs), *forked, *["algorithm"] * several]
+    return [*varied(configs), *forked, *(["algorithm"] if several else [])]

@@ -126,4 +126,5 @@ def dotted(*parts: str) -> str:
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else nouns or f'{noun}s'}"
+    nouns = nouns or f"{noun}s"
+    return f"{count:,} {noun if count == 1 else nouns}"

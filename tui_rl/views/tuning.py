@@ -6,26 +6,25 @@ from collections.abc import Sequence
 from tui_rl.runs import importance
 from tui_rl.runs.importance import Tuning
 from tui_rl.runs.labels import short_name
-from tui_rl.views.shown import Shown
+from tui_rl.views.shown import Shown, records_of
 from tui_rl.views.text import plain, score_title
 from tui_rl.views.view import View
 
 NO_SEARCH = "Only a search with results has this"
-PRUNED = "Pruned configs rank by how far they got, so early speed counts for more."
-NO_EVIDENCE = "0% means that these configs give no evidence of an effect."
 IN_A_LINE = 6  # settings that a sentence names
 
 
 def tunings(shown: Sequence[Shown], view: View) -> dict[Tuning, str]:
     """The searches' tunings, each with a name. The name is empty if there is only one."""
-    records = dict.fromkeys(one.record for one in shown if not one.faint)
+    records = records_of(one for one in shown if not one.faint)
     found = [tuning for record in records for tuning in importance.tunings(record, view.score)]
-    runs = len({tuning.record for tuning in found}) > 1
+    several_runs = len({tuning.record for tuning in found}) > 1
 
     def name(tuning: Tuning) -> str:
-        return plain(f"{tuning.record.header.id[:4]} " * runs + short_name(tuning.algorithm))
+        run = f"{tuning.record.header.id[:4]} " if several_runs else ""
+        return plain(run + short_name(tuning.algorithm))
 
-    return {tuning: name(tuning) * (len(found) > 1) for tuning in found}
+    return {tuning: name(tuning) if len(found) > 1 else "" for tuning in found}
 
 
 def score_name(tuning: Tuning, view: View) -> str:
@@ -67,17 +66,16 @@ def headlines(found: dict[Tuning, str]) -> list[str]:
 
 def remarks(found: dict[Tuning, str]) -> list[str]:
     """How to read the charts and tables."""
-    missing = [
+    lines = [
         (f"{name}: " if name else "") + f"{too_few(t)}." for t, name in found.items() if too_few(t)
     ]
     fitted = [tuning for tuning in found if not too_few(tuning)]
-    pruned = any(one.share < 1 for tuning in found for one in tuning.outcomes)
-    return [
-        *missing,
-        *["Importance is the share of the variance in rank that goes with a setting."]
-        * bool(fitted),
-        *[NO_EVIDENCE] * any(0 in tuning.importance.values() for tuning in fitted),
-        *[PRUNED] * pruned,
-        *[f"With under {importance.ENOUGH_EACH} configs for each setting, it is rough."]
-        * any(tuning.is_rough for tuning in fitted),
-    ]
+    if fitted:
+        lines.append("Importance is the share of the variance in rank that goes with a setting.")
+    if any(0 in tuning.importance.values() for tuning in fitted):
+        lines.append("0% means that these configs give no evidence of an effect.")
+    if any(one.share < 1 for tuning in found for one in tuning.outcomes):
+        lines.append("Pruned configs rank by how far they got, so early speed counts for more.")
+    if any(tuning.is_rough for tuning in fitted):
+        lines.append(f"With under {importance.ENOUGH_EACH} configs for each setting, it is rough.")
+    return lines

@@ -34,7 +34,7 @@ def _comparison(rows: Sequence[Row]) -> str:
     if any(row.provisional for row in compared):
         return common_length(compared) + "No verdict until every seed has trained."
     if any(row.record.finalist(row.config) for row in compared):
-        return common_length(compared).strip()  # the fresh seeds have the last word
+        return common_length(compared).strip()  # the run on fresh seeds gives the verdict
     if any(row.tied is None for row in compared):
         return common_length(compared) + "One seed cannot tell these apart: use more seeds."
     tied, length = sum(bool(row.tied) for row in compared), compared[0].summary.length
@@ -101,9 +101,10 @@ def verdicts(rows: Sequence[Row]) -> list[str]:
     """A line for each task that has something to say."""
     tasks = [(task, list(own)) for task, own in groupby(rows, lambda row: row.task)]
     rule = seed_rule(rows)
-    lines = rule or ["Each env is ranked by itself."] * (len(tasks) > 1)
-    tested = not rule
+    lines = ["Each env is ranked by itself."] if len(tasks) > 1 and not rule else [*rule]
     for task, own in tasks:
-        if words := " ".join(filter(None, (_comparison(own) * tested, _left_out(own)))):
+        comparison = "" if rule else _comparison(own)
+        if words := f"{comparison} {_left_out(own)}".strip():
             lines.append(f"{plain(task)}: {words}" if len(tasks) > 1 else words)
-    return [*lines, *filter(None, map(_confirmation, dict.fromkeys(row.record for row in rows)))]
+    records = dict.fromkeys(row.record for row in rows)
+    return [*lines, *filter(None, map(_confirmation, records))]

@@ -102,9 +102,9 @@ def _shared_chart(records: Sequence[Record]) -> Chart:
 
 
 def _opening_kind(records: Sequence[Record], chart: Chart, is_scored: bool) -> str:
-    (record, *others), configs = records, records[0].configs[:]
-    if chart.kind or others:
+    if chart.kind or len(records) > 1:
         return chart.kind or "curves"
+    record, configs = records[0], records[0].configs[:]
     crowded = len(configs) > MOST_LINES * max(len(record.experiment.env), 1) and not chart.panels
     if chart.x or ((crowded or record.experiment.search) and is_scored and not chart.metric):
         return "sweep"
@@ -129,7 +129,8 @@ def opening_view(records: Sequence[Record]) -> View:
     kind = _opening_kind(records, chart, metric == score.series)
     by_step = metric == EPISODES_ENDED or common_axis(configs, metric) == "step"
     axis = chart.axis or ("steps" if by_step else "episodes")
-    drawn = score.series if kind in OF_SCORES else wanted if chart.metric else metric
+    on_curves = wanted if chart.metric else metric
+    drawn = score.series if kind in OF_SCORES else on_curves
     return View(
         chart=kind,
         score=score,

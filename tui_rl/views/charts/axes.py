@@ -36,10 +36,8 @@ def _suits(y_range: Range, plot: Plot) -> bool:
 def styled(plot: Plot, view: View) -> Plot:
     """Apply the scales, ranges, labels and level lines that the user or the study asks for."""
     own = view.styling
-    plot.x_label, plot.y_label = (
-        plain(own.x_label or plot.x_label),
-        plain(own.y_label or plot.y_label),
-    )
+    plot.x_label = plain(own.x_label or plot.x_label)
+    plot.y_label = plain(own.y_label or plot.y_label)
     plot.y_log = view.is_y_log
     if view.y_range and (view.y_bounds or view.upto or _suits(view.y_range, plot)):
         plot.y_range = view.y_range
@@ -86,9 +84,8 @@ def thinned(trace: Trace, low: float, high: float, bins: int, log: bool = False)
         x = np.column_stack([x[starts], x[ends]]).ravel()
         if trace.high is None:
             falls = (y[ends] < y[starts])[:, None]
-            y = np.where(
-                falls, np.column_stack([most, least]), np.column_stack([least, most])
-            ).ravel()
+            rising = np.column_stack([least, most])
+            y = np.where(falls, rising[:, ::-1], rising).ravel()
         else:
             y, top = least.repeat(2), most.repeat(2)
     return replace(trace, x=x, y=y, high=None if trace.high is None else top, whole=trace)
@@ -112,6 +109,10 @@ def widened(low: float, high: float, log: bool) -> tuple[float, float]:
     return low - margin, high + margin
 
 
+def _part_of(span: Range, shares: Range, log: bool) -> Range:
+    return widened(value_at(shares[0], span, log), value_at(shares[1], span, log), log)
+
+
 def framed(plots: list[Plot], zoom: Range = (0.0, 1.0), y_zoom: Range = (0.0, 1.0)) -> list[Plot]:
     """The same plots, thinned, with both ranges set. Panels of one env share their y axis."""
     result = []
@@ -121,9 +122,7 @@ def framed(plots: list[Plot], zoom: Range = (0.0, 1.0), y_zoom: Range = (0.0, 1.
         x_range = plot.x_range or _extent([trace.x for trace in plot.traces], plot.x_log)
         if plot.x_names:
             x_range = (-0.25, len(plot.x_names) - 0.75)
-        low, high = widened(*x_range, plot.x_log)
-        ends = [value_at(share, (low, high), plot.x_log) for share in zoom]
-        low, high = widened(ends[0], ends[1], plot.x_log)
+        low, high = _part_of(widened(*x_range, plot.x_log), zoom, plot.x_log)
         shown = [thinned(trace, low, high, BINS, plot.x_log) for trace in plot.traces]
         result.append(replace(plot, traces=shown, x_range=(low, high)))
         sound = [trace for trace in shown if trace.trouble_at is None and len(trace.x)]
@@ -135,13 +134,14 @@ def framed(plots: list[Plot], zoom: Range = (0.0, 1.0), y_zoom: Range = (0.0, 1.
                 heights.append(trace.y[inside])
     for plot in result:
         levels = [y for p in result if p.env == plot.env for y in p.level_lines.values()]
-        _set_heights(plot, by_env[plot.env], np.array(levels * (zoom[0] == 0)), y_zoom)
+        _set_heights(plot, by_env[plot.env], np.array(levels if zoom[0] == 0 else []), y_zoom)
     return result
 
 
 def _set_heights(plot: Plot, heights: list[Floats], thresholds: Floats, zoom: Range) -> None:
     """Set the y range from the data or the chosen bounds, then apply the zoom."""
-    log, parts = plot.y_log, [y for own in heights if len(y := _drawable(own, plot.y_log))]
+    log = plot.y_log
+    parts = [y for own in heights if len(y := _drawable(own, log))]
     opening = whole = _extent([*parts, thresholds], log)
     if plot.y_range:
         low, high = plot.y_range
@@ -154,10 +154,7 @@ def _set_heights(plot: Plot, heights: list[Floats], thresholds: Floats, zoom: Ra
     plot.y_focus = share_of(_focus_height(plot, opening), opening, log)
     plot.y_fixed, plot.y_range = bool(plot.y_range), opening
     if zoom != (0.0, 1.0):
-        ends = [
-            value_at(s, opening, log) for s in within(zoom[0], zoom[1] - zoom[0], plot.y_limits)
-        ]
-        plot.y_range = widened(ends[0], ends[1], log)
+        plot.y_range = _part_of(opening, within(zoom[0], zoom[1] - zoom[0], plot.y_limits), log)
 
 
 def _focus_height(plot: Plot, opening: Range) -> float:

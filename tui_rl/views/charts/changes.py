@@ -32,10 +32,10 @@ def places_of(placed: Placed, trials: Ints, changes: Sequence[Change]) -> Floats
     """The x of the changes, by trial and change."""
     places = np.zeros((len(trials[:MOST_TRIALS]), len(changes)))
     for unit, axis in AXES.items():
-        own = [place for place, change in enumerate(changes) if change.unit == unit]
-        at = np.array([changes[place].at for place in own], float)
-        for row, trial in zip(places, trials, strict=False) if own else ():
-            row[own] = _places(placed, trial, at, axis)
+        if own := [place for place, change in enumerate(changes) if change.unit == unit]:
+            at = np.array([changes[place].at for place in own], float)
+            for row, trial in zip(places, trials, strict=False):
+                row[own] = _places(placed, trial, at, axis)
     return places
 
 

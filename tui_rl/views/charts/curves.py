@@ -77,7 +77,9 @@ def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool)
         raw = one.config.series(placed.metric)[: len(x)]
         return [Trace(x[: len(raw)], raw, colour, "raw", trouble_at=line.trouble_at), line]
     banded = len(trials) > 2 and view.spread == "band"  # two seeds' interval fills the chart
-    behind = [Trace(x, curve.low[visible], colour, "band", high=curve.high[visible])] * banded
+    behind = []
+    if banded:
+        behind.append(Trace(x, curve.low[visible], colour, "band", high=curve.high[visible]))
     if detailed or ends.max(initial=0.0) > 2 * end:
         # With a band, a single seed is drawn only where it goes on past the end of the mean.
         starts = np.zeros(seeds)
@@ -89,8 +91,9 @@ def _traces(one: Shown, placed: Placed, view: View, colour: int, detailed: bool)
                 np.searchsorted(own, starts[trial]), np.searchsorted(own, ends[trial], "right")
             )
             behind.append(Trace(own[part], y[part], colour, faint=True))
-    for trace in behind if trouble else ():  # so that they do not set the y range
-        trace.trouble_at = float(trace.x.max(initial=0.0))
+    if trouble:  # so that they do not set the y range
+        for trace in behind:
+            trace.trouble_at = float(trace.x.max(initial=0.0))
     return [*behind, line]
 
 
@@ -123,12 +126,12 @@ def _placed(
     shown: Sequence[Shown], view: View, metric: str, axis: Axis, timed: bool
 ) -> dict[Shown, Placed]:
     total = view.is_total or metric == EPISODES_ENDED
-    return {
-        one: Placed(one.config, table, metric, window, axis, timed, total)
-        for one in shown
-        if (table := _table(one.config, metric)) and can_tell(table, axis)
-        for window in [1 if total else _window(table, view)]
-    }
+    placed = {}
+    for one in shown:
+        if (table := _table(one.config, metric)) and can_tell(table, axis):
+            window = 1 if total else _window(table, view)
+            placed[one] = Placed(one.config, table, metric, window, axis, timed, total)
+    return placed
 
 
 def _labels(drawn: list[Shown], view: View, *in_title: str | None) -> dict[Shown, Label]:
@@ -171,10 +174,10 @@ def _plot(panel: Group, view: View, colours: dict[Shown, int], selected: Shown |
         plot.threshold = thresholds.pop()
     if len(panel.members) > MOST_LINES:
         plot.note = f"best of {len(panel.members):,}"
-    if placed and all(
-        p.table.axis == "episode" and not p.table.rows.any() for p in placed.values()
-    ):
-        plot.note = "no episode has ended" * any(one.config.steps.any() for one in placed)
+    tables = [own.table for own in placed.values()]
+    if tables and all(table.axis == "episode" and not table.rows.any() for table in tables):
+        has_begun = any(one.config.steps.any() for one in placed)
+        plot.note = "no episode has ended" if has_begun else ""
 
     alone = sum(not one.faint for one in placed) == 1
     labels = _labels([*placed], view, "env" if panel.title else None)

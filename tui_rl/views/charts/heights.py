@@ -36,15 +36,16 @@ def without_outliers(parts: list[Floats], plot: Plot, unbounded: bool) -> Range:
     values = np.concatenate(parts)
     if plot.is_sweep:  # only its better half must be readable
         usual = np.sort(values)[:: 1 if plot.best == "low" else -1][: len(values) // 2 + 1]
-        strict = values
+        early = values
     else:
         usual = np.concatenate([_usual(y) for y in parts])
-        strict = np.concatenate([y[: len(y) // 10] for y in parts])
+        early = np.concatenate([y[: len(y) // 10] for y in parts])
     size = max(np.ptp(usual), np.abs(usual).max())
 
     def end(sign: int, is_best: bool) -> float:
+        """The top of the range, or with a sign of -1 its bottom."""
         edge, furthest = (sign * usual).max(), (sign * values).max()
-        far = furthest > edge + LATE_OUTLIER * size or (sign * strict > edge + OUTLIER * size).any()
+        far = furthest > edge + LATE_OUTLIER * size or (sign * early > edge + OUTLIER * size).any()
         if (far or (unbounded and plot.is_sweep)) and size and not is_best:
             furthest = (sign * values)[sign * values <= edge + size].max()
         return float(sign * furthest)
@@ -113,7 +114,8 @@ def overflows(plot: Plot, low: float, high: float) -> list[Overflow]:
         visible = (x >= plot.x_range[0]) & (x <= plot.x_range[1])
         for sign, edge in ((1, high), (-1, low)):
             beyond = np.clip(sign * (y - edge), -1e300, 1e300)
-            if not ((out := beyond > 0) & visible).any():
+            out = beyond > 0
+            if not (out & visible).any():
                 continue
             at = x[out & visible]
             if trace.kind == "line":

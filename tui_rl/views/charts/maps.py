@@ -61,13 +61,17 @@ def grid_map(config: Configuration, sample: Sample) -> GridMap:
         is_empty |= ~np.isin(np.arange(len(values)), scene["cells"])
     values[is_empty] = np.nan
     moves = scene.get("moves") or ""
+    # For each cell, a bit for each of its greedy actions.
     ties = (sample.ties or [1 << action for action in sample.actions]) if moves else []
     best = {
         divmod(cell, size[1]): "".join(move for bit, move in enumerate(moves) if bits >> bit & 1)
         for cell, bits in enumerate(ties[: len(values)])
         if not is_empty[cell]
     }
-    what = "Values and policy" if sample.values and best else "Policy" if best else "Values"
+    what = "Values"
+    if best:
+        what = "Values and policy" if sample.values else "Policy"
+    wind = scene.get("wind") or ()
     return GridMap(
         dotted(what, caption(config, sample)),
         ground,
@@ -77,7 +81,7 @@ def grid_map(config: Configuration, sample: Sample) -> GridMap:
             cell: own if len(own) < len(moves) or len(moves) == 1 else ""
             for cell, own in best.items()
         },
-        [number(strength) for strength in scene.get("wind") or ()] * any(scene.get("wind") or ()),
+        [number(strength) for strength in wind] if any(wind) else [],
     )
 
 
@@ -92,7 +96,7 @@ def _planes_over_time(config: Configuration, samples: list[Sample]) -> list[Plan
     at_each_time, at_the_end = policy_maps, value_maps
     if is_continuous or not samples[-1].actions:
         at_each_time, at_the_end = at_the_end, at_each_time
-    sheets = zip(*([*at_each_time(config, sample)] for sample in samples), strict=False)
+    sheets = zip(*(at_each_time(config, sample) for sample in samples), strict=False)
     return [*(chart for sheet in sheets for chart in sheet), *at_the_end(config, samples[-1])]
 
 

@@ -36,8 +36,10 @@ class Placed:
     def _totals(self) -> Floats:
         """Running totals. A row that is a bin holds a mean, so it counts times its width."""
         table = self.table
-        counts = self.metric == EPISODES_ENDED
-        values = table.grid(table.columns[0]) * 0 + 1 if counts else table.grid(self.metric)
+        if self.metric == EPISODES_ENDED:
+            values = table.grid(table.columns[0]) * 0 + 1  # 1 for each row; a NaN stays
+        else:
+            values = table.grid(self.metric)
         if not is_plain(table, table.axis):
             ends = table.grid(table.axis)[:, : values.shape[1]]
             values = values * np.diff(ends, axis=1, prepend=0.0)
@@ -94,8 +96,10 @@ def _on_common_x(placed: Placed, trials: Ints, end: float) -> tuple[Floats, Floa
         x = placed.seed_curve(trials[0])[0]
         x = x[: np.searchsorted(x, end, "right")]
         return x, _gaps_filled(placed.values[trials, : len(x)])
-    curves = [placed.seed_curve(trial) for trial in trials.tolist()]
-    curves = [(x[:n], y[:n]) for x, y in curves for n in [np.searchsorted(x, end, "right")]]
+    curves = []
+    for x, y in map(placed.seed_curve, trials.tolist()):
+        count = np.searchsorted(x, end, "right")
+        curves.append((x[:count], y[:count]))
     if placed.total:  # it starts from nothing, and holds until the episode under way ends
         curves = [(np.r_[0, x, end], np.r_[0, y, y[-1:].sum()]) for x, y in curves]
     x = curves[0][0]

@@ -25,6 +25,11 @@ class Group(NamedTuple):
         return dotted(self.title, *parts)
 
 
+def numbers_first(value: Any) -> float:
+    """A sorting key: numbers in order, then all other values."""
+    return value if is_number(value) else math.inf
+
+
 def x_places(values: Sequence[Any]) -> tuple[dict[str, float], list[str] | None]:
     """Each value's x, by its repr; and the ticks' names, unless the values are all numbers."""
     if all(map(is_number, values)):
@@ -38,7 +43,7 @@ def by_setting(shown: Sequence[Shown], name: str | None) -> list[tuple[Label, li
     if name is None:
         return [(Label(), list(shown))]
     groups: dict[str, list[Shown]] = {}
-    for one in sorted(shown, key=lambda s: v if is_number(v := s.value_of(name)) else math.inf):
+    for one in sorted(shown, key=lambda one: numbers_first(one.value_of(name))):
         groups.setdefault(show(one.value_of(name)), []).append(one)
     texts = (plain(short_name(text)) for text in groups)
     names = (Label(t) if name == "algorithm" else Label("", {plain(name): t}) for t in texts)
@@ -54,8 +59,8 @@ def panels_of(shown: Sequence[Shown], setting: str | None) -> list[Group]:
     groups = []
     for env, members in envs.items():
         for label, own in by_setting(members, None if setting == "env" else setting):
-            parts = (plain(short_name(env)) * (len(envs) > 1), str(label))
-            groups.append(Group(dotted(*parts), env, own))
+            env_title = plain(short_name(env)) if len(envs) > 1 else ""
+            groups.append(Group(dotted(env_title, str(label)), env, own))
     most = MOST_ENVS if len(envs) > 1 else MOST_PANELS
     if len(groups) > most:
         last = groups[most - 1]

@@ -43,9 +43,8 @@ class Trace:
     @property
     def unlabelled_changes(self) -> dict[float, str]:
         """The changes that its label does not name. A fork's label names its own."""
-        named = (
-            set(re.sub(r"@\d+=", "=", str(self.label)).split()) if "@" in str(self.label) else set()
-        )
+        label = str(self.label)
+        named = set(re.sub(r"@\d+=", "=", label).split()) if "@" in label else set()
         return {x: text for x, text in self.changes.items() if not set(text.split()) <= named}
 
     def change_points(self) -> tuple[Floats, Floats]:

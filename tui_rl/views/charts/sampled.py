@@ -40,7 +40,7 @@ def noting_if_empty(title: str, need: str) -> Callable[[Maker], Maker]:
             except layout.MALFORMED:
                 found = []
             has_begun = any(one.config.steps[:1].any() for one in shown)
-            return found or framed([Plot(title, note=need * has_begun)])
+            return found or framed([Plot(title, note=need if has_begun else "")])
 
         return guarded
 
@@ -59,7 +59,7 @@ def drawable(
 
 def name_among(one: Shown, shown: Sequence[Shown]) -> str:
     """Its label, unless it is the only current configuration."""
-    return str(one.label) * (sum(not other.faint for other in shown) > 1)
+    return str(one.label) if sum(not other.faint for other in shown) > 1 else ""
 
 
 def value_name(scene: layout.Scene) -> str:
@@ -68,7 +68,8 @@ def value_name(scene: layout.Scene) -> str:
 
 def values_of(scene: layout.Scene, sample: Sample) -> Floats:
     """The sample's value for each place of the scene, negated for a cost. NaN if it has none."""
-    return padded(sample.values, layout.place_count(scene)) * (-1 if scene.get("cost") else 1) + 0.0
+    values = padded(sample.values, layout.place_count(scene))
+    return (-values if scene.get("cost") else values) + 0.0  # adding 0 turns -0.0 into 0.0
 
 
 def action_name(scene: layout.Scene) -> str:
@@ -78,7 +79,7 @@ def action_name(scene: layout.Scene) -> str:
 def actions_of(scene: layout.Scene, sample: Sample) -> tuple[Floats, list[str]]:
     """Each place's greedy action as a number; and the words for those, if they are words."""
     chosen, names = sample.actions[: layout.place_count(scene)], scene.get("actions") or []
-    words = [plain(name) for name in names] * any(isinstance(name, str) for name in names)
+    words = [plain(name) for name in names] if any(isinstance(n, str) for n in names) else []
     numbers = [names[action] for action in chosen] if names and not words else chosen
     found = padded(numbers, layout.place_count(scene))
     return np.where(np.isnan(values_of(scene, sample)) & bool(sample.values), np.nan, found), words

@@ -13,7 +13,7 @@ from tui_rl.runs import early
 from tui_rl.runs.labels import Label, distinct, is_number
 from tui_rl.runs.scores import Score
 from tui_rl.views.charts.axes import add_beside, framed, styled
-from tui_rl.views.charts.panels import Group, by_setting, panels_of, x_places
+from tui_rl.views.charts.panels import Group, by_setting, numbers_first, panels_of, x_places
 from tui_rl.views.charts.plot import HeatMap, Plot, Trace
 from tui_rl.views.charts.tuning import points_by_rung
 from tui_rl.views.shown import Row, Shown, standings, swept
@@ -55,19 +55,22 @@ def _panels(shown: Sequence[Shown], view: View, against: str) -> list[Group]:
 
 
 def _sorted_values(shown: Sequence[Shown], name: str | None) -> list[Any]:
-    values = distinct(one.value_of(name) for one in shown)
-    return sorted(values, key=lambda value: value if is_number(value) else math.inf)
+    return sorted(distinct(one.value_of(name) for one in shown), key=numbers_first)
+
+
+def _rows_by_entry(shown: Sequence[Shown], view: View) -> dict[Shown, Row]:
+    return {row.entry: row for row in standings(shown, view)}
 
 
 def _scores(rows: Sequence[Row], view: View) -> Floats:
     """Each row's score: the worst if a seed broke down, NaN if it is pruned or unfinished."""
-    return np.array(
-        [
-            row.summary.score if row.compared else view.score.worst if broken else math.nan
-            for row in rows
-            for broken in [row.summary.trouble not in ("", "pruned")]
-        ]
-    )
+
+    def score(row: Row) -> float:
+        if row.compared:
+            return row.summary.score
+        return math.nan if row.summary.trouble in ("", "pruned") else view.score.worst
+
+    return np.array([score(row) for row in rows])
 
 
 def _basis(rows: Sequence[Row]) -> str:
@@ -88,7 +91,7 @@ def sweep_plots(shown: Sequence[Shown], view: View, selected: Shown | None = Non
     against = sweep_axis(shown, view)
     if against is None:
         return framed([Plot("Sweep", note="Give a setting several values, such as 1e-4..1e-2/5")])
-    rows = {row.entry: row for row in standings(shown, view)}
+    rows = _rows_by_entry(shown, view)
     names = [name.strip() for name in (view.against or "").split(",")]
     if len(names) > 1:
         plots = [
@@ -171,7 +174,7 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
     pruned = [one for one in members if rows[one].summary.trouble == "pruned"]
     if pruned and not lines:
         final = zip(members, _scores([rows[one] for one in members], view), strict=True)
-        heights = {one: (1.0, y) for one, y in final}
+        heights = {one: (1.0, y) for one, y in final}  # the share of the budget, and the score
         heights |= {one: early.last_score(one.config, view.score) for one in pruned}
         plot.traces = points_by_rung(
             (share, places[repr(one.value_of(against))], y) for one, (share, y) in heights.items()
@@ -179,11 +182,10 @@ def _sweep(panel: Group, rows: dict[Shown, Row], view: View, against: str) -> Pl
         return plot
     plot.note = f"{len(pruned):,} pruned left out" if pruned else plot.note
 
-    beside = {
-        series: {row.entry: row for row in standings(members, replace(view, score=mean))}
-        for series in view.styling.also
-        for mean in [Score(series, series, "mean", view.score.lower_is_better)]
-    }
+    beside = {}
+    for series in view.styling.also:
+        mean = Score(series, series, "mean", view.score.lower_is_better)
+        beside[series] = _rows_by_entry(members, replace(view, score=mean))
     dashed: dict[str, list[Trace]] = {series: [] for series in beside}
     for colour, (label, own) in enumerate(groups):
         x = np.array([places[repr(one.value_of(against))] for one in own])
@@ -224,7 +226,7 @@ def heat_maps(
     if against is None:
         return sweep_plots(shown, view)
     lower, most = view.score.lower_is_better, SEARCH_CELLS if _is_search(shown) else MOST_CELLS
-    rows, panels = {row.entry: row for row in standings(shown, view)}, _panels(shown, view, against)
+    rows, panels = _rows_by_entry(shown, view), _panels(shown, view, against)
     maps = []
     for panel in panels:
         members, second = panel.members, second_axis(panel.members, view, against)
@@ -238,7 +240,8 @@ def heat_maps(
         shared = len(set(zip(ys, xs, strict=True))) < len(members)
         pruned = sum(row.summary.trouble == "pruned" for row in own)
         left_out = f"{pruned:,} pruned left out" if pruned else ""
-        title = panel.heading("best " * shared + score_title(view.score), _basis(own), left_out)
+        score = ("best " if shared else "") + score_title(view.score)
+        title = panel.heading(score, _basis(own), left_out)
         maps.append(
             HeatMap(
                 title, plain(against), plain(second or ""), x_names, y_names, cells, limits, lower

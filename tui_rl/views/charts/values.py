@@ -130,7 +130,8 @@ def _policy(config: Configuration, lines: list[Line]) -> list[Plot]:
         actions = sampled.actions_of(scene, sample)[0][inner]
         named = label if str(label) else None
         plot.traces.append(Trace(axis.positions, actions, colour, label=named, faint=faint))
-    if all(np.ptp(trace.y) == 0 for trace in plot.traces):  # or a stake of 1 spans 0.9 to 1.1
+    # A constant action would get an axis such as 0.9 to 1.1.
+    if all(np.ptp(trace.y) == 0 for trace in plot.traces):
         plot.y_range = sampled.whole_range(plot, [0, 5])
     return [plot]
 
@@ -143,13 +144,12 @@ def _rows_of_plane(config: Configuration, sample: Sample) -> list[Plot]:
     names = y.labels or [number(position, 3) for position in y.positions]
     labels = [Label("", {plain(y.name): plain(name)}) for name in names]
     for sheet, cells in sheets.items():
-        plots.append(
-            plot := _empty_plot(x, sampled.value_name(scene), sheet, caption(config, sample))
-        )
+        plot = _empty_plot(x, sampled.value_name(scene), sheet, caption(config, sample))
         plot.traces = [
             Trace(x.positions, cells[row], colour, label=labels[row])
             for colour, row in enumerate(rows.astype(int).tolist())
         ]
+        plots.append(plot)
     return plots
 
 
@@ -159,7 +159,7 @@ def _arms(config: Configuration, sample: Sample) -> Plot:
     plot = Plot(dotted("Arms", caption(config, sample)), "arm", "Reward")
     plot.x_names = [str(arm + 1) for arm in range(max(map(len, named.values())))]
     plot.traces = [
-        Trace(np.arange(len(y)) * 1.0, np.array(y, float), colour, "points", Label(name))
+        Trace(np.arange(len(y), dtype=float), np.array(y, float), colour, "points", Label(name))
         for colour, (name, y) in enumerate(named.items())
         if y
     ]

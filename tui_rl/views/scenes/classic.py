@@ -15,10 +15,9 @@ def cartpole(moment: Moment) -> Picture:
     x = (min(max(position, -2.6), 2.6) / 5.6 + 0.5) * (canvas.x_dots - 1)
     length = min(canvas.y_dots - canvas.down - 1, 8 * canvas.down)
     lean = length * math.sin(angle) * canvas.aspect
-    slant = "|" if abs(angle) < 0.06 else "/" if angle > 0 else "\\"
-    canvas.stroke(
-        [x, x + lean], [canvas.down, canvas.down + length * math.cos(angle)], LIMB, symbol=slant
-    )
+    slant = "/" if angle > 0 else "\\"
+    heights = [canvas.down, canvas.down + length * math.cos(angle)]
+    canvas.stroke([x, x + lean], heights, LIMB, "|" if abs(angle) < 0.06 else slant)
     picture, ground = canvas.picture(), moment.height - 1
     margin = round(moment.width * 0.4 / 5.6)
     picture.write(ground, margin, "├" + "─" * (moment.width - 2 * margin - 2) + "┤", MUTED)

@@ -19,6 +19,8 @@ LEVELS = 12  # of each primary. Fewer colours make longer stretches of one, and 
 ANSI = np.array([DEFAULT_TERMINAL_THEME.ansi_colors[number] for number in range(16)])
 ASCII_SHADES, BLOCK_SHADES = " .:-=+*#%@", " ░▒▓█"
 BRIGHTNESS = np.array([0.3, 0.59, 0.11])
+# By whether a cell's top half has ink, and whether its bottom half has.
+BLOCKS = {(False, False): " ", (True, False): "▀", (False, True): "▄", (True, True): "█"}
 
 
 def lines_of(frame: Any, width: int, height: int, look: Look) -> list[Line]:
@@ -59,7 +61,8 @@ def _picture(pixels: Any, width: int, height: int, look: Look) -> list[Line]:
     if scale >= 1:
         small = np.asarray(image.resize(size, Image.Resampling.NEAREST), float)
     else:
-        # A mean would fade a ball or a pole into the background: keep the contrast's mean square.
+        # Averaging pixels would fade a ball or a pole into the background. So each cell's
+        # difference from the background is scaled up to the root mean square of its pixels'.
         background = np.median(pixels[::4, ::4], axis=(0, 1))
         squares = Image.fromarray(((pixels - background) ** 2).sum(axis=2, dtype=np.float32))
         wanted = np.sqrt(np.asarray(squares.resize(size, Image.Resampling.BOX)))
@@ -84,11 +87,11 @@ def _colours(pixels: Any, look: Look) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _style(ink: int, paper: int | None, has_shades: bool) -> Style:
+def _style(ink: int, background: int | None, has_shades: bool) -> Style:
     def colour(number: int) -> Color:
         return Color.parse(f"#{number:06x}") if has_shades else Color.from_ansi(number)
 
-    return Style(color=colour(ink), bgcolor=None if paper is None else colour(paper))
+    return Style(color=colour(ink), bgcolor=None if background is None else colour(background))
 
 
 def _half_blocks(tops: list[int], bottoms: list[int], look: Look) -> Line:
@@ -102,9 +105,9 @@ def _half_blocks(tops: list[int], bottoms: list[int], look: Look) -> Line:
         cells.append(cell)
     line = []
     for colours, cells in stretches:
-        paper, ink = colours[0], colours[-1]
-        text = "".join(" ▀▄█"[(top != paper) + 2 * (bottom != paper)] for top, bottom in cells)
-        line.append(Segment(text, _style(ink, paper, look.has_shades)))
+        background, ink = colours[0], colours[-1]
+        text = "".join(BLOCKS[top != background, bottom != background] for top, bottom in cells)
+        line.append(Segment(text, _style(ink, background, look.has_shades)))
     return line
 
 

@@ -37,10 +37,8 @@ class Stage:
         self, moment: Moment, x: tuple[float, float], y: tuple[float, float], stretch: bool = False
     ) -> None:
         self.canvas = canvas = Canvas(moment.width, moment.height, moment.look)
-        self.x_scale, self.y_scale = (
-            (canvas.x_dots - 1) / (x[1] - x[0]),
-            (canvas.y_dots - 1) / (y[1] - y[0]),
-        )
+        self.x_scale = (canvas.x_dots - 1) / (x[1] - x[0])
+        self.y_scale = (canvas.y_dots - 1) / (y[1] - y[0])
         if not stretch:
             self.y_scale = min(self.y_scale, self.x_scale / canvas.aspect)
             self.x_scale = self.y_scale * canvas.aspect

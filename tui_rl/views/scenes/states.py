@@ -20,13 +20,15 @@ def line(moment: Moment) -> Picture:
     drawing = plots.draw(plot, moment.width, moment.height, moment.look)
     picture, column = drawing.picture, drawing.left + 1
     has_key = drawing.x and moment.look.has_colour and moment.width > 34
-    for trace in (trace for trace in plot.traces if trace.label and has_key):
-        picture.write(0, column, str(trace.label), trace.colour, under=True)
-        column += len(str(trace.label)) + 2
+    for trace in plot.traces:
+        if has_key and trace.label:
+            picture.write(0, column, str(trace.label), trace.colour, under=True)
+            column += len(str(trace.label)) + 2
     axes = layout.quantities(moment.config.scene)
     if drawing.x and moment.pose and axes:
         x = moment.pose[0] if axes[0].is_continuous else axes[0].positions[int(moment.pose[0])]
-        x -= 0 < len(plot.x_names or ()) < len(axes[0].positions)  # the first end is left out
+        if plot.x_names and len(plot.x_names) < len(axes[0].positions):
+            x -= 1  # the plot leaves out the terminal state at the left end
         estimates = plot.traces[0]
         y = np.interp(x, estimates.x, np.nan_to_num(estimates.y))
         picture.write(drawing.row_of(y), drawing.column_of(x), "@", LIMB)
@@ -48,7 +50,8 @@ def plane(moment: Moment) -> Picture:
     sheets = maps.policy_maps(config, sample) or maps.value_maps(config, sample)
     shown, places = sheets[0], layout.place_count(config.scene)
     if moment.pose and not shown.x.is_continuous:
-        is_here = sampled.plane_of(config.scene, (np.arange(places) == moment.pose[0]) * 1.0)[2]
+        one_hot = (np.arange(places) == moment.pose[0]).astype(float)
+        _, _, is_here = sampled.plane_of(config.scene, one_hot)
         for sheet, y, x in np.argwhere([*is_here.values()]).tolist():
             shown = sheets[sheet]
             shown.here = (y, x)
@@ -71,8 +74,9 @@ def taxi(moment: Moment) -> Picture:
         picture.write(row, column - 1, stands.get(cell, " "), GOOD)
         is_here = cell == divmod(place, 5)
         picture.write(row, column, "@" if is_here else arrow, ALERT if is_here else PLAIN)
-        for line in range(tall * (cell in TAXI_WALLS)):
-            picture.write(y + line, x + wide - 1, "│", MUTED)
+        if cell in TAXI_WALLS:
+            for line in range(tall):
+                picture.write(y + line, x + wide - 1, "│", MUTED)
     names = [*TAXI_STANDS, "aboard"]
     picture.centre(top + 5 * tall, f"{names[passenger]} → {names[destination]}")
     return picture

@@ -20,7 +20,7 @@ def columns(found: Aggregate[Shown], look: Look) -> list[Column[Row]]:
     places = overall.places_for([row.estimate for row in colours])
 
     def name(row: Row) -> Text:
-        key = (look.key(colours[row]), look.style(colours[row])) if row in colours else " "
+        key = look.styled_key(colours[row]) if row in colours else " "
         return Text.assemble(key, " ", overall.name_of(row))
 
     def iqm(row: Row) -> Text:
@@ -36,32 +36,21 @@ def columns(found: Aggregate[Shown], look: Look) -> list[Column[Row]]:
             f">{level:g}",
             lambda row: f"{row.share_above(level):.0%}" if row.scores else "–",
             lambda row: nan_last(-row.share_above(level)),
-            2 + (level == 1),
+            3 if level == 1 else 2,
         )
 
     other = overall.name_of(baseline) if baseline else ""
-    beats: Column[Row] = Column(
-        f"P(> {other if len(other) <= LONGEST_BASELINE else other[: LONGEST_BASELINE - 1] + '…'})",
-        lambda row: overall.with_interval(improvement(row)),
-        None,
-        8,
-    )
-    several = len(found.rows) > 1
+    if len(other) > LONGEST_BASELINE:
+        other = other[: LONGEST_BASELINE - 1] + "…"
+    beats = Column[Row](f"P(> {other})", lambda r: overall.with_interval(improvement(r)), None, 8)
+    rank = Column[Row]("#", lambda r: "–" if r.trouble else str(r.rank), lambda r: r.rank, 8)
+    title = f"over {plural(len(found.tasks), 'env')}"
     return [
-        *[Column[Row]("#", lambda r: "–" if r.trouble else str(r.rank), lambda r: r.rank, 8)]
-        * several,
-        Column(
-            f"over {plural(len(found.tasks), 'env')}",
-            name,
-            overall.name_of,
-            10,
-            left=True,
-            least=16,
-            ample=48,
-        ),
+        *([rank] if len(found.rows) > 1 else []),
+        Column(title, name, overall.name_of, 10, left=True, least=16, ample=48),
         Column("seeds", lambda row: overall.seeds_of([row], found.tasks), None, 7),
         Column("IQM [95%]", iqm, lambda row: row.rank, 9),
-        *[beats] * (len(found.scored) > 1),
+        *([beats] if len(found.scored) > 1 else []),
         Column("mean", lambda row: overall.decimals(row.mean), lambda r: nan_last(-r.mean), 4),
         *map(above, LEVELS),
     ]

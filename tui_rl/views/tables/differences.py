@@ -12,7 +12,7 @@ from tui_rl.experiment import Unit, singular
 from tui_rl.runs.labels import distinct, short_name, values_taken
 from tui_rl.runs.model import Record
 from tui_rl.settings import show
-from tui_rl.views.shown import Shown, run_facts
+from tui_rl.views.shown import Shown, records_of, run_facts
 from tui_rl.views.tables.layout import Column
 from tui_rl.views.text import plain
 
@@ -45,7 +45,7 @@ def _texts(record: Record) -> dict[str, str]:
 
 
 def differences(shown: Sequence[Shown]) -> tuple[list[Column[str]], list[str]]:
-    runs = {record: _texts(record) for record in dict.fromkeys(one.record for one in shown)}
+    runs = {record: _texts(record) for record in records_of(shown)}
     names = dict.fromkeys(name for texts in runs.values() for name in texts)
     differing = [name for name in names if len({texts.get(name) for texts in runs.values()}) > 1]
 

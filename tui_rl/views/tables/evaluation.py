@@ -18,6 +18,8 @@ from tui_rl.runs.summary import summarise
 from tui_rl.views.tables.layout import Column, fitted
 from tui_rl.views.text import number, plain, plural
 
+WIDTH = 76
+
 
 def evaluation_table(
     record: Record,
@@ -57,17 +59,21 @@ def evaluation_table(
         ),
         Column("95% ±", lambda name: number(means[name][1], 2)),
         extreme("worst", np.fmin),
-        *[extreme("best", np.fmax)] * bool(caveat),
     ]
+    if caveat:
+        columns.append(extreme("best", np.fmax))
     total = len(record.configs[config].seeds)
-    played = (
-        f"{seeds:,} of " if seeds < total else ""
-    ) + f"{plural(total, 'seed')} × {plural(episodes, 'fresh episode')}"
+    some = f"{seeds:,} of " if seeds < total else ""
+    played = f"{some}{plural(total, 'seed')} × {plural(episodes, 'fresh episode')}"
     all_saved = record.header.status in ("finished", "stopped") and not record.header.error
-    which = "best" if best else "last" if all_saved else "latest saved"
-    title = f"{labels(record.configs)[config]}: {which} policy, {played}"
-    below = [Text(caveat)] if caveat else [Text(), _means(metrics)] if metrics else []
-    return Group(Text(plain(title), "bold"), fitted(columns, list(rows), 76), *below)
+    last = "last" if all_saved else "latest saved"
+    title = f"{labels(record.configs)[config]}: {'best' if best else last} policy, {played}"
+    parts: list[RenderableType] = [Text(plain(title), "bold"), fitted(columns, list(rows), WIDTH)]
+    if caveat:
+        parts.append(Text(caveat))
+    elif metrics:
+        parts += [Text(), _means(metrics)]
+    return Group(*parts)
 
 
 def _means(metrics: Mapping[str, Mapping[Any, float]]) -> RenderableType:
@@ -75,4 +81,4 @@ def _means(metrics: Mapping[str, Mapping[Any, float]]) -> RenderableType:
         return Column(mode, lambda name: number(metrics[name][mode]))
 
     names: Column[str] = Column("the env's metrics", lambda name: Text(plain(name)), left=True)
-    return fitted([names, means("greedy"), means("sampled")], list(metrics), 76)
+    return fitted([names, means("greedy"), means("sampled")], list(metrics), WIDTH)

@@ -51,9 +51,10 @@ def _laid_out(
     reverse: bool,
 ) -> list[tuple[Column[Row], int, list[Text]]]:
     """The columns that fit: each with its width, and its cells from the title down."""
+    arrow = "▲" if reverse else "▼"
     cells = [
         [
-            Text(column.title + ("▲" if reverse else "▼") * (column.title == sorted_by)),
+            Text(column.title + arrow if column.title == sorted_by else column.title),
             *(_as_rich(column.cell(row)) for row in rows),
         ]
         for column in columns
@@ -62,19 +63,22 @@ def _laid_out(
     sizes = [min(size, column.least or size) for size, column in zip(wanted, columns, strict=True)]
     kept: list[int] = []
     room = width + GAP
-    for i in sorted(
-        range(len(columns)), key=lambda i: (columns[i].title != sorted_by, -columns[i].importance)
-    ):
+
+    def widen(i: int, size: int) -> None:
+        nonlocal room
+        extra = max(min(size - sizes[i], room), 0)
+        sizes[i], room = sizes[i] + extra, room - extra
+
+    priorities = [(column.title != sorted_by, -column.importance) for column in columns]
+    for i in sorted(range(len(columns)), key=priorities.__getitem__):
         if columns[i].importance <= MINOR:
             for major in kept:
-                extra = max(min(min(wanted[major], columns[major].ample) - sizes[major], room), 0)
-                sizes[major], room = sizes[major] + extra, room - extra
+                widen(major, min(wanted[major], columns[major].ample))
         if sizes[i] + GAP <= room or not kept:
             kept.append(i)
             room -= sizes[i] + GAP
     for i in kept:
-        extra = max(min(wanted[i] - sizes[i], room), 0)
-        sizes[i], room = sizes[i] + extra, room - extra
+        widen(i, wanted[i])
         if columns[i].keeps_end:
             cells[i][1:] = [_without_middle(cell, sizes[i]) for cell in cells[i][1:]]
     return [(columns[i], sizes[i], cells[i]) for i in sorted(kept)]

@@ -54,7 +54,8 @@ def families(entries: Sequence[Entry]) -> list[tuple[str, Entry]]:
     rows = []
     while waiting:
         depth, place = waiting.pop()
-        rows.append(("  " * min(depth - 1, DEEPEST) + "└ " * (depth > 0), entries[place]))
+        indent = "  " * min(depth - 1, DEEPEST) + "└ " if depth else ""
+        rows.append((indent, entries[place]))
         waiting += [(depth + 1, fork) for fork in forks.get(place, [])[::-1]]
     return rows
 
@@ -70,9 +71,7 @@ def origin_of(header: Header) -> str:
 
 def _start_time(moment: datetime) -> str:
     seconds = (datetime.now().astimezone() - moment).total_seconds()
-    return (
-        f"{moment.astimezone():%H:%M}" if seconds < 18 * 3600 else f"{moment.astimezone():%Y-%m-%d}"
-    )
+    return moment.astimezone().strftime("%H:%M" if seconds < 18 * 3600 else "%Y-%m-%d")
 
 
 def columns(look: Look, name: Callable[[Entry], str | Text] = name_of) -> list[Column[Entry]]:
@@ -130,8 +129,6 @@ def headline(header: Header) -> str:
         ("★ " if header.starred else "") + header.name,
         short_name(header.env),
         f"{plural(header.configurations, 'config')} × {plural(header.seeds, 'seed')}",
-    ]
-    parts += [
         header.status,
         f"{compact(header.env_steps)} steps in {duration(header.train_seconds)}",
     ]
@@ -168,15 +165,9 @@ def _mention(word: str) -> Test:
     def text(entry: Entry) -> str:
         if (header := entry.header) is None:
             return f"{entry.path.name} damaged"
-        words = [
-            header.id,
-            header.name,
-            header.notes,
-            header.env,
-            header.status,
-            *header.algorithms,
-        ]
-        return " ".join([*words, origin_of(header), "starred" if header.starred else ""])
+        words = [header.id, header.name, header.notes, header.env, header.status]
+        words += [*header.algorithms, origin_of(header), "starred" if header.starred else ""]
+        return " ".join(words)
 
     return lambda entry: word in text(entry).lower()
 

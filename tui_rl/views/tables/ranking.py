@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 
-from rich.style import Style
 from rich.text import Text
 
 from tui_rl.runs.labels import Label, as_columns
@@ -12,7 +11,7 @@ from tui_rl.runs.reductions import can_judge_collapse
 from tui_rl.runs.summary import PER_STEP, latest, summarise
 from tui_rl.views.shown import Row, Shown, is_measured
 from tui_rl.views.tables.layout import Column, nan_last
-from tui_rl.views.terminal.picture import ALERT, FAINT, MUTED, Look
+from tui_rl.views.terminal.picture import ALERT, MUTED, Look
 from tui_rl.views.text import metric_title, number, plain, score_title
 from tui_rl.views.view import View
 
@@ -21,12 +20,10 @@ LONG_LABEL, AMPLE_LABEL, MOST_ROWS = 26, 48, 12
 
 def leading(rows: Sequence[Row]) -> list[Row]:
     """The rows that a printed table has room for: the first few of each task, and any finalists."""
-    most = max(MOST_ROWS // max(len({row.task for row in rows}), 1), 3)
-    return (
-        list(rows)
-        if len(rows) <= MOST_ROWS
-        else [r for r in rows if r.rank <= most or r.record.finalist(r.config)][: 3 * MOST_ROWS]
-    )
+    if len(rows) <= MOST_ROWS:
+        return list(rows)
+    most = max(MOST_ROWS // len({row.task for row in rows}), 3)
+    return [r for r in rows if r.rank <= most or r.record.finalist(r.config)][: 3 * MOST_ROWS]
 
 
 def _as_aligned_values(full: dict[Shown, Label]) -> tuple[str, dict[Shown, str]] | None:
@@ -65,12 +62,7 @@ def _count_column(title: str, importance: int) -> Column[Row]:
             return "–"
         return f"{getattr(row.summary, title)}/{row.summary.seeds}"
 
-    return Column(
-        title,
-        cell,
-        lambda row: -getattr(row.summary, title),
-        importance,
-    )
+    return Column(title, cell, lambda row: -getattr(row.summary, title), importance)
 
 
 def _cuts_env(rows: Sequence[Row]) -> bool:
@@ -87,10 +79,9 @@ def _names(
     heading, labels = (tabulate and _as_aligned_values(full)) or ("config", {})
 
     def name(row: Row) -> Text:
-        key: str | tuple[str, Style] = " "
-        if (colour := colours.get(row.entry)) is not None:
-            key = (look.key(colour), look.style(colour + FAINT * row.entry.faint))
-        return Text.assemble(key, " ", labels.get(row.entry, str(full[row.entry])))
+        one = row.entry
+        key = look.styled_key(colours[one], one.faint) if one in colours else " "
+        return Text.assemble(key, " ", labels.get(one, str(full[one])))
 
     # A fork's newest change comes last in its label.
     forks = not labels and any(row.entry.record.header.parent for row in rows)
@@ -114,7 +105,7 @@ def _lengths(rows: Sequence[Row], importance: int) -> Column[Row]:
         min(axes) if len(axes) == 1 else "length",
         lambda row: number(row.summary.length.size) if len(axes) == 1 else str(row.summary.length),
         lambda row: -row.summary.length.size,
-        max(importance, 8 * short),
+        max(importance, 8) if short else importance,
     )
 
 
@@ -125,12 +116,11 @@ def _scores(view: View, look: Look, moving: bool) -> Column[Row]:
             return Text("pruned", look.style(MUTED))
         if summary.trouble == "stuck" and not row.config.episodes.any():
             return Text("no episode", look.style(MUTED))
-        if summary.trouble and not (
-            moving and summary.trouble == "stuck" and not row.config.episodes.all()
-        ):
+        is_starting = moving and summary.trouble == "stuck" and not row.config.episodes.all()
+        if summary.trouble and not is_starting:
             return Text(summary.trouble, look.style(ALERT))
         margin = f" ±{number(summary.margin, 2)}" if math.isfinite(summary.margin) else ""
-        text = f"{'≈ ' * bool(row.tied)}{number(summary.score)}{margin}"
+        text = ("≈ " if row.tied else "") + number(summary.score) + margin
         return Text(text, "" if row.compared else look.style(MUTED))
 
     title = score_title(view.score).removesuffix(" error")
@@ -140,9 +130,8 @@ def _scores(view: View, look: Look, moving: bool) -> Column[Row]:
 def _confirmed(row: Row) -> str:
     if not (finalist := row.record.finalist(row.config)):
         return ""
-    return number(finalist.score) + f" ±{number(finalist.margin, 2)}" * (
-        finalist.margin is not None
-    )
+    margin = "" if finalist.margin is None else f" ±{number(finalist.margin, 2)}"
+    return number(finalist.score) + margin
 
 
 def columns(
@@ -154,7 +143,8 @@ def columns(
     tabulate: bool = False,
 ) -> list[Column[Row]]:
     """While `moving`, live or in replay, the latest numbers matter more than the scores."""
-    lower, series, now = view.score.lower_is_better, view.score.series, 3 * moving
+    lower, series = view.score.lower_is_better, view.score.series
+    boost = 3 if moving else 0  # to the importance of the latest numbers
     sign = 1 if lower else -1
     several = any(len(row.config.seeds) > 1 for row in rows)
     tables = [table for row in rows if (table := row.config.table_of("reward"))]
@@ -188,21 +178,21 @@ def columns(
         (True, _names(rows, look, colours, tabulate)),
         (_cuts_env(rows), Column("env", lambda r: plain(r.task), None, 9, left=True, least=12)),
         (several and any(row.provisional for row in rows), seeds),
-        (True, _lengths(rows, 4 + now)),
-        (rewarded, _number_column("reward", _latest("reward"), -1, 1 + now)),
+        (True, _lengths(rows, 4 + boost)),
+        (rewarded, _number_column("reward", _latest("reward"), -1, 1 + boost)),
         (
             rewarded and episodic,
             _number_column(
-                f"avg {WINDOW}", _latest("reward", WINDOW), -1, 2 + now + 2 * (not lower)
+                f"avg {WINDOW}", _latest("reward", WINDOW), -1, (2 if lower else 4) + boost
             ),
         ),
         (
             any(is_measured(row.entry, "rms_error") for row in rows),
-            _number_column("RMS", _latest("rms_error"), 1, 2 + now + 4 * lower, 3),
+            _number_column("RMS", _latest("rms_error"), 1, (6 if lower else 2) + boost, 3),
         ),
         (
             series not in ("reward", "rms_error"),
-            _number_column(f"last {title}", _latest(series), sign, 3 + now),
+            _number_column(f"last {title}", _latest(series), sign, 3 + boost),
         ),
         (True, _scores(view, look, moving)),
         (
@@ -222,9 +212,9 @@ def columns(
         (solvable and (several or not episodic), _count_column("solved", 6)),
         (
             bool(tables) and not lower and judged and (several or troubles["collapsed"]),
-            _count_column("collapsed", 4 + 3 * troubles["collapsed"]),
+            _count_column("collapsed", 7 if troubles["collapsed"] else 4),
         ),
-        (several, _count_column("diverged", 2 + 5 * troubles["diverged"])),
+        (several, _count_column("diverged", 7 if troubles["diverged"] else 2)),
         (troubles["failed"], _count_column("failed", 8)),
         (troubles["stuck"] and several and not moving, _count_column("stuck", 8)),
     ]

@@ -25,7 +25,7 @@ def rows(found: dict[Tuning, str], best_only: bool = False) -> list[Row]:
             levels, name = tuning.levels(setting), f"{owner} {plain(setting)}".strip()
             levels = sorted(levels, key=lambda level: -level.beats)[:1] if best_only else levels
             for place, level in enumerate(levels):
-                listed.append(Row(len(listed), tuning, name, share, level, not place))
+                listed.append(Row(len(listed), tuning, name, share, level, place == 0))
     return listed
 
 
@@ -34,7 +34,8 @@ def columns(listed: list[Row], best_only: bool = False) -> list[Column[Row]]:
         return "..".join(map(value_name, row.level.values))
 
     def importance(row: Row) -> str:
-        return (importance_text(row.importance) if row.importance else "no evidence") * row.is_first
+        text = importance_text(row.importance) if row.importance else "no evidence"
+        return text if row.is_first else ""
 
     ended = all(len(row.level.finished) == len(row.level.outcomes) for row in listed)
     pruned = any(one.share < 1 for row in listed for one in row.level.outcomes)

@@ -69,15 +69,17 @@ def _take_turns(covers: np.ndarray, faint: list[bool], dash: tuple[int, int]) ->
     """
     owners, waited, turns = covers.argmax(axis=0), [0] * len(faint), {}
 
-    def claim(area: int) -> tuple[bool, float]:
+    def priority(area: int) -> tuple[bool, float]:
+        """A bright area that has waited goes first, and otherwise has a head start."""
         return (False, waited[area]) if faint[area] else (waited[area] > 0, waited[area] + 1.5)
 
     columns, rows = np.nonzero(covers.sum(axis=0).T > 1)
     shared = zip(rows.tolist(), columns.tolist(), covers[:, rows, columns].T.tolist(), strict=True)
     for row, column, present in shared:
-        if (turn := (row // dash[0], column // dash[1], *present)) not in turns:
+        turn = (row // dash[0], column // dash[1], *present)
+        if turn not in turns:
             rivals = [area for area, is_present in enumerate(present) if is_present]
-            turns[turn] = winner = max(rivals, key=claim)
+            turns[turn] = winner = max(rivals, key=priority)
             for area in rivals:
                 waited[area] = 0 if area == winner else waited[area] + 1
         owners[row, column] = turns[turn]
@@ -110,9 +112,8 @@ def paint(
         codes = np.take_along_axis(cells, owners[None], 0)[0]
     lit = np.nonzero(codes)
     symbols = np.array([ord(area.symbol) for area in areas])[owners]
-    codes = np.where(
-        look.ascii or (named and _name_cells(covers, owners)), symbols, codes + BRAILLE
-    )
+    is_symbol = look.ascii or (named and _name_cells(covers, owners))
+    codes = np.where(is_symbol, symbols, codes + BRAILLE)
     for row, column, code, owner in np.array([*lit, codes[lit], owners[lit]]).T.tolist():
         if picture.characters[row][left + column] == " ":
             picture.characters[row][left + column] = chr(code)

@@ -1,5 +1,6 @@
 """Fitting several charts into one space."""
 
+import math
 from collections.abc import Sequence
 
 from tui_rl.views.charts.plot import Chart, GridMap, Intervals, PlaneMap
@@ -41,7 +42,8 @@ def paged(charts: Sequence[Chart], width: int, height: int, needed: int) -> tupl
     count = len(charts)
     if not is_map(charts[needed]):
         most_across = min(max((width + 1) // (LEAST_WIDTH + 1), 1), MOST_ACROSS)
-        across = -(-count // -(-count // most_across))
+        rows = math.ceil(count / most_across)
+        across = math.ceil(count / rows)  # so that the rows are about equally full
         room = across * max(height // LEAST_HEIGHT, 1)
         first = needed - needed % room
         return range(first, min(first + room, count)), across
@@ -51,8 +53,8 @@ def paged(charts: Sequence[Chart], width: int, height: int, needed: int) -> tupl
     shown = min(count, most_across * most_rows)
 
     def fit(across: int) -> float:
-        return min(width / across / good[0], height // -(-shown // across) / good[1])
+        return min(width / across / good[0], height // math.ceil(shown / across) / good[1])
 
-    possible = range(-(-shown // most_rows), min(most_across, shown) + 1)
+    possible = range(math.ceil(shown / most_rows), min(most_across, shown) + 1)
     first = max(needed + 1 - shown, 0)
     return range(first, first + shown), max(possible, key=fit)

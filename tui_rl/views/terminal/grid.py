@@ -38,7 +38,8 @@ def draw(grid: GridMap, width: int, height: int, look: Look) -> Picture:
     }
     has_wind = bool(grid.wind) and height > rows
     tall, wide = cell_size(rows, columns, width, height - has_wind)
-    beside = min(max(map(len, arrows.values()), default=0), 2) * (tall == 1)  # room for arrows
+    # In a cell of one line, the arrows take up to two characters beside the value.
+    beside = min(max(map(len, arrows.values()), default=0), 2) if tall == 1 else 0
     rooms = (wide - beside - 1, wide - max(beside, 1)) if tall else ()  # try with a gap first
     texts = next(filter(None, (shades.value_texts(grid.values, room) for room in rooms)), None)
     is_shaded = np.isfinite(grid.values).any() and (look.has_shades or not (texts or arrows))
@@ -53,16 +54,14 @@ def draw(grid: GridMap, width: int, height: int, look: Look) -> Picture:
     found[ground == "#"] = WALL
     for cell in grid.path:
         found[cell] = PATH
-    shades.paint(picture, *frame[:4], found, look)
+    shades.paint(picture, frame.top, frame.left, frame.lines, frame.across, found, look)
     for (row, column), letter in np.ndenumerate(ground):
         y = frame.top + row * frame.lines // rows
         x = frame.left + column * frame.across // columns
         if frame.tall:
             own = "@" if (row, column) == grid.here else arrows.get((row, column), "")
-            value, ink = (
-                texts[row][column] if texts else "",
-                shades.ink_of(found[row, column], look),
-            )
+            value = texts[row][column] if texts else ""
+            ink = shades.ink_of(found[row, column], look)
             _write_cell(picture, frame._replace(top=y, left=x), letter, own, value, ink)
         elif letter in "SG" and found[row, column] != PATH:
             picture.write(y, x, letter, GOOD)
@@ -99,12 +98,14 @@ def _write_cell(
 ) -> None:
     """The arrows go above the value, or on one line before it."""
     top, left, tall, wide = cell.top, cell.left, cell.tall, cell.wide
-    name, is_one_line = letter * (letter not in UNNAMED), tall == 1 and bool(value)
+    name = "" if letter in UNNAMED else letter
+    is_one_line = tall == 1 and bool(value)
     if is_one_line and arrows == "·":  # it would read as part of the number
         arrows = " "
-    for line in range(tall * (letter == "H")):
-        picture.write(top + line, left, "░" * wide, MUTED)
-    if len(arrows) > wide - len(value) * is_one_line:
+    if letter == "H":  # a hole
+        for line in range(tall):
+            picture.write(top + line, left, "░" * wide, MUTED)
+    if len(arrows) > (wide - len(value) if is_one_line else wide):
         arrows = "*"  # more ties than there is room for
     middle = top + (tall - 1 - bool(arrows and value and tall > 1)) // 2
     if not (arrows or value):

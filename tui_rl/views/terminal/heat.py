@@ -7,7 +7,7 @@ import numpy as np
 from tui_rl.arrays import Ints
 from tui_rl.views.charts.plot import HeatMap, PlaneMap
 from tui_rl.views.terminal import shades
-from tui_rl.views.terminal.picture import ALERT, HEAT_LEVELS, MUTED, Look, Picture
+from tui_rl.views.terminal.picture import ALERT, HEAT_LEVELS, MUTED, Look, Picture, message
 from tui_rl.views.terminal.ticks import round_ticks, tick_labels
 from tui_rl.views.text import number, to_ascii
 
@@ -38,7 +38,9 @@ class Frame(NamedTuple):
 def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
     picture, is_plane = Picture(width, height), isinstance(heat, PlaneMap)
     left = max(map(len, _names(heat, "y").values()), default=0) + 1
-    names = [f"→ {to_ascii(heat.x_label)}", *[f"↑ {to_ascii(heat.y_label)}"] * bool(heat.y_label)]
+    names = [f"→ {to_ascii(heat.x_label)}"]
+    if heat.y_label:
+        names.append(f"↑ {to_ascii(heat.y_label)}")
     axes = "  ".join(names)
     key_end = _write_key(Picture(width, 0), 0, heat, look) + 2
     axes_beside = key_end + len(axes) <= width
@@ -46,8 +48,7 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
     if below and len(axes) > width and height - 3 != len(heat.cells):  # no cell loses its text
         below = names
     if not (frame := _frame(heat, left, width - left, height - 2 - len(below))):
-        picture.centre(height // 2, "too small: f for full screen")
-        return picture
+        return message("too small: f for full screen", width, height)
 
     texts = None if _is_smooth(heat) else _texts(heat, frame.cell_width)
     is_shaded = look.has_shades or not (texts and is_plane)
@@ -58,9 +59,10 @@ def draw(heat: HeatMap, width: int, height: int, look: Look) -> Picture:
     elif isinstance(heat, PlaneMap):
         picture.write(frame.lines + 1, 0, to_ascii("  ".join(heat.words)), MUTED)
     for (y, x), value in np.ndenumerate(heat.cells):
-        text = "✕" if np.isinf(value) else texts[y][x] if texts else ""
-        if text:
-            ink = ALERT if np.isinf(value) else shades.ink_of(found[y, x], look)
+        if np.isinf(value):
+            picture.write(frame.line_of(y), frame.start_of(x, "✕"), "✕", ALERT)
+        elif texts:
+            text, ink = texts[y][x], shades.ink_of(found[y, x], look)
             picture.write(frame.line_of(y), frame.start_of(x, text), text, ink)
     if isinstance(heat, PlaneMap) and heat.here:
         picture.write(frame.line_of(heat.here[0]), frame.start_of(heat.here[1], "@"), "@", ALERT)
@@ -87,14 +89,13 @@ def _frame(heat: HeatMap, left: int, columns: int, lines: int) -> Frame | None:
     rows, across = heat.cells.shape
     tall, wide = min(lines // rows, TALLEST_CELL), min(columns // across, WIDEST_CELL)
     if not isinstance(heat, PlaneMap):
-        return (
-            Frame(left, tall * rows, wide * across, rows, across) if min(tall, wide) > 0 else None
-        )
+        fits = min(tall, wide) > 0
+        return Frame(left, tall * rows, wide * across, rows, across) if fits else None
     if min(lines, columns) < 2:
         return None
     if not _is_smooth(heat):
         lines = tall * rows or lines
-        wide = min(wide, max(6 * lines // across, 6 * bool(tall), 1))  # it must not be a strip
+        wide = min(wide, max(6 * lines // across, 6 if tall else 1))  # so it is not too flat
         columns = wide * across or columns
     return Frame(left, lines, columns, rows, across)
 
@@ -111,7 +112,8 @@ def _write_ticks(picture: Picture, frame: Frame, heat: HeatMap) -> None:
         picture.write(frame.line_of(y), 0, name.rjust(frame.left - 1), MUTED)
     free_from = 0
     for x, name in [*x_names.items()][::x_every]:
-        if free_from <= (start := min(frame.start_of(x, name), picture.width - len(name))):
+        start = min(frame.start_of(x, name), picture.width - len(name))
+        if start >= free_from:
             picture.write(frame.lines, start, name, MUTED)
             free_from = start + len(name) + 1
 
@@ -135,10 +137,11 @@ def _texts(heat: HeatMap, wide: int) -> list[list[str]] | None:
     if not wide:
         return None
     if not isinstance(heat, PlaneMap):
-        texts = [[number(v, 3) * bool(np.isfinite(v)) for v in row] for row in heat.cells]
+        texts = [[number(v, 3) if np.isfinite(v) else "" for v in row] for row in heat.cells]
         return texts if max(len(text) for row in texts for text in row) < wide else None
     if not heat.words:
-        return shades.value_texts(heat.cells, max(wide - (not heat.is_policy or wide > 2), 1))
+        gap = 0 if heat.is_policy and wide <= 2 else 1
+        return shades.value_texts(heat.cells, max(wide - gap, 1))
     size = wide - 1 if max(map(len, heat.words)) < wide else 1
     words = dict(enumerate(to_ascii(word)[:size] for word in heat.words))
     return [[words.get(value, "") for value in row] for row in heat.cells.tolist()]
@@ -149,7 +152,7 @@ def _write_key(picture: Picture, row: int, heat: HeatMap, look: Look) -> int:
     if not (isinstance(heat, PlaneMap) and heat.words):
         return shades.write_scale(picture, row, 0, _ends(heat), look)
     column = 0
-    found: Ints = shades.levels(np.arange(len(heat.words)) * 1.0, heat.limits)
+    found: Ints = shades.levels(np.arange(len(heat.words), dtype=float), heat.limits)
     for word, shade in zip(map(to_ascii, heat.words[:HEAT_LEVELS]), found, strict=False):
         shades.paint(picture, row, column, 1, 1, np.array([[shade]]), look)
         picture.write(row, column + 2, word, MUTED)

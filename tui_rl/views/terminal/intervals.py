@@ -5,7 +5,7 @@ import math
 from tui_rl.runs.bootstrap import Estimate
 from tui_rl.views.charts.plot import Interval, Intervals
 from tui_rl.views.overall import decimals, places_for, with_interval
-from tui_rl.views.terminal.picture import ALERT, MUTED, PLAIN, Look, Picture
+from tui_rl.views.terminal.picture import ALERT, MUTED, PLAIN, Look, Picture, message
 from tui_rl.views.terminal.plots import SMALLEST, Scale
 from tui_rl.views.terminal.ticks import round_ticks, tick_labels
 from tui_rl.views.text import one_cell_each, without_middle
@@ -16,11 +16,12 @@ AXIS_ROWS = 2
 def draw(chart: Intervals, width: int, height: int, look: Look) -> Picture:
     """Each name goes above its bar where there is room, and otherwise beside it."""
     picture, room = Picture(width, height), height - AXIS_ROWS
-    if not chart.rows or width < SMALLEST[0] or room < 1:
-        picture.centre(height // 2, chart.note * (not chart.rows))
+    if not chart.rows:
+        return message(chart.note, width, height)
+    if width < SMALLEST[0] or room < 1:
         return picture
     rows, places = chart.rows[:room], places_for([row.estimate for row in chart.rows])
-    each = 1 if chart.bars else min(room // len(rows), 3)
+    each = 1 if chart.bars else min(room // len(rows), 3)  # lines for a row
     left = 0 if each > 1 else min(max(len(row.name) for row in rows) + places + 4, width * 3 // 5)
     x, axis = Scale(*chart.x_range, width - left - 1), min(each * len(rows), room)
     if axis + AXIS_ROWS < height:
@@ -28,14 +29,14 @@ def draw(chart: Intervals, width: int, height: int, look: Look) -> Picture:
 
     for place, row in enumerate(rows):
         top, value = each * place + (each == 3), row.estimate.value
-        numbers = with_interval(row.estimate, places) if each > 1 else decimals(value, places)
-        if len(row.name) + len(numbers) + 2 > width:
+        numbers = with_interval(row.estimate, places)
+        if chart.bars:
+            numbers, row = f"{value:.0%}", row._replace(estimate=Estimate(value, 0.0, value))
+        elif each == 1 or len(row.name) + len(numbers) + 2 > width:
             numbers = decimals(value, places)
-        numbers = f"{value:.0%}" if chart.bars else numbers
         end = (left or width) - len(numbers) - 1
         picture.write(top, 0, without_middle(one_cell_each(row.name), max(end - 1, 1)), PLAIN)
         picture.write(top, end, numbers, PLAIN)
-        row = row._replace(estimate=Estimate(value, 0.0, value)) if chart.bars else row
         _bar(picture, top + (each > 1), left, x, row, look)
     if chart.reference is not None:
         for top in range(each - 1, axis, each):

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from tui_rl.runs.labels import Label, as_columns
 from tui_rl.views.charts.plot import Plot, Trace
-from tui_rl.views.terminal.picture import FAINT, MUTED, Look
+from tui_rl.views.terminal.picture import MUTED, Look
 from tui_rl.views.text import number, percentage, without_middle
 
 
@@ -54,10 +54,9 @@ def _forms(
         found = []
         for trace, label, reading in zip(lines, labels, readings, strict=True):
             text = (" " if at is None else ":" + space).join(filter(None, (label, reading)))
-            key = (look.key(trace.colour), look.style(trace.colour + FAINT * trace.faint))
-            found.append(
-                Text.assemble(key, space, (text, look.style(MUTED) if trace.faint else ""))
-            )
+            key = look.styled_key(trace.colour, trace.faint)
+            style = look.style(MUTED) if trace.faint else ""
+            found.append(Text.assemble(key, space, (text, style)))
         return found
 
     # First come whole labels; then the settings that differ are named once, before bare values.
@@ -67,9 +66,9 @@ def _forms(
     settings = as_columns([names[place] for place in places])
     differing = {name: values for name, values in settings.items() if len(set(values)) > 1}
     if not (len(places) > 3 and len(settings) == len(differing) == 1):
-        hint = [Text(f"{look.change} change", look.style(MUTED))]
         changed = at is None and any(trace.changes for trace in lines)
-        yield from _packed([*first, *entries(labels), *note, *hint * changed], width)
+        hint = [Text(f"{look.change} change", look.style(MUTED))] if changed else []
+        yield from _packed([*first, *entries(labels), *note, *hint], width)
     if differing:
         title = [Text("/".join(differing))]
         for place, *values in zip(places, *differing.values(), strict=True):
@@ -81,10 +80,10 @@ def _forms(
     if at is None:
         yield from _packed(entries(labels, space), width, " ")
         longest = min(max(map(len, labels), default=0), width)
-        for size in (size for size in (48, 32, 24, 16, 12, 9, 7, 5) if size < longest):
-            yield from _packed(
-                entries([without_middle(x, size) for x in labels], space), width, " "
-            )
+        for size in (48, 32, 24, 16, 12, 9, 7, 5):
+            if size < longest:
+                shortened = [without_middle(label, size) for label in labels]
+                yield from _packed(entries(shortened, space), width, " ")
         readings = [""] * len(lines)
     yield from _packed([*first, *entries([""] * len(lines), space)], width, " ", cut=True)
 
@@ -109,7 +108,9 @@ def _reading(plot: Plot, trace: Trace, at: float) -> str:
     if not len(trace.x) or not trace.x[0] - slack <= at <= trace.x[-1] + 1e-9 * abs(at):
         return "–"
     value = trace.y[nearest(trace, at)]
-    return "no score" if np.isinf(value) else percentage(value) if plot.percent else number(value)
+    if np.isinf(value):
+        return "no score"
+    return percentage(value) if plot.percent else number(value)
 
 
 def _packed(

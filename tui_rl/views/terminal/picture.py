@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
-from typing import Any
 
 from rich.color import Color, blend_rgb
 from rich.color_triplet import ColorTriplet
@@ -47,6 +46,10 @@ def halves(upper: int, lower: int) -> tuple[str, int]:
     return "█" if upper == lower else "▀", HALVES + upper * SHADES + lower
 
 
+def line_ink(colour: int, faint: bool) -> int:
+    return FAINT + colour if faint else colour
+
+
 def symbol_of(ink: int) -> str:
     return "." if ink >= FAINT else SYMBOLS[ink % len(SYMBOLS)]
 
@@ -84,6 +87,9 @@ class Look:
     def key(self, colour: int) -> str:
         """What stands for a trace in a legend."""
         return "●" if self.has_colour and not self.ascii else symbol_of(colour)
+
+    def styled_key(self, colour: int, faint: bool = False) -> tuple[str, Style]:
+        return self.key(colour), self.style(line_ink(colour, faint))
 
     def style(self, ink: int) -> Style:
         return _style(self.palette, ink)
@@ -137,8 +143,8 @@ class Picture:
                 if 0 <= place < self.width and not (under and self.characters[row][place] != " "):
                     self.characters[row][place], self.inks[row][place] = character, ink
 
-    def centre(self, row: int, text: str, ink: int = MUTED) -> None:
-        self.write(row, max((self.width - len(text)) // 2, 0), text, ink)
+    def centre(self, row: int, text: str) -> None:
+        self.write(row, max((self.width - len(text)) // 2, 0), text, MUTED)
 
     def copy(self) -> "Picture":
         twin = Picture(0, 0)
@@ -159,12 +165,19 @@ class Picture:
         return "\n".join("".join(row) for row in self.characters)
 
 
+def message(text: str, width: int, height: int) -> Picture:
+    """A picture with only this text, in its middle."""
+    picture = Picture(width, height)
+    picture.centre(height // 2, text)
+    return picture
+
+
 def segments_of(text: Text, console: Console) -> list[Segment]:
     """With the style of the whole text, which `Text.render` leaves out."""
     return list(Segment.apply_style(text.render(console), console.get_style(text.style or "none")))
 
 
-def _inks_over_blanks(characters: list[str], inks: list[int]) -> Iterator[Any]:
+def _inks_over_blanks(characters: list[str], inks: list[int]) -> Iterator[int]:
     """A blank takes the ink before it: each change of ink is bytes to send over SSH."""
     current = PLAIN
     for character, ink in zip(characters, inks, strict=True):

@@ -19,6 +19,8 @@ from tui_rl.views.terminal.picture import (
     MUTED,
     Look,
     Picture,
+    line_ink,
+    message,
     symbol_of,
 )
 from tui_rl.views.terminal.ticks import SLACK, height_axis, round_ticks, tick_labels
@@ -27,7 +29,8 @@ from tui_rl.views.text import compact, percentage, to_ascii
 SMALLEST = (16, 4)
 JAGGED = 6  # dots: a line whose columns are taller than this, on average, goes behind the others
 RAW_DOTS = 4  # in a column, besides its highest and its lowest
-DASH, STRIPE = (2, 4), (1000, 6)  # the rows and columns of a turn: for lines, and for jagged ones
+# Lines that overlap take turns to colour blocks of this many rows and columns.
+DASH, STRIPE = (2, 4), (1000, 6)  # for smooth lines, and for jagged ones
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,12 @@ class Scale:
 
     def value(self, share: float) -> float:
         return value_at(share, (self.low, self.high), self.log)
+
+    @property
+    def edges(self) -> tuple[float, float]:
+        """The values beyond which one no longer rounds to a dot of the axis."""
+        half_a_dot = 0.5 / (self.dots - 1)
+        return self.value(-half_a_dot), self.value(1 + half_a_dot)
 
     def cells(self, values: Any, count: int) -> Any:
         """Which of `count` cells each value is in, or is nearest to."""
@@ -88,17 +97,12 @@ class Drawing:
 def draw(plot: Plot, width: int, height: int, look: Look) -> Drawing:
     """`plot` must have been through `framed`."""
     has_data = any(not np.isnan(trace.y).all() or trace.trouble_at for trace in plot.traces)
-    if width < SMALLEST[0] or height < SMALLEST[1] or not has_data:
-        picture = Picture(width, height)
-        picture.centre(
-            height // 2,
-            to_ascii(plot.note if not has_data else "") or "no data yet" * (not has_data),
-        )
-        return Drawing(picture)
+    if not has_data:
+        return Drawing(message(to_ascii(plot.note) or "no data yet", width, height))
+    if width < SMALLEST[0] or height < SMALLEST[1]:
+        return Drawing(Picture(width, height))
     if plot.y_log and not any((trace.y > 0).any() for trace in plot.traces):
-        picture = Picture(width, height)
-        picture.centre(height // 2, "log scale: no value is above 0")
-        return Drawing(picture)
+        return Drawing(message("log scale: no value is above 0", width, height))
     drawing = _axes(plot, width, height, look)
     _draw_traces(drawing, plot, look)
     _mark_overflows(drawing, plot)
@@ -156,7 +160,7 @@ def _x_ticks(plot: Plot, x: Scale, width: int) -> dict[int, str]:
 
 
 def _ink(trace: Trace) -> int:
-    return trace.colour + (BAND if trace.kind == "band" else FAINT * trace.is_dim)
+    return BAND + trace.colour if trace.kind == "band" else line_ink(trace.colour, trace.is_dim)
 
 
 def _raw_dots(trace: Trace, x: Scale, y: Scale) -> tuple[Floats, Floats]:
@@ -182,9 +186,11 @@ def _draw_traces(drawing: Drawing, plot: Plot, look: Look) -> None:
             if trace.dashed:
                 gaps = np.arange(x.dots) // look.dots[0] % 2 == 1
                 least[gaps] = most[gaps] = np.nan
-            is_jagged = np.nansum(most - least) > JAGGED * x.dots
-            layer = behind if trace.is_detail else jagged if is_jagged else lines
-            symbol = "." if trace.is_detail else symbol_of(trace.colour)
+            if trace.is_detail:
+                layer, symbol = behind, "."
+            else:
+                is_jagged = np.nansum(most - least) > JAGGED * x.dots
+                layer, symbol = jagged if is_jagged else lines, symbol_of(trace.colour)
             dots = _raw_dots(trace, x, y) if trace.kind == "raw" else None
             layer.append(Area(least, most, _ink(trace), symbol, trace.kind, dots))
     named = look.needs_symbols and len(lines) + len(jagged) > 1
@@ -197,15 +203,14 @@ def _draw_traces(drawing: Drawing, plot: Plot, look: Look) -> None:
 def _mark_overflows(drawing: Drawing, plot: Plot) -> None:
     """Arrows where traces leave the chart, and how far the furthest goes."""
     assert drawing.y
-    picture, (low, high) = drawing.picture, (drawing.y.value(share) for share in _edges(drawing.y))
-    found = overflows(plot, low, high)
+    picture, found = drawing.picture, overflows(plot, *drawing.y.edges)
     for row, arrow, above in ((0, "▲", True), (drawing.rows - 1, "▼", False)):
         own, taken = [one for one in found if one.above == above], set[int]()
         for one in sorted(own, key=lambda one: one.trace.is_dim):
             for column in np.unique(drawing.column_of(one.x)).tolist():
                 if one.trace.is_detail:
-                    is_free = drawing.is_background(row, column)
-                    picture.write(row, column, arrow * is_free, _ink(one.trace))
+                    if drawing.is_background(row, column):
+                        picture.write(row, column, arrow, _ink(one.trace))
                     continue
                 free = set(range(drawing.left, picture.width)) - taken
                 column = min(free, key=lambda other: abs(other - column), default=column)
@@ -213,11 +218,6 @@ def _mark_overflows(drawing: Drawing, plot: Plot) -> None:
                 taken.add(column)
         if own and not plot.y_fixed:
             _write_furthest(drawing, row, max(own, key=lambda one: one.distance))
-
-
-def _edges(y: Scale) -> tuple[float, float]:
-    """The shares of an axis beyond which a value no longer rounds to one of its dots."""
-    return -0.5 / (y.dots - 1), 1 + 0.5 / (y.dots - 1)
 
 
 def _write_furthest(drawing: Drawing, row: int, overflow: Overflow) -> None:
@@ -235,7 +235,7 @@ def _annotate(drawing: Drawing, plot: Plot, look: Look) -> None:
     """Level lines, points, changes of settings, and divergence."""
     picture, x, y = drawing.picture, drawing.x, drawing.y
     assert x and y
-    low, high = (y.value(share) for share in _edges(y))
+    low, high = y.edges
 
     def mark(at: Floats, heights: Floats, text: str, ink: int) -> None:
         shown = (at >= x.low) & (at <= x.high) & ~np.isnan(heights)
@@ -248,7 +248,8 @@ def _annotate(drawing: Drawing, plot: Plot, look: Look) -> None:
         if low < height < high:
             row, text = drawing.row_of(height), to_ascii(name).replace(" ", "┄")
             gap = "".join(picture.characters[row]).find(" " * (len(text) + 1), drawing.left)
-            picture.write(row, gap, text * (gap >= 0), GOOD)
+            if gap >= 0:
+                picture.write(row, gap, text, GOOD)
             picture.write(row, drawing.left, "┄" * picture.width, MUTED, under=True)
     for trace in sorted(plot.traces, key=lambda trace: not trace.faint):
         if trace.kind == "points":

@@ -89,11 +89,13 @@ def value_texts(values: Floats, room: int) -> list[list[str]] | None:
     if not len(known):
         return None
     place = math.floor(math.log10(np.abs(known).max() or 1))
-    most, fewest = (max(digits - 1 - place, 0) for digits in (3 - (place < 0), 2))
+    most_digits = 2 if place < 0 else 3
+    most, fewest = max(most_digits - 1 - place, 0), max(1 - place, 0)  # decimals
     if (known % 1 == 0).all():
         most = fewest = 0
     for decimals in range(min(most, room), fewest - 1, -1):
         ends = (fixed(end, decimals) for end in (known.min(), known.max()))
         if max(map(len, ends)) <= room:
-            return [[fixed(v, decimals) * math.isfinite(v) for v in row] for row in values.tolist()]
+            rows = values.tolist()
+            return [[fixed(v, decimals) if math.isfinite(v) else "" for v in row] for row in rows]
     return None

@@ -19,7 +19,8 @@ def round_ticks(low: float, high: float, most: int, log: bool = False) -> list[f
     if log and high / low >= 5:
         powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
         for shares in ((1, 2, 5), (1, 3), (1,)):
-            ticks = [t for p in powers for s in shares if low <= (t := float(f"{s}e{p}")) <= high]
+            candidates = (float(f"{share}e{power}") for power in powers for share in shares)
+            ticks = [tick for tick in candidates if low <= tick <= high]
             if len(ticks) <= most + 1:
                 break
         return ticks[:: math.ceil(len(ticks) / (most + 1)) or 1]
@@ -40,6 +41,7 @@ def height_axis(
         low, high = math.log10(low), math.log10(high)
 
     def layout(step: float, apart: int) -> tuple[float, float, float, dict[int, float]]:
+        """With ticks `step` apart in value and `apart` in rows: its merit, and then the axis."""
         rise = step / apart
         first, last = math.floor(low / rise + SLACK), math.ceil(high / rise - SLACK)
         spare = rows - 1 - (last - first)
@@ -47,6 +49,7 @@ def height_axis(
         below = max(spare // 2, spare + last) if high <= 0 else spare // 2
         first -= min(below, first) if low >= 0 else below
         ticks = {r: (first + r) // apart * step for r in range(-first % apart, rows, apart)}
+        # The share of the height that the data fills, less penalties for awkward ticks.
         merit = (high - low) / (rise * rows) - 0.04 * abs(len(ticks) - min(rows / 3 + 1, 6))
         merit -= 0.3 * (apart == 1) + 0.2 * (log and step < 1) + 9 * (spare < 0)
         merit -= 0.12 * (len(ticks) < 3) + (len(ticks) < 2)
