@@ -21,10 +21,12 @@ DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
 def _listed(values: list[Any]) -> str:
-    return plain(", ".join(short_name(show(value)) for value in values[:MOST_VALUES]))
+    listed = plain(", ".join(short_name(show(value)) for value in values[:MOST_VALUES]))
+    return f"{listed}, …" if len(values) > MOST_VALUES else listed
 
 
-def _texts(record: Record) -> dict[str, str]:
+def _values(record: Record) -> dict[str, list[Any]]:
+    """The values that the run took, by the name of their row."""
     facts = [{"algorithm": c.algorithm, "env": c.env, **run_facts(c)} for c in record.configs]
     names = dict.fromkeys(name for own in facts for name in own)
     taken: dict[str, list[Any]] = {
@@ -32,31 +34,34 @@ def _texts(record: Record) -> dict[str, str]:
     }
     if record.details.commit:
         taken["commit"] = [record.details.commit[:10]]
-    texts = {
-        name: _listed(values) for name, values in (taken | values_taken(record.configs)).items()
-    }
+    taken |= values_taken(record.configs)
     changed: dict[tuple[int, Unit, str], list[Any]] = {}
     for change in (change for config in record.configs for change in config.timeline):
         for name, value in change.settings.items():
             changed.setdefault((change.at, change.unit, name), []).append(value)
     for (at, unit, name), values in sorted(changed.items()):
-        texts[f"{name} from {singular(unit)} {at:,}"] = _listed(distinct(values))
-    return texts
+        taken[f"{name} from {singular(unit)} {at:,}"] = distinct(values)
+    return taken
 
 
 def differences(shown: Sequence[Shown]) -> tuple[list[Column[str]], list[str]]:
-    runs = {record: _texts(record) for record in records_of(shown)}
-    names = dict.fromkeys(name for texts in runs.values() for name in texts)
-    differing = [name for name in names if len({texts.get(name) for texts in runs.values()}) > 1]
+    runs = {record: _values(record) for record in records_of(shown)}
+    names = dict.fromkeys(name for taken in runs.values() for name in taken)
 
-    def column(title: str, texts: dict[str, str]) -> Column[str]:
+    def differs(name: str) -> bool:
+        lists = [taken[name] for taken in runs.values() if name in taken]
+        versions = {(_listed(values), repr(values[MOST_VALUES:])) for values in lists}
+        return len(lists) < len(runs) or len(versions) > 1
+
+    def column(title: str, taken: dict[str, list[Any]]) -> Column[str]:
+        texts = {name: _listed(values) for name, values in taken.items()}
         return Column(plain(title)[:24], lambda name: texts.get(name, "–"), left=True, least=10)
 
     columns = [  # a fork's name starts with its parent's
-        column(f"fork {record.header.id}" if record.header.parent else record.header.name, texts)
-        for record, texts in runs.items()
+        column(f"fork {record.header.id}" if record.header.parent else record.header.name, taken)
+        for record, taken in runs.items()
     ]
-    return [Column("setting", plain, importance=10, left=True), *columns], differing
+    return [Column("setting", plain, importance=10, left=True), *columns], [*filter(differs, names)]
 
 
 def code_diff(records: Sequence[Record]) -> list[Text]:
