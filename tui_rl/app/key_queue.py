@@ -19,7 +19,7 @@ LONGEST_WAIT = 1.0  # in seconds, for a slow task or a widget that is being remo
 
 
 def _reach(future: "asyncio.Future[None]") -> None:
-    """Textual reads a callback's signature, and for a built-in method it does so every time."""
+    """Faster than passing `set_result`, whose signature Textual would inspect at every call."""
     future.set_result(None)
 
 

@@ -42,7 +42,8 @@ def _importer(typed: str, folder: Path) -> "Importer":
         option, equals, value = word.partition("=")
         if option not in known:
             raise unknown("option", option, known)
-        if not (value := value if equals else next(words, "")):
+        value = value if equals else next(words, "")
+        if not value:
             raise InputError(f"{option} needs a value.")
         options[option[2:]] = [*options["reward"], value] if option == "--reward" else value
     return importer_of(path.strip(), options.pop("name", None), folder, **options)
@@ -80,20 +81,23 @@ async def show_watch(app: App[Any], watch: "Watch", beside: list[RunSource]) -> 
 
     screen = ViewerScreen([*map(RunSource, watch.runs), *beside])
     await app.push_screen(screen)
-    shown, told, asked = _shape(watch), "", None
+    shown, told, asked = _runs_and_scores(watch), "", None
     while not watch.ended.is_set():
         await in_thread(watch.news.wait)
         watch.news.clear()
-        if shown != (shown := _shape(watch)) and screen.is_attached:
+        runs, summary = _runs_and_scores(watch), watch.runs[0].record.details.import_summary
+        if runs != shown and screen.is_attached:
             screen.dashboard.show([*map(RunSource, watch.runs), *beside])
-        if told != (told := watch.runs[0].record.details.import_summary) and told:
-            tell(app, told, SUMMARY_SECONDS)
-        problem = watch.problem
+        if summary and summary != told:
+            tell(app, summary, SUMMARY_SECONDS)
+        shown, told, problem = runs, summary, watch.problem
         if not isinstance(problem, WhichReward) or isinstance(problem, NotYet):
             continue
-        if asked != (asked := problem.candidates) and (answer := await _pick_reward(app, problem)):
-            watch.answer(answer)
+        if problem.candidates != asked:
+            asked = problem.candidates
+            if answer := await _pick_reward(app, problem):
+                watch.answer(answer)
 
 
-def _shape(watch: "Watch") -> object:
+def _runs_and_scores(watch: "Watch") -> object:
     return [(run.record.header.id, run.record.details.scores) for run in watch.runs]

@@ -110,7 +110,8 @@ class TuiRlApp(App[bool]):
             super().clear_selection()
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *[self._ascii_filter] * self.has_class(ASCII)]
+        filters = super().get_line_filters()
+        return [*filters, self._ascii_filter] if self.has_class(ASCII) else filters
 
     @property
     def train_screen(self) -> TrainScreen:
@@ -155,18 +156,23 @@ class TuiRlApp(App[bool]):
 
     # The top bar
 
+    @property
+    def _shown_sources(self) -> list[RunSource]:
+        return self.dashboard.sources if self.dashboard else []
+
     def show_status(self) -> None:
         if not self.screen_stack:
             return
-        working, shown = self.queue.working, self.dashboard.sources if self.dashboard else []
+        working, shown = self.queue.working, self._shown_sources
         live = [*(source for source in shown if source.is_live), *map(RunSource, working)]
         # A queued run has no progress to show, so a running one is preferred.
         source = min(live, key=lambda s: s.record.header.status == "queued", default=None)
         if self._waiting_for:
             self.status = self._waiting_for[-1]
         elif source:
-            pace, more = source.pace(), f" · {len(working) - 1} more" * (len(working) > 1)
-            self.status = pace if pace.startswith("compiling") else pace + more
+            pace = source.pace()
+            has_more = len(working) > 1 and not pace.startswith("compiling")
+            self.status = f"{pace} · {len(working) - 1} more" if has_more else pace
         elif compiling := [*self._preparation.compiling.values()]:
             self.status = f"compiling {plain(short_name(compiling[-1]))}…"
         else:
@@ -181,7 +187,10 @@ class TuiRlApp(App[bool]):
             self.screen.refresh_bindings()
 
     def on_waiting(self, message: messages.Waiting) -> None:
-        (self._waiting_for.remove if message.over else self._waiting_for.append)(message.words)
+        if message.over:
+            self._waiting_for.remove(message.words)
+        else:
+            self._waiting_for.append(message.words)
         self.show_status()
 
     # Starting and opening runs
@@ -236,10 +245,8 @@ class TuiRlApp(App[bool]):
     def on_train(self, message: messages.Train) -> None:
         with showing_errors(self):
             experiment = self.train_screen.form.experiment()
-            if message.poke:
-                self._show_when_started(self.queue.poke(lambda: experiment), poked=True)
-            else:
-                self._show_when_started(self.queue.start(lambda: experiment), poked=False)
+            start = self.queue.poke if message.poke else self.queue.start
+            self._show_when_started(start(lambda: experiment), message.poke)
 
     @task()
     async def _show_when_started(self, starting: "Future[Any]", poked: bool) -> None:
@@ -310,7 +317,7 @@ class TuiRlApp(App[bool]):
 
     @task(holds_keys=True)
     async def on_form_loaded(self, message: messages.FormLoaded) -> None:
-        shown = self.dashboard.sources if self.dashboard else []
+        shown = self._shown_sources
         await self.action_go("train")
         await self.train_screen.open_form()
         if message.nudge and shown:
@@ -323,12 +330,10 @@ class TuiRlApp(App[bool]):
         """The runs on the screen that are training, in this process or another."""
         if isinstance(self.screen, RunsScreen) and (entry := self.screen.table.selected):
             return [entry.path] if entry.header and entry.header.status in UNDER_WAY else []
-        sources = self.dashboard.sources if self.dashboard else []
-        return [source.record.path for source in sources if source.is_live and source.record.path]
+        return [s.record.path for s in self._shown_sources if s.is_live and s.record.path]
 
     def _shown_watches(self) -> "list[Watch]":
-        sources = self.dashboard.sources if self.dashboard else []
-        return [source.watch for source in sources if source.watch and source.is_live]
+        return [source.watch for source in self._shown_sources if source.watch and source.is_live]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "stop":
@@ -351,9 +356,11 @@ class TuiRlApp(App[bool]):
 
     @task(holds_keys=True)
     async def action_stop(self) -> None:
-        for watch in (watches := self._shown_watches()):
+        watches = self._shown_watches()
+        for watch in watches:
             watch.stop()
-        for path in (shown := self._shown_in_training()):
+        shown = self._shown_in_training()
+        for path in shown:
             await in_thread(self.queue.stop, path)
         if not (shown or watches) and self.queue.working:
             self.queue.working[0].stop()

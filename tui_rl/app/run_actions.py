@@ -75,7 +75,7 @@ class RunActions:
             return
         budgets = [config.budget for config in record.configs if config.budget]
         unit, size = max(budgets or plan(record.experiment).budgets.values())
-        suggested = size * (1 + (record.header.status == "finished"))
+        suggested = 2 * size if record.header.status == "finished" else size
         question = f"Train until each trial has how many {unit} in all?"
         if total := await self._ask(Prompt("Resume", question, str(suggested))):
             if total == str(size):  # each env keeps its own budget

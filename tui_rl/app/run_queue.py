@@ -108,7 +108,8 @@ class RunQueue:
         """Train at once, in place of the last poke. Of a quick series, the first and last train."""
         delay = KEY_REPEAT if time.monotonic() - self._poked_at < KEY_REPEAT else 0.0
         self._poke_replaced.set()
-        self._poked_at, self._poke_replaced = time.monotonic(), (replaced := threading.Event())
+        self._poke_replaced = replaced = threading.Event()
+        self._poked_at = time.monotonic()
 
         def start() -> "Session | None":
             if self._poke and self._poke.record not in spared:

@@ -52,7 +52,8 @@ def task(
         @work(group=HOLDS_KEYS if holds_keys else "default", description=method.__name__)
         async def worker(node: DOMNode, calls: list[Callable[[], Awaitable[None]]]) -> None:
             with showing_errors(node):
-                # A worker is in a cycle, so it would keep a run in memory until a full collection.
+                # A worker is in a reference cycle, so it outlives its work. Popping the call
+                # lets go of its arguments, which may hold a whole run.
                 await calls.pop()()
 
         @wraps(method)

@@ -40,4 +40,5 @@ class RunDetails(Lines):
 
 
 def _first_few(values: list[Any]) -> str:
-    return ",".join(short_name(show(value)) for value in values[:6]) + "…" * (len(values) > 6)
+    listed = ",".join(short_name(show(value)) for value in values[:6])
+    return f"{listed}…" if len(values) > 6 else listed

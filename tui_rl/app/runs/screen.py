@@ -93,11 +93,8 @@ class RunsScreen(Screen[None]):
         prefixes: dict[Path, str] = {}
 
         def name(entry: Entry) -> str:
-            return (
-                ("● " if entry.path in self.marked else "")
-                + prefixes.get(entry.path, "")
-                + listing.name_of(entry, "└" in prefixes.get(entry.path, ""))
-            )
+            mark, prefix = "● " if entry.path in self.marked else "", prefixes.get(entry.path, "")
+            return mark + prefix + listing.name_of(entry, under_parent="└" in prefix)
 
         columns = listing.columns(self.table.look, name)
         own = table.in_order(columns, listing.matching(self._entries, query))
@@ -114,11 +111,8 @@ class RunsScreen(Screen[None]):
         marks = f"{len(self.marked)} marked: enter compares them" if self.marked else ""
         title = f"{plural(len(own), 'run')} in {plain(self._store.folder)}"
         table.entitle(title, marks if rows else "Nothing matches")
-        table.show(
-            columns,
-            rows,
-            next((i for i, entry in enumerate(rows) if entry.path == select), table.cursor),
-        )
+        cursor = next((i for i, entry in enumerate(rows) if entry.path == select), table.cursor)
+        table.show(columns, rows, cursor)
         self.on_table_view_moved()
 
     def _folded(self, entries: list[Entry], prefixes: dict[Path, str]) -> list[Entry]:
@@ -141,9 +135,9 @@ class RunsScreen(Screen[None]):
     def _group(self, entry: Entry) -> str | None:
         """The group that a run folds into. One that is starred or forked has a row of its own."""
         header = entry.header
-        return (
-            header.group if header and not (header.starred or header.id in self._forked) else None
-        )
+        if not header or header.starred or header.id in self._forked:
+            return None
+        return header.group
 
     def on_table_view_moved(self) -> None:
         self.details.entry = self.table.selected
@@ -173,18 +167,25 @@ class RunsScreen(Screen[None]):
 
     def action_unfold(self, direction: int) -> None:
         if self.table.selected and (group := self._group(self.table.selected)):
-            (self._unfolded.add if direction > 0 else self._unfolded.discard)(group)
+            if direction > 0:
+                self._unfolded.add(group)
+            else:
+                self._unfolded.discard(group)
             self._list(next(entry.path for entry in self.table.rows if self._group(entry) == group))
 
     def action_mark(self) -> None:
         if (entry := self.table.selected) and entry.header:
-            (self.marked.remove if entry.path in self.marked else self.marked.append)(entry.path)
+            if entry.path in self.marked:
+                self.marked.remove(entry.path)
+            else:
+                self.marked.append(entry.path)
             self._list()
             self.table.action_move(1)
 
     @property
     def targets(self) -> list[Path]:
-        return self.marked[:] or [entry.path for entry in [self.table.selected] if entry]
+        selected = self.table.selected
+        return self.marked[:] or ([selected.path] if selected else [])
 
     def action_open(self, play: bool = True) -> None:
         if targets := self.targets:
@@ -226,7 +227,8 @@ class RunsScreen(Screen[None]):
     async def action_undo(self) -> None:
         if self._deleted:
             self.app.clear_notifications()
-            await self._change(self._store.restore, paths := self._deleted.pop())
+            paths = self._deleted.pop()
+            await self._change(self._store.restore, paths)
             await self._read(paths[0])
 
     @task()
@@ -241,5 +243,6 @@ class RunsScreen(Screen[None]):
     async def action_watch(self) -> None:
         if importer := await logs.ask_for_log(self.app, "Watch", self._store.folder):
             own = [record.path for record in importer.records]
-            if await logs.read_asking(self.app, importer, (watch := watch_of(importer)).begin):
+            watch = watch_of(importer)
+            if await logs.read_asking(self.app, importer, watch.begin):
                 self.post_message(OpenWatch(watch, [p for p in self.marked if p not in own]))

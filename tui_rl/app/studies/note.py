@@ -21,7 +21,8 @@ class StudyNote(Lines):
 
     def show(self, study: Experiment | None, setting: str) -> None:
         """`setting` is the one that a nudge would change."""
-        if (shown := (study, setting) if study else None) != self._shown:
+        shown = (study, setting) if study else None
+        if shown != self._shown:
             if study != (self._shown and self._shown[0]):
                 self.refresh(layout=True)
             self._shown = shown
@@ -32,9 +33,11 @@ class StudyNote(Lines):
         if not self._shown:
             return []
         study, setting = self._shown
-        advice = [text for name, text in paragraphs(study).items() if name in ("Look for", "Poke")]
         is_tall = self.screen.has_class("tall")
-        lines = [line for text in advice * is_tall for line in self.wrapped(text, width, 2)]
+        lines = []
+        for name, text in paragraphs(study).items():
+            if is_tall and name in ("Look for", "Poke"):
+                lines += self.wrapped(text, width, 2)
         keys = f"[ ] pokes {plain(setting)} · " if setting else ""
         keys += "^l has the whole text" if is_tall else "^l says what to look for"
         heading = (f" {plain(label_of(study))} ", "bold reverse")

@@ -25,7 +25,7 @@ from tui_rl.studies.contents import PROSE, contents, heading, label_of, title_of
 from tui_rl.views.guide import paragraphs, whole_text
 from tui_rl.views.tables.layout import Column, aligned
 from tui_rl.views.terminal.picture import MUTED
-from tui_rl.views.text import plural
+from tui_rl.views.text import dotted, plural
 
 
 class Row(NamedTuple):
@@ -57,8 +57,8 @@ class StudyText(Lines):
         settings = ["", *_settings_text(study).splitlines()]
         if len(lines) + len(settings) <= height:
             lines += [Text(line, self.look.style(MUTED)) for line in settings]
-        keys = "enter Run" + " · F Full scale" * study.is_scaled_down + " · ^l More" * is_cut
-        self.entitle(study.name or "", keys)
+        full = "F Full scale" if study.is_scaled_down else ""
+        self.entitle(study.name or "", dotted("enter Run", full, "^l More" if is_cut else ""))
         return [self.text_line(line, width) for line in lines]
 
 
@@ -92,9 +92,8 @@ class StudyTable(TableView[Row], can_focus=True):
 
     def action_chapter(self, direction: int) -> None:
         firsts = [place + 1 for place, row in enumerate(self.rows) if not row.study]
-        if ahead := [
-            first for first in firsts[::direction] if (first - self.cursor) * direction > 0
-        ]:
+        ahead = [first for first in firsts[::direction] if (first - self.cursor) * direction > 0]
+        if ahead:
             self._top = ahead[0] - 1
             self.action_move(ahead[0] - self.cursor)
 
@@ -169,7 +168,6 @@ class StudiesScreen(Screen[None]):
 
     @task()
     async def action_own(self) -> None:
-        if path := await self.app.push_screen_wait(
-            Prompt("Study file", "The path of a .toml file:")
-        ):
+        prompt = Prompt("Study file", "The path of a .toml file:")
+        if path := await self.app.push_screen_wait(prompt):
             self.post_message(StartStudy(path))

@@ -12,7 +12,8 @@ from textual.widgets import Label, Static
 
 from tui_rl.app.widgets.dialogs import TextInput
 from tui_rl.app.widgets.lines import Lines
-from tui_rl.settings import Setting, Word
+from tui_rl.runs.labels import short_name
+from tui_rl.settings import Setting, Word, show
 from tui_rl.views.terminal.picture import ALERT, GOOD
 from tui_rl.views.text import plain
 
@@ -21,6 +22,17 @@ class Value(TextInput):
     def __init__(self, setting: Setting, text: str) -> None:
         super().__init__(text)
         self.setting = setting
+
+    def declare(self, setting: Setting) -> None:
+        self.setting = setting
+        self.placeholder = show(setting.default) or ("" if isinstance(setting, Word) else "–")
+
+    def show_text(self, text: str) -> None:
+        """Set the text without reporting it as an edit."""
+        if self.value != plain(text):
+            with self.prevent(self.Changed):
+                self.value = plain(text)
+            self.select_all()  # as on arriving in the field: typing replaces it
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
         """The keys for poking and for help work in any field but free text."""
@@ -38,6 +50,11 @@ class Chooser(Static, can_focus=True):
             super().__init__()
             self.field = field
 
+    def show_names(self, names: Iterable[str]) -> None:
+        text = plain(",".join(map(short_name, names))) + " ▾"
+        if str(self.content) != text:
+            self.update(Text(text), layout=False)
+
     def action_open(self) -> None:
         self.post_message(self.Opened(self.id))
 
@@ -47,11 +64,12 @@ class Chooser(Static, can_focus=True):
 
 class Field(Horizontal):
     def __init__(self, name: str, control: Value | Chooser) -> None:
-        mark = "" if isinstance(control, Chooser) else "◆" if control.setting.live else " "
+        if isinstance(control, Chooser):
+            mark, classes = "", "choice"
+        else:
+            mark, classes = "◆" if control.setting.live else " ", ""
         self.label = Label(Text(mark + plain(name)))
-        super().__init__(
-            self.label, control, name=name, classes="choice" * isinstance(control, Chooser)
-        )
+        super().__init__(self.label, control, name=name, classes=classes)
         self.control = control
 
 
@@ -63,7 +81,7 @@ class Explanation(Lines):
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
         look = self.look
         text = Text(plain(self.problem), look.style(ALERT)) if self.problem else self.help
-        room = height - (not self.problem)
+        room = height if self.problem else height - 1
         lines = self.wrapped(text, width, room)
         lines = [*(lines + [Text()] * room)[:room], Text(self.size_line, look.style(GOOD))]
         return [self.text_line(line, width) for line in lines[:height]]

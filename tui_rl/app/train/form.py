@@ -35,7 +35,7 @@ from tui_rl.planning.families import about_env
 from tui_rl.planning.grid import suited_to
 from tui_rl.planning.plan import plan
 from tui_rl.runs.labels import short_name
-from tui_rl.settings import Choice, Code, Number, Setting, Word, show
+from tui_rl.settings import Choice, Code, Number, Setting
 from tui_rl.studies.contents import label_of
 from tui_rl.studies.pokes import BETWEEN_GRIDS, suggested
 from tui_rl.views.terminal.picture import MUTED
@@ -139,7 +139,7 @@ class Form(Vertical):
         async with self.batch():
             kept, fresh = dict(list(self._fields.items())[: len(CHOOSERS)]), self._setting_fields()
             current, had_focus = self.current, isinstance(self.screen.focused, Value | Chooser)
-            if had_focus:  # or it would wander through the fields as they are removed
+            if had_focus:  # or Textual would focus each field in turn as they are removed
                 self.screen.set_focus(None)
             await self.query_one(VerticalScroll).remove_children(
                 list(self._fields.values())[len(CHOOSERS) :]
@@ -163,22 +163,11 @@ class Form(Vertical):
         for name, field in self._fields.items():
             control = field.control
             if isinstance(control, Chooser):
-                chosen = ",".join(
-                    map(short_name, state.envs if name == "env" else state.algorithms)
-                )
-                if str(control.content) != (text := f"{plain(chosen)} ▾"):
-                    control.update(Text(text), layout=False)
+                control.show_names(state.envs if name == "env" else state.algorithms)
             elif setting := applicable.get(name):
-                control.setting = setting  # a save may have changed it
-                control.placeholder = show(setting.default) or (
-                    "" if isinstance(setting, Word) else "–"
-                )
-                if control is not typing_in and control.value != (
-                    text := plain(state.text(setting))
-                ):
-                    with control.prevent(Input.Changed):
-                        control.value = text
-                    control.select_all()  # as on arriving in the field: typing replaces it
+                control.declare(setting)  # a save may have changed it
+                if control is not typing_in:
+                    control.show_text(state.text(setting))
             field.display = name in applicable or isinstance(control, Chooser)
             field.label.set_class(name in state.edited, "edited")
         self._explain()
@@ -198,10 +187,8 @@ class Form(Vertical):
             with self.code.sources.in_use():
                 text = " ".join(summary(catalogue.find(name)) for name in state.algorithms)
         elif self.current == "env":
-            text, more = (
-                " ".join(map(about_env, state.envs)),
-                "Enter lists them, with those that suit the algorithm first.",
-            )
+            text = " ".join(map(about_env, state.envs))
+            more = "Enter lists them, with those that suit the algorithm first."
         else:
             control = self._fields[self.current].control
             assert isinstance(control, Value)

@@ -226,8 +226,12 @@ class FormState:
         self.edit(name, nudged(setting, self.text(setting), direction))
 
     def choose_algorithm(self, algorithm: str) -> None:
-        """Keep the env if it suits, and suits well or was asked for. Else take its own."""
-        if (names := ",".join(algorithms_in({"algorithm": algorithm}))) == self.algorithm:
+        """Move to its default env if it cannot run on this one.
+
+        It also moves if it may do badly there, unless the user chose that env.
+        """
+        names = ",".join(algorithms_in({"algorithm": algorithm}))
+        if names == self.algorithm:
             return
         chosen = replace(self, algorithm=names, study=None)
         agent, task = catalogue.find(chosen.algorithms[0]), self._task(self.envs[0])
@@ -251,10 +255,8 @@ class FormState:
     def substitute(self, old: str, new: str) -> None:
         """Put a copy of an algorithm or env in its place, and keep the settings."""
         edited = dict(self.edited)
-        self.algorithm, self.env = (
-            ",".join(new if name == old else name for name in names)
-            for names in (self.algorithms, self.envs)
-        )
+        self.algorithm = ",".join(new if name == old else name for name in self.algorithms)
+        self.env = ",".join(new if name == old else name for name in self.envs)
         if self.study:
             self.study.experiment = pokes.with_copy(self.study.experiment, old, new)
         else:
@@ -281,16 +283,11 @@ class FormState:
         """Take a run's experiment, or one configuration's."""
         wanted = record.experiment
         if selected and (len(record.configs) > 1 or not wanted.guide.has_text):
-            grid = {
-                k: [v] for k, v in {"algorithm": selected.algorithm, **selected.settings}.items()
-            }
+            values = {"algorithm": selected.algorithm, **selected.settings}
+            grid = {name: [value] for name, value in values.items()}
             wanted = replace(wanted, grids=[grid], env=[selected.env], search=None)
-            # These were for the comparison.
-            wanted.max_seeds, wanted.score_bounds, wanted.chart = (
-                None,
-                {},
-                _chart_for_one_configuration(wanted.chart),
-            )
+            wanted.max_seeds, wanted.score_bounds = None, {}  # these were for the comparison
+            wanted.chart = _chart_for_one_configuration(wanted.chart)
         if not wanted.guide.has_text and wanted.chart == Chart():
             loaded = FormState.of(wanted)
             if selected or loaded._plans_the_same(wanted, record):

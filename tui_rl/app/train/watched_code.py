@@ -27,7 +27,7 @@ class WatchedCode:
                 use()
         except Exception as error:
             self.problem = InputError(describe_failure(error), getattr(error, "field", None))
-            self.texts = fresh.looked_for  # the cure may be to write a helper that is missing
+            self.texts = fresh.looked_for  # also watch for a missing file to appear
         else:
             self.sources, self.problem, self.texts = fresh, None, dict(fresh.texts)
 

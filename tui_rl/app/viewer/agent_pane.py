@@ -14,7 +14,7 @@ from tui_rl.app.widgets.lines import Lines
 from tui_rl.runs.model import Configuration, Record, Sample
 from tui_rl.views import samples, scenes
 from tui_rl.views.scenes.rendered import lines_of
-from tui_rl.views.terminal.picture import MUTED, Picture
+from tui_rl.views.terminal.picture import MUTED, Picture, message
 from tui_rl.views.text import plain
 
 DEFAULT_STEPS_A_SECOND = 50
@@ -130,14 +130,14 @@ class AgentPane(Lines):
 
     def _advance(self) -> None:
         if not (self.config and self.sample and self.sample.frames and self.screen.is_current):
-            return None if self._looping else self.stop()
+            if not self._looping:
+                self.stop()
+            return
         now, film = time.monotonic(), self._filmed and self._filmed.film
         if film and now < self._held_until:
             return
-        speed: float = STEPS_A_SECOND.get(
-            str(self.config.scene.get("kind")), DEFAULT_STEPS_A_SECOND
-        )
-        speed = film.rate if film and film.frames else speed
+        usual = STEPS_A_SECOND.get(str(self.config.scene.get("kind")), DEFAULT_STEPS_A_SECOND)
+        speed = film.rate if film and film.frames else usual
         self.frame = int((now - self._began) * speed)
         if self.frame > self._last_frame:
             self.frame = self._last_frame
@@ -153,9 +153,7 @@ class AgentPane(Lines):
         config, sample, look = self.config, self.sample, self.look
         if not (config and sample):
             self.entitle("Agent")
-            picture = Picture(width, height)
-            picture.centre(height // 2, "no episode recorded" if config else "")
-            return picture.lines(look)
+            return message("no episode recorded" if config else "", width, height).lines(look)
         filmed, scene, steps = self._filmed, config.scene, len(sample.frames) - 1
         film = filmed.film if filmed and filmed.film.steps else None
         kind = "Agent" if film else TITLES.get(str(scene.get("kind")), "Agent")
@@ -179,14 +177,14 @@ class AgentPane(Lines):
             frame = film.frames[max(bisect_right(film.steps, self.frame) - 1, 0)]
             return lines_of(frame, width, height, look)
         picture = scenes.draw(config, sample, self.frame, width, height, look)
-        if (
-            steps > 0
-            and (height > 8 or scene.get("kind") == "cartpole")
-            and scene.get("kind") != "numbers"
-        ):
-            counter = f"step {min(self.frame, steps):>3}"
-            for start in (width - len(counter), 0):  # in whichever top corner is empty
-                if "".join(picture.characters[0][start : start + len(counter)]).isspace():
-                    picture.write(0, start, counter, MUTED)
-                    break
+        has_room = height > 8 or scene.get("kind") == "cartpole"
+        if steps > 0 and has_room and scene.get("kind") != "numbers":
+            _write_in_empty_corner(picture, f"step {min(self.frame, steps):>3}")
         return picture.lines(look)
+
+
+def _write_in_empty_corner(picture: Picture, text: str) -> None:
+    for start in (picture.width - len(text), 0):
+        if "".join(picture.characters[0][start : start + len(text)]).isspace():
+            picture.write(0, start, text, MUTED)
+            return

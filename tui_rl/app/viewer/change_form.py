@@ -50,8 +50,9 @@ class ChangeForm(Lines, can_focus=True):
         self.settings = {s.name: s for s in sorted(usable, key=lambda s: not s.live)}
         self.values = values
         if self.current not in self.settings:
-            is_live = advised in self.settings and self.settings[advised].live
-            names = (*[advised] * is_live, *STEP_SIZES, *self.settings)
+            names = [*STEP_SIZES, *self.settings]
+            if advised in self.settings and self.settings[advised].live:
+                names.insert(0, advised)
             self.current = next((name for name in names if name in self.settings), "")
         self.redraw()
 
@@ -99,15 +100,15 @@ class ChangeForm(Lines, can_focus=True):
         """Type or erase in the current field. The first character replaces the whole value."""
         with showing_errors(self):
             name = self._live_setting().name
-            old = self.edited.get(name, "") * self._typing
+            old = self.edited.get(name, "") if self._typing else ""
             self.edited[name], self._typing = old[: max(len(old) - erased, 0)] + plain(text), True
             self.redraw()
 
     def on_key(self, event: events.Key) -> None:
-        if event.key in ("backspace", "ctrl+u"):
-            self._type(
-                "", 1 if event.key == "backspace" else len(self.edited.get(self.current, ""))
-            )
+        if event.key == "backspace":
+            self._type("", erased=1)
+        elif event.key == "ctrl+u":
+            self._type("", erased=len(self.edited.get(self.current, "")))
         elif event.is_printable and event.character:
             self._type(event.character)
         else:
@@ -131,10 +132,12 @@ class ChangeForm(Lines, can_focus=True):
 
     def _row(self, setting: Setting, label_width: int) -> Text:
         name, text = setting.name, self.text(setting.name)
-        label = Text(f"{'◆' if setting.live else ' '}{plain(name)}", "bold" * (name in self.edited))
+        mark = "◆" if setting.live else " "
+        label = Text(mark + plain(name), "bold" if name in self.edited else "")
         label.truncate(label_width, overflow="ellipsis", pad=True)
         if name == self.current and self._typing:
             text = f"{text}_"[label_width + 1 - self.size.width :]
-        marked = ("bold reverse" if self.has_focus else "bold underline") * (name == self.current)
+        highlight = "bold reverse" if self.has_focus else "bold underline"
         style = "" if setting.live else self.look.style(MUTED)
-        return Text.assemble(label, " ", (text, marked), style=style)
+        value = (text, highlight if name == self.current else "")
+        return Text.assemble(label, " ", value, style=style)

@@ -69,7 +69,8 @@ class ChartPane(Lines):
         """Move by a column, or to the next point if they are sparse. Return False at the edge."""
         panels = self._panels[1]
         step = 1 / max(panels[0].width - panels[0].drawing.left - 1, 1) if panels else 1.0
-        wanted = float(direction < 0) if self.cursor is None else self.cursor + direction * step
+        edge = 1.0 if direction < 0 else 0.0  # where a new cursor starts
+        wanted = edge if self.cursor is None else self.cursor + direction * step
         if self.cursor is not None and (panel := self._cursor_panel):
             old = panel.x_at(self.cursor)
             while old is not None and 0 <= wanted <= 1 and panel.x_at(wanted) == old:
@@ -80,9 +81,8 @@ class ChartPane(Lines):
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
         if not self.charts:
-            indent = " " * max(
-                (width - max((line.cell_len for line in self.message), default=0)) // 2, 0
-            )
+            widest = max((line.cell_len for line in self.message), default=0)
+            indent = " " * ((width - widest) // 2)
             lines = [Text()] * ((height - len(self.message)) // 2) + self.message
             return [self.text_line(Text.assemble(indent, line), width) for line in lines]
         if self._panels[0] != (key := (width, height, self.look)):

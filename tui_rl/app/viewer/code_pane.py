@@ -31,7 +31,10 @@ class CodePane(Lines):
             lines += line.wrap(self.app.console, width)
             if len(lines) > self._top + height:
                 break
-        self._top = max(min(self._top, len(lines) - height), 0) if is_enlarged else 0
-        more = "↑↓ Scroll" * (len(lines) > height) if is_enlarged else "D Full"
-        self.entitle("Code that differs", more)
+        if is_enlarged:
+            self._top = max(min(self._top, len(lines) - height), 0)
+            keys = "↑↓ Scroll" if len(lines) > height else ""
+        else:
+            self._top, keys = 0, "D Full"
+        self.entitle("Code that differs", keys)
         return [self.text_line(line, width) for line in lines[self._top :][:height]]

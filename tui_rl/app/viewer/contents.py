@@ -56,14 +56,14 @@ def contents_of(
     )
     if view.chart in OVER_ENVS:
         found = overall.aggregate(shown, view)
-        judged = [*seed_rule(rows) * bool(judged), *overall.remarks(found)]
+        judged = [*(seed_rule(rows) if judged else []), *overall.remarks(found)]
         rows, columns = _aggregate_table(found, look)
         selected = next((row.entry for row in rows if row.entry is chosen), rows[0].entry)
     elif judged and view.chart not in OF_SAMPLES and overall.is_worth_summing_up(shown):
         found = overall.aggregate(shown, view)
         summed_up = filter(None, (overall.headline(found), *overall.remarks(found)))
-        rule = seed_rule(rows)
-        judged = [*rule, *summed_up, *judged[1:]]
+        # The first verdict was the seeds' rule, or only said that each env is ranked by itself.
+        judged = [*seed_rule(rows), *summed_up, *judged[1:]]
     if view.chart in OF_A_SEARCH and (tunings := tuning.tunings(shown, view)):
         judged, (rows, columns) = tuning.remarks(tunings), _settings_table(tunings, view, rows)
         selected = next((row.entry for row in rows if row.entry is chosen), rows[0].entry)
@@ -107,7 +107,10 @@ def _settings_table(
 def _as_ranking(
     rows: dict[Row, Any], columns: Sequence[Column[Any]]
 ) -> tuple[list[Row], list[Column[Row]]]:
-    """Adapt another table to the ranking's widget: `rows` maps a ranking row to its own."""
+    """Adapt another table to the ranking's widget: `rows` maps a ranking row to its own.
+
+    Its keys are copies, made by `replace`, as several rows may select one configuration.
+    """
 
     def adapted(column: Column[Any]) -> Column[Row]:
         cell, key = column.cell, column.key
@@ -132,12 +135,11 @@ def _training_notes(shown: list[Shown]) -> list[str]:
     for one in shown:
         for note in report.notes(one.record, one.config):
             about.setdefault(note, []).append(one)
-    return [
-        note
-        if some == shown
-        else f"{some[0].label}{f' and {len(some) - 1:,} more' * (len(some) > 1)}: {note}"
-        for note, some in about.items()
-    ]
+    lines = []
+    for note, some in about.items():
+        more = f" and {len(some) - 1:,} more" if len(some) > 1 else ""
+        lines.append(note if some == shown else f"{some[0].label}{more}: {note}")
+    return lines
 
 
 def _side_charts(shown: list[Shown], view: View, selected: Shown, count: int) -> Charts:

@@ -28,6 +28,7 @@ from tui_rl.views.text import metric_title
 class Dashboard(RunDisplay, can_focus=True, can_focus_children=False):
     """A `RunDisplay` with the keys that act on it."""
 
+    # The key bar keeps this order, so Play comes first.
     BINDINGS: ClassVar[list[BindingType]] = [
         REPLAY_KEYS[0],
         *CHART_KEYS,
@@ -116,8 +117,12 @@ class Dashboard(RunDisplay, can_focus=True, can_focus_children=False):
         self.update()
 
     def action_select(self, direction: int) -> None:
-        table = self.differences if self.enlarged == "differences" else self.table
-        (self.code if self.enlarged == "code" else table).action_move(direction)
+        if self.enlarged == "code":
+            self.code.action_move(direction)
+        elif self.enlarged == "differences":
+            self.differences.action_move(direction)
+        else:
+            self.table.action_move(direction)
 
     def action_sort(self) -> None:
         self.table.sort_by_next()

@@ -120,8 +120,8 @@ class DashboardScreen(Screen[None]):
         point, verb, wordings = None if steered else self.dashboard.point, "", list[str]()
         if target and (steered or point):
             values = target.config.settings_after(point)
-            if self._showing != (showing := (target.config, values)) and not self._asked:
-                self._showing = showing
+            if self._showing != (target.config, values) and not self._asked:
+                self._showing = (target.config, values)
                 form.forget_edits()
             experiment = target.record.experiment
             advised = pokes.suggested(experiment) if experiment.guide.poke else ""
@@ -134,10 +134,14 @@ class DashboardScreen(Screen[None]):
         self.banner.show(verb.upper(), wordings)
         study = self.study
         self.note.show(study, self.poked_setting(study) if study and not verb else "")
-        if (key_words := {"poke(1)": verb} if verb else {}) != self.key_words:
+        key_words = {"poke(1)": verb} if verb else {}
+        if key_words != self.key_words:
             self.key_words = key_words
             self.refresh_bindings()
-            self.change_began() if verb else self.change_ended()
+            if verb:
+                self.change_began()
+            else:
+                self.change_ended()
             self.sync()
 
     def _effect(self, target: Shown, where: str) -> list[str]:
@@ -161,10 +165,11 @@ class DashboardScreen(Screen[None]):
             return [f"{where}: {AT_THE_END}", f"{where}, the end: go back with ← or j."]
         parent = fork_plan(target, point, {}, shown)[0]
         envs = len(on_every_env(parent.record, parent.config, point))
-        label = str(parent.label.without("env" if envs > 1 else None)) * (len(shown) > 1)
+        label = str(parent.label.without("env" if envs > 1 else None)) if len(shown) > 1 else ""
         which = f" of {label}" if label else ""
         latest = f" of … {label.rpartition(' ')[2]}" if " " in label else which
-        seeds = f" · {plural(len(parent.config.seeds), 'seed')}" + f" on {envs} envs" * (envs > 1)
+        on_envs = f" on {envs} envs" if envs > 1 else ""
+        seeds = f" · {plural(len(parent.config.seeds), 'seed')}{on_envs}"
         hint = " · ^f for others" if not self.has_class("changing") else ""
         return [
             f"{where}{which}: {nudges} from there on{hint}{seeds}",

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
+
 from tui_rl.agents.base import Agent
 from tui_rl.runs.lengths import Length
 from tui_rl.runs.model import FINISHED, Configuration, Record
@@ -16,11 +18,12 @@ def decayed(agent: type[Agent], config: Configuration, point: Length | None) -> 
     """The settings that the agent's own schedules move: at a point, or else at the present."""
     if not (agent.schedules and config.budget):
         return {}
-    trial = 0 if point else int((config.done * (config.statuses < FINISHED)).argmax())
-    steps, episodes = int(config.steps[trial]), int(config.episodes[trial])
     if point:
-        there = config.position(point)
+        trial, there = 0, config.position(point)
         steps, episodes = int(there["steps"]), int(there["episodes"])
+    else:  # the furthest trial that is still training
+        trial = int(np.where(config.statuses < FINISHED, config.done, 0).argmax())
+        steps, episodes = int(config.steps[trial]), int(config.episodes[trial])
     written, moving = settings_at(agent, config, trial, steps, episodes)
     return {
         name: value if isinstance(value, int) else float(f"{value:.4g}")
@@ -40,7 +43,8 @@ def on_every_env(record: Record, config: Configuration, point: Length) -> list[C
     if len(record.experiment.env) > 1:
         variants = variants_of({one: (record, one) for one in record.configs if not one.is_pruned})
         twins = [c for v in variants if config in v.entries.values() for c in v.entries.values()]
-        given = {name for grid in record.experiment.grids for name in grid if name[:4] == "env."}
+        grids = record.experiment.grids
+        given = {name for grid in grids for name in grid if name.startswith("env.")}
         arguments = {name: value for name, value in config.settings.items() if name in given}
         for twin in twins:
             is_alike = all(twin.settings.get(k, v) == v for k, v in arguments.items())
@@ -72,7 +76,7 @@ def fork_plan(
 ) -> tuple[Shown, dict[str, Any], list[Record]]:
     """The configuration to fork, what changes in it, and the forks that the new one replaces.
 
-    Nudging a fork at its own point tries another future for its parent, and starts no chain.
+    Nudging a fork at its own point forks its parent again, and makes no fork of a fork.
     A `decaying` setting has left its written value, so going back to that is a change too.
     """
     base, replaced = selected, list[Record]()
@@ -81,8 +85,5 @@ def fork_plan(
         base = parent
     before, wanted = base.config.settings_after(point), selected.config.settings_after(point)
     before = {k: v for k, v in before.items() if not (k in decaying and k in changes)}
-    return (
-        base,
-        {k: v for k, v in (wanted | changes).items() if show(v) != show(before.get(k))},
-        replaced,
-    )
+    differing = {k: v for k, v in (wanted | changes).items() if show(v) != show(before.get(k))}
+    return base, differing, replaced

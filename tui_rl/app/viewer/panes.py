@@ -32,8 +32,11 @@ class Panes(Vertical):
         yield from (self.main, self._row, self.table, self.notes, self.progress)
 
     def show_notes(self, notes: Sequence[Text], chart: str) -> None:
-        share = 2 if self.enlarged else 3 if chart == "aggregate" else 7
-        self.notes.show(notes, self.size.width - 2, max(self.size.height // share, 4))
+        if self.enlarged:
+            lines = self.size.height // 2
+        else:
+            lines = self.size.height // (3 if chart == "aggregate" else 7)
+        self.notes.show(notes, self.size.width - 2, max(lines, 4))
 
     def has_room_for_row(self, chart: str, charts: int, needs_tall_chart: bool) -> bool:
         """Whether the main pane stays readable with the row of smaller panes under it."""
@@ -71,6 +74,8 @@ class Panes(Vertical):
             row_height = min(row_height, needed)
         self._row.styles.height = "1fr" if only else row_height
         hidden = 0 if only else max(needed - row_height, 0)
-        self.differences.entitle("Settings that differ", f"d shows {hidden} more" * bool(hidden))
-        most = max(height // 6, 2) + 2 * (not self._row.display and height > 26)
+        self.differences.entitle("Settings that differ", f"d shows {hidden} more" if hidden else "")
+        most = max(height // 6, 2)
+        if height > 26 and not self._row.display:
+            most += 2
         self.table.styles.height = "1fr" if only else 1 + min(table_rows, most)

@@ -7,10 +7,7 @@ from typing import Any
 
 from textual.timer import Timer
 
-from tui_rl.app.messages import (
-    DashboardRedrawn,
-    Evaluated,
-)
+from tui_rl.app.messages import DashboardRedrawn, Evaluated
 from tui_rl.app.run_source import RunSource
 from tui_rl.app.tasks import Refresher
 from tui_rl.app.viewer.contents import Contents, contents_of
@@ -158,7 +155,8 @@ class RunDisplay(Panes):
 
     def on_evaluated(self, message: Evaluated) -> None:
         record = next((r for r in self.records if message.config in r.configs), None)
-        self.agent.trusted |= {record} if record else set()  # it has just been played
+        if record:
+            self.agent.trusted.add(record)  # it has just been played
         self.agent.show(message.config, message.episode, "greedy episode", record)
         self.agent.play()
 
@@ -183,7 +181,9 @@ class RunDisplay(Panes):
 
     def _set_timers(self) -> None:
         """Run the redraw timer and the agent's animation only while something moves."""
-        every = REPLAY_EVERY if self.playhead.playing else LIVE_EVERY if self.is_live else None
+        every = LIVE_EVERY if self.is_live else None
+        if self.playhead.playing:
+            every = REPLAY_EVERY
         if self._timer and self._timer[0] != every:
             self._timer[1].stop()
             self._timer = None
@@ -226,14 +226,8 @@ class RunDisplay(Panes):
 
         sides = max(self.size.width // SIDE_CHART_WIDTH - 1, 1) if self.enlarged is None else 0
         inputs = (self.shown, self.view, self.chosen, terminal_style(self), self.is_live, sides)
-        layout = (
-            self.enlarged,
-            self.size,
-            self.table.sorted_by,
-            self.table.reverse,
-            self.has_focus,
-        )
-        state = (inputs, layout, revisions)
+        order = (self.table.sorted_by, self.table.reverse)
+        state = (inputs, revisions, order, self.enlarged, self.size, self.has_focus)
         if state != self._drawn:
             self._drawn = state
             if self.shown:  # a live run is slow, as new episodes clear its cached statistics

@@ -10,7 +10,7 @@ from tui_rl.views.charts import OF_A_SEARCH, OF_SAMPLES, OVER_ENVS
 from tui_rl.views.charts.sampled import kinds_of
 from tui_rl.views.charts.sweeps import second_axis, sweep_axis
 from tui_rl.views.overall import spans_envs
-from tui_rl.views.shown import Shown, swept
+from tui_rl.views.shown import Shown, records_of, swept
 from tui_rl.views.view import AXES, SPREADS, View, opening_view
 
 WINDOWS = (1, 5, 10, 20, 50, 100, 200, 500, 1000, 5000, 20_000)
@@ -42,11 +42,12 @@ def smoothed(view: View, direction: int) -> View:
 def _kinds(shown: Sequence[Shown]) -> list[str]:
     """The charts that these runs have. With nothing swept, a sweep only says how to make one."""
     searched = any(one.record.experiment.search for one in shown)
-    of_scores = ["sweep", *OF_A_SEARCH * searched, "heat"]
+    of_scores = ["sweep", *OF_A_SEARCH, "heat"] if searched else ["sweep", "heat"]
     sampled = {kind for one in shown for kind in kinds_of(one.config)}
     of_samples = [kind for kind in OF_SAMPLES if kind in sampled]
     others = of_samples + of_scores if swept(shown) else of_samples or of_scores
-    return ["curves", *OVER_ENVS * spans_envs(shown), *others]
+    over_envs = OVER_ENVS if spans_envs(shown) else ()
+    return ["curves", *over_envs, *others]
 
 
 def toggled(view: View, option: str, records: Sequence[Record]) -> View:
@@ -70,7 +71,7 @@ def cycled(view: View, option: str, shown: Sequence[Shown]) -> View:
         choices = [name for name in swept(shown) if name != against]
         current = second_axis(shown, view, against or "")
     else:
-        scores = scores_of(list(dict.fromkeys(one.record for one in shown)))
+        scores = scores_of(records_of(shown))
         choices = {"chart": _kinds(shown), "x": AXES, "spread": SPREADS, "score": scores}[option]
         current = getattr(view, option)
     later = choices[choices.index(current) + 1 :] if current in choices else []

@@ -158,7 +158,7 @@ class Picker(Dialog[str]):
         return sorted((n for n in found if any(found[n])), key=found.__getitem__, reverse=True)
 
     def _narrow(self, typed: str) -> None:
-        wanted = typed.rpartition(",")[2].strip().lower()  # after a comma comes one more
+        wanted = typed.rpartition(",")[2].strip().lower()  # of a list, only the last name
         width = max((len(short_name(name)) for name in self._options), default=0) + 2
         dimmed = {name for group in self._groups if group.dim for name in group.names}
         rows: list[Option] = []
@@ -184,7 +184,8 @@ class Picker(Dialog[str]):
 
     def _choose(self, option: Option | None) -> None:
         earlier, comma, last = self.query_one(TextInput).value.rpartition(",")
-        self.action_answer(earlier + comma + (option.id or "" if option else last.strip()))
+        name = (option.id or "") if option else last.strip()
+        self.action_answer(earlier + comma + name)
 
     def on_input_submitted(self) -> None:
         self._choose(self.query_one(OptionList).highlighted_option)

@@ -41,10 +41,8 @@ class Lines(Widget):
         if not (width and height and self.display):
             return
         self._drawn_for = (width, height)
-        old, self._lines = (
-            self._lines,
-            [Strip(line).adjust_cell_length(width) for line in self.draw(width, height)],
-        )
+        old = self._lines
+        self._lines = [Strip(line).adjust_cell_length(width) for line in self.draw(width, height)]
         if len(old) != len(self._lines) or (old and old[0].cell_length != width):
             self.refresh()
             return

@@ -39,10 +39,8 @@ class TableView(Lines, Generic[Row]):
         return ordered[::-1] if self.reverse else ordered
 
     def sort_by_next(self) -> None:
-        titles = [
-            None,
-            *(column.title for column in self.columns if column.key and column.title != "#"),
-        ]
+        sortable = (column.title for column in self.columns if column.key and column.title != "#")
+        titles = [None, *sortable]
         place = titles.index(self.sorted_by) if self.sorted_by in titles else 0
         self.sorted_by, self.reverse = titles[(place + 1) % len(titles)], False
 
@@ -58,10 +56,10 @@ class TableView(Lines, Generic[Row]):
 
     def draw(self, width: int, height: int) -> Iterable[Iterable[Segment]]:
         room = max(height - 1, 1)
-        self._top = max(
-            min(self._top, self.cursor, len(self.rows) - room), self.cursor - room + 1, 0
-        )
-        if self.rows and self._drawn[0] != (key := (self._top, width, room, self.look)):
+        top = min(self._top, self.cursor, len(self.rows) - room)
+        self._top = max(top, self.cursor - room + 1, 0)  # the cursor stays in view
+        key = (self._top, width, room, self.look)
+        if self.rows and self._drawn[0] != key:
             in_view, console = self.rows[self._top : self._top + room], self.app.console
             table = self._lay_out(self.columns, in_view, width, self.sorted_by, self.reverse)
             options = console.options.update(width=width, height=None)

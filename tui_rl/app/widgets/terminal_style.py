@@ -20,6 +20,10 @@ class AsciiFilter(LineFilter):
 
 def terminal_style(node: DOMNode) -> Look:
     app = node.app
-    shades = "dark" if app.current_theme.dark else "light"
-    palette = "none" if app.no_color else "ansi" if app.current_theme.ansi else shades
+    if app.no_color:
+        palette = "none"
+    elif app.current_theme.ansi:
+        palette = "ansi"
+    else:
+        palette = "dark" if app.current_theme.dark else "light"
     return Look(palette, app.has_class(ASCII))
