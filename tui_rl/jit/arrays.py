@@ -38,7 +38,7 @@ class Builder(ir.IRBuilder):
         return value in self.naturals
 
     def drop_unused(self) -> None:
-        """Most structs are only ever read back. It is quicker to drop them than to print them."""
+        """Remove instructions whose results are unused, which is quicker than LLVM parsing them."""
         blocks = self.function.blocks
         waiting = [i for block in blocks for i in block.instructions if type(i) not in NO_EFFECT]
         used = set(waiting)
@@ -67,9 +67,9 @@ class Fields:
     """An array's `data`, `shape` and `strides`, for an intrinsic to read."""
 
     def __init__(self, builder: Any, array: Any) -> None:
-        self.data, self.shape, self.strides = (
-            builder.extract_value(array, field) for field in (DATA, SHAPE, STRIDES)
-        )
+        self.data = builder.extract_value(array, DATA)
+        self.shape = builder.extract_value(array, SHAPE)
+        self.strides = builder.extract_value(array, STRIDES)
 
 
 def pack(builder: Any, aggregate: Any, fields: dict[int, Any]) -> Any:
@@ -118,6 +118,13 @@ def with_known_stride(builder: Any, kind: Any, value: Any) -> Any:
         return value
     strides = builder.extract_value(value, STRIDES)
     return pack(builder, value, {STRIDES: pack(builder, strides, {kind.ndim - 1: _blank(kind)[1]})})
+
+
+def loop_hints(module: Any, *hints: list[Any]) -> Any:
+    """The metadata for a loop's backward jump. LLVM needs its first operand to be itself."""
+    node = ir.MDValue(module, [], name=str(len(module.metadata)))
+    node.operands = (node, *map(module.add_metadata, hints))
+    return node
 
 
 def axes_of(builder: Any, array: Any, field: int = SHAPE) -> list[Any]:

@@ -61,12 +61,13 @@ def _refuse_side_effects(outer: CodeType, names: dict[str, Any]) -> None:
     for code in dependencies.code_objects(outer):
         value = None  # what the instructions so far have loaded, such as np.random.rand
         for instruction in dis.get_instructions(code):
-            name, is_attribute = instruction.argval, instruction.opname in LOAD_ATTRIBUTE
+            name = instruction.argval
             if instruction.opname == "LOAD_GLOBAL":
                 value = names.get(name, print if name == "print" else None)
+            elif instruction.opname in LOAD_ATTRIBUTE and isinstance(value, ModuleType):
+                value = getattr(value, name, None)
             else:
-                is_member = is_attribute and isinstance(value, ModuleType)
-                value = getattr(value, name, None) if is_member else None
+                value = None
             if value is print:
                 advice = "it prints: remove that, or record the value in `reports`"
             elif isinstance(getattr(value, "__self__", value), GENERATORS):

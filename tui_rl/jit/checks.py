@@ -28,6 +28,9 @@ class Checks(AnalysisPass):
         return False
 
 
+# Each check returns advice for a statement that it refuses, and otherwise None.
+
+
 def _assignment(statement: Any, function: Any, typemap: Any) -> str | None:
     """An attribute keeps the type that __init__ gave it, and an array keeps its memory."""
     if not isinstance(statement, ir.SetAttr):
@@ -90,12 +93,14 @@ def _power(statement: Any, function: Any, typemap: Any) -> str | None:
     return "a whole number's power may be negative: write 2.0 ** n, not 2 ** n"
 
 
-def _unguarded(statement: Any, function: Any, typemap: Any) -> str | None:
+def _recursion_or_flat(statement: Any, function: Any, typemap: Any) -> str | None:
     """Nothing checks the depth of the stack, or an index into `flat`."""
     made = typemap[statement.target.name] if isinstance(statement, ir.Assign) else None
     if isinstance(made, types.RecursiveCall):
         return "a function calls itself: write a loop"
-    return "`flat` is used: write ravel()" if isinstance(made, types.NumpyFlatType) else None
+    if isinstance(made, types.NumpyFlatType):
+        return "`flat` is used: write ravel()"
+    return None
 
 
 def _output(statement: Any, function: Any, typemap: Any) -> str | None:
@@ -108,4 +113,4 @@ def _output(statement: Any, function: Any, typemap: Any) -> str | None:
     return "it gives NumPy an output array: write out[:] = …" if has_output else None
 
 
-CHECKS = (_assignment, _index, _power, _unguarded, _output)
+CHECKS = (_assignment, _index, _power, _recursion_or_flat, _output)

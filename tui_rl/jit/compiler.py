@@ -61,7 +61,7 @@ def inlined(kernel: Kernel) -> Any:
 
 
 def call(kernel: Kernel, arguments: tuple[Any, ...]) -> Any:
-    """From Python."""
+    """Call a kernel from Python, compiling it first if need be."""
     try:
         return _dispatcher(kernel, Role.CALLED)(*arguments)
     except NumbaError as error:

@@ -25,20 +25,20 @@ CONSTANTS = (bool, int, float, complex, str, bytes, type(None), np.generic)
 OTHER_LIBRARIES = {*sys.stdlib_module_names, "torch", "jax", "gymnasium", "scipy", "pandas"}
 
 
-class _UnderWay(threading.local):
-    """What is being fingerprinted, as it may refer to itself."""
+class _InProgress(threading.local):
+    """What this thread is fingerprinting, so that recursion comes to an end."""
 
     things: tuple[Any, ...] = ()
 
 
-_under_way = _UnderWay()
-_of_libraries: dict[Any, str] = {}  # the fingerprints that cannot change while we run
-_of_others: dict[Any, str] = {}
+_in_progress = _InProgress()
+_library_fingerprints: dict[Any, str] = {}  # which cannot change while we run
+_other_fingerprints: dict[Any, str] = {}
 
 
 def forget_fingerprints() -> None:
     """A notebook can change a global or a method between two runs of the same class."""
-    _of_others.clear()
+    _other_fingerprints.clear()
     for remembered in (methods_of, assigned_global, misspelt_overrides, uses_other_framework):
         remembered.cache_clear()
 
@@ -55,7 +55,7 @@ def uses(code: CodeType, operation: str) -> bool:
 
 
 def names_used(function: FunctionType) -> list[str]:
-    """Of globals and attributes alike."""
+    """The names of the globals and the attributes in its code."""
     return [name for code in code_objects(function.__code__) for name in code.co_names]
 
 
@@ -92,10 +92,13 @@ def methods_of(kind: type) -> list[FunctionType]:
 
 @cache
 def assigned_global(kind: type) -> str | None:
-    codes = (code for method in methods_of(kind) for code in code_objects(method.__code__))
-    storing = (code for code in codes if uses(code, "STORE_GLOBAL"))
-    steps = (step for code in storing for step in dis.get_instructions(code))
-    return next((step.argval for step in steps if step.opname == "STORE_GLOBAL"), None)
+    """The name of a global that one of the class's methods assigns, if there is one."""
+    for method in methods_of(kind):
+        for code in code_objects(method.__code__):
+            if uses(code, "STORE_GLOBAL"):
+                steps = dis.get_instructions(code)
+                return next(step.argval for step in steps if step.opname == "STORE_GLOBAL")
+    return None
 
 
 @cache
@@ -111,26 +114,28 @@ def misspelt_overrides(kind: type) -> dict[str, str]:
 
 @cache
 def uses_other_framework(kind: type) -> bool:
-    """Such a class never compiles, and making one may take hold of a GPU."""
+    """Whether it uses torch or JAX. It then never compiles, and making one may claim a GPU."""
     methods = (m for m in methods_of(kind) if not m.__code__.co_filename.startswith(LIBRARIES))
     read = (value for method in methods for value in globals_read(method).values())
     return any(package_of(value) in ("torch", "jax") for value in read)
 
 
 def fingerprint(thing: FunctionType | type) -> str:
-    """Of a function, or of a class's methods and constants."""
-    if known := _of_libraries.get(thing) or _of_others.get(thing):
+    """A hash of a function and all that it reads, or of a class's methods and constants."""
+    if known := _library_fingerprints.get(thing) or _other_fingerprints.get(thing):
         return known
-    if thing in _under_way.things:
+    if thing in _in_progress.things:
         return "recursive"
-    _under_way.things += (thing,)
+    _in_progress.things += (thing,)
     reader = None if isinstance(thing, type) else thing
     try:
         found = hashlib.sha1(repr(_describe(_read_by(thing), reader)).encode()).hexdigest()[:20]
     finally:
-        _under_way.things = _under_way.things[:-1]
-    in_library = reader and reader.__code__.co_filename.startswith(LIBRARIES)
-    (_of_libraries if in_library else _of_others)[thing] = found
+        _in_progress.things = _in_progress.things[:-1]
+    if reader and reader.__code__.co_filename.startswith(LIBRARIES):
+        _library_fingerprints[thing] = found
+    else:
+        _other_fingerprints[thing] = found
     return found
 
 

@@ -66,8 +66,10 @@ def log(x: Any) -> Any:
 
 def clip(x: Any, low: float, high: float) -> Any:
     x = as_dual(x)
-    if x.value < low or x.value > high:
-        return Dual(low if x.value < low else high, 0.0)
+    if x.value < low:
+        return Dual(low, 0.0)
+    if x.value > high:
+        return Dual(high, 0.0)
     return x
 
 

@@ -17,21 +17,20 @@ def number_builtin(function: Any, arguments: Any) -> Any:
     """
     builtin = getattr(function, "typing_key", None)
     if builtin is min or builtin is max:
-        if len(arguments) > 1 and all(
-            isinstance(k, types.Integer | types.Float) for k in arguments
-        ):
+        are_numbers = all(isinstance(kind, types.Integer | types.Float) for kind in arguments)
+        if len(arguments) > 1 and are_numbers:
             return cpu_target.typing_context.unify_types(*map(types.unliteral, arguments))
     elif builtin is int and len(arguments) == 1:
         if isinstance(arguments[0], types.Integer):
             return types.unliteral(arguments[0])
         return types.intp if isinstance(arguments[0], types.Float | types.Boolean) else None
     elif builtin is float and len(arguments) == 1 and isinstance(arguments[0], types.Boolean):
-        return types.float64  # which numba lacks, and is how many a reward is written
+        return types.float64  # numba lacks float(True), and rewards are often written so
     return None
 
 
 class _TypingContext:
-    """numba's, with a memory."""
+    """numba's typing context, with its answers cached."""
 
     def __init__(self, context: Any) -> None:
         self._context = context

@@ -8,7 +8,6 @@ import operator
 from functools import partial
 from typing import Any
 
-from llvmlite.ir import MDValue
 from numba.core import cgutils, ir, types
 from numba.core.callconv import RETCODE_NONE, RETCODE_OK
 from numba.core.lowering import Lower
@@ -47,7 +46,10 @@ class LeanLower(Lower):
             self._singly_assigned_vars = variables.in_registers(function, assigned, self._uncounted)
 
     def _lenders(self, value: Any) -> list[str]:
-        """An argument needs none, as its caller keeps it alive. Nor does what an object keeps."""
+        """The variables whose memory this value shares, or OWNED if it needs a reference count.
+
+        An argument has none, as its caller keeps it alive. Nor has an object's attribute.
+        """
         match value:
             case ir.Arg():
                 return []
@@ -109,13 +111,12 @@ class LeanLower(Lower):
 
     def _keep_loops_small(self) -> None:
         """Most are short, so unrolling them only costs LLVM time."""
-        module = self.module
         hints = [["llvm.loop.unroll.runtime.disable"], ["llvm.loop.interleave.count", INT(1)]]
         for loop in self.func_ir.variable_lifetime.cfg.loops().values():
-            node = MDValue(module, [], name=str(len(module.metadata)))
-            node.operands = (node, *map(module.add_metadata, hints))
+            node = arrays.loop_hints(self.module, *hints)
             for label in loop.body:
-                if loop.header in (jump := self.blocks[label].terminator).get_targets():
+                jump = self.blocks[label].terminator
+                if loop.header in jump.get_targets():
                     self._jumps[id(jump)].set_metadata("llvm.loop", node)
 
     def lower_inst(self, statement: Any) -> None:
@@ -139,12 +140,13 @@ class LeanLower(Lower):
         builder = self.builder
         if index := self._index_of(expr):
             return self._load(result, expr, index)
-        if (attribute := self._array_attribute(expr)) in arrays.ATTRIBUTES:
-            return builder.extract_value(
-                self.loadvar(expr.value.name), arrays.ATTRIBUTES[attribute]
-            )
+        attribute = self._array_attribute(expr)
+        if attribute in arrays.ATTRIBUTES:
+            array = self.loadvar(expr.value.name)
+            return builder.extract_value(array, arrays.ATTRIBUTES[attribute])
         if attribute == "T":
-            self.incref(result, value := arrays.transposed(builder, self.loadvar(expr.value.name)))
+            value = arrays.transposed(builder, self.loadvar(expr.value.name))
+            self.incref(result, value)
             return value
         if expr.op in ("getiter", "iternext", "pair_first", "pair_second"):
             value = self._iterate(result, expr)
@@ -187,12 +189,11 @@ class LeanLower(Lower):
             return context.cast(builder, *arguments(), *call.args, call.return_type)
         if function is len and isinstance(call.args[0], types.Array):
             return builder.extract_value(builder.extract_value(arguments()[0], arrays.SHAPE), 0)
-        if (
-            function is range
-            and call.return_type == types.range_state64_type
-            and len(call.args) < 3
-        ):
-            return self._struct(call.return_type, *[ZERO, *arguments()][-2:], ONE)
+        if function is range and call.return_type == types.range_state64_type:
+            if len(call.args) == 1:
+                return self._struct(call.return_type, ZERO, *arguments(), ONE)
+            if len(call.args) == 2:
+                return self._struct(call.return_type, *arguments(), ONE)
         if function is slice and call.return_type == types.slice2_type and len(call.args) == 2:
             bounds = zip(call.args, arguments(), (ZERO, LONGEST), strict=True)
             start, stop = (end if kind == types.none else bound for kind, bound, end in bounds)
@@ -200,12 +201,10 @@ class LeanLower(Lower):
         return None
 
     def _call_compiled(self, callee: Any, call: Any, expr: Any) -> Any:
-        """The callee describes an error where this function's own caller will look for it."""
+        """The callee gets this function's own slot for an exception, so none has to be copied."""
         context, builder, result = self.context, self.builder, call.return_type
-        kinds, values = (
-            call.args,
-            self.fold_call_args(callee, call, expr.args, expr.vararg, expr.kws),
-        )
+        kinds = call.args
+        values = self.fold_call_args(callee, call, expr.args, expr.vararg, expr.kws)
         if isinstance(callee, LinkType):
             kinds = (types.voidptr, *kinds)
             function_type = self.call_conv.get_function_type(result, kinds)
@@ -274,7 +273,10 @@ class LeanLower(Lower):
         if builder.is_natural(upcoming):
             builder.naturals.add(value)
         # From i < stop, LLVM sees at once which checks of an index it can drop.
-        is_more = builder.icmp_signed("<", *((value, stop) if step is ONE else (ZERO, count)))
+        if step is ONE:
+            is_more = builder.icmp_signed("<", value, stop)
+        else:
+            is_more = builder.icmp_signed("<", ZERO, count)
         with builder.if_then(is_more):
             builder.store(builder.add(value, step, flags=["nsw"] if step is ONE else []), upcoming)
             builder.store(builder.sub(count, ONE, flags=["nsw"]), remaining)
@@ -314,16 +316,15 @@ class LeanLower(Lower):
         return context.cast(builder, value, kind, result)
 
     def _store(self, statement: Any) -> bool:
-        """False, for anything but one item of an array."""
+        """Write one item of an array. Return False for any other store, which is left to numba."""
         index = statement.index if isinstance(statement, ir.SetItem) else statement.index_var
         kind = self.typeof(statement.target.name)
         kinds = arrays.index_kinds(kind, self.typeof(index.name))
         if not kinds or sum(isinstance(k, types.Integer) for k in kinds) < kind.ndim:
             return False
         given = self.fndesc.calltypes[statement].args[2]
-        value = self.context.cast(
-            self.builder, self._cast_var(statement.value, given), given, kind.dtype
-        )
+        value = self._cast_var(statement.value, given)
+        value = self.context.cast(self.builder, value, given, kind.dtype)
         _, data, _ = self._select(statement.target, index)
         self.context.pack_value(self.builder, kind.dtype, value, data)
         return True

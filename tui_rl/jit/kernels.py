@@ -11,6 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Kernel:
+    """A function to compile. `checked` is for its indices; `reorders` lets sums be reordered."""
+
     def __init__(
         self, function: Callable[..., Any], checked: bool = True, reorders: bool = False
     ) -> None:

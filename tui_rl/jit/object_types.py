@@ -22,7 +22,7 @@ from tui_rl.jit.refusals import refusal
 POINTER = cgutils.voidptr_t
 NUMBER = (types.Number, types.Boolean)
 NUMBERS = {bool: types.boolean, int: types.int64, float: types.float64}
-INSTEAD = {
+ADVICE_BY_TYPE = {  # for an attribute that compiled code cannot use
     "Generator": "draw from self.rng",
     "RandomState": "draw from self.rng",
     "Random": "draw from self.rng",
@@ -166,7 +166,7 @@ class _Attributes(AttributeTemplate):
         if name in instance.fields:
             return instance.fields[name][1]
         if kind := instance.unusable.get(name):
-            advice = INSTEAD.get(kind, "keep numbers and arrays")
+            advice = ADVICE_BY_TYPE.get(kind, "keep numbers and arrays")
             raise refusal(f"compiled code cannot use `{name}` ({kind}): {advice}")
         member = instance.member(name)
         if isinstance(member, Kernel | FunctionType):

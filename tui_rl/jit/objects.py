@@ -62,11 +62,11 @@ class Compiled:
         elif name in self._numbers:
             memory, slot, kind = self._numbers[name]
             memory[slot] = kind(value)
-        elif value is not vars(self).get(name) and isinstance(
-            dict(self._layout.fields).get(name), tuple
-        ):
-            raise AttributeError(f"{name} is shared with compiled code: change it in place")
         else:
+            field = dict(self._layout.fields).get(name)
+            is_held_by_address = isinstance(field, tuple)
+            if is_held_by_address and value is not vars(self).get(name):
+                raise AttributeError(f"{name} is shared with compiled code: change it in place")
             object.__setattr__(self, name, value)
 
     def __reduce__(self) -> Any:
@@ -74,6 +74,7 @@ class Compiled:
 
 
 def attributes(instance: Compiled) -> dict[str, Any]:
+    """As `vars`, with the numbers that have moved into slots."""
     numbers = {name: kind(memory[slot]) for name, (memory, slot, kind) in instance._numbers.items()}
     return vars(instance) | numbers
 
@@ -121,6 +122,8 @@ class Link:
 
 
 class PythonLink(Link):
+    """A link to a Python function, through a compiled method that takes the GIL and calls it."""
+
     @cached_property
     def _callback(self) -> Any:
         from tui_rl.jit.intrinsics import Callback

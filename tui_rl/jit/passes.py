@@ -53,13 +53,14 @@ class _FromSsa(typed_passes.PreLowerStripPhis):
 
 @register
 class _FuseArrayArithmetic(typed_passes.NopythonRewrites):
-    """Only where there is some."""
+    """numba's pass, run only if the function does arithmetic on whole arrays."""
 
     _name = "fuse_array_arithmetic"
 
     def run_pass(self, state: Any) -> bool:
-        calls = state.calltypes.items()
-        for expr in (e for e, call in calls if call and isinstance(call.return_type, types.Array)):
+        for expr, call in state.calltypes.items():
+            if not (call and isinstance(call.return_type, types.Array)):
+                continue
             callee = state.typemap[expr.func.name] if expr.op == "call" else None
             is_ufunc = isinstance(getattr(callee, "typing_key", None), np.ufunc)
             if is_ufunc or expr.op in ("binop", "unary"):

@@ -69,9 +69,9 @@ class EntryCompiler(Compiler):
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
         pipeline.add_pass_after(Checks, typed_passes.InlineOverloads)
-        if self.state.flags.boundscheck:  # an unchecked kernel answers for itself
+        if self.state.flags.boundscheck:  # an unchecked kernel does without these guards too
             pipeline.add_pass_after(AsPython, untyped_passes.IRProcessing)
-        replaced = ALWAYS | QUICKER if _is_plain(self.state.func_id.code) else ALWAYS
+        replaced = (ALWAYS | QUICKER) if _is_plain(self.state.func_id.code) else ALWAYS
         passes = ((replaced.get(kind, kind), text) for kind, text in pipeline.passes)
         pipeline.passes = [(kind, text) for kind, text in passes if kind]
         pipeline.finalize()

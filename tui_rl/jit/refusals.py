@@ -10,7 +10,7 @@ from tui_rl.user_code import LIBRARIES
 
 ADVICE = re.compile("«(.*?)»", re.S)
 
-REMEDIES = {  # by what numba says
+REMEDIES = {  # by a pattern in numba's message; the last matches any
     "n(no|')t unify": "a value changes its type: give it one type on every path",
     r"setitem\(readonly|Cannot modify readonly": "a global array is changed: keep it in self",
     r"setitem\(array.*, Tuple\(": "a tuple has mixed types: store its items one at a time",
@@ -28,7 +28,7 @@ def explain(error: Exception) -> str:
     """One line from numba's many: the user's own line, and what stands in the way."""
     text = re.sub(r"\x1b\[\d*m", "", str(error))
     places = re.findall(r'File "([^"]+)", line (\d+)|at (\S+\.py) \((\d+)\)', text)
-    files = [(os.path.abspath(a or c), b or d) for a, b, c, d in places]
+    files = [(os.path.abspath(f1 or f2), line1 or line2) for f1, line1, f2, line2 in places]
     files = [(file, line) for file, line in files if os.path.basename(file) != "<string>"]
     own = [place for place in (*files, *_places_in(error)) if not place[0].startswith(LIBRARIES)]
     where = f"{os.path.basename(own[0][0])}, line {own[0][1]}: " if own else ""

@@ -111,14 +111,12 @@ def _bound_while_loops(function: Any) -> None:
         header = function.blocks[loop.header]
         if any(header.find_exprs("iternext")):
             continue
-        loc, rounds = header.loc, header.scope.redefine("while_rounds", header.loc)
+        loc, name = header.loc, function.func_id.code.co_name
+        rounds = header.scope.redefine("while_rounds", loc)
         for label in loop.entries:
-            function.blocks[label].insert_before_terminator(
-                ir.Assign(ir.Const(0, loc), rounds, loc)
-            )
-        text = (
-            f"A while loop in `{function.func_id.code.co_name}`, near line {loc.line}, never ends."
-        )
+            start_at_zero = ir.Assign(ir.Const(0, loc), rounds, loc)
+            function.blocks[label].insert_before_terminator(start_at_zero)
+        text = f"A while loop in `{name}`, near line {loc.line}, never ends."
         statements, message = header.body, header.scope.make_temp(loc)
         header.body = [ir.Assign(ir.Const(text, loc), message, loc)]
         header.append(ir.Assign(_call(_next_round, [rounds, message], header, loc), rounds, loc))
@@ -144,8 +142,9 @@ class AsPython(FunctionPass):
         }
         for block in function.blocks.values():
             statements, block.body = block.body, []
-            for flag in flags.values() if block is entry else ():
-                block.append(ir.Assign(ir.Const(False, block.loc), flag, block.loc))
+            if block is entry:
+                for flag in flags.values():
+                    block.append(ir.Assign(ir.Const(False, block.loc), flag, block.loc))
             for statement in statements:
                 value, loc = getattr(statement, "value", None), statement.loc
                 for name in sorted(flags.keys() & _reads(statement)):

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from tui_rl.jit.arrays import INT, WORD, Fields
+from tui_rl.jit.arrays import INT, WORD, Fields, loop_hints
 
 LANES = 16
 PLAIN, RELU, GATED = 0, 1, 2  # what happens to a finished sum
@@ -87,12 +87,10 @@ class Vectors:
     @contextmanager
     def count(self, start: Any, stop: Any, stride: int = 1) -> Iterator[Any]:
         """A loop that LLVM does not unroll, which would only spill registers."""
-        module = self.builder.module
         with cgutils.for_range_slice(self.builder, start, stop, WORD(stride)) as (index, _):
             yield index
             last_block = self.builder.block
-        hints = ir.MDValue(module, [], name=str(len(module.metadata)))  # it must name itself first
-        hints.operands = hints, module.add_metadata(["llvm.loop.unroll.disable"])
+        hints = loop_hints(self.builder.module, ["llvm.loop.unroll.disable"])
         last_block.terminator.set_metadata("llvm.loop", hints)
 
     @contextmanager
@@ -104,7 +102,8 @@ class Vectors:
         builder.position_at_end(body)
         bits = builder.load(left)
         yield builder.cttz(bits, cgutils.true_bit)
-        builder.store(bits := builder.and_(bits, builder.sub(bits, WORD(1))), left)
+        bits = builder.and_(bits, builder.sub(bits, WORD(1)))  # clears the lowest one
+        builder.store(bits, left)
         builder.cbranch(cgutils.is_not_null(builder, bits), body, end)
         builder.position_at_end(end)
 
@@ -140,19 +139,20 @@ def tiles(height: int, width: int, sparse: bool = False) -> Any:
             a_rows = v.address(a, i, first)
             places = rows_from(v.move(starts, i, start_stride), start_stride)
             totals = [v.variable(v.load(place)) for place in places]
-            whole = WORD(0)
-            if partial_sums > 1:
-                parts = [*totals, *(v.variable() for _ in range(partial_sums - 1))]
-                whole = v.round_down(depth, partial_sums)
-                with v.count(WORD(0), whole, partial_sums) as term:
-                    for offset, part in enumerate(parts):
+            extra_sums = [v.variable() for _ in range(partial_sums - 1)]
+            done = WORD(0)
+            if extra_sums:
+                done = v.round_down(depth, partial_sums)
+                with v.count(WORD(0), done, partial_sums) as term:
+                    for offset, part in enumerate([*totals, *extra_sums]):
                         add_term(builder.add(term, WORD(offset)), [part])
-            terms = (
-                v.set_bits(v.load(v.address(nonzero, i), WORD)) if sparse else v.count(whole, depth)
-            )
+            if sparse:
+                terms = v.set_bits(v.load(v.address(nonzero, i), WORD))
+            else:
+                terms = v.count(done, depth)
             with terms as term:
                 add_term(term, totals)
-            for part in parts[1:] if partial_sums > 1 else ():
+            for part in extra_sums:
                 builder.store(builder.fadd(builder.load(totals[0]), builder.load(part)), totals[0])
 
             with builder.if_then(builder.icmp_signed("==", finish, WORD(RELU))):
@@ -298,7 +298,8 @@ def odd_rational(numerator: tuple[float, ...], denominator: tuple[float, ...], l
         for width in (2 * LANES, 4, 1):  # several registers at once, or each step waits on the last
             v = Vectors(builder, signature, args, width)
             values, count = v.arguments
-            with v.count(done, done := v.round_down(count, width), width) as i:
+            start, done = done, v.round_down(count, width)
+            with v.count(start, done, width) as i:
                 x = v.at_least(v.constant(-limit), v.load(v.address(values, i)))
                 is_beyond = builder.fcmp_ordered("<", v.constant(limit), x)
                 x = builder.select(is_beyond, v.constant(limit), x)
