@@ -9,7 +9,7 @@ import numpy as np
 
 from tui_rl.arrays import Flags, Floats, Ints
 
-SWEEPS = 20_000
+SWEEPS = 20_000  # values that have not settled after this many count as having no solution
 DENSE_STATES = 4000  # up to here, a policy's values are solved as one linear system
 MANY_OUTCOMES = 32  # of an action: from here, solving a few systems is faster than sweeping
 ENDLESS = 1e11  # steps: an expected length that only rounding keeps from being infinite
@@ -33,7 +33,8 @@ class Transitions:
     def listed(cls, outcomes: Sequence[Sequence[Sequence[Outcome]]], start: Floats) -> Self:
         """From lists by [state][action]. An action with no outcomes is forbidden, and stays put."""
         mask = np.array([[len(own) > 0 for own in row] for row in outcomes])
-        table = np.zeros((*mask.shape, max(1, *(len(own) for row in outcomes for own in row)), 4))
+        most_outcomes = max(1, *(len(own) for row in outcomes for own in row))
+        table = np.zeros((*mask.shape, most_outcomes, 4))
         for state, row in enumerate(outcomes):
             for action, own in enumerate(row):
                 table[state, action, : max(len(own), 1)] = own if len(own) else (1, state, 0, 0)
@@ -82,7 +83,8 @@ class Transitions:
 @lru_cache(maxsize=64)
 def exact_values(table: Transitions, gamma: float) -> Floats | None:
     """v(s) = max_a q(s, a) for each reachable state, or None if there is no solution."""
-    live, (states, actions, outcomes) = table.reachable, table.chance.shape
+    live = table.reachable
+    states, actions, outcomes = table.chance.shape
     if actions == 1:
         return policy_values(table, np.ones((states, 1)), gamma)
     if gamma == 1 and not table.terminal[live].any():
@@ -117,7 +119,7 @@ def policy_values(table: Transitions, policy: Floats, gamma: float) -> Floats | 
     if len(live) <= DENSE_STATES:
         system = np.eye(len(live))
         np.subtract.at(system, (rows[:, None], following), carried)
-        try:
+        try:  # with a reward of 1 at each step, the values are the episodes' expected lengths
             values, lengths = np.linalg.solve(system, np.stack([reward, np.ones(len(live))], 1)).T
         except np.linalg.LinAlgError:
             return None

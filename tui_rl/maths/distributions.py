@@ -143,9 +143,8 @@ class MultiCategorical(Distribution):
         rows = len(outputs)
         for k in range(len(self._heads)):
             head = self._heads[k]
-            own, entropies = head.choice.log_prob(
-                head.outputs(outputs), head.actions(actions, k, rows)
-            )
+            chosen = head.actions(actions, k, rows)
+            own, entropies = head.choice.log_prob(head.outputs(outputs), chosen)
             for row in range(rows):
                 self._log_probs[row] = own[row] + (self._log_probs[row] if k else 0.0)
                 self._entropies[row] = entropies[row] + (self._entropies[row] if k else 0.0)
@@ -155,9 +154,8 @@ class MultiCategorical(Distribution):
     def backward(self, actions: Floats, slopes: Floats, entropy_weight: float) -> Floats:
         for k in range(len(self._heads)):
             head = self._heads[k]
-            own = head.choice.backward(
-                head.actions(actions, k, len(slopes)), slopes, entropy_weight
-            )
+            chosen = head.actions(actions, k, len(slopes))
+            own = head.choice.backward(chosen, slopes, entropy_weight)
             for row in range(len(slopes)):
                 for j in range(own.shape[1]):
                     self._gradient[row, head.first + j] = own[row, j]
@@ -165,7 +163,7 @@ class MultiCategorical(Distribution):
 
 
 def centre_and_reach(low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """What stretches the range −1 to 1 over the bounds."""
+    """centre + reach·x maps x from −1 to 1 onto the bounds."""
     # With only one bound, the range starts from it, or every action might be clipped to it.
     has_low, has_high = np.abs(low) < 1e30, np.abs(high) < 1e30
     low = np.where(has_low, low, np.where(has_high, high - 2.0, -1.0))

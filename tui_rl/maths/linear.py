@@ -10,8 +10,8 @@ from tui_rl.arrays import Floats
 class FeatureVector(NamedTuple):
     """x(s, a). The weights are a matrix of features by actions, laid out flat."""
 
-    features: Any  # those that are active
-    amounts: Any  # and how much
+    features: Any  # the indices of those that are active
+    amounts: Any  # their values
     action: int
     actions: int
 
@@ -28,7 +28,7 @@ def place(x: FeatureVector, k: int) -> Any:
 
 def dot(w: Floats, x: FeatureVector) -> float:
     """wᵀx"""
-    total = -0.0  # which, unlike 0, takes no time to add to
+    total = -0.0  # −0 + x is always x, so the compiler can drop the first addition
     for k in range(len(x.features)):
         total += w[place(x, k)] * x.amounts[k]
     return total

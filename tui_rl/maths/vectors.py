@@ -17,7 +17,7 @@ def require(fits: bool) -> None:
 
 @unchecked_kernel
 def copy(source: Floats, target: Floats) -> None:
-    """Into the start of `target`."""
+    """target[: len(source)] = source"""
     require(len(source) <= len(target))
     for i in range(len(source)):
         target[i] = source[i]

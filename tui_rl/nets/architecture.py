@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from tui_rl.errors import InputError
 from tui_rl.settings import convolutions, widths
 
-# By the picture's shorter side: Mnih et al.'s (2015), one in between, and MinAtar's.
 LARGE_SIDE = 36
+# By the least length of the picture's shorter side: Mnih et al.'s (2015), one between, MinAtar's.
 USUAL_CONVOLUTIONS = {LARGE_SIDE: "32k8s4x64k4s2x64k3", 16: "16k4s2x32k3s2", 0: "16k3"}
 
 
@@ -46,6 +46,7 @@ class Inputs(NamedTuple):
         return math.prod(self.shape) + self.extra
 
     def beside(self, extra: int) -> "Inputs":
+        """The same, with room for so many more numbers after the observation."""
         return self._replace(extra=self.extra + extra)
 
 
@@ -103,7 +104,7 @@ class Architecture:
 
         def activation(*shape: int) -> list[tuple[Any, ...]]:
             unit = "ReLU" if self.activation == "relu" else "Tanh"
-            return [*[("LayerNorm", shape)] * self.layer_norm, (unit,)]
+            return [("LayerNorm", shape), (unit,)] if self.layer_norm else [(unit,)]
 
         layers: list[tuple[Any, ...]] = []
         for channels, kernel, stride, shape in self.convolutions:
@@ -127,7 +128,8 @@ def fit_convolutions(layers: str | None, picture: Picture | None) -> tuple[Convo
         return ()
     if layers == "auto":
         layers = next(text for side, text in USUAL_CONVOLUTIONS.items() if picture.side >= side)
-    found, (channels, height, width) = [], (picture.channels, picture.height, picture.width)
+    found = []
+    channels, height, width = picture.channels, picture.height, picture.width
     for filters, kernel, stride in convolutions(layers):
         if kernel > min(height, width):
             raise InputError(

@@ -25,7 +25,8 @@ class Conv(Weighted):
     filters of one pixel after another, and then has room for `extra` numbers."""
 
     def __init__(self, plan: Architecture, rows: int, layer: Convolution, places: Ints, extra: int):
-        (self.units, height, width), size, stride = layer.shape, layer.kernel, layer.stride
+        self.units, height, width = layer.shape
+        size, stride = layer.kernel, layer.stride
         fan_in, lanes = layer.channels * size * size, padded(self.units)
         self.shape = fan_in + 1, lanes  # the last row is the bias
         self.columns, self.pixels = np.arange(fan_in), height * width
@@ -36,9 +37,8 @@ class Conv(Weighted):
         read = windows.transpose(1, 2, 0, 3, 4).ravel()
         order = np.argsort(read, kind="stable")
         self.links = np.stack(np.divmod(order, fan_in), axis=1).astype(np.uint32)
-        self.first_link = np.searchsorted(read[order], np.arange(places.max() + 2)).astype(
-            np.uint32
-        )
+        first_link = np.searchsorted(read[order], np.arange(places.max() + 2))
+        self.first_link = first_link.astype(np.uint32)
         self.nonzero = zeros(len(self.first_link), dtype=np.uint32)
 
         # Odd, since rows that lie a power of two apart would compete for the same cache sets.
@@ -116,7 +116,8 @@ class ConvNet(Mlp):
         self._convolutions = []
         for depth, layer in enumerate(plan.convolutions, 1):
             room = extra if depth == len(plan.convolutions) else 0
-            self._convolutions.append(last := Conv(plan, rows, layer, places, room))
+            last = Conv(plan, rows, layer, places, room)
+            self._convolutions.append(last)
             places = last.places
         self._extra, self._first_extra = extra, last.pixels * padded(last.units)
         columns = np.append(places, self._first_extra + np.arange(extra))
@@ -162,7 +163,7 @@ class ConvNet(Mlp):
 
     @unchecked_kernel
     def input_gradient(self, gradient: Floats) -> Floats:
-        """Only at the numbers beside the picture."""
+        """Only for the `extra` inputs, such as an action. That for the picture is left at 0."""
         self.propagate(gradient)
         dense, result = self._layers[0], self._input_gradient[: len(gradient)]
         for row in range(len(result)):
@@ -176,6 +177,7 @@ class ConvNet(Mlp):
 def compiled_model(
     plan: Architecture, rows: int, source: Mlp | None = None, products: Any = None
 ) -> tuple[Mlp, Any]:
-    """The model, and whichever of its two ways to start the plan asks for."""
-    model = (ConvNet if plan.convolutions else Mlp)(plan, rows, source, products or Products(0))
+    """The model, and its method that draws the first weights: uniform, or orthogonal."""
+    kind = ConvNet if plan.convolutions else Mlp
+    model = kind(plan, rows, source, products or Products(0))
     return model, model.initialise if plan.head_gain is None else model.initialise_orthogonal

@@ -9,6 +9,8 @@ FORWARD, BACKWARD, INPUT_GRADIENT, SOFT_UPDATE = range(4)
 
 
 class Unshared(Compiled):
+    """In place of a `SharedTwin`, for a network that is too small to give to a second core."""
+
     def begin(self, work: int, inputs: Floats, gradient: Floats, rate: float, norm: float) -> None:
         pass
 

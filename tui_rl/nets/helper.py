@@ -18,7 +18,8 @@ from tui_rl.jit import Compiled, link, unchecked_kernel
 from tui_rl.jit.intrinsics import now
 
 EMPTY, OFFERED, TAKEN, DONE = range(4)
-PATIENCE, NAP = 5e-3, 50  # after so many seconds without work, sleep so many µs between looks
+SPIN_SECONDS = 5e-3  # after this long without work, the helper sleeps between looks
+SLEEP_MICROSECONDS = 50
 
 sched_yield = types.ExternalFunction("sched_yield", types.int32())
 usleep = types.ExternalFunction("usleep", types.int32(types.uint32))
@@ -114,10 +115,10 @@ class Helper(Compiled):
                 if self.clients[k].handover.take():
                     self.clients[k].help()
                     worked = now()
-            if now() - worked < PATIENCE:
+            if now() - worked < SPIN_SECONDS:
                 sched_yield()
             else:
-                usleep(NAP)
+                usleep(SLEEP_MICROSECONDS)
 
 
 @contextmanager

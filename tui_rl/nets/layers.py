@@ -70,7 +70,8 @@ class LayerNorm(Activation):
         self.standardised, self.scales = zeros(rows, width), zeros(rows)  # x̂, and 1/σ
 
     def attach(self, block: Floats, gradient: Floats) -> None:
-        (self.gain, self.bias), (self.gain_gradient, self.bias_gradient) = block, gradient
+        self.gain, self.bias = block
+        self.gain_gradient, self.bias_gradient = gradient
 
     def initialise(self) -> None:
         copy(self.is_real, self.gain)
@@ -160,7 +161,7 @@ class Weighted(Layer):
 
 @kernel
 def gram_schmidt(matrix: Floats, length: float) -> None:
-    """Rows of zeros, which are padding, stay so."""
+    """Make the rows orthogonal, and of this length. Rows of zeros, which are padding, stay so."""
     rows = np.empty(matrix.shape)  # contiguous, and precise enough for rows that are nearly alike
     for i in range(len(matrix)):
         for j in range(matrix.shape[1]):

@@ -40,6 +40,7 @@ _tall_16, _sparse_64 = tiles(6, 16), tiles(1, 64, sparse=True)
 
 
 def padded(width: int) -> int:
+    """Rounded up to whole vectors."""
     return -(-width // LANES) * LANES
 
 

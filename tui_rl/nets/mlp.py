@@ -26,7 +26,8 @@ from tui_rl.nets.simd import PLAIN
 class Mlp(Compiled):
     def __init__(self, plan: Architecture, rows: int, source: "Mlp | None", products: Any) -> None:
         self.plan, self._inputs = plan, plan.inputs.size
-        self._layers, (width, columns) = [], self.add_convolutions(rows)
+        width, columns = self.add_convolutions(rows)
+        self._layers = []
         for units in plan.hidden:
             self._layers.append(Dense(plan, rows, width, columns, units))
             width, columns = padded(units), np.arange(units)
@@ -52,7 +53,7 @@ class Mlp(Compiled):
         hidden = (*self.convolutions(), *self._layers)
         return [*(part for layer in hidden for part in (layer, layer.activation)), self._head]
 
-    # What comes before the dense layers: nothing, but in a `ConvNet`.
+    # What comes before the dense layers: nothing here, but `ConvNet` overrides these.
 
     def add_convolutions(self, rows: int) -> tuple[int, Ints]:
         """Return the width of a row of features, and the places of the real ones."""
@@ -163,23 +164,23 @@ class Mlp(Compiled):
     def keep_best(self) -> None:
         copy(self.weights, self.best_weights)
 
-    predict = forward  # unlike torch's, a forward pass costs no more for being learnt from
+    predict = forward  # there is no graph to record, as there is in torch
 
     def description(self) -> dict[str, Any]:
         return self.plan.policy_parts()
 
     def state_dict(self) -> dict[str, Any]:
         """The weights, as the torch Sequential of the same architecture has them."""
-        found, state = (array for layer in self.all_layers() for array in layer.arrays()), {}
+        arrays = (array for layer in self.all_layers() for array in layer.arrays())
+        state = {}
         for depth, (kind, *sizes) in enumerate(self.plan.torch_layers()):
+            if not sizes:  # an activation, or Flatten
+                continue
+            weight, bias = next(arrays), next(arrays)
             if kind == "Conv2d":
                 channels, filters, size, _ = sizes
-                state[f"{depth}.weight"] = next(found).reshape(filters, channels, size, size)
-                state[f"{depth}.bias"] = next(found)
-            elif sizes:
-                for name in ("weight", "bias"):
-                    array = next(found)
-                    state[f"{depth}.{name}"] = (
-                        array.reshape(*sizes) if kind == "LayerNorm" else array
-                    )
+                weight = weight.reshape(filters, channels, size, size)
+            elif kind == "LayerNorm":
+                weight, bias = weight.reshape(*sizes), bias.reshape(*sizes)
+            state[f"{depth}.weight"], state[f"{depth}.bias"] = weight, bias
         return {name: np.ascontiguousarray(array) for name, array in state.items()}

@@ -73,8 +73,8 @@ class Network(Compiled):
             from tui_rl.nets.torch_model import TorchModel
 
             self.model = TorchModel(plan, settings.network, settings.device, source_model)
-            connect, initialise, size = python_link, self.model.initialise, 0
-            products = None
+            connect, initialise = python_link, self.model.initialise
+            size, products = 0, None
         else:
             size = plan.largest_product(rows)
             is_large = size >= second_core.LARGE_PRODUCT and not is_twin
@@ -103,7 +103,8 @@ class Network(Compiled):
 
         if not self._is_large_twin:
             return EarlyStart()
-        self._shared = (twin := SharedTwin(self),)
+        twin = SharedTwin(self)
+        self._shared = (twin,)
         self._connect(twin, link)
         return EarlyStart(twin)
 

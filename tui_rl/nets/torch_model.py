@@ -97,10 +97,12 @@ class TorchModel:
         """Dropout and batch statistics are for learning: not for acting, nor for targets."""
         if self._own_module:
             self.module.train(training)
-            for layer in self._batch_norms if len(inputs) == 1 else ():
-                layer.eval()  # one row has no statistics
+            if len(inputs) == 1:  # one row has no statistics
+                for layer in self._batch_norms:
+                    layer.eval()
         self._outputs = self.module(*self._arguments(self._tensor(inputs)))
-        if self._outputs.shape != (wanted := (len(inputs), self._plan.outputs)):
+        wanted = (len(inputs), self._plan.outputs)
+        if self._outputs.shape != wanted:
             raise InputError(
                 f"{self._own_module} must return shape {wanted}, not {tuple(self._outputs.shape)}.",
                 "network",
@@ -171,4 +173,5 @@ class TorchModel:
 
 
 def _takes_shape(maker: Any) -> bool:
+    """A module whose first parameter is called `shape` gets its observations unflattened."""
     return next(iter(inspect.signature(maker).parameters), None) == "shape"
