@@ -64,11 +64,15 @@ class A2C(PolicyGradientAgent):
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.encoder = encoder_for(task, rows := task.time_limit + 1)
+        rows = task.time_limit + 1
+        self.encoder = encoder_for(task, rows)
         self.actor = Actor(settings, task, self.encoder.inputs(), rows, mean=False)
-        self.critic = Critic(settings, self.encoder.inputs(), rows, settings.twin, settings.tau < 1)
+        self.critic = Critic(
+            settings, self.encoder.inputs(), rows, twin=settings.twin, targets=settings.tau < 1
+        )
         self.episode, self.returns = Episode(task), Returns(task)
-        self.tau, self.scaler, self.scale = settings.tau, RewardScaler(), 1.0
+        self.tau = settings.tau
+        self.scaler, self.scale = RewardScaler(), 1.0
 
     def start(self, step: Step) -> None:
         self.actor.network.initialise(self.rng)
@@ -100,9 +104,8 @@ class A2C(PolicyGradientAgent):
 
         # The critic moves towards the n-step returns.
         prediction = self.critic.forward(inputs)
-        self.rms_error = rms_difference(
-            prediction.values, self.targets(rewards, prediction.values, UNLIMITED, step)
-        )
+        full_returns = self.targets(rewards, prediction.values, UNLIMITED, step)
+        self.rms_error = rms_difference(prediction.values, full_returns)
         values = self.critic.target_value(inputs) if self.tau < 1 else prediction.values
         targets = self.targets(rewards, values, live.n_steps, step)
         self.value_loss = self.critic.minimise(
@@ -112,9 +115,8 @@ class A2C(PolicyGradientAgent):
 
         # The actor follows the advantages that the improved critic gives.
         values = self.critic.value(inputs)
-        advantages = self.returns.advantages(
-            self.targets(rewards, values, live.n_steps, step), values
-        )
+        targets = self.targets(rewards, values, live.n_steps, step)
+        advantages = self.returns.advantages(targets, values)
         trajectory = Trajectory(inputs[:steps], episode.actions, episode.forbidden, advantages)
         self.policy_loss, self.entropy, self.grad_norm = self.actor.minimise(
             self.actor_loss, trajectory, live.entropy, live.lr, math.inf

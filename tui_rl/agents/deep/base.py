@@ -85,9 +85,8 @@ class ActionValueAgent(DeepAgent):
         return self.action_values(observations).argmax(axis=1)
 
     def policy_parts(self) -> dict[str, Any]:
-        return (
-            {"kind": "action-values"} | self.q.network.policy_parts() | self.encoder.policy_parts()
-        )
+        parts = self.q.network.policy_parts() | self.encoder.policy_parts()
+        return {"kind": "action-values"} | parts
 
     @classmethod
     def objection(cls, task: Task) -> str | None:

@@ -54,14 +54,16 @@ class DQN(ActionValueAgent):
         *common.BACKEND,
     )
     schedules = (common.lr_decay, common.epsilon_decay)
-    reports, step_reports = ("value_loss", "grad_norm", "epsilon"), ("value_loss", "grad_norm")
+    reports = ("value_loss", "grad_norm", "epsilon")
+    step_reports = ("value_loss", "grad_norm")
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
         self.encoder = encoder_for(task, settings.batch_size, settings.normalise)
         self.q = QNetwork(settings, self.encoder.inputs(), task.actions, settings.batch_size)
         self.replay = replay_for(task, settings.buffer_size, settings.batch_size)
-        self.actions, self.scaler, self.scale = task.actions, RewardScaler(), 1.0
+        self.actions = task.actions
+        self.scaler, self.scale = RewardScaler(), 1.0
 
     def start(self, step: Step) -> None:
         self.q.initialise(self.rng)
@@ -70,7 +72,9 @@ class DQN(ActionValueAgent):
     def loss(self, q: Dual, target: float) -> Dual:
         """½e² for an error e. Huber's loss goes on as |e| − ½ beyond ±1."""
         error = abs(q - target)
-        return 0.5 * error * error if error <= 1.0 or not self.live.huber else error - 0.5
+        if error <= 1.0 or not self.live.huber:
+            return 0.5 * error * error
+        return error - 0.5
 
     def compute_targets(self, batch: Batch) -> None:
         """r + γ·Q_target(s′, a′), where a′ is the best action in s′."""

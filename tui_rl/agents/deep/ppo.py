@@ -83,11 +83,13 @@ class PPO(PolicyGradientAgent):
         *common.BACKEND,
     )
     schedules = (common.lr_decay,)
-    reports, step_reports = ("rms_error", *common.LOSSES), common.LOSSES
+    reports = ("rms_error", *common.LOSSES)
+    step_reports = common.LOSSES
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.envs, self.scaler, self.scale = settings.n_envs, RewardScaler(), 1.0
+        self.envs = settings.n_envs
+        self.scaler, self.scale = RewardScaler(), 1.0
         self.normalises_reward = settings.normalise_reward
         self.return_scaler = ReturnScaler(self.envs)
         batch_size = min(settings.batch_size, self.envs * settings.rollout)
@@ -134,7 +136,8 @@ class PPO(PolicyGradientAgent):
     def scale_rewards(self) -> None:
         rewards, setting = self.rollout.rewards, self.live.reward_scale
         if self.normalises_reward:
-            scaler, factor = self.return_scaler, setting if math.isfinite(setting) else 1.0
+            scaler = self.return_scaler
+            factor = setting if math.isfinite(setting) else 1.0
             self.scale = factor * scaler.scale()
             for i in range(len(rewards)):
                 rewards[i] = factor * scaler.limited(scaler.scale() * rewards[i])

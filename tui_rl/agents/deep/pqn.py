@@ -38,11 +38,13 @@ class PQN(ActionValueAgent):
         *common.BACKEND,
     )
     schedules = (common.lr_decay, common.epsilon_decay)
-    reports, step_reports = ("value_loss", "grad_norm", "epsilon"), ("value_loss", "grad_norm")
+    reports = ("value_loss", "grad_norm", "epsilon")
+    step_reports = ("value_loss", "grad_norm")
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.envs, self.scaler, self.scale = settings.n_envs, RewardScaler(), 1.0
+        self.envs = settings.n_envs
+        self.scaler, self.scale = RewardScaler(), 1.0
         batch_size = min(settings.batch_size, self.envs * settings.rollout)
         self.encoder = encoder_for(task, self.envs, settings.normalise)
         inputs, rows = self.encoder.inputs(), max(batch_size, self.envs)
@@ -86,9 +88,8 @@ class PQN(ActionValueAgent):
             future = next_values[i]
             if i + self.envs < len(next_values) and not rollout.ended[i]:
                 future += lambda_ * (rollout.returns[i + self.envs] - future)
-            rollout.returns[i] = (
-                self.scaler.limited(self.scale * rollout.rewards[i]) + gamma * future
-            )
+            reward = self.scaler.limited(self.scale * rollout.rewards[i])
+            rollout.returns[i] = reward + gamma * future
 
     def update(self, batch: Minibatch) -> None:
         live = self.live

@@ -37,6 +37,7 @@ class Reinforce(PolicyGradientAgent):
         self.actor.network.initialise(self.rng)
 
     def actor_loss(self, log_prob: Dual, episode: Trajectory, t: int) -> Dual:
+        """−log π(A_t|S_t)·G_t (Sutton and Barto, §13.3). With no baseline, G_t is the advantage."""
         return -log_prob * episode.advantages[t]
 
     def observe(self, step: Step) -> None:
@@ -51,10 +52,7 @@ class Reinforce(PolicyGradientAgent):
         if live.standardise:
             standardise(returns)
         inputs = self.encoder.encode(episode.observations[:steps])
+        trajectory = Trajectory(inputs, episode.actions, episode.forbidden, returns)
         self.policy_loss, self.entropy, self.grad_norm = self.actor.minimise(
-            self.actor_loss,
-            Trajectory(inputs, episode.actions, episode.forbidden, returns),
-            live.entropy,
-            live.lr,
-            math.inf,
+            self.actor_loss, trajectory, live.entropy, live.lr, math.inf
         )

@@ -45,13 +45,15 @@ class SAC(BoundedActionAgent):
         *common.BACKEND,
     )
     schedules = (common.lr_decay,)
-    reports, step_reports = (*common.LOSSES, "entropy_weight"), common.LOSSES
+    reports = (*common.LOSSES, "entropy_weight")
+    step_reports = common.LOSSES
     default_env = "Pendulum-v1"
     default_episodes = 100
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.encoder = encoder_for(task, rows := settings.batch_size, settings.normalise)
+        rows = settings.batch_size
+        self.encoder = encoder_for(task, rows, settings.normalise)
         inputs = self.encoder.inputs()
         self.actor = SquashedActor(settings, task, inputs, rows)
         self.critic = Critic(
@@ -82,9 +84,8 @@ class SAC(BoundedActionAgent):
         pairs, log_probs = self.actor.sample(self.encoder.encode(batch.next_observations), self.rng)
         next_q = self.critic.target_value(pairs)
         for i in range(len(batch.targets)):
-            next_value = (
-                0.0 if batch.terminated[i] else next_q[i] - self.entropy_weight * log_probs[i]
-            )
+            soft_value = next_q[i] - self.entropy_weight * log_probs[i]
+            next_value = 0.0 if batch.terminated[i] else soft_value
             reward = self.scaler.limited(self.scale * batch.rewards[i])
             batch.targets[i] = reward + batch.discounts[i] * next_value
 
@@ -105,7 +106,8 @@ class SAC(BoundedActionAgent):
             step.diverged = self.actor.diverged or self.critic.diverged
 
     def update(self, batch: Batch) -> None:
-        lr, self.entropy_weight = self.live.lr, math.exp(self.log_alpha[0])
+        lr = self.live.lr
+        self.entropy_weight = math.exp(self.log_alpha[0])
         self.compute_targets(batch)
         inputs = self.encoder.encode(batch.observations)
 

@@ -65,14 +65,16 @@ class TD3(BoundedActionAgent):
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.encoder = encoder_for(task, rows := settings.batch_size, settings.normalise)
+        rows = settings.batch_size
+        self.encoder = encoder_for(task, rows, settings.normalise)
         inputs = self.encoder.inputs()
         self.actor = DeterministicActor(settings, task, inputs, rows)
         self.critic = Critic(
             settings, inputs.beside(task.action_size), rows, twin=True, targets=True
         )
         self.replay = replay_for(task, settings.buffer_size, rows)
-        self.scaler, self.scale, self.updates = RewardScaler(), 1.0, 0
+        self.scaler, self.scale = RewardScaler(), 1.0
+        self.updates = 0
 
     def start(self, step: Step) -> None:
         self.actor.initialise(self.rng)

@@ -23,8 +23,11 @@ class Encoder(Compiled):
         self._one_hot = task.numbered
         self._floats = zeros(rows, task.states if task.numbered else task.observation_size)
         self._hot = zeros(rows, dtype=np.int64)  # where each row's 1 is
-        shape = task.observation_space.shape or self._floats.shape[1:]
-        self._inputs = Inputs(shape if not task.numbered else (task.states,), task.picture)
+        if task.numbered:
+            shape: tuple[int, ...] = (task.states,)
+        else:
+            shape = task.observation_space.shape or (task.observation_size,)
+        self._inputs = Inputs(shape, task.picture)
         self.normaliser = Normaliser(normalise, self._inputs.size, rows)
         self.unit = 1.0  # what a pixel is multiplied by
 
@@ -115,5 +118,6 @@ def _pixels(task: Task) -> Any:
 def encoder_for(task: Task, rows: int, normalise: bool = False) -> Encoder:
     if task.dtype == np.uint8:
         return ByteEncoder(task, rows, normalise)
-    has_pixels = not (normalise or task.numbered) and _pixels(task).any()
-    return (PixelEncoder if has_pixels else Encoder)(task, rows, normalise)
+    if not (normalise or task.numbered) and _pixels(task).any():
+        return PixelEncoder(task, rows, normalise)
+    return Encoder(task, rows, normalise)

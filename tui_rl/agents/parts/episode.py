@@ -38,9 +38,9 @@ class Returns(Compiled):
     """Room to work out an episode's returns. What a method returns is valid until its next call."""
 
     def __init__(self, task: Task) -> None:
-        self._rewards, self._returns, self._advantages = (
-            zeros(task.time_limit, dtype=np.float64) for _ in range(3)
-        )
+        self._rewards = zeros(task.time_limit, dtype=np.float64)
+        self._returns = zeros(task.time_limit, dtype=np.float64)
+        self._advantages = zeros(task.time_limit, dtype=np.float64)
 
     @unchecked_kernel
     def rewards(self, episode: Episode, scale: float) -> Floats:
@@ -59,7 +59,7 @@ class Returns(Compiled):
 
     def discounted(self, rewards: Floats, gamma: float) -> Floats:
         """G_t"""
-        return self.n_step(rewards, rewards, gamma, len(rewards), 0.0)
+        return self.bootstrapped(rewards, gamma, 0.0)
 
     @unchecked_kernel
     def advantages(self, returns: Floats, values: Floats) -> Floats:

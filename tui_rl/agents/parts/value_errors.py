@@ -34,7 +34,8 @@ class Residual(Compiled):
         squares = 0.0
         for i in range(rows):
             estimate = 0.0
-            for j in range(np.uint64(i & -8), np.uint64(columns)):  # a triangle, in whole registers
+            # Row i is 0 before column i. Starting at a multiple of 8 fills whole registers.
+            for j in range(np.uint64(i & -8), np.uint64(columns)):
                 estimate += self.matrix[i, j] * w[j]
             squares += (self.targets[i] - estimate) ** 2
         return math.sqrt(squares)
@@ -46,10 +47,8 @@ class ValueErrors(Compiled):
     is_constant = True
 
     def __init__(self, settings: Any, task: Task, features: Features, off_policy: bool) -> None:
-        weighting, values = (
-            getattr(settings, "error_weights", ""),
-            target_values(task, settings.gamma),
-        )
+        weighting = getattr(settings, "error_weights", "")
+        values = target_values(task, settings.gamma)
         self.states: Ints = np.zeros(0, np.int64)
         self.values: Floats = np.zeros(0)
         self.shares: Floats = np.zeros(0)
@@ -60,13 +59,11 @@ class ValueErrors(Compiled):
             if request.kind != "table" and _is_small(task, features):
                 triangle = _value_triangle(task, request, settings.gamma, weighting, off_policy)
         start = task.transitions.start if task.transitions else np.zeros(0)
-        self.starts, self.start_chances = (
-            np.argwhere(start).astype(np.float32, "C"),
-            start[start > 0],
-        )
-        self.true_start_value = (
-            float(start[self.states] @ self.values) if len(self.states) else math.nan
-        )
+        self.starts = np.argwhere(start).astype(np.float32, "C")
+        self.start_chances = start[start > 0]
+        self.true_start_value = math.nan
+        if len(self.states):
+            self.true_start_value = float(start[self.states] @ self.values)
         self.features, self.shortcut = features, Residual(triangle)
         self.total = float(self.shares.sum())
 
@@ -108,10 +105,8 @@ def _value_triangle(
     task: Task, request: Request, gamma: float, weighting: str, off_policy: bool
 ) -> Floats:
     assert task.transitions
-    x, shares = (
-        feature_matrix(task, request)[task.transitions.reachable],
-        _shares(task, weighting, off_policy),
-    )
+    x = feature_matrix(task, request)[task.transitions.reachable]
+    shares = _shares(task, weighting, off_policy)
     rows = np.column_stack([x, target_values(task, gamma)])  # type: ignore[list-item]
     return np.asarray(np.linalg.qr(np.sqrt(shares / shares.sum())[:, None] * rows, "r"))
 
