@@ -35,7 +35,7 @@ def write(
 
 def _wrapper_statistics(env: Any) -> dict[str, Any]:
     """What NormalizeObservation had learnt, which the policy's observations must go through."""
-    from tui_rl.envs.gym.describe import wrappers_of
+    from tui_rl.envs.gym.wrapping import wrappers_of
 
     with user_code.quietly(), env:
         if not env.has_wrapper_attr("obs_rms"):

@@ -116,7 +116,7 @@ class SharedState:
     def __init__(self, envs: list[Any]) -> None:
         import gymnasium
 
-        from tui_rl.envs.gym import describe, families
+        from tui_rl.envs.gym import describe, families, wrapping
 
         self._constants = (gymnasium.Space, gymnasium.envs.registration.EnvSpec, logging.Logger)
         simulators = (module for family in families.FAMILIES for module in family.needs)
@@ -124,7 +124,7 @@ class SharedState:
         self._variables: dict[tuple[int, str], Any] = {}  # each one's namespace
         self._cells: list[Any] = []
         self._seen: set[int] = set()
-        for layer in (envs[0].unwrapped, *describe.wrappers_of(envs[0])):
+        for layer in (envs[0].unwrapped, *wrapping.wrappers_of(envs[0])):
             for value in vars(layer).values():  # ours too may hold a user's function or object
                 self._follow(value if isinstance(value, FunctionType) else type(value))
         for first, second in zip(*map(describe.own_layers, envs[:2]), strict=True):

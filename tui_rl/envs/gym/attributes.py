@@ -10,8 +10,9 @@ import gymnasium
 import numpy as np
 
 from tui_rl import snapshot
-from tui_rl.envs.gym.describe import is_unchanged, wrappers_of
+from tui_rl.envs.gym.describe import is_unchanged
 from tui_rl.envs.gym.export import GymnasiumEnv
+from tui_rl.envs.gym.wrapping import wrappers_of
 
 NOT_STATE = (gymnasium.Env, gymnasium.Space, gymnasium.envs.registration.EnvSpec)
 # A wrapper's functions lead, through their closures, to the envs inside it and to shared objects.
@@ -19,7 +20,7 @@ NOT_WRAPPER_STATE = (*NOT_STATE, FunctionType, BuiltinFunctionType, MethodType, 
 
 
 def saved(env: Any, observation: Any) -> dict[str, Any]:
-    """With {} in each name, for the copy's number."""
+    """The state of the env and its wrappers. Each name has a {} for the copy's number."""
     state = {"fingerprint {}": _fingerprint(env, observation)}
     for depth, layer in enumerate([env.unwrapped, *wrappers_of(env)]):
         with suppress(snapshot.NotSaveable):
@@ -28,7 +29,7 @@ def saved(env: Any, observation: Any) -> dict[str, Any]:
 
 
 def load(env: Any, observation: Any, state: dict[str, Any], copy_number: int) -> None:
-    """Into an env that has played its episode again, up to this observation."""
+    """Restore an env that has just played its episode again, up to this observation."""
     found = _fingerprint(env, observation)
     if found != state.get(f"fingerprint {copy_number}", found):  # it may count its episodes, say
         if f"attributes {copy_number} 0" not in state:
@@ -38,7 +39,7 @@ def load(env: Any, observation: Any, state: dict[str, Any], copy_number: int) ->
 
 
 def _fingerprint(env: Any, observation: Any) -> int:
-    """It tells a true replay from one that missed something."""
+    """A checksum of the env's numbers, to tell whether a replay reached the saved state."""
     facts = [observation] if is_unchanged(env) else []
     inner = env.unwrapped
     ours = sorted(vars(inner.env).items()) if isinstance(inner, GymnasiumEnv) else []
@@ -54,12 +55,12 @@ def _fingerprint(env: Any, observation: Any) -> int:
 def _load_wrappers(env: Any, state: dict[str, Any], copy_number: int = 0) -> None:
     for depth, wrapper in enumerate(wrappers_of(env), 1):
         saved = state.get(f"attributes {copy_number} {depth}")
-        if saved is not None and not _holds(wrapper, saved):
+        if saved is not None and not _is_in_state(wrapper, saved):
             _load(wrapper, saved)
 
 
-def _holds(wrapper: Any, saved: Any) -> bool:
-    """Loading it all the same would part arrays that it shares with the env."""
+def _is_in_state(wrapper: Any, saved: Any) -> bool:
+    """If so it is not loaded, which would replace any arrays that it shares with the env."""
     with suppress(snapshot.NotSaveable):
         return np.array_equal(_save(wrapper, in_full=False), saved)
     return False
@@ -83,7 +84,7 @@ def has_own_reset(wrapper: Any) -> bool:
 
 
 def _save(layer: Any, in_full: bool) -> Any:
-    """A wrapper keeps what it can. An env that is missing something is better played again."""
+    """An env is saved `in_full` or not at all. Of a wrapper, whatever can be saved is."""
     skipped = NOT_STATE if in_full else NOT_WRAPPER_STATE
     values = {k: v for k, v in vars(layer).items() if not isinstance(v, skipped)}
     if not in_full:

@@ -12,8 +12,8 @@ import numpy as np
 from tui_rl import limits
 from tui_rl.arrays import Floats
 from tui_rl.envs.gym import attributes, masks, preprocessing, results, spaces
-from tui_rl.envs.gym.describe import wrappers_of
 from tui_rl.envs.gym.info import numbers_in
+from tui_rl.envs.gym.wrapping import wrappers_of
 from tui_rl.envs.task import Step, Task
 from tui_rl.errors import TrialError, quoted
 
@@ -23,7 +23,7 @@ PCG_MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 class Ending(NamedTuple):
     copy: int
     numbers: dict[str, float]  # from its info
-    is_reset: bool  # already, to tell a lost life from a game's end
+    is_reset: bool  # whether it was reset already, to tell a lost life from a game's end
 
 
 class Game(NamedTuple):
@@ -36,7 +36,8 @@ class Copy:
 
     def __init__(self, env: Any, task: Task) -> None:
         self.env = env
-        # With many copies and short episodes, guarding against other randomness would be slow.
+        # MinAtar's episodes follow from their seeds alone. It has many copies and short episodes,
+        # so it is worth skipping the seeding of its spaces and the saving of its attributes.
         self.follows_seed = isinstance(env, preprocessing.MinAtarStart)
         self.samplers = [] if self.follows_seed else _own_samplers(env.unwrapped)
         self.game_counter, self.return_counter = _game_counter(env), _return_counter(env)
@@ -63,7 +64,8 @@ class Copies:
         self._write = spaces.observation_writer(observations, task.numbered)
         self._decode = spaces.actions_decoder(self._action_space, task)
         self._time_limit = math.inf if self._copies[0].game_counter else task.time_limit
-        self._is_masked, self.follows_seed = task.mask_size > 0, self._copies[0].follows_seed
+        self._is_masked = task.mask_size > 0
+        self.follows_seed = self._copies[0].follows_seed
 
         self._latest: list[Any] = [0] * len(envs)  # observations
         self._actions: list[bytes] = []  # of all copies, at each recent step
@@ -71,7 +73,8 @@ class Copies:
 
     def part(self, some: slice) -> Self:
         """These copies alone, which are then no longer to be used here."""
-        part, width = copy.copy(self), 4 * self._task.action_size
+        part = copy.copy(self)
+        width = 4 * self._task.action_size  # the bytes of one copy's action
 
         def narrowed(rows: list[bytes]) -> list[bytes]:
             return [row[some.start * width : some.stop * width] for row in rows]
@@ -83,7 +86,7 @@ class Copies:
         return part
 
     def reset(self, step: Step, i: int, seed: int | None) -> None:
-        """With no seed, if it is reset already."""
+        """Start copy i's next episode. `seed` is None if `step` has reset it already."""
         one = self._copies[i]
         if seed is not None:
             self._begin_game(one, seed)
@@ -138,8 +141,9 @@ class Copies:
             truncated = tuple(map(operator.or_, truncated, self._review()))
         step.rewards[:] = rewards
         step.terminated.fill(False)
-        for i, one in enumerate(self._copies if self._is_masked else ()):
-            step.forbidden[i] = self._forbidden(one, infos[i], terminated[i] or truncated[i])
+        if self._is_masked:
+            for i, one in enumerate(self._copies):
+                step.forbidden[i] = self._forbidden(one, infos[i], terminated[i] or truncated[i])
 
         endings: list[Ending] = []
         if not (any(terminated) or any(truncated)):
@@ -199,13 +203,11 @@ class Copies:
     def saved(self) -> list[tuple[Game, dict[str, Any]]]:
         """Each one's game so far, and its attributes."""
         recent = self._as_array(self._actions)
-        return [
-            (
-                Game(one.seed, recent[one.start :, i]),
-                {} if one.follows_seed else attributes.saved(one.env, self._latest[i]),
-            )
-            for i, one in enumerate(self._copies)
-        ]
+        found = []
+        for i, one in enumerate(self._copies):
+            state = {} if one.follows_seed else attributes.saved(one.env, self._latest[i])
+            found.append((Game(one.seed, recent[one.start :, i]), state))
+        return found
 
     def load(self, games: list[Game], last_game: Game, state: dict[str, Any]) -> None:
         longest = max(len(game.actions) for game in games)
@@ -213,7 +215,8 @@ class Copies:
         rows = [row.tobytes() * len(games) for row in last_game.actions]
         for i, (one, game) in enumerate(zip(self._copies, games, strict=True)):
             one.seed, one.start = game.seed, longest - len(game.actions)
-            recent[one.start :, i], one.last_game = game.actions, (last_game.seed, rows)
+            one.last_game = last_game.seed, rows
+            recent[one.start :, i] = game.actions
             self._latest[i] = self._replay(one, game.actions)
             attributes.load(one.env, self._latest[i], state, i)
         self._actions, self._next_review = [row.tobytes() for row in recent], 0
@@ -235,7 +238,7 @@ class Copies:
 
 
 def _innermost_step(env: Any, time_limit: int | None) -> Any:
-    """Past the outer wrappers that would only pass a step on, or apply this time limit."""
+    """The `step` to call, skipping outer wrappers that only pass it on or apply this time limit."""
     for wrapper in wrappers_of(env):
         kind = type(wrapper)
         is_limit = kind is gymnasium.wrappers.TimeLimit and wrapper._max_episode_steps == time_limit
@@ -246,7 +249,7 @@ def _innermost_step(env: Any, time_limit: int | None) -> Any:
 
 
 def _game_counter(env: Any) -> Any:
-    """The wrapper that counts returns, if one outside it could keep a reset from it."""
+    """The wrapper that counts returns, if one outside it may not pass a reset on to it."""
     may_be_kept = False
     for wrapper in wrappers_of(env):
         if may_be_kept and hasattr(wrapper, "episode_returns"):

@@ -5,7 +5,6 @@ import copy
 import json
 import re
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
@@ -13,6 +12,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import seeding
 
 from tui_rl import limits, user_code
@@ -20,6 +20,7 @@ from tui_rl.envs.base import Environment
 from tui_rl.envs.catalogue import built_in
 from tui_rl.envs.gym import families, preprocessing, spaces, wrapping
 from tui_rl.envs.gym.export import GymnasiumEnv
+from tui_rl.envs.gym.wrapping import wrappers_of
 from tui_rl.envs.spaces import Box
 from tui_rl.envs.task import Task
 from tui_rl.errors import InputError, quoted
@@ -34,11 +35,11 @@ def spec_of(name: str) -> Any:
     if user_code.names_class(name):
         kind = user_code.resolve(name)
         if isinstance(kind, type) and issubclass(kind, Environment):
-            return gymnasium.envs.registration.EnvSpec("Own-v0", kind.to_gymnasium, kind.threshold)
-        return gymnasium.envs.registration.EnvSpec("Own-v0", kind)
+            return EnvSpec("Own-v0", kind.to_gymnasium, kind.threshold)
+        return EnvSpec("Own-v0", kind)
     source, _, env_id = name.rpartition(":")
     if env_id not in gymnasium.registry and (ours := built_in().get(env_id)):
-        return gymnasium.envs.registration.EnvSpec(env_id, ours.to_gymnasium, ours.threshold)
+        return EnvSpec(env_id, ours.to_gymnasium, ours.threshold)
     try:
         with warnings.catch_warnings(action="ignore"):  # an edited file registers its env again
             with user_code.quietly():
@@ -64,7 +65,7 @@ def make(spec: Any, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     is_preprocessed = arguments.pop("preprocess", True) if families.of_id(spec.id) else True
     arguments.pop("obey_mask", None)
     wrappers = arguments.pop("wrappers", ())
-    early = list(takewhile(wrapping.is_minigrids, wrappers))
+    early = list(takewhile(wrapping.is_from_minigrid, wrappers))
     seeded = seeding.np_random
     seeding.np_random = lambda seed=None: seeded(seed or 0)
     try:
@@ -91,12 +92,6 @@ def _count_returns(env: Any) -> None:
     if scalers and not any(hasattr(w, "episode_returns") for w in layers):
         inner = scalers[-1].env
         scalers[-1].env = gymnasium.wrappers.RecordEpisodeStatistics(inner, stats_key="unscaled")
-
-
-def wrappers_of(env: Any) -> Iterator[Any]:
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
 
 
 def is_unchanged(env: Any) -> bool:
@@ -135,10 +130,8 @@ def _describe_once(name: str, makers: Any, arguments: str) -> Task:
 
 def _describe(env: gymnasium.Env[Any, Any], obeys_mask: bool) -> Task:
     inner: Any = env.unwrapped
-    observations, threshold = (
-        spaces.observation_space(env.observation_space),
-        inner.spec.reward_threshold,
-    )
+    observations = spaces.observation_space(env.observation_space)
+    threshold, family = inner.spec.reward_threshold, families.of_env(env)
     scene, pose = None, None
     if env.observation_space is inner.observation_space:
         scene = _toy_text_scene(inner) or getattr(inner, "tui_rl_scene", None)
@@ -154,7 +147,7 @@ def _describe(env: gymnasium.Env[Any, Any], obeys_mask: bool) -> Task:
         None if threshold is None else float(threshold),
         scene or {"kind": "numbers"} | _renders(inner),
         pose,
-        family=family.name if (family := families.of_env(env)) else "",
+        family=family.name if family else "",
         stacked=_stacked(env),
         heads=spaces.heads(env.action_space),
         masked=obeys_mask and _may_mask(env),
@@ -169,7 +162,7 @@ def own_layers(env: Any) -> list[Any]:
 
 
 def _may_mask(env: Any) -> bool:
-    """Only playing would tell, and a user's env is never played in the process that plans."""
+    """Any user's env may give action masks: only playing would tell, and planning never plays."""
     ours = getattr(env.unwrapped, "tui_rl_task", None)
     return bool(own_layers(env) or (ours and ours.masked) or _is_taxi(env.unwrapped))
 
@@ -192,16 +185,12 @@ def _renders(env: Any) -> dict[str, Any]:
 
 
 def _stacked(env: Any) -> int:
-    """Only if the frames reach the agent as they were stacked."""
+    """How many frames an observation stacks. It is 1 if a later wrapper may change the stack."""
+    keeps = (gymnasium.RewardWrapper, gymnasium.ActionWrapper, gymnasium.wrappers.NormalizeReward)
     for wrapper in wrappers_of(env):
         if isinstance(wrapper, gymnasium.wrappers.FrameStackObservation):
             is_array = isinstance(wrapper.observation_space, gymnasium.spaces.Box)
             return int(wrapper.stack_size) if is_array else 1
-        keeps = (
-            gymnasium.RewardWrapper,
-            gymnasium.ActionWrapper,
-            gymnasium.wrappers.NormalizeReward,
-        )
         if not (isinstance(wrapper, keeps) or type(wrapper).__name__ in HARMLESS_WRAPPERS):
             break
     return 1
@@ -213,8 +202,11 @@ def _gymnasium_class(env: Any) -> str:
 
 
 def _compiled_twin(env: Any) -> Any:
+    """Our compiled version of one of Gymnasium's envs, or None."""
     name = _gymnasium_class(env).removeprefix("Continuous_")
-    return next((kind for kind in built_in().values() if name == kind.gymnasium_class != ""), None)
+    if not name:
+        return None
+    return next((kind for kind in built_in().values() if kind.gymnasium_class == name), None)
 
 
 def _toy_text_scene(env: Any) -> dict[str, object] | None:

@@ -15,7 +15,8 @@ from tui_rl.maths.random import Random
 
 class GymnasiumEnv(gymnasium.Env[Any, Any]):
     metadata = {"render_modes": ["ansi"], "render_fps": 5}
-    starts_anew = True  # when it is seeded; but not in our training, which seeds every episode
+    # Whether a seed makes the env afresh. Our training turns this off, as it seeds every episode.
+    starts_anew = True
 
     def __init__(
         self, kind: type[Environment], render_mode: str | None = None, **arguments: Any
@@ -53,7 +54,8 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         if seed is not None and self.starts_anew:  # an env may remember its earlier episodes
             self.env, rng = self.env.made_with(self._arguments), self.env.rng
             self.env.rng = rng
-        self.env.rng.state, self._elapsed = int(self.np_random.integers(2**63)), 0
+        self.env.rng.state = int(self.np_random.integers(2**63))
+        self._elapsed = 0
         return self._converted(self.env.reset()), self._mask()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -69,7 +71,9 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         return self._converted(observation), float(reward), bool(terminated), truncated, info
 
     def render(self) -> Any:
-        return self.env.render(self._latest) or "" if self.render_mode else None
+        if not self.render_mode:
+            return None
+        return self.env.render(self._latest) or ""
 
     def _mask(self) -> dict[str, Any]:
         if not self.tui_rl_task.masked:

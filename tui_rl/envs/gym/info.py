@@ -11,7 +11,7 @@ from tui_rl.errors import as_text
 
 # RecordEpisodeStatistics and Monitor: they repeat the reward and the length, and add the time.
 STATISTICS = ("episode", "unscaled")
-DEEPEST = 4
+DEEPEST = 4  # levels of dicts within dicts
 NUMBERS = (int, float, np.bool_, np.integer, np.floating)
 
 
@@ -28,13 +28,14 @@ def _walk(table: dict[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str,
         if isinstance(value, np.ndarray) and value.size == 1:
             value = value.item()
         if isinstance(value, NUMBERS):
-            yield name, math.nan if type(value) is int and abs(value) > 2**1023 else float(value)
+            overflows = type(value) is int and abs(value) > 2**1023
+            yield name, math.nan if overflows else float(value)
         elif isinstance(value, dict) and depth > 1 and name not in STATISTICS:
             yield from _walk(value, f"{name}/", depth - 1)
 
 
 class InfoMetrics:
-    """Those of each copy's episode that has just ended. A name takes a column when first seen."""
+    """The numbers from each copy's episode that has just ended. Each new name takes a column."""
 
     def __init__(self, copies: int, room: int) -> None:
         self.columns: dict[str, int] = {}

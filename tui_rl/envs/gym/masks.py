@@ -11,7 +11,7 @@ from tui_rl.arrays import Flags
 from tui_rl.envs.task import Task
 from tui_rl.errors import TrialError, quoted
 
-WAY_OUT = "To ignore masks, give env.obey_mask=false."
+HINT = "To ignore masks, give env.obey_mask=false."
 
 
 def mask_method(env: Any) -> Any:
@@ -31,20 +31,25 @@ def forbidden_by(mask: Any, space: Any, task: Task, is_last: bool = False) -> Fl
         forbidden = _flags(mask, space) == 0
     except (LookupError, TypeError, ValueError):
         forbidden = np.zeros(0, bool)
-    starts = np.cumsum([0, *task.heads[:-1]]) if len(forbidden) == sum(task.heads) > 0 else None
-    if starts is None and not len(forbidden) == task.actions > 0:
+    is_by_head = len(forbidden) == sum(task.heads) > 0
+    is_by_action = len(forbidden) == task.actions > 0
+    if not (is_by_head or is_by_action):
         wanted = " or ".join(map(str, filter(None, {sum(task.heads), task.actions})))
         raise TrialError(
-            f"The env's action mask must be {wanted} flags, not {quoted(mask)}. {WAY_OUT}"
+            f"The env's action mask must be {wanted} flags, not {quoted(mask)}. {HINT}"
         )
-    if forbidden.all() if starts is None else np.logical_and.reduceat(forbidden, starts).any():
+    if is_by_head:
+        starts = np.cumsum([0, *task.heads[:-1]])
+        allows_nothing = np.logical_and.reduceat(forbidden, starts).any()
+    else:
+        allows_nothing = forbidden.all()
+    if allows_nothing:
         if is_last:
             return False
-        raise TrialError(
-            f"The env's action mask allows nothing, yet its episode goes on. {WAY_OUT}"
-        )
-    if starts is None or not task.actions:
+        raise TrialError(f"The env's action mask allows nothing, yet its episode goes on. {HINT}")
+    if not (is_by_head and task.actions):
         return forbidden
+    # The heads' combinations are numbered as actions. One is forbidden if any of its values is.
     return reduce(np.logical_or.outer, np.split(forbidden, starts[1:])).ravel()
 
 

@@ -31,8 +31,8 @@ AT_ENDINGS = {
     "game_goes_on": False,
     "true_returns": np.nan,
 }
-ALERT = 300e-6  # seconds for which a process stays awake for a message, as waking takes long
-PATIENCE = 0.2  # for a helper to close its envs
+SPIN_SECONDS = 300e-6  # for which a process polls for a message before it sleeps, as waking is slow
+CLOSING_SECONDS = 0.2  # for a helper to close its envs, before it is killed
 PR_SET_PDEATHSIG = 1
 
 
@@ -64,8 +64,11 @@ class Here:
 
 
 class Helper:
+    """A forked process that holds one share."""
+
     def __init__(self, share: Share, others: list["Helper"]) -> None:
-        parent, (self._connection, theirs) = os.getpid(), Pipe()
+        parent = os.getpid()
+        self._connection, theirs = Pipe()
         drawn = random.getstate()
         self._pid = os.fork()
         if not self._pid:
@@ -99,7 +102,7 @@ def _receiver(connection: Connection) -> Callable[[], Any]:
     watcher.register(connection, select.POLLIN)
 
     def receive() -> Any:
-        deadline = time.perf_counter() + ALERT
+        deadline = time.perf_counter() + SPIN_SECONDS
         while not watcher.poll(0) and time.perf_counter() < deadline:
             os.sched_yield()
         return connection.recv()
@@ -108,7 +111,7 @@ def _receiver(connection: Connection) -> Callable[[], Any]:
 
 
 def _serve(share: Share, connection: Connection, parent: int, unused: list[Connection]) -> NoReturn:
-    """After any error it just ends. The trial goes back, and meets that error in one process."""
+    """A helper's loop. It ends on any error, which the trial meets again in a single process."""
     try:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # even if its env is stuck
         for end in unused:
@@ -134,30 +137,26 @@ class ParallelCopies:
     def __init__(
         self, copies: Copies, task: Task, count: int, processes: int, is_sound: Callable[[], bool]
     ) -> None:
-        example, names = Step(task, count), ("actions", "observations", *OUTCOMES, *AT_ENDINGS)
-        self._shared = shared = {name: _shared_like(getattr(example, name)) for name in names}
+        example = Step(task, count)
+        names = ("actions", "observations", *OUTCOMES, *AT_ENDINGS)
+        self._shared = {name: _shared_like(getattr(example, name)) for name in names}
         self._clear_endings()
         self._firsts = [count * k // processes for k in range(processes)]
-        shares = [
-            Share(
-                copies.part(some),
-                SimpleNamespace(**{k: a[some] for k, a in shared.items()}),
-                is_sound,
-            )
-            for some in (slice(*ends) for ends in pairwise([*self._firsts, count]))
-        ]
+        parts = [slice(first, end) for first, end in pairwise([*self._firsts, count])]
+        shares = [Share(copies.part(part), self._rows(part), is_sound) for part in parts]
         self._own = shares[0]
         self._helpers: list[Helper] = []
         for share in shares[1:]:
             self._helpers.append(Helper(share, self._helpers))
         self._workers: list[Here | Helper] = [Here(self._own), *self._helpers]
-        self._places = [
-            (worker, i - first)
-            for worker, (first, end) in zip(
-                self._workers, pairwise([*self._firsts, count]), strict=True
-            )
-            for i in range(first, end)
+        self._places = [  # each copy's worker, and its number there
+            (worker, i)
+            for worker, part in zip(self._workers, parts, strict=True)
+            for i in range(part.stop - part.start)
         ]
+
+    def _rows(self, part: slice) -> SimpleNamespace:
+        return SimpleNamespace(**{name: array[part] for name, array in self._shared.items()})
 
     def _clear_endings(self) -> None:
         for name, blank in AT_ENDINGS.items():
@@ -203,6 +202,6 @@ class ParallelCopies:
         for helper in self._helpers:
             helper.dismiss()
         self._own.close()
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + CLOSING_SECONDS
         while self._helpers:
             self._helpers.pop().wait(deadline)

@@ -7,6 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces, wrappers
 
+from tui_rl.envs.gym.wrapping import wrappers_of
+
 ATARI_FRAME_SKIP = STACKED_FRAMES = 4
 NOOP, FIRE = 0, 1
 
@@ -123,10 +125,9 @@ class MiniGridPicture(gymnasium.ObservationWrapper[Any, Any, Any]):
         if self.is_coded:
             # In a view of the whole grid, the agent's state is which of four ways it faces.
             sizes = [len(OBJECT_TO_IDX), len(COLOR_TO_IDX), max(len(STATE_TO_IDX), 4)]
-            self.first_planes = np.cumsum([0, *sizes[:-1]])
             self.observation_space = spaces.Box(0, 1, (*picture.shape[:2], sum(sizes)), bool)
             cells = np.arange(picture.shape[0] * picture.shape[1]).reshape(*picture.shape[:2], 1)
-            self.first_planes = self.first_planes + sum(sizes) * cells
+            self.first_planes = np.cumsum([0, *sizes[:-1]]) + sum(sizes) * cells
 
     def observation(self, observation: Any) -> Any:
         if not self.is_coded:
@@ -138,8 +139,4 @@ class MiniGridPicture(gymnasium.ObservationWrapper[Any, Any, Any]):
 
 def _is_drawn(env: Any) -> bool:
     """Whether one of MiniGrid's wrappers has put pixels or coordinates in place of the codes."""
-    while isinstance(env, gymnasium.Wrapper):
-        if type(env).__name__.startswith(("RGBImg", "SymbolicObs")):
-            return True
-        env = env.env
-    return False
+    return any(type(w).__name__.startswith(("RGBImg", "SymbolicObs")) for w in wrappers_of(env))

@@ -25,7 +25,8 @@ def drawing_copy(recipe: Any, task: Task, modes: tuple[str, ...], size: int) -> 
     with closing(make(recipe.maker, arguments)) as plain:
         declared = plain.metadata.get("render_modes") or modes
         has_render = type(plain.unwrapped).render is not gymnasium.Env.render
-    if not (has_render and (mode := next((mode for mode in modes if mode in declared), None))):
+    mode = next((mode for mode in modes if mode in declared), None)
+    if not (has_render and mode):
         return None
     try:
         vector = replace(recipe, arguments=arguments | {"render_mode": mode}).make(task, 1)
@@ -60,5 +61,6 @@ def rendered(env: Any) -> Any:
     """Its picture or its text, which many envs print rather than return."""
     with redirect_stdout(io.StringIO()) as printed:
         frame = env.render()
-    frame = frame.getvalue() if isinstance(frame, io.StringIO) else frame
-    return printed.getvalue() or None if frame is None else frame
+    if frame is None:
+        return printed.getvalue() or None
+    return frame.getvalue() if isinstance(frame, io.StringIO) else frame

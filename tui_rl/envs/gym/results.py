@@ -13,14 +13,12 @@ PLAIN_FLAGS = frozenset((bool, np.bool_))
 
 
 def blame_shape(error: Exception) -> Exception:
-    """Gymnasium's own wrappers are the first to trip over what `step` returns."""
+    """A clearer error, if a wrapper could not unpack what `step` returned. Others are raised."""
     trace = error.__traceback__
     while trace and trace.tb_next:
         trace = trace.tb_next
-    in_library = trace and trace.tb_frame.f_globals["__name__"].startswith(
-        ("gymnasium.", "tui_rl.")
-    )
-    if not (in_library and "unpack" in str(error)):
+    module = trace.tb_frame.f_globals["__name__"] if trace else ""
+    if not (module.startswith(("gymnasium.", "tui_rl.")) and "unpack" in str(error)):
         raise error
     return TrialError(
         f"The env's step must return (observation, reward, terminated, truncated, info): {error}."
@@ -28,6 +26,7 @@ def blame_shape(error: Exception) -> Exception:
 
 
 def refuse_shapes(results: list[Any]) -> None:
+    """Raise an error if any result is not five values."""
     try:
         for _, _, _, _, _ in results:
             pass

@@ -16,14 +16,18 @@ from tui_rl.envs import spaces as ours
 from tui_rl.envs.task import Task
 from tui_rl.errors import InputError, TrialError, quoted
 
-BOUNDS_CHECKED = 64  # the first observations, as checkers do: it costs as much as a step
+BOUNDS_CHECKED = 64  # only so many observations are checked, as a check costs as much as a step
+
+
+def _children(space: spaces.Tuple | spaces.Dict) -> dict[Any, Space[Any]]:
+    """The spaces directly inside, by key or by position."""
+    return space.spaces if isinstance(space, spaces.Dict) else dict(enumerate(space.spaces))
 
 
 def leaves(space: Space[Any]) -> list[Space[Any]]:
     """The simple spaces inside any Tuples and Dicts, in Gymnasium's flattening order."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        inner = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
-        return [part for child in inner for part in leaves(child)]
+        return [part for child in _children(space).values() for part in leaves(child)]
     return [space]
 
 
@@ -59,8 +63,10 @@ def count(space: Space[Any], limit: int) -> int:
 def numbering(space: Space[Any]) -> Callable[[Any], int]:
     """A function that gives each element of a finite space its own number, from 0."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        keys = space.spaces if isinstance(space, spaces.Dict) else range(len(space))
-        children = [(k, numbering(space[k]), count(space[k], limits.FINITE_STATES)) for k in keys]  # type: ignore[index]
+        children = [
+            (key, numbering(child), count(child, limits.FINITE_STATES))
+            for key, child in _children(space).items()
+        ]
 
         def number(element: Any) -> int:
             total = 0
@@ -82,7 +88,7 @@ def numbering(space: Space[Any]) -> Callable[[Any], int]:
 def element(space: Space[Any], number: int) -> Any:
     """The inverse of `numbering`."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        children = list(space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces)
+        children = _children(space).values()
         numbers = np.unravel_index(number, [count(c, limits.FINITE_STATES) for c in children])
         found = [element(child, int(n)) for child, n in zip(children, numbers, strict=True)]
         is_dict = isinstance(space, spaces.Dict)
@@ -163,7 +169,9 @@ def _from_heads(space: Space[Any], numbers: Iterator[int]) -> Any:
 def action_space(space: Space[Any]) -> ours.Space | ours.Heads:
     if actions := count(space, limits.FINITE_ACTIONS):
         return ours.Discrete(actions)
-    return ours.Heads(sizes) if (sizes := heads(space)) else ours.Box(*_action_bounds(space))
+    if sizes := heads(space):
+        return ours.Heads(sizes)
+    return ours.Box(*_action_bounds(space))
 
 
 def from_ours(space: ours.Space) -> Space[Any]:
@@ -251,8 +259,7 @@ def _is_far_outside(array: Any, box: spaces.Box) -> bool:
 def _membership(space: Space[Any]) -> Callable[[Any], bool]:
     """A quick `contains`. A continuous value may stray past its bounds, as in many real envs."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        keys = space.spaces if isinstance(space, spaces.Dict) else range(len(space))
-        tests = [(key, _membership(space[key])) for key in keys]  # type: ignore[index]
+        tests = [(key, _membership(child)) for key, child in _children(space).items()]
         return lambda x: len(x) >= len(tests) and all(test(x[key]) for key, test in tests)
     if isinstance(space, spaces.Discrete):
         first, end = int(space.start), int(space.start + space.n)
@@ -264,6 +271,7 @@ def _membership(space: Space[Any]) -> Callable[[Any], bool]:
 
 
 def action_decoder(space: Space[Any], task: Task) -> Callable[[Floats], Any]:
+    """From an agent's row of numbers to the action that the env takes."""
     if isinstance(task.action_space, ours.Heads):
 
         def decode_heads(row: Floats) -> Any:

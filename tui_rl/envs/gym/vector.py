@@ -26,9 +26,10 @@ class GymnasiumVectorEnv:
     def __init__(self, spec: Any, arguments: dict[str, Any], task: Task, copies: int) -> None:
         self.rng, self._task = Random(), task
         self.envs = [make(spec, arguments) for _ in range(copies)]
-        self.copies: Copies | ParallelCopies = (local := Copies(self.envs, task))
+        local = Copies(self.envs, task)
+        self.copies: Copies | ParallelCopies = local
         self.info = InfoMetrics(copies, 0 if local.follows_seed else limits.INFO_METRICS)
-        self._is_reset = [False] * copies  # already, to tell a lost life from a game's end
+        self._is_reset = [False] * copies  # as in `Ending`
         self._last_reset = 0
         self._is_masked = task.mask_size > 0
         self._durations: deque[float] = deque(maxlen=TIMED_STEPS)
@@ -62,7 +63,7 @@ class GymnasiumVectorEnv:
         self.copies = ParallelCopies(self.copies, self._task, len(self.envs), processes, is_sound)
 
     def last_game(self) -> Game:
-        """The seed and first actions of the one that has just ended, from which to draw it."""
+        """The seed and first actions of the game that has just ended, from which to draw it."""
         return self.copies.last_game(self._last_reset)
 
     def play_with(self, state: dict[str, Any]) -> None:
@@ -93,11 +94,8 @@ class GymnasiumVectorEnv:
         assert isinstance(self.copies, Copies)
         self.rng.state = state["rng"]
         self.info.load_state(state)
-        seeds, taken, size = (
-            state["seeds"].tolist(),
-            state["taken"].tolist(),
-            self._task.action_size,
-        )
+        seeds, taken = state["seeds"].tolist(), state["taken"].tolist()
+        size = self._task.action_size
         self._is_reset[:] = map(bool, state.get("is reset", self._is_reset[:]))
         actions = np.asarray(state["actions"], np.float32)
         fits = actions.shape[1:] == (len(self.envs), size)

@@ -1,7 +1,7 @@
 """Finding the wrappers that a user names, and putting them on."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
@@ -23,6 +23,13 @@ class CopyObservation(gymnasium.ObservationWrapper[Any, Any, Any]):
 
     def observation(self, observation: Any) -> Any:
         return observation.copy() if type(observation) is np.ndarray else copy.deepcopy(observation)
+
+
+def wrappers_of(env: Any) -> Iterator[Any]:
+    """From the outermost in."""
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
 
 
 def looked_up(text: str | None) -> tuple[Call, ...]:
@@ -62,7 +69,7 @@ def _wrappers_in(module: Any) -> dict[str, type]:
     }
 
 
-def is_minigrids(call: Call) -> bool:
+def is_from_minigrid(call: Call) -> bool:
     """Whether it expects MiniGrid's own observations, and so goes on before the preprocessing."""
     return any(k.__module__.startswith("minigrid.") for k in getattr(call.wrapper, "__mro__", ()))
 
