@@ -130,3 +130,8 @@ def test_many_nudges_up_and_as_many_down_return_to_the_start():
     for direction in [1] * 90 + [-1] * 180 + [1] * 90:
         value = rate.nudge(value, direction)
     assert value == 0.0025
+
+
+def test_a_choice_of_one_option_names_it_alone():
+    with pytest.raises(InputError, match="kind must be plain, not"):
+        Choice("kind", "plain", "", options=("plain",)).one("other")

@@ -25,6 +25,7 @@ CONVOLUTION = r"([1-9][0-9]{0,2})k([1-9][0-9]?)(?:s([1-9][0-9]?))?"
 SWITCH_WORDS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 LONGEST_VALUE = 1000  # characters
 LARGEST_WHOLE = 2**53  # beyond it, floats and JSON skip whole numbers
+LARGEST_PERCENT = 1e6
 
 
 class Span(NamedTuple):
@@ -68,6 +69,7 @@ class Setting:
         return value
 
     def at(self, default: Any) -> Self:
+        """The same setting, with another default."""
         return replace(self, default=default)
 
     @property
@@ -113,10 +115,10 @@ class Setting:
         if max(map(len, parts)) > LONGEST_VALUE or as_text(text) != text:
             self.refuse(text)
         if len(parts) > 1 and any(re.match(r"0\d", part) for part in parts[1:]):
-            self._question_comma(text)
+            self._refuse_ambiguous_comma(text)
         return [part for part in parts if part]
 
-    def _question_comma(self, text: str, hint: str = "") -> NoReturn:
+    def _refuse_ambiguous_comma(self, text: str, hint: str = "") -> NoReturn:
         raise InputError(
             f"{self.name}: is {quoted(text)} one number? A comma separates the values of a list. "
             f"Write decimals with a point (0.001) and thousands with nothing (1000).{hint}",
@@ -175,17 +177,19 @@ class Number(Setting):
                 return value
             value = self.search[1] * 2 if self.search and self.log else 0
         if not self.log:
-            moved = value + direction * self.step
-        else:
-            moved = value * 2.0**direction if value else max(0, direction) * self.step
-            if not self.whole:  # doubling is exact, so rounding would only stop it coming back
-                return self.one(min(max(moved, self.low), self.high))
-        return self.snap(moved, digits=12)
+            return self.snap(value + direction * self.step, digits=12)
+        moved = value * 2.0**direction if value else max(0, direction) * self.step
+        if self.whole:
+            return self.snap(moved, digits=12)
+        return self._clamped(moved)  # not rounded, so that halving undoes doubling exactly
 
     def snap(self, number: float, digits: int) -> Any:
         """The nearest allowed value with at most `digits` significant digits."""
         tidy = round(number) if self.whole else float(f"{round(number, 14):.{digits}g}")
-        return self.one(min(max(tidy, self.low), self.high))
+        return self._clamped(tidy)
+
+    def _clamped(self, number: float) -> Any:
+        return self.one(min(max(number, self.low), self.high))
 
     def _split(self, text: str) -> list[str]:
         parts = super()._split(text)
@@ -194,7 +198,8 @@ class Number(Setting):
             # 0,1 and 0,1e-3 are fair lists. 0,5 and 2,5e-3 are not: they are decimal commas.
             is_mantissa = "e" in parts[1] and parts[0] != "0"
             if second is None or second > min(self.high, 1) or is_mantissa:
-                self._question_comma(text, f" For two values, write {parts[0]}.0,{parts[1]}.")
+                hint = f" For two values, write {parts[0]}.0,{parts[1]}."
+                self._refuse_ambiguous_comma(text, hint)
         return parts
 
     def _expand(self, part: Any) -> Iterable[Any]:
@@ -271,15 +276,17 @@ class Duration(Count):
         if not text.endswith("%"):
             return super().one(value)
         percent = _as_number(text[:-1])
-        return f"{show(percent)}%" if percent and 0 < percent <= 1e6 else self.refuse(value)
+        if percent is None or not 0 < percent <= LARGEST_PERCENT:
+            self.refuse(value)
+        return f"{show(percent)}%"
 
     def nudge(self, value: Any, direction: int) -> Any:
-        if isinstance(value, str):
-            moved, unit = float(value[:-1]) * 2.0**direction, value[-1]
-            return (
-                f"{self.snap(moved, 12)}+" if unit == "+" else self.one(f"{min(moved, 1e6):.6g}%")
-            )
-        return super().nudge(value, direction)
+        if not isinstance(value, str):
+            return super().nudge(value, direction)
+        moved = float(value[:-1]) * 2.0**direction
+        if value.endswith("+"):
+            return f"{self.snap(moved, digits=12)}+"
+        return self.one(f"{min(moved, LARGEST_PERCENT):.6g}%")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -289,7 +296,7 @@ class Choice(Setting):
     @property
     def allowed(self) -> str:
         *others, last = map(show, self.options)
-        return f"{', '.join(others)} or {last}"
+        return f"{', '.join(others)} or {last}" if others else last
 
     def one(self, value: Any) -> Any:
         for option in self.options:
@@ -425,14 +432,15 @@ class Undeclared(Setting):
                 return [self.one(json.loads(part))]
             except (ValueError, RecursionError):
                 self.refuse(part)
-        if isinstance(part, str) and (match := RANGE.fullmatch(part)):
-            ends = [self.one(end.strip()) for end in match.groups()[:2]]
-            if all(type(end) in (int, float) for end in ends):
-                values = Number(self.name, 0, "").read(part)
-                if all(type(end) is int for end in ends):  # keep whole numbers whole
-                    if match[3] is None:
-                        return [Span(min(ends), max(ends)) if ends[0] != ends[1] else ends[0]]
-                    if all(value % 1 == 0 for value in values):
-                        return map(int, values)
-                return values
-        return [self.one(part)]
+        if not isinstance(part, str) or not (match := RANGE.fullmatch(part)):
+            return [self.one(part)]
+        ends = [self.one(end.strip()) for end in match.groups()[:2]]
+        if not all(type(end) in (int, float) for end in ends):
+            return [self.one(part)]
+        values = Number(self.name, 0, "").read(part)
+        if all(type(end) is int for end in ends):  # keep whole numbers whole
+            if match[3] is None:
+                return [Span(min(ends), max(ends)) if ends[0] != ends[1] else ends[0]]
+            if all(value % 1 == 0 for value in values):
+                return map(int, values)
+        return values
