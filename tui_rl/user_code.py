@@ -38,9 +38,10 @@ _lock = threading.RLock()  # importing and redirecting output both change the wh
 def reference(thing: Any) -> str:
     """How a run's file names a class. Text is taken to be such a name already."""
     if isinstance(thing, str):
-        file, _, name = (
-            f"{thing}:".rpartition(":") if thing.endswith(".py") else thing.rpartition(":")
-        )
+        if thing.endswith(".py"):
+            file, name = thing, ""
+        else:
+            file, _, name = thing.rpartition(":")
         if not file.endswith(".py"):
             return thing
         return f"{Path(file).expanduser().resolve()}:{name}".removesuffix(":")
@@ -76,9 +77,11 @@ class Sources:
     saved with the run, so that an edit cannot change a run midway."""
 
     def __init__(self, saved: Mapping[str, str] = {}, folder: str | None = None) -> None:
-        self.texts, self.is_new = dict(saved), not saved  # by path
+        self.texts = dict(saved)  # by path
+        self.is_new = not saved
         self.folder = folder or os.getcwd()  # where modules are looked for, as by `python -m`
-        self.looked_for: dict[str, str | None] = {}  # even in vain, or by an import that failed
+        # Every path that was tried, even by an import that failed. None if there was no such file.
+        self.looked_for: dict[str, str | None] = {}
         self._modules: dict[str, ModuleType] = {}
         self._used: dict[str, str] = {}
         self._running: list[str] = []  # the files that are in the middle of loading
@@ -109,11 +112,16 @@ class Sources:
         file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
         if kind.__module__ == "__main__" or file.startswith(LIBRARIES) or not file.endswith(".py"):
             return
-        root = Path(file).absolute().parents[kind.__module__.count(".") + ("__init__" in file)]
-        self.folder = self.folder if self.texts else str(root)
+        depth = kind.__module__.count(".")
+        if os.path.basename(file) == "__init__.py":
+            depth += 1
+        root = Path(file).absolute().parents[depth]
+        if not self.texts:
+            self.folder = str(root)
         waiting = [kind.__module__]
         while waiting:
-            start = root.joinpath(*(name := waiting.pop()).split("."))
+            name = waiting.pop()
+            start = root.joinpath(*name.split("."))
             for path in (f"{start}.py", str(start / "__init__.py")):
                 if path not in self.texts and (text := read(path)) is not None:
                     self.texts[path] = text
@@ -130,12 +138,11 @@ class Sources:
         """Afresh, with its helpers, and never from Python's bytecode, which misses quick edits."""
         while _imported:
             sys.modules.pop(_imported.pop(), None)
-        self._used, folder, name = {}, Path(self.folder), source
+        self._used = {}
+        folder, name = Path(self.folder), source
         if source.endswith(".py"):
             folder, name = Path(source).parent, Path(source).stem
-            while (
-                self._text(str(folder / "__init__.py")) is not None and folder.name.isidentifier()
-            ):
+            while self._is_package(folder):
                 folder, name = folder.parent, f"{folder.name}.{name}"
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
@@ -148,6 +155,9 @@ class Sources:
                 return importlib.import_module(name), self._used
         finally:
             sys.meta_path.remove(self)
+
+    def _is_package(self, folder: Path) -> bool:
+        return self._text(str(folder / "__init__.py")) is not None and folder.name.isidentifier()
 
     def _run_file(self, path: str) -> ModuleType:
         """Under a name of its own, as the file may be called random.py."""
@@ -174,7 +184,7 @@ class Sources:
         return bool(spec) and not spec.submodule_search_locations and not self._imports_back(spec)
 
     def _imports_back(self, spec: ModuleSpec) -> bool:
-        """Importing inside a function is the usual cure for a circle, so that one must stay."""
+        """Whether it imports a file that is still loading, so importing it early makes a cycle."""
         names = imported_by(ast.parse(self._text(str(spec.origin)) or "", str(spec.origin)), "")
         return any(os.path.join(self._first_folder, f"{n}.py") in self._running for n in names)
 

@@ -1,5 +1,6 @@
 """A run goes on with the code that made it, however that code was reached."""
 
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import tui_rl
+from tui_rl import user_code
 
 ENV = """
 import tui_rl
@@ -56,3 +58,16 @@ def test_a_class_that_a_script_imports_is_saved():
     Path("code/wages.py").write_text("WAGE = 20.0")
     assert "wages.py has changed since this run" in python("code/more.py").stderr
     assert rewards_after_resuming() == [1, 1, 1, 1]
+
+
+def test_an_imported_class_is_kept_whatever_its_folder_is_called(tmp_path, monkeypatch):
+    file = tmp_path / "my__init__lab" / "lab_agent.py"
+    file.parent.mkdir()
+    file.write_text("class Mine: ...\n")
+    monkeypatch.syspath_prepend(file.parent)
+    sources = user_code.Sources()
+    try:
+        sources.keep(importlib.import_module("lab_agent").Mine)
+    finally:
+        del sys.modules["lab_agent"]
+    assert sources.texts == {str(file): "class Mine: ...\n"}
