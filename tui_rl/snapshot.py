@@ -3,6 +3,9 @@
 A snapshot is read back into newly made objects, which supply what is code rather than data. An
 object that was in two places is in both again. Large arrays can be left out of the block, as
 buffers: pieces of their own memory, which are written and read one at a time.
+
+The outline of a number or a text is itself. Any other is a list that starts with a tag, such as
+["array", [dtype, shape, start]]. `Writer.outline` writes these, and `Reader._value` reads them.
 """
 
 import enum
@@ -86,7 +89,7 @@ def _tag(outline: Any) -> str | None:
     return outline[0] if isinstance(outline, list) else None
 
 
-def _constant(value: Any) -> str | None:
+def _constant_name(value: Any) -> str | None:
     """A name for what training cannot change, by which to recognise it in a new object."""
     torch = sys.modules.get("torch")
     if isinstance(value, VALUES) or (torch and isinstance(value, torch.dtype)):
@@ -181,6 +184,7 @@ class Writer:
         return ["part", outlines]
 
     def _attribute(self, value: Any) -> Any:
+        """Its outline. If it cannot be saved, it is added to `lent`, where there is that list."""
         seen_before = len(self._seen)
         try:
             return self.outline(value)
@@ -194,7 +198,7 @@ class Writer:
 
     def _mutable(self, value: Any) -> Any:
         kind, torch = type(value), sys.modules.get("torch")
-        if name := _constant(value):
+        if name := _constant_name(value):
             return ["constant", name, self.outline(getattr(value, "__closure__", None))]
         if kind is CellType:
             return ["cell", self.outline(value.cell_contents)]
@@ -216,11 +220,8 @@ class Writer:
             self.exact &= kind is not set or list(value) == list(set(iter(value)))
             return ["container", kind.__name__, getattr(value, "maxlen", None), items]
         if _is_plain(kind) and hasattr(value, "__dict__"):
-            return [
-                "object",
-                _class_name(kind),
-                {k: self.outline(v) for k, v in vars(value).items()},
-            ]
+            outlines = {name: self.outline(item) for name, item in vars(value).items()}
+            return ["object", _class_name(kind), outlines]
         raise NotSaveable(f"a {kind.__name__}")
 
     def _note_memory(self, memory: int) -> None:
@@ -305,9 +306,9 @@ class Reader:
         """In the order in which they were saved. `fresh` is refilled where it can be."""
         try:
             return self._value(self.outlines[name], fresh)
-        except (Misfit, InputError):  # the second, if its buffers are out of reach just now
+        except (Misfit, InputError):  # an InputError says that the buffers cannot be read now
             raise
-        except Exception as error:  # anybody may have written it
+        except Exception as error:  # the file may be damaged or forged in any way
             raise Misfit(f"{type(error).__name__}: {error}") from error
 
     def state_of(self, name: str) -> dict[str, Any]:
@@ -320,10 +321,12 @@ class Reader:
         if id(fresh) in self._refilled:
             fresh = None
         match outline:
-            case ["part" | "optional part", outlines]:
+            case ["part" | "optional part", outlines]:  # the second, from format version 1
                 return self._part(outlines, fresh)
             case ["parts", outlines]:
-                return [self._value(*pair) for pair in zip(outlines, fresh, strict=True)] and fresh
+                for item, part in zip(outlines, fresh, strict=True):
+                    self._value(item, part)
+                return fresh
             case ["state", outlines]:
                 fresh.load_state({name: self._value(item) for name, item in outlines.items()})
                 return fresh
@@ -334,7 +337,8 @@ class Reader:
             case ["tuple", name, items]:
                 olds = dict(enumerate(fresh)) if isinstance(fresh, tuple) else {}
                 values = [self._value(item, olds.get(i)) for i, item in enumerate(items)]
-                if not issubclass(kind := self._class(name, fresh), tuple):  # it is to be called
+                kind = self._class(name, fresh)
+                if not issubclass(kind, tuple):  # calling any other class could run its code
                     raise Misfit(f"a {name} is never saved as a tuple")
                 return getattr(kind, "_make", kind)(values)
             case ["frozenset", items]:
@@ -348,7 +352,7 @@ class Reader:
                     raise Misfit(f"a {name} was not put there by __init__")
                 return fresh
             case ["constant", name, closure]:
-                if _constant(fresh) != name and not _is_device(fresh):
+                if _constant_name(fresh) != name and not _is_device(fresh):
                     raise Misfit(f"{name} was not put there by __init__")
                 self._seen.append(fresh)
                 self._value(closure, getattr(fresh, "__closure__", None))
@@ -375,7 +379,7 @@ class Reader:
                 return self._container(CONTAINERS[name], length, items, fresh)
             case ["object", name, outlines]:
                 kind = self._class(name, fresh)
-                if not _is_plain(kind) or _constant(fresh):
+                if not _is_plain(kind) or _constant_name(fresh):
                     raise Misfit(f"a {name} is never saved as an object")
                 made = self._keep(fresh if type(fresh) is kind else kind.__new__(kind))
                 olds = vars(made)
@@ -392,7 +396,7 @@ class Reader:
             old, tag = olds.get(name), _tag(outline)
             if name not in olds and (is_fixed or name in vars(part) or tag == "optional part"):
                 if tag == "constant":
-                    self._seen.append(None)  # it is passed over
+                    self._seen.append(None)  # skipped, but it keeps its number for "same"
             elif isinstance(old, np.ndarray) and (is_fixed or tag == "buffer"):
                 if not (self._acting and is_experience(part)):
                     self._fill(name, old, outline, part)
@@ -407,8 +411,13 @@ class Reader:
         return part
 
     def _fill(self, name: str, array: Any, outline: Any, owner: Compiled) -> None:
-        saved = None if _tag(outline) == "buffer" else self._value(outline)
-        dtype, shape, start = outline[1] if saved is None else (saved.dtype, saved.shape, None)
+        """Read into an array in place, as compiled code may hold its address."""
+        if _tag(outline) == "buffer":
+            saved = None
+            dtype, shape, start = outline[1]
+        else:
+            saved = self._value(outline)
+            dtype, shape, start = saved.dtype, saved.shape, None
         partly = hasattr(type(owner), "rows_in_use") and shape[0] < len(array)
         target = array[: shape[0]] if partly else array
         if (tuple(shape), np.dtype(dtype)) != (target.shape, target.dtype):
@@ -429,11 +438,14 @@ class Reader:
             if isinstance(fresh, dict):
                 key = self._value(key)
                 fresh[key] = self._value(item, olds.get(key))
+            elif kind is set:
+                fresh.add(self._value(item, olds.get(place)))
             else:
-                (fresh.add if kind is set else fresh.append)(self._value(item, olds.get(place)))
+                fresh.append(self._value(item, olds.get(place)))
         return fresh
 
     def _keep(self, value: Any) -> Any:
+        """Number it as the writer did, for a later "same", and never refill it again."""
         self._seen.append(value)
         self._refilled.add(id(value))
         return value

@@ -55,8 +55,13 @@ def alternatives(text: str) -> list[str]:
 
 
 def calls(text: str | None) -> list[Call]:
-    chains = list(_chains(text)) if text else [[]]
-    return chains[0] if len(chains) == 1 else WRAPPERS.refuse(text)
+    """The wrappers of one value of the setting. A grid is refused."""
+    if not text:
+        return []
+    first, *others = _chains(text)
+    if others:
+        WRAPPERS.refuse(text)
+    return first
 
 
 def renamed(text: str | None, change: Callable[[str], str]) -> str | None:
@@ -77,9 +82,12 @@ def _is_pair(item: Any) -> bool:
 
 
 def _as_text(item: Any) -> str:
-    call = Call(item[0], (), item[1]) if _is_pair(item) else Call(item)
     if isinstance(item, partial):
         call = Call(item.func, item.args, item.keywords)
+    elif _is_pair(item):
+        call = Call(item[0], (), item[1])
+    else:
+        call = Call(item)
     if isinstance(call.wrapper, str):
         return str(call)
     if not hasattr(call.wrapper, "__qualname__"):
@@ -92,6 +100,7 @@ def _as_text(item: Any) -> str:
 
 
 def _chains(text: str) -> Iterator[list[Call]]:
+    """A+B,C gives [A, B] and then [C]."""
     if len(text) > LONGEST_TEXT or as_text(text) != text:
         WRAPPERS.refuse(text)
     chain, start = [], 0
@@ -108,7 +117,7 @@ def _chains(text: str) -> Iterator[list[Call]]:
 
 
 def _with_arguments(call: Call, text: str, start: int) -> tuple[Call, int]:
-    """And where they end: at the first bracket up to which they can be read."""
+    """The call with its arguments, and their end: the first bracket up to which they parse."""
     for close in CLOSE.finditer(text, start):
         try:
             found = ast.parse(f"f{text[start : close.end()]}", mode="eval").body

@@ -91,7 +91,9 @@ def execute(arguments: list[str]) -> int:
     try:
         app_for(arguments)(arguments, prog_name="tui-rl")
     except SystemExit as leaving:
-        return leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
+        if isinstance(leaving.code, int):
+            return leaving.code
+        return 0 if leaving.code is None else 1
     except (InputError, OSError) as error:
         from tui_rl.cli.output import warn
 

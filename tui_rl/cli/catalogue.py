@@ -52,20 +52,21 @@ def algorithms(
 
     if name is None:
         names = suited_to(in_full(env)) if env else list(catalogue.built_in())
-        return print_groups(
-            {
-                family: [(name, summary(catalogue.find(name))) for name in own]
-                for family, own in algorithms_by_family(names).items()
-            }
-        )
+        groups = {
+            family: [(name, summary(catalogue.find(name))) for name in own]
+            for family, own in algorithms_by_family(names).items()
+        }
+        print_groups(groups)
+        return
     name = algorithms_in({"algorithm": name})[0]
     agent = catalogue.find(name)
     env = in_full(env or agent.default_env)
     output.say(f"{summary(agent)} Defaults on {env}, for {default_budget(name, env)}:")
-    rows = (
-        (s.name, show(s.default), f"{s.help} Takes {s.allowed}.{' Live.' * s.live}")
-        for s in declarations(name, env).values()
-    )
+    rows = []
+    for setting in declarations(name, env).values():
+        live = " Live." if setting.live else ""
+        about = f"{setting.help} Takes {setting.allowed}.{live}"
+        rows.append((setting.name, show(setting.default), about))
     print_groups({"": rows})
 
 
