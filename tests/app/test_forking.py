@@ -49,6 +49,18 @@ async def test_the_tours_fork_rescues_a_collapsed_seed(size):
     assert old[-50:].mean() < 30 and new[-50:].mean() > 400
 
 
+async def test_a_fork_does_not_open_on_the_setting_of_an_earlier_runs_replay():
+    async with opened() as user:
+        await trained_walk(user, **{"lambda": "0.5"})
+        await user.press("escape", "2")
+        await user.sees("nudges lambda=0.5")
+        await user.press("ctrl+f", "ctrl+f")
+        await user.fill(seed="7")
+        await user.trained("ctrl+r")
+        await user.press("escape", "2")
+        await user.sees("nudges alpha=0.1")
+
+
 async def test_a_finished_task_lets_go_of_its_arguments():
     """Or each replaced fork would stay in memory until a full collection."""
 

@@ -127,6 +127,24 @@ def test_runs_with_different_budgets_compare_over_the_shorter():
     ] * 3
 
 
+@pytest.mark.parametrize(
+    ("episodes", "lengths", "common"),
+    [
+        ((18, 18), (5, 6), (12, "episodes")),
+        ((18, 15), (5, 6), (24, "steps")),
+        ((18, 18), (5, 5), (24, "steps")),
+        ((18,), (5,), (24, "steps")),
+    ],
+)
+def test_a_log_goes_by_episodes_if_its_seeds_show_such_a_budget(episodes, lengths, common):
+    ours = configuration([1.0] * 12, [2.0] * 12, lengths=[[2] * 12, [3] * 12])
+    steps = [[length] * count for count, length in zip(episodes, lengths, strict=True)]
+    log = configuration(*([1.0] * count for count in episodes), lengths=steps)
+    log.budget = None
+    rows = summary_rows(record(ours, log))
+    assert [(row["length"], row["length_unit"]) for row in rows] == [common] * 2
+
+
 def test_a_budget_of_episodes_compares_with_one_of_steps_by_steps():
     by_episodes = configuration([1.0] * 30 + [5.0] * 30, lengths=[[10] * 60])
     by_steps = configuration([2.0] * 100, lengths=[[3] * 100], budget=Budget("steps", 300))

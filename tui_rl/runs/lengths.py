@@ -79,10 +79,17 @@ def alike(config: Configuration, table: Table, axis: Axis, trials: Ints) -> Iter
     yield from np.flatnonzero(~together)[:, None]
 
 
+def _stopped_by_episodes(log: Configuration) -> bool:
+    """Whether its seeds took different numbers of steps, and yet ended as many episodes."""
+    sound = log.statuses < DIVERGED
+    return len(set(log.episodes[sound])) == 1 < len(set(log.steps[sound]))
+
+
 def common_axis(configs: Sequence[Configuration], metric: str) -> Axis:
     """The axis on which these compare: that of their budgets, if the series can be placed on it.
 
-    Logs have no budget. If their trials differ in episodes, it was presumably one of steps.
+    Logs have no budget. If they differ in episodes, it was presumably one of steps, unless a log's
+    own seeds show otherwise.
     """
     pairs = [(config, table) for config in configs if (table := config.table_of(metric))]
     if not pairs:
@@ -93,7 +100,8 @@ def common_axis(configs: Sequence[Configuration], metric: str) -> Axis:
         table.axis == "step" or (c.budget and c.budget.unit == "steps") for c, table in pairs
     )
     if not by_steps and not all(config.budget for config, _ in pairs):
-        counts = {n for c, _ in pairs for n in c.episodes[c.statuses < DIVERGED].tolist()}
+        in_doubt = (c for c, _ in pairs if c.budget or not _stopped_by_episodes(c))
+        counts = {n for c in in_doubt for n in c.episodes[c.statuses < DIVERGED].tolist()}
         by_steps = len(counts) > 1 and all(config.steps.any() for config, _ in pairs)
     if by_steps and all(can_tell(table, "step") for _, table in pairs):
         return "step"

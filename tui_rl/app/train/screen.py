@@ -94,6 +94,7 @@ class TrainScreen(DashboardScreen):
 
     def show(self, source: RunSource, poked: bool = False) -> None:
         earlier = [*self.dashboard.records[::-1], *self.dashboard.earlier_pokes] if poked else []
+        self.change_form.current = ""  # a fork of this run opens on its own usual setting
         self.dashboard.show([source], pokes_behind([source.record], earlier))
         self.refresh_bindings()
         if source.session:
