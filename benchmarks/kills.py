@@ -24,7 +24,7 @@ import numpy as np
 import safetensors.numpy
 
 from tui_rl.errors import InputError
-from tui_rl.execution import launch, session
+from tui_rl.execution import dispatcher, launch, session
 from tui_rl.execution.workers import LocalWorker
 from tui_rl.experiment import Experiment, Search
 from tui_rl.planning.forks import fork_of
@@ -150,7 +150,7 @@ def rerun_of(folder: Path) -> Any:
 
 
 def main(wanted: int, root: Path) -> int:
-    session.TICK, session.FLUSH_EVERY, session.CHECKPOINT_EVERY = 0.005, 0.005, 0.01
+    dispatcher.TICK, dispatcher.FLUSH_EVERY, dispatcher.CHECKPOINT_EVERY = 0.005, 0.005, 0.01
     LocalWorker.slice_seconds = 0.005
     twins = {}
     for name, case in CASES.items():

@@ -8,6 +8,7 @@ import pytest
 
 import tui_rl
 from tui_rl.app.train.form_state import FormState
+from tui_rl.runs.notes import notes
 from tui_rl.views.charts import charts
 from tui_rl.views.options import checked_view
 from tui_rl.views.overall import is_worth_summing_up
@@ -85,6 +86,26 @@ def test_a_poke_cannot_push_the_best_score_off_the_chart(tmp_path):
     assert charts_of(tui_rl.study("fig-7-2", **small))[0].y_range == (0.25, 0.55)
     poked = tui_rl.study("fig-7-2", env_args={"states": 5}, **small)
     assert charts_of(poked)[0].y_range[0] <= min(row["score"] for row in poked.summary()) < 0.25
+
+
+def test_a_poke_cannot_push_a_whole_curve_off_the_chart(tmp_path):
+    small = {"seeds": 10, "dir": tmp_path, "jobs": 1}
+    assert charts_of(tui_rl.study("example-6-6", **small))[0].y_range == (-100, 0)
+    poked = tui_rl.study("example-6-6", epsilon=0.3, **small)
+    assert charts_of(poked)[0].y_range[0] <= min(row["score"] for row in poked.summary()) < -100
+
+
+def test_a_predictor_has_a_map_of_a_continuous_plane(tmp_path):
+    run = tui_rl.run("td-lambda", env="MountainCar-v0", gamma=0.9, episodes=50, dir=tmp_path)
+    # No episode reaches the goal, so a state that is often visited is worth −1 / (1 − γ).
+    assert run.values()["value"].min() == pytest.approx(-10, abs=1)
+
+
+@pytest.mark.parametrize(("settings", "falls"), [({}, True), ({"epsilon_end": 0.2}, False)])
+def test_a_note_says_if_a_given_epsilon_falls_unasked(settings, falls, tmp_path):
+    run = tui_rl.run("q-learning,dyna-q", epsilon=0.3, episodes=3, dir=tmp_path, **settings)
+    found = [" ".join(notes(run.record, config)) for config in run.configs]
+    assert ["epsilon falls to 0.1" in text for text in found] == [falls, False]
 
 
 def test_each_number_of_cars_moved_has_its_own_shade():

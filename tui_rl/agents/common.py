@@ -268,7 +268,10 @@ AVERAGING = (
     replace(SMALL_ALPHA, when=("step_size", "constant")),
 )
 VISITS = Choice(
-    "visits", "first", "Which of an episode's visits to a state count.", options=("first", "every")
+    "visits",
+    "first",
+    "Which of an episode's visits to a state count. If states are continuous, all do.",
+    options=("first", "every"),
 )
 UPDATES = Choice(
     "updates",

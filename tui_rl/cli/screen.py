@@ -18,8 +18,9 @@ def has_terminal() -> bool:
 def require_terminal() -> None:
     if not has_terminal():
         raise InputError(
-            "The app needs a terminal (with ssh, add -t). Without one, use `tui-rl run a2c`, "
-            "`tui-rl list` and `tui-rl show last`; `tui-rl --help` has the rest."
+            "The app needs a terminal as its input and standard error (with ssh, add -t). Without "
+            "one, use `tui-rl run a2c`, `tui-rl list` and `tui-rl show last`; `tui-rl --help` has "
+            "the rest."
         )
 
 

@@ -147,7 +147,7 @@ def suited_to(env: str, arguments: Mapping[str, Any] = {}) -> list[str]:
     return sorted(suited, key=lambda name: agents[name].default_env != env)
 
 
-def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any]) -> None:
+def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any] = {}) -> None:
     if reason := objection(catalogue.find(algorithm), env, settings):
         suited = suited_to(env, {k: v for k, v in settings.items() if k.startswith("env.")})
         if algorithm in suited and not settings.get(ACTION_HEADS.name, True):
@@ -161,8 +161,15 @@ def check_pairing(algorithm: str, env: str, settings: Mapping[str, Any]) -> None
         raise InputError(
             f"{short_name(algorithm)} cannot run on {env}: it {reason}.{advice}", "env"
         )
-    if FEATURE_KIND in (agent := catalogue.find(algorithm)).settings:
-        check_features(settings, task := task_for(agent, env, settings))
+
+
+def check_configuration(algorithm: str, env: str, settings: Mapping[str, Any]) -> None:
+    """With a value for every setting that applies."""
+    check_pairing(algorithm, env, settings)
+    agent = catalogue.find(algorithm)
+    if FEATURE_KIND in agent.settings:
+        task = task_for(agent, env, settings)
+        check_features(settings, task)
         if getattr(agent, "is_batch", False):
             check_batch(feature_count(settings, task))
 
@@ -198,7 +205,7 @@ def _read_options(algorithm: str, env: str, given: Grid, defaults: Mapping[str, 
         if (when := declared[name].when) and when[0] in declared and type(when[1]) is not tuple:
             asked.setdefault(*when)
     values = values_of(declared)
-    check_pairing(algorithm, env, first_values(values))
+    check_configuration(algorithm, env, first_values(values))
     if CONV in agent.settings and not any(values.get("network", ())):
         for layers in values[CONV.name]:
             fit_convolutions(layers, task.picture)

@@ -12,7 +12,7 @@ from tui_rl.experiment import (
 from tui_rl.planning.changes import timelines_for
 from tui_rl.planning.grid import (
     Options,
-    check_pairing,
+    check_configuration,
     first_values,
     task_for,
 )
@@ -69,7 +69,7 @@ def new_configurations(
     """One, unless the timeline has a list of values."""
     agent, env = catalogue.find(options.algorithm), options.env
     task = task_for(agent, env, settings)
-    check_pairing(options.algorithm, env, settings)
+    check_configuration(options.algorithm, env, settings)
     for name, value in settings.items():
         if isinstance(options.declared[name], Code) and value:
             user_code.resolve(value)

@@ -18,6 +18,7 @@ def notes(record: Record, config: Configuration) -> list[str]:
         *config.notes,
         *_missing_scores(record, config),
         *_unsettled(config),
+        *_falling_epsilon(record.experiment, config),
         *_why_diverged(config),
         *_missed_changes(config),
         *_why_untrained(record, config),
@@ -42,6 +43,17 @@ def _unsettled(config: Configuration) -> list[str]:
     if not (error > SETTLED * size + 1e-9).any():
         return []
     return [f"The values are still {error[0]:.2g} from the exact ones (RMS): raise steps."]
+
+
+def _falling_epsilon(experiment: Experiment, config: Configuration) -> list[str]:
+    """Whoever sets epsilon alone may expect it to stay, as it does in the book."""
+    given = {name for grid in experiment.grids for name in grid}
+    if "epsilon" not in given or given & {"epsilon_end", "exploration_steps"}:
+        return []
+    first, last = config.settings.get("epsilon"), config.settings.get("epsilon_end")
+    if not (isinstance(first, float | int) and isinstance(last, float | int) and last < first):
+        return []
+    return [f"epsilon falls to {last:g} as it trains. epsilon_end=1 keeps it as it is."]
 
 
 def _why_diverged(config: Configuration) -> list[str]:

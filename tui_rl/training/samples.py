@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tui_rl.agents.base import Agent
+from tui_rl.agents import Agent, Predictor
 from tui_rl.arrays import Floats, Ints
 from tui_rl.envs import Discrete, Task
 from tui_rl.errors import as_text
@@ -35,7 +35,8 @@ class Sampler:
         has_values = has_values or job.agent.weights is not Agent.weights
         if job.value_times and job.sampling is not None and has_values and not job.evaluate:
             self._times = job.value_times
-        self._has_policy = job.agent.greedy_actions is not Agent.greedy_actions
+        has_policy = job.agent.greedy_actions is not Agent.greedy_actions
+        self._values_any_state = has_policy or issubclass(job.agent, Predictor)
         self.episode = self.step = NEVER
 
     def plan(self, episodes: int, steps: int, has_begun: bool) -> None:
@@ -80,7 +81,7 @@ class Sampler:
     def _probes(self) -> list[Floats]:
         """A `state_values` that stands alone may be meant only for finite states."""
         task = self._task
-        return _probes(task) if task.states or task.actions == 1 or self._has_policy else []
+        return _probes(task) if task.states or task.actions == 1 or self._values_any_state else []
 
     def _keep_view(self, sample: Sample, trial: Trial) -> None:
         agent = trial.agent

@@ -93,7 +93,10 @@ class Predictor(Agent):
     def caveat(cls, task: Task) -> str | None:
         if task.transitions is not None:
             return None
-        return "With no exact values here, the RMS error is against the returns, which are noisy."
+        return (
+            "With no exact values here, the RMS error is against the returns, which are noisy. "
+            "If only the time limit ends the episodes, gamma must be below 1."
+        )
 
     @classmethod
     def true_values(cls, settings: Mapping[str, Any], task: Task) -> Floats | None:

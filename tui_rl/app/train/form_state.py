@@ -246,7 +246,7 @@ class FormState:
     def choose_env(self, text: str) -> None:
         envs = [lookup.in_full(env) for env in references(text, "env")] or self.envs
         for algorithm, env in product(self.algorithms, envs):
-            check_pairing(algorithm, env, {})
+            check_pairing(algorithm, env)
         if envs != self.envs:
             self.study = None
             self.edited.pop("env args", None)

@@ -25,11 +25,16 @@ def axis_name(configs: Iterable[Configuration], axis: str) -> str:
 
 
 def _suits(y_range: Range, plot: Plot) -> bool:
-    """Whether a study's range still fits: a poke can move the best out of it, or flatten all."""
-    low, high = _extent([trace.y for trace in plot.traces if not trace.is_dim], False)
+    """Whether a study's range still fits: a poke can move a curve, or a sweep's best, out of it,
+    or flatten them all."""
+    heights = [trace.y for trace in plot.traces if not trace.is_dim]
+    low, high = _extent(heights, False)
     is_flat = 0 < high - low < (y_range[1] - y_range[0]) / 10
     best = {"low": low, "high": high}.get(plot.best or "") if plot.is_sweep else None
-    is_outside = high < y_range[0] or low > y_range[1]
+    extents = [(low, high)]
+    if not plot.is_sweep:
+        extents += [_extent([y], False) for y in heights if np.isfinite(y).any()]
+    is_outside = any(top < y_range[0] or bottom > y_range[1] for bottom, top in extents)
     return not (is_flat or is_outside) and (best is None or y_range[0] <= best <= y_range[1])
 
 
