@@ -14,6 +14,7 @@ from tui_rl.planning.grid import suited_to
 EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
 ROUNDS = 7
 TURN_SECONDS = 0.05
+STEADY = {"alpha": 0}  # for what would diverge, and so end its turn early
 
 
 def steps_in_a_turn(case: dict) -> int:
@@ -61,11 +62,12 @@ def main() -> None:
     with cores(1):
         heading("Speed, against the original", "Copy", "Empty subclass")
         for name, agent in agents.built_in().items():
-            cases = ({"algorithm": file} for file in (name, *variants(name, agent)))
+            steady = STEADY if agent.default_env == "Baird-v0" else {}
+            cases = ({"algorithm": file} | steady for file in (name, *variants(name, agent)))
             row(name, *shares(*cases))
         for name, env in envs.built_in().items():
-            algorithm = suited_to(name)[0]
-            cases = ({"algorithm": algorithm, "env": file} for file in (name, *variants(name, env)))
+            case = {"algorithm": suited_to(name)[0]} | (STEADY if name == "Baird-v0" else {})
+            cases = (case | {"env": file} for file in (name, *variants(name, env)))
             row(name, *shares(*cases))
 
         heading("Example", "Against", "Speed")
