@@ -123,6 +123,45 @@ def test_it_resumes_from_any_moment_at_which_it_could_be_killed(monkeypatch, tmp
         assert outcome(tui_rl.resume(path, jobs=1).record) == outcome(record)
 
 
+@pytest.mark.filterwarnings("ignore:A trial was trained again")
+@pytest.mark.parametrize("budget", [{}, {"steps": None, "episodes": 45}], ids=str)
+def test_a_kill_before_a_rungs_checkpoints_leaves_no_pruned_trial_behind(
+    budget, monkeypatch, tmp_path
+):
+    """The files are copied when the journal has a flush's results, and the weights do not."""
+    write, copies = Recorder._write, []
+
+    def copying(recorder, *arguments, **options):
+        copies.append(shutil.copytree(recorder.record.path.parent, tmp_path / str(len(copies))))
+        write(recorder, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Recorder, "_write", copying)
+        record = train(replace(PPO, seeds=1, **budget))
+    assert len(copies) >= 3
+    ends = {(place, c.seeds[0]): c.steps[0] for place, c in enumerate(record.configs)}
+    for folder in copies:
+        for lease in folder.glob("*.lease"):
+            lease.unlink()
+        again = tui_rl.resume(folder / record.path.name, jobs=1)
+        assert outcome(again.record) == outcome(record)
+        assert Checkpoints(again.path, again.id).steps() == ends
+
+
+def test_a_pruned_policy_is_not_played_from_earlier_weights(monkeypatch):
+    write = Recorder._write
+
+    def only_the_first_rung(recorder, checkpoints, *arguments, **options):
+        early = {trial: one for trial, one in checkpoints.items() if one.steps < 200}
+        write(recorder, early, *arguments, **options)
+
+    monkeypatch.setattr(Recorder, "_write", only_the_first_rung)
+    record = train(replace(PPO, seeds=1))
+    place = next(p for p, c in enumerate(record.configs) if c.is_pruned and c.steps[0] > 200)
+    with pytest.raises(tui_rl.InputError, match=r"saved weights are from step 1\d\d. `rerun`"):
+        tui_rl.load(record.path).policy(place)
+
+
 def test_pruned_rows_have_no_score_and_come_last_by_how_far_they_got():
     rows = sorted(walk(trials=27, prune=True, seeds=3).summary(), key=lambda row: row["rank"])
     assert [row["length"] for row in rows] == [18] * 3 + [6] * 6 + [2] * 18

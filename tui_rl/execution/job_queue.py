@@ -6,6 +6,7 @@ from collections import deque
 
 import numpy as np
 
+from tui_rl.experiment import singular
 from tui_rl.runs.model import DIVERGED, FINISHED, PRUNED, Configuration, Record
 from tui_rl.runs.rungs import rung_at
 from tui_rl.training.job import MOST_SEEDS, QUICK_RUNG, QUICK_TRIAL, Trials, may_retrain
@@ -14,16 +15,28 @@ from tui_rl.training.job import MOST_SEEDS, QUICK_RUNG, QUICK_TRIAL, Trials, may
 class _Remainder:
     """One configuration's trials that have yet to reach a share of the budget."""
 
-    def __init__(self, record: Record, place: int, saved: set[int], share: float) -> None:
+    def __init__(self, record: Record, place: int, saved: dict[int, int], share: float) -> None:
+        """`saved` has the steps of each seed's checkpoint."""
         self.place, self.config = place, record.configs[place]
         config, self._saved = self.config, saved
         assert config.budget
         self._size, self._rung = config.budget.size, rung_at(config.budget, share)
         untils = np.minimum(config.stops or self._rung, self._rung)
         is_over = np.isin(config.statuses, (FINISHED, PRUNED, DIVERGED))
-        self.trials = np.flatnonzero(~is_over & ((untils >= self._size) | (config.done < untils)))
+        is_due = (untils >= self._size) | (config.done < untils)
         self._may_group = may_retrain(record, config)
+        if not self._may_group:
+            for trial in np.flatnonzero(~is_over & ~is_due).tolist():
+                is_due[trial] = self._is_checkpoint_behind(trial)
+        self.trials = np.flatnonzero(~is_over & is_due)
         self._pace = math.inf  # seconds that a trial takes
+
+    def _is_checkpoint_behind(self, trial: int) -> bool:
+        """A kill can come between saving a trial's results at a rung and saving its checkpoint."""
+        config, until = self.config, self._until(trial)
+        assert config.budget and until is not None
+        at_rung = config.position((singular(config.budget.unit), until), trial)
+        return self._saved.get(config.seeds[trial], 0) < at_rung["steps"]
 
     def _until(self, trial: int) -> int | None:
         until = min([self._rung, *self.config.stops[trial : trial + 1]])
@@ -64,12 +77,12 @@ class JobQueue:
         saved: dict[tuple[int, int], int],
         share: float = 1.0,
     ) -> None:
-        seeds: dict[int, set[int]] = {}
-        for place, seed in saved:
-            seeds.setdefault(place, set()).add(seed)
+        by_config: dict[int, dict[int, int]] = {}
+        for (place, seed), steps in saved.items():
+            by_config.setdefault(place, {})[seed] = steps
         wanted = set(configs)
         self._left = {
-            place: _Remainder(record, place, seeds.get(place, set()), share)
+            place: _Remainder(record, place, by_config.get(place, {}), share)
             for place, config in enumerate(record.configs)
             if config in wanted
         }

@@ -261,6 +261,9 @@ class Session:
 
     def _train(self, stage: Stage) -> None:
         self._dispatcher.train(self._workers, stage, self._attend)
+        search = self.record.experiment.search
+        if search and (search.prune or search.minutes):
+            self.recorder.flush()  # checkpoints first: a pruned trial is never trained again
         for update in pruned_as_before(self.record):
             self.recorder.add(update)
 

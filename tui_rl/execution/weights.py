@@ -59,10 +59,12 @@ def final_weights(record: Record, job: Job, worker: Worker) -> Checkpoint:
         raise InputError(problem)
     # A checkpoint may be a moment behind the results. One that is catching up is another policy.
     retrained = any(note == CATCH_UP or is_restart_note(note) for note in config.notes)
-    if (end or (retrained and status == STARTED)) and found.steps < reached:
+    if (end or status == PRUNED or (retrained and status == STARTED)) and found.steps < reached:
+        remedy = "`rerun` makes a run that has them"
+        remedy = remedy if status == PRUNED else "`resume` trains them to the end"
         raise InputError(
             f"Seed {seed} reached step {reached:,}, but its saved weights are from step "
-            f"{found.steps:,}. `resume` trains them to the end."
+            f"{found.steps:,}. {remedy}."
         )
     return found
 
