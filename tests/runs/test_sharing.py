@@ -109,6 +109,18 @@ def test_a_run_whose_host_has_gone_silent_can_be_taken_over(left):
     assert not left.with_suffix(".lease").exists()
 
 
+def test_a_kill_before_the_lease_is_written_does_not_keep_the_run(left):
+    left.with_suffix(".lease").write_text("")
+    JournalWriter(left).lease.release()
+
+
+def test_an_empty_lease_holds_if_its_maker_then_names_itself(left, monkeypatch):
+    left.with_suffix(".lease").write_text("")
+    monkeypatch.setattr(time, "sleep", lambda _: lease_to_another_host(left))
+    with pytest.raises(InputError, match="being trained on"):
+        JournalWriter(left)
+
+
 def test_a_host_with_a_slow_clock_keeps_its_run(left, monkeypatch):
     lease_to_another_host(left, silent_for=3600)
     monkeypatch.setattr(time, "sleep", lambda _: lease_to_another_host(left, silent_for=3599))

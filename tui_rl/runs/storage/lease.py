@@ -56,6 +56,9 @@ class Holder:
         return False
 
 
+UNNAMED = Holder("another host", "", 0)  # of a lease that is made, but not yet written
+
+
 def _read(run_path: Path) -> tuple[Holder, float] | None:
     """The holder, unless it is known to have exited, and for how long it has been silent."""
     try:
@@ -63,7 +66,7 @@ def _read(run_path: Path) -> tuple[Holder, float] | None:
             silence, line = time.time() - os.fstat(file.fileno()).st_mtime, file.readline(4096)
         if not line and silence > 3 * HEARTBEAT_SECONDS:  # its maker died before it could write
             return None
-        holder = validate(Holder, loads(line)) if line else Holder("another host", "", 0)
+        holder = validate(Holder, loads(line)) if line else UNNAMED
     except (OSError, Unreadable):
         return None
     return None if holder.has_exited else (holder, silence)
@@ -74,6 +77,10 @@ def live_holder(run_path: Path, certain: bool = False) -> Holder | None:
     if not (found := _read(run_path)):
         return None
     holder, silence = found
+    if certain and holder is UNNAMED:  # a maker that is alive names itself at each heartbeat
+        time.sleep(3 * HEARTBEAT_SECONDS)
+        found = _read(run_path)
+        return found[0] if found and found[0] is not UNNAMED else None
     if abs(silence) < EXPIRY_SECONDS:
         return holder
     if certain and not holder.is_local:  # the hosts' clocks may differ, so listen for a heartbeat
