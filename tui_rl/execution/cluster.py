@@ -22,7 +22,7 @@ from typing import Any
 import cloudpickle
 
 from tui_rl.errors import InputError, TrialError, quoted
-from tui_rl.execution.legs import Leg, Request, mismatch, train_legs
+from tui_rl.execution.legs import Leg, Request, mismatch, train_legs, unpack
 from tui_rl.execution.workers import JOBS, MakeWorkers, Worker
 from tui_rl.runs.model import STARTED, Update
 from tui_rl.runs.storage.checkpoints import Checkpoint
@@ -182,7 +182,7 @@ class Cluster:
             while True:  # Dask never answers for a task that was sent as the scheduler died
                 self._look()
                 if is_done.wait(LOOK_EVERY):
-                    return task.result()
+                    return unpack(task.result())
         except TrialError:
             raise
         except Exception:  # Dask's own errors rarely name the cause

@@ -3,7 +3,9 @@
 import pickle
 import threading
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tui_rl.errors import TrialError
 from tui_rl.execution.workers import LocalWorker
@@ -63,15 +65,22 @@ class Pool:
 _pool = Pool()
 
 
-def train_legs(version: str, batch: list[Request]) -> list[Leg | TrialError]:
-    """Jobs stay packed until the versions are known to agree."""
+def train_legs(version: str, batch: list[Request]) -> list[Any]:
+    """Return the legs, for `unpack`. Jobs stay packed until the versions are known to agree."""
     if version != __version__:
         raise TrialError(mismatch("A worker", __version__, version))
     started, legs = time.perf_counter(), []
     for request in batch:  # each may use the time that those before it left, so that few are cut
         left = request.seconds - (time.perf_counter() - started)
         legs.append(_train_leg(request, max(left, request.seconds / len(batch))))
-    return legs
+    # Dask would copy arrays that are inside other objects, and sends these as they are.
+    buffers: list[pickle.PickleBuffer] = []
+    content = pickle.dumps(legs, protocol=5, buffer_callback=buffers.append)
+    return [content, *(np.asarray(buffer.raw()) for buffer in buffers)]
+
+
+def unpack(parts: list[Any]) -> list[Leg | TrialError]:
+    return pickle.loads(parts[0], buffers=parts[1:])
 
 
 def _train_leg(request: Request, seconds: float) -> Leg | TrialError:
