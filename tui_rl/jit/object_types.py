@@ -245,6 +245,8 @@ def _as_floats(typing_context: Any, numbers: Any) -> Any:
 def _flat(value):  # type: ignore[no-untyped-def]  # numba wants the signatures to match exactly
     if isinstance(value, types.BaseTuple):
         return lambda value: _as_floats(value)
+    if isinstance(value, types.Integer):  # a state's number is quicker to check as it is
+        return lambda value: (value,)
     if isinstance(value, NUMBER):
         return lambda value: _as_floats((value,))
     return lambda value: np.asarray(value).ravel()

@@ -92,7 +92,6 @@ class Evaluator:
         loop = Loop(twin, Schedules(twin.settings.live, 0), episode_rows, Rows([]))
         loop.last_episode, loop.seed_count = self._episodes, 1
         loop.seeds_agent = loop.is_used = True
-        loop.clock_every = 32 if twin.compiled_only else 1
         return loop
 
     def begin(self, seed: int, last_step: int | None = None) -> None:
@@ -138,7 +137,7 @@ class Evaluator:
         """Once the last episode has ended, add a row."""
         with self._apart():
             self._loop.run(seconds)
-        self._played.append(self._loop.episode_rows.collect())
+        self._played.append(self._loop.episode_rows.collect().copy())
         if self._loop.finished:
             self.is_playing = False
             self._record(np.concatenate(self._played))

@@ -14,6 +14,7 @@ from tui_rl.training.tracker import Rows
 from tui_rl.training.trial import Trial
 
 ENV_STREAM = 2  # apart from the agent's, so that a seed gives every configuration the same walks
+CLOCK_SECONDS = 1e-4  # between two looks at the clock, where steps are quick enough
 
 
 @unchecked_kernel
@@ -47,7 +48,9 @@ class Loop(Compiled):
         self.begun = self.is_used = self.keeps_frames = False
         self.last_episode = self.last_step = NEVER
         self.pause_episode = self.pause_step = NEVER
-        self.clock_every = 1
+        self.clock_every, self.clock_time = 1, 0.0
+        # Few, where quick steps may suddenly turn slow, as when a network starts to learn.
+        self.most_unclocked = (256 if trial.job.agent.tabular else 32) if trial.compiled_only else 1
 
     @unchecked_kernel
     def run(self, seconds: float) -> None:
@@ -64,6 +67,13 @@ class Loop(Compiled):
 
     def is_full(self) -> bool:
         return self.episode_rows.is_full() or self.step_rows.is_full()
+
+    def read_clock(self) -> float:
+        """That costs as much as a tabular step, so it is done less often while steps are quick."""
+        before, self.clock_time = self.clock_time, now()
+        is_quick = self.clock_time - before < CLOCK_SECONDS
+        self.clock_every = min(2 * self.clock_every, self.most_unclocked) if is_quick else 1
+        return self.clock_time
 
     @unchecked_kernel
     def train(self, deadline: float) -> bool:
@@ -96,14 +106,10 @@ class Loop(Compiled):
             if step.count >= self.pause_step or self.is_full():
                 return False
             if step.count >= next_clock:
-                if now() >= deadline:
+                if self.read_clock() >= deadline:
                     return False
                 next_clock = step.count + self.clock_every
-            until = min(next_clock, row_end, self.last_step, self.pause_step)
-            if len(step.ended) == len(tracker.returns) == step.observations.shape[1] == 1:
-                self.take_steps(until)  # this copy is compiled without its inner loops
-            else:
-                self.take_steps(until)
+            self.take_steps(min(next_clock, row_end, self.last_step, self.pause_step))
         return True
 
     @unchecked_kernel

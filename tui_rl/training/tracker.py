@@ -56,8 +56,9 @@ class Rows(Compiled):
         self.count += 1
 
     def collect(self) -> Floats:
+        """Valid until the next row is added."""
         count, self.count = self.count, 0
-        return self.values[:count].copy()
+        return self.values[:count]
 
 
 class Tracker(Compiled):

@@ -31,7 +31,6 @@ from tui_rl.training.tracker import ALL_DIGITS, Rows
 from tui_rl.training.trial import Trial
 
 LONGEST_REPEAT = 120.0  # seconds of training to do again, to find the line of an error
-CLOCK_EVERY = 32  # steps: reading the clock costs as much as a tabular step
 
 
 def compiled_trainer(job: Job) -> "Trainer | None":
@@ -66,7 +65,6 @@ class Trainer:
         if self._evaluator:
             self._rows[EVALUATION_TABLE] = self._evaluator.rows
         self.loop = loop = Loop(trial, self._timeline.schedules, episode_rows, step_rows)
-        loop.clock_every = CLOCK_EVERY if self._compiled_only else 1
         setattr(loop, f"last_{singular(job.budget.unit)}", job.budget.size)
 
     def take(self, job: Job) -> None:
@@ -171,9 +169,8 @@ class Trainer:
         """Run the loop, and see to whatever it pauses for, until the time is up."""
         first, steps_before = self._finished, self._outcomes[:, 1].copy()
         started, aside = time.perf_counter(), 0.0  # the time that is not training
-        rows: dict[str, list[Floats]] = {
-            name: [] for name in self.job.columns if name in self._rows
-        }
+        places = {name: self._places(name) for name in self.job.columns if name in self._rows}
+        rows: dict[str, list[Floats]] = {name: [] for name in places}
         samples: list[Sample] = []
         while True:
             before = self._position
@@ -186,7 +183,7 @@ class Trainer:
             if self._evaluator and not self.failure:
                 samples += self._evaluate(self._evaluator, started + seconds - paused)
             for name, found in rows.items():
-                found.append(self._rows[name].collect())
+                found.append(self._rows[name].collect().take(places[name], axis=1))
                 found[-1][:, 0] += self._first_queued
             if not self._is_evaluating:
                 samples += self._after_pause()
@@ -222,8 +219,8 @@ class Trainer:
             notes.append(TOO_MANY_INFOS)
         return Update(
             config=self.job.config,
-            rows={name: self._as_table(found, columns[name]) for name, found in rows.items()},
-            columns={name: [*columns[name]] for name in rows if self.job.env.uses_gymnasium},
+            rows={name: self._as_table(found, len(columns[name])) for name, found in rows.items()},
+            columns=columns if self.job.env.uses_gymnasium else {},
             trials=self.job.trials[moved],
             statuses=statuses[moved].tolist(),
             episodes=self._outcomes[moved, 0].tolist(),
@@ -327,22 +324,28 @@ class Trainer:
             self._plan_pauses()
         return samples
 
-    def _columns(self, table: str) -> dict[str, int]:
-        """Those that the run's table has or is to gain, with their places in the loop's rows."""
+    def _columns(self, table: str) -> list[str]:
+        """Those that the run's table has, then those that the env's `info` has shown so far."""
         job = self.job
         recorded = recorded_columns(job.agent, job.task)[table]
-        places = {name: recorded.index(name) for name in job.columns[table] if name in recorded}
+        names = [name for name in job.columns[table] if name in recorded]
         if table == EPISODE_TABLE and self.trial.info_room:
-            names = info_columns(job.agent, job.task, self.trial.env.info.columns)
-            places |= {name: place for place, name in enumerate(names, len(recorded))}
+            names += info_columns(job.agent, job.task, self.trial.env.info.columns)
         if table == EVALUATION_TABLE and self._evaluator and self._evaluator.info_keys:
-            names = info_columns(job.agent, job.task, self._evaluator.info_keys)
-            places |= {f"eval_{name}": place for place, name in enumerate(names, len(recorded))}
-        return places
+            found = info_columns(job.agent, job.task, self._evaluator.info_keys)
+            names += [f"eval_{name}" for name in found]
+        return names
 
-    def _as_table(self, found: list[Floats], columns: dict[str, int]) -> Floats:
-        """With only these columns, and with its trials' numbers."""
-        rows = np.concatenate(found).take([0, 1, *(2 + place for place in columns.values())], 1)
+    def _places(self, table: str) -> list[int]:
+        """In the loop's rows: of the trial, the row number, the table's columns, and all the room
+        for `info`."""
+        recorded = recorded_columns(self.job.agent, self.job.task)[table]
+        wanted = [2 + recorded.index(name) for name in self.job.columns[table] if name in recorded]
+        return [0, 1, *wanted, *range(2 + len(recorded), self._rows[table].values.shape[1])]
+
+    def _as_table(self, found: list[Floats], columns: int) -> Floats:
+        """With its trials' numbers, and without the room that `info` left unused."""
+        rows = np.ascontiguousarray(np.concatenate(found)[:, : 2 + columns])
         rows[:, 0] = np.take(self.job.trials, rows[:, 0].astype(int))
         return rows
 
