@@ -203,8 +203,8 @@ class Dense(Weighted):
         self.weight_gradient, self.bias_gradient = gradient[: self.inputs], gradient[-1:]
 
 
-class Head(Weighted):
-    """The output layer. It has few units, so each one's weights are a row, not a column."""
+class OutputLayer(Weighted):
+    """It has few units, so each one's weights are a row, not a column."""
 
     def __init__(self, rows: int, inputs: int, units: int) -> None:
         self.shape = units + math.ceil(units / padded(inputs)), padded(inputs)  # biases come last

@@ -12,7 +12,7 @@ from tui_rl.maths.random import Random
 from tui_rl.maths.vectors import copy
 from tui_rl.nets.adam import Adam
 from tui_rl.nets.architecture import Architecture
-from tui_rl.nets.layers import Dense, Head, Layer
+from tui_rl.nets.layers import Dense, Layer, OutputLayer
 from tui_rl.nets.matmul import (
     linked,
     multiply_first_row,
@@ -31,7 +31,7 @@ class Mlp(Compiled):
         for units in plan.hidden:
             self._layers.append(Dense(plan, rows, width, columns, units))
             width, columns = padded(units), np.arange(units)
-        self._head = Head(rows, len(columns), plan.outputs)
+        self._head = OutputLayer(rows, len(columns), plan.outputs)
 
         ends = np.cumsum([math.prod(layer.shape) for layer in self.all_layers()])
         size = int(ends[-1])

@@ -63,10 +63,10 @@ class Here:
         return getattr(self._share, self._request[0])(*self._request[1:])
 
 
-class Helper:
+class Forked:
     """A forked process that holds one share."""
 
-    def __init__(self, share: Share, others: list["Helper"]) -> None:
+    def __init__(self, share: Share, others: list["Forked"]) -> None:
         parent = os.getpid()
         self._connection, theirs = Pipe()
         drawn = random.getstate()
@@ -145,10 +145,10 @@ class ParallelCopies:
         parts = [slice(first, end) for first, end in pairwise([*self._firsts, count])]
         shares = [Share(copies.part(part), self._rows(part), is_sound) for part in parts]
         self._own = shares[0]
-        self._helpers: list[Helper] = []
+        self._helpers: list[Forked] = []
         for share in shares[1:]:
-            self._helpers.append(Helper(share, self._helpers))
-        self._workers: list[Here | Helper] = [Here(self._own), *self._helpers]
+            self._helpers.append(Forked(share, self._helpers))
+        self._workers: list[Here | Forked] = [Here(self._own), *self._helpers]
         self._places = [  # each copy's worker, and its number there
             (worker, i)
             for worker, part in zip(self._workers, parts, strict=True)
