@@ -245,6 +245,19 @@ async def test_import_export_and_resume_from_the_runs_screen(tmp_path, monkeypat
     assert tui_rl.load(run.path).record.longest == 20
 
 
+async def test_the_train_screen_follows_its_run_when_that_is_resumed_elsewhere():
+    async with opened() as user:
+        await user.fill(algorithm="td-lambda")
+        first = await user.trained("ctrl+r")
+        await user.press("f3")
+        await user.sees("td-lambda")
+        await user.press("R")
+        await user.sees("how many episodes")
+        await user.trained("enter")
+        await user.press("f2")
+        assert [record.longest for record in user.dashboard.records] == [2 * first.longest]
+
+
 async def test_outside_code_in_a_run_is_asked_about_before_it_is_loaded(tmp_path):
     (tmp_path / "theirs.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     run = walk()

@@ -284,6 +284,8 @@ class TuiRlApp(App[bool]):
     @task()
     async def on_launched(self, message: messages.Launched) -> None:
         if source := await self._started(message.starting):
+            if [r.path for r in self.train_screen.dashboard.records] == [source.record.path]:
+                self.train_screen.show(source)  # it was resumed, so what that shows is out of date
             self.push_screen(ViewerScreen([source]))
 
     def on_start_study(self, message: messages.StartStudy) -> None:
