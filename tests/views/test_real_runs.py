@@ -114,3 +114,13 @@ def test_a_trial_that_ends_before_its_first_update_says_so(algorithm, settings):
     short = tui_rl.run(algorithm, steps=200, **settings)
     assert "Nothing was learnt: it took 200 steps" in short.summary()[0]["notes"][-1]
     assert tui_rl.resume(short, steps=202).summary()[0]["notes"] == []
+
+
+def test_planners_are_tabled_by_sweep_and_never_asked_for_more_seeds(capsys):
+    assert execute(["run", "value-iteration", "gamma=0.5,0.9", "--env", "Gridworld5x5-v0"]) == 0
+    printed = capsys.readouterr()
+    heading = next(line for line in printed.out.splitlines() if "final RMS" in line)
+    assert "sweep" in heading.split() and "more seeds" not in printed.out + printed.err
+
+    assert execute(["run", "td-lambda", "alpha=0.1,0.2"]) == 0
+    assert "more seeds" in "".join(capsys.readouterr())

@@ -1,6 +1,6 @@
 """Finding a configuration's samples by their time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -63,6 +63,12 @@ def sample_times(config: Configuration, axis: Axis) -> list[float]:
     return [position_at(config, 0, axis, time_of(config, sample)) for sample in samples]
 
 
+def unit_name(configs: Iterable[Configuration], axis: str) -> str:
+    """Steps take the agents' own name for them, such as sweep, if they agree on one."""
+    names = {config.step_name for config in configs} if axis == "step" else set()
+    return plain(names.pop()) if len(names) == 1 else axis
+
+
 def caption(config: Configuration, sample: Sample) -> str:
     """Such as "episode 12" or "sweep 3"."""
     return " ".join(time_words(config, sample))
@@ -70,8 +76,7 @@ def caption(config: Configuration, sample: Sample) -> str:
 
 def time_words(config: Configuration, sample: Sample) -> tuple[str, str]:
     axis, size = time_of(config, sample)
-    unit = plain(config.step_name) if axis == "step" else axis
-    return unit, f"{size:,}" if size % 10_000 else compact(size, 12)
+    return unit_name([config], axis), f"{size:,}" if size % 10_000 else compact(size, 12)
 
 
 def scene_of(config: Configuration, sample: Sample) -> dict[str, Any]:

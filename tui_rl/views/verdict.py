@@ -35,6 +35,8 @@ def _comparison(rows: Sequence[Row]) -> str:
         return common_length(compared) + "No verdict until every seed has trained."
     if any(row.record.finalist(row.config) for row in compared):
         return common_length(compared).strip()  # the run on fresh seeds gives the verdict
+    if all(row.config.step_name == "sweep" for row in compared):
+        return common_length(compared).strip()  # sweeps draw nothing, so seeds would add nothing
     if any(row.tied is None for row in compared):
         return common_length(compared) + "One seed cannot tell these apart: use more seeds."
     tied, length = sum(bool(row.tied) for row in compared), compared[0].summary.length

@@ -10,6 +10,7 @@ from tui_rl.runs.labels import Label
 from tui_rl.runs.model import Configuration
 from tui_rl.views.charts.heights import Range, share_of, value_at, within, without_outliers
 from tui_rl.views.charts.plot import Plot, Trace
+from tui_rl.views.samples import unit_name
 from tui_rl.views.text import metric_title, plain
 from tui_rl.views.view import MOST_LINES, View
 
@@ -19,9 +20,8 @@ LARGEST = 1e100  # beyond this, a value is simply off the chart
 
 
 def axis_name(configs: Iterable[Configuration], axis: str) -> str:
-    """An x axis's label. Steps take the agents' own name for them, such as sweep."""
-    names = {config.step_name for config in configs} if axis == "step" else set()
-    return plain(names.pop()) if len(names) == 1 and names != {"step"} else X_LABELS[axis]
+    unit = unit_name(configs, axis)
+    return X_LABELS.get(unit, unit)
 
 
 def _suits(y_range: Range, plot: Plot) -> bool:

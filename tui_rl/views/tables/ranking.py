@@ -9,6 +9,7 @@ from tui_rl.runs.labels import Label, as_columns
 from tui_rl.runs.model import WINDOW
 from tui_rl.runs.reductions import can_judge_collapse
 from tui_rl.runs.summary import PER_STEP, latest, summarise
+from tui_rl.views.samples import unit_name
 from tui_rl.views.shown import Row, Shown, is_measured
 from tui_rl.views.tables.layout import Column, nan_last
 from tui_rl.views.terminal.picture import ALERT, MUTED, Look
@@ -102,7 +103,7 @@ def _lengths(rows: Sequence[Row], importance: int) -> Column[Row]:
     axes = {row.summary.length.axis for row in rows}
     short = any(r.config.budget and r.summary.length.size != r.config.budget.size for r in rows)
     return Column(
-        min(axes) if len(axes) == 1 else "length",
+        unit_name((row.config for row in rows), min(axes)) if len(axes) == 1 else "length",
         lambda row: number(row.summary.length.size) if len(axes) == 1 else str(row.summary.length),
         lambda row: -row.summary.length.size,
         max(importance, 8) if short else importance,
