@@ -3,7 +3,7 @@
 import numpy as np
 
 from tui_rl.arrays import Floats, zeros
-from tui_rl.jit import Compiled, vector_kernel
+from tui_rl.jit import Compiled, unchecked_kernel, vector_kernel
 from tui_rl.maths.linear import FeatureVector, dot, place
 from tui_rl.maths.vectors import require
 
@@ -14,6 +14,12 @@ DENSE = 64  # up to this many traces, sweeping all of them is faster than keepin
 def padded(size: int) -> int:
     """Small arrays are swept whole, which is quickest if they fill whole vector registers."""
     return size if size > DENSE else -(-size // 8) * 8
+
+
+@vector_kernel
+def multiply_add(a: float, b: float, c: float) -> float:
+    """In one instruction, where the processor has it."""
+    return a * b + c
 
 
 class Traces(Compiled):
@@ -50,18 +56,26 @@ class Traces(Compiled):
             self.count += 1
         self.z[feature] = trace if trace != 0.0 else FADED  # 0 means "not active"
 
-    @vector_kernel
     def update(self, w: Floats, change: float, decay: float, limit: float) -> bool:
         """w ← w + change·z, then z ← decay·z. Return whether a weight has passed ±`limit`."""
-        z, active, diverged = self.z, self.active, False
+        if len(self.active):
+            return self._update_active(w, change, decay, limit)
+        return self._update_all(w, change, decay, limit)
+
+    @unchecked_kernel  # a vector kernel would take 32 at a time, which is slower for so few
+    def _update_all(self, w: Floats, change: float, decay: float, limit: float) -> bool:
+        z, diverged = self.z, False
         require(len(w) == len(z))
-        if len(active) == 0:
-            for i in range(len(z)):
-                w[i] += change * z[i]
-                z[i] = decay * z[i] if abs(decay * z[i]) >= FADED else 0.0
-                diverged |= not abs(w[i]) <= limit
-            return diverged
-        count, largest = self.count, 0.0
+        for i in range(len(z)):
+            w[i] = multiply_add(change, z[i], w[i])
+            z[i] = decay * z[i] if abs(decay * z[i]) >= FADED else 0.0
+            diverged |= not abs(w[i]) <= limit
+        return diverged
+
+    @vector_kernel
+    def _update_active(self, w: Floats, change: float, decay: float, limit: float) -> bool:
+        z, active, count, largest = self.z, self.active, self.count, 0.0
+        require(len(w) == len(z))
         for k in range(count - 1, -1, -1):
             i = active[np.uint64(k)]
             weight, trace = w[i] + change * z[i], decay * z[i]
