@@ -95,8 +95,10 @@ def dump_ragged(rows: Floats, lengths: Ints) -> Iterator[bytes]:
 
 
 def _dump_short_rows(rows: Floats, lengths: Ints) -> bytes:
+    if not rows.size:
+        return b",".join([b"[]"] * len(rows))
     block = _compact(rows)
-    if not block.size or lengths.min() != rows.shape[1]:
+    if lengths.min() != rows.shape[1]:
         block = [row[:length] for row, length in zip(block, lengths, strict=True)]
     return dumps(block)[1:-1]
 
