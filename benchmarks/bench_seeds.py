@@ -59,7 +59,7 @@ def against_a_bare_loop() -> None:
     bare(*table, 1), on_the_cliff(seeds=1)
     works = {
         "A bare numba loop": lambda: bare(*table, SEEDS),
-        "q-learning, with saving": lambda: on_the_cliff(jobs=1).env_steps,
+        "q-learning, with planning and saving": lambda: on_the_cliff(jobs=1).env_steps,
         "The same, at a resolution of 0": lambda: on_the_cliff(jobs=1, resolution=0).env_steps,
     }
     speeds = dict.fromkeys(works, 0.0)
