@@ -94,6 +94,18 @@ def test_a_table_says_what_is_missing(tmp_path):
     assert "250 ± 205 (4)" in text and f"No aggregate: wild (diverged on {POLE})" in text
 
 
+def test_a_wild_configuration_does_not_round_the_others_away(tmp_path):
+    scores = {"fine": [0.25, 0.26, 0.27], "like": [0.30, 0.35, 0.40], "sure": [0.125] * 3}
+    run = saved({name: {POLE: own} for name, own in (scores | {"wild": [1, 2, 900]}).items()})
+    found = {row[0]: row[-1] for row in cells(run.export(tmp_path / "table.md").read_text())}
+    assert [found[name].removeprefix("≈ ") for name in (*scores, "wild")] == [
+        "0.26 ± 0.02",  # t(2) = 4.303
+        "0.35 ± 0.12",
+        "0.125 ± 0",
+        "301 ± 1289",
+    ]
+
+
 def test_names_stay_text(tmp_path):
     name = r"[a]|*b*_\input{x}<i>$&%#~^`c`--[d](e)"
     run = saved({name: SCORES["old"], "b": SCORES["new"]})

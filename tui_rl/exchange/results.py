@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from tui_rl.runs.bootstrap import RESAMPLES
 from tui_rl.runs.importance import Tuning
 from tui_rl.runs.model import Record
 from tui_rl.runs.storage.store import load_confirmation
+from tui_rl.runs.summary import Summary
 from tui_rl.views import overall, tuning
 from tui_rl.views.charts import OF_A_SEARCH
 from tui_rl.views.shown import Row, Shown, shown_of, standings
@@ -56,11 +58,13 @@ class Table(NamedTuple):
 
 
 def _means(rows: Sequence[Row | None], with_seeds: bool, with_ties: bool) -> list[str]:
-    """One env's cells, all to the second digit of its widest margin."""
-    margins = [row.summary.margin for row in rows if row and row.compared]
-    widest = max((margin for margin in margins if margin > 0), default=0.0)
+    """One env's cells, each to the second digit of the widest margin that is up to ten times its
+    own. So like cells have the same decimals, and a wild one does not round the others away."""
+    margins = sorted(r.summary.margin for r in rows if r and r.compared and r.summary.margin > 0)
 
-    def digits(value: float) -> str:
+    def digits(value: float, summary: Summary) -> str:
+        own = summary.margin if summary.margin > 0 else abs(summary.score) / 100
+        widest = margins[count - 1] if (count := bisect_right(margins, 10 * own)) else 0.0
         if not 1e-6 < widest < 1e7:
             return number(value)
         return overall.decimals(value, max(1 - math.floor(math.log10(widest)), 0))
@@ -73,10 +77,10 @@ def _means(rows: Sequence[Row | None], with_seeds: bool, with_ties: bool) -> lis
             if summary.trouble in ("", "pruned"):
                 return summary.why_unranked
             return f"{getattr(summary, summary.trouble)} of {summary.seeds} {summary.trouble}"
-        margin = f" ± {digits(summary.margin)}" if math.isfinite(summary.margin) else ""
+        margin = f" ± {digits(summary.margin, summary)}" if math.isfinite(summary.margin) else ""
         tie = "≈ " if with_ties and row.tied else ""
         seeds = f" ({summary.seeds})" if with_seeds else ""
-        return f"{tie}{digits(summary.score)}{margin}{seeds}"
+        return f"{tie}{digits(summary.score, summary)}{margin}{seeds}"
 
     return [cell(row) for row in rows]
 
