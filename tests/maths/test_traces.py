@@ -23,3 +23,12 @@ def test_traces_agree_with_the_plain_form(size):
         w += change * z
         z *= decay
     np.testing.assert_allclose(found, w, atol=1e-13)
+
+
+@pytest.mark.parametrize("size", [60, 300])
+def test_a_first_reward_reaches_the_start_of_a_long_episode(size):
+    traces, w = Traces(size, breaks_ties=True), np.zeros(size)
+    for state in range(size):
+        traces.replace(FeatureVector(np.array([state]), np.ones(1), 0, 1))
+        traces.update(w, 1.0 if state == size - 1 else 0.0, 0.25, math.inf)
+    np.testing.assert_array_equal(w, 0.25 ** np.arange(size)[::-1])

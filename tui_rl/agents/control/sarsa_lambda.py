@@ -23,7 +23,7 @@ class SarsaLambda(SarsaController):
 
     def __init__(self, settings: Settings, task: Task, seed: int) -> None:
         super().__init__(settings, task, seed)
-        self.z = Traces(len(self.w))
+        self.z = Traces(len(self.w), breaks_ties=True)
         self.true_online = settings.trace == "true-online"
         self.accumulating = settings.trace == "accumulating"
         self.clearing = settings.trace == "clearing"
