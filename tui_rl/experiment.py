@@ -167,6 +167,13 @@ class Chart:
             return Chart()
         return replace(self, lines=None, panels=None)
 
+    def without_score(self) -> "Chart":
+        """What still holds of it for another score than the one that it was written for."""
+        is_sweep = self.x or self.kind in ("sweep", "heat")
+        if is_sweep or (self.kind in (None, "curves") and not self.metric):
+            return replace(self, y_log=None, y_range=None, y_label=None, also=[], levels={})
+        return self
+
 
 @dataclass(kw_only=True)
 class Scale:
@@ -290,6 +297,12 @@ class Experiment:
     @property
     def budget(self) -> Budget | None:
         return Budget.read(self.episodes, self.steps)
+
+    def with_options(self, **options: Any) -> "Experiment":
+        same_score = options.get("score", self.score) == self.score
+        return replace(
+            self, chart=self.chart if same_score else self.chart.without_score(), **options
+        )
 
     def at_full_scale(self) -> "Experiment":
         full = self.guide.full or Scale()

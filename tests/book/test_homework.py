@@ -95,6 +95,15 @@ def test_a_poke_cannot_push_a_whole_curve_off_the_chart(tmp_path):
     assert charts_of(poked)[0].y_range[0] <= min(row["score"] for row in poked.summary()) < -100
 
 
+def test_another_score_does_not_keep_the_study_s_label(tmp_path):
+    small = {"alpha": [0.3, 0.5], "episodes": 2, "seeds": 2, "dir": tmp_path, "jobs": 1}
+    for score, label in (
+        ("lowest_mean_length", "steps an episode"),
+        ("final_reward", "final reward"),
+    ):
+        assert charts_of(tui_rl.study("fig-10-4", score=score, **small))[0].y_label == label
+
+
 def test_a_predictor_has_a_map_of_a_continuous_plane(tmp_path):
     run = tui_rl.run("td-lambda", env="MountainCar-v0", gamma=0.9, episodes=50, dir=tmp_path)
     # No episode reaches the goal, so a state that is often visited is worth −1 / (1 − γ).

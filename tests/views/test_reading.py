@@ -370,7 +370,7 @@ def test_a_figure_with_nothing_to_draw_says_what_it_needs():
 
 
 def test_an_x_label_of_a_study_takes_a_line_if_the_legend_leaves_it_no_room():
-    label = "computation, as % of an expected update of every pair"  # Figure 8.7's
+    label = "computation, as % of an expected update of every pair"
     usual = plot_of(run_of(*[RISING] * 6))
     lines = text_of(replace(usual, x_label=label), 78, 11)
     assert len(lines) == 11 and lines[-1].strip() == label

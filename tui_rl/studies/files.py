@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def read(path: Path, full: bool = False, **overrides: Any) -> Experiment:
             raise InputError(f"a study can be up to {limits.STUDY_FILE_BYTES // 2**20} MiB")
         text = content.decode("utf-8-sig")
         experiment = _experiment(tomllib.loads(text), path)
-        experiment = replace(experiment.at_full_scale() if full else experiment, **overrides)
+        experiment = (experiment.at_full_scale() if full else experiment).with_options(**overrides)
         plan(experiment)
         return experiment
     except OSError as error:

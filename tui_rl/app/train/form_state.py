@@ -218,7 +218,8 @@ class FormState:
         settings = {name: text for name, text in typed.grids[0].items() if name != "algorithm"}
         study = pokes.poked(self.study.experiment, settings)
         typed.name = typed.name or study.name
-        return replace(study, **{k: getattr(typed, k) for k in (*PASSED_ON, "min_seeds", "search")})
+        options = (*PASSED_ON, "min_seeds", "search")
+        return study.with_options(**{name: getattr(typed, name) for name in options})
 
     def nudge(self, name: str, direction: int) -> None:
         setting = self.fields()[name]
