@@ -84,7 +84,7 @@ def test_reading_calls_nothing_that_a_checkpoint_names(monkeypatch):
 
     stored = {"exact": True, "facts": {}, "values": {"x": ["tuple", "mine:Recorder", [1]]}}
     content = snapshot.pack(stored, np.zeros(0, np.uint8))
-    monkeypatch.setattr(snapshot, "_classes_of", lambda _: {"mine:Recorder": Recorder})
+    monkeypatch.setattr(snapshot.reader, "_classes_of", lambda _: {"mine:Recorder": Recorder})
     with pytest.raises(snapshot.Misfit, match="never saved as a tuple"):
         snapshot.Reader(content).read("x")
     assert not calls
