@@ -155,6 +155,17 @@ async def test_a_nudge_on_a_study_retrains_each_of_its_grids(path):
         assert not user.app.preferences.form.study
 
 
+async def test_a_long_value_is_whole_in_the_narrow_form_or_shows_that_it_is_cut():
+    async with opened() as user:
+        await user.press("enter")
+        await user.type("td-lambda")
+        await user.press("enter")
+        await user.fill(features="aggregation")
+        await user.sees("features aggregation")
+        await user.fill(alpha="0.1,0.2,0.3,0.4,0.5,0.6,0.7")
+        await user.sees("alpha …", "0.6,0.7")
+
+
 async def test_a_fork_of_a_study_starts_on_the_setting_that_it_advises(tmp_path):
     text = 'poke = "Lower lambda."\nepisodes = 10\n[[grid]]\nalgorithm = "td-lambda"'
     (path := tmp_path / "mine.toml").write_text(text)

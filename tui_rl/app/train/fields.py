@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+from rich.cells import cell_len
 from rich.segment import Segment
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.message import Message
+from textual.strip import Strip
 from textual.widgets import Label, Static
 
 from tui_rl.app.widgets.dialogs import TextInput
@@ -33,6 +35,16 @@ class Value(TextInput):
             with self.prevent(self.Changed):
                 self.value = plain(text)
             self.select_all()  # as on arriving in the field: typing replaces it
+
+    def render_line(self, y: int) -> Strip:
+        """With … where the text is cut, unless the cursor is there."""
+        line, first, width = super().render_line(y), self.scroll_offset.x, self.size.width
+        cursor = self.cursor_position - first if self.has_focus else None
+        for place, is_cut in ((0, first > 0), (width - 1, first + width < cell_len(self.value))):
+            if is_cut and place != cursor:
+                mark = Strip([Segment("…", self.rich_style)])
+                line = Strip.join([line.crop(0, place), mark, line.crop(place + 1)])
+        return line
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
         """The keys for poking and for help work in any field but free text."""
@@ -71,6 +83,12 @@ class Field(Horizontal):
         self.label = Label(Text(mark + plain(name)))
         super().__init__(self.label, control, name=name, classes=classes)
         self.control = control
+
+    def fit(self) -> None:
+        """A value too long for its column, in the narrow or the wide form, follows its label."""
+        if isinstance(self.control, Value):
+            self.set_class(len(self.control.value) > 9, "long")
+            self.set_class(len(self.control.value) > 15, "longer")
 
 
 class Explanation(Lines):

@@ -168,6 +168,7 @@ class Form(Vertical):
                 control.declare(setting)  # a save may have changed it
                 if control is not typing_in:
                     control.show_text(state.text(setting))
+                field.fit()
             field.display = name in applicable or isinstance(control, Chooser)
             field.label.set_class(name in state.edited, "edited")
         self._explain()
