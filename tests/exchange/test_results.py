@@ -106,6 +106,11 @@ def test_a_wild_configuration_does_not_round_the_others_away(tmp_path):
     ]
 
 
+def test_equal_scores_have_a_margin_of_exactly_zero(tmp_path):
+    run = saved({"still": {POLE: [0.1] * 3}})  # their mean is 0.10000000000000002
+    assert cells(run.export(tmp_path / "table.md").read_text())[-1][-1] == "0.1 ± 0"
+
+
 def test_names_stay_text(tmp_path):
     name = r"[a]|*b*_\input{x}<i>$&%#~^`c`--[d](e)"
     run = saved({name: SCORES["old"], "b": SCORES["new"]})

@@ -100,7 +100,10 @@ def mean_and_margin(values: Floats) -> tuple[Floats, Floats]:
 
 
 def standard_error(values: Floats) -> float:
-    return float(values.std(ddof=1) / math.sqrt(len(values))) if len(values) > 1 else math.nan
+    if len(values) < 2:
+        return math.nan
+    shifted = values - values[0]  # so that equal values give exactly 0, however their mean rounds
+    return float(shifted.std(ddof=1) / math.sqrt(len(values)))
 
 
 def middle(count: int) -> slice:
