@@ -8,11 +8,18 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
-import torch
 from gymnasium import wrappers
 from gymnasium.envs.classic_control import CartPoleEnv
 from support.manual import assert_same_episodes
-from support.training import OWN_ENVS, own_env, rerun, restarts, rows_after_a_stop, rows_of
+from support.training import (
+    OWN_ENVS,
+    load_exported,
+    own_env,
+    rerun,
+    restarts,
+    rows_after_a_stop,
+    rows_of,
+)
 
 import tui_rl
 from tui_rl.envs import lookup
@@ -182,7 +189,7 @@ def test_a_wrappers_statistics_travel_with_the_checkpoint_and_the_policy(tmp_pat
     expected = (raw - statistics.mean) / np.sqrt(statistics.var)
     np.testing.assert_allclose(env.reset(seed=5)[0], expected, rtol=1e-4)
     assert statistics.count == pytest.approx(seen, abs=0.01)
-    exported = torch.load(run.export(tmp_path / "policy.pt", trust=True), weights_only=True)
+    exported = load_exported(run.export(tmp_path / "policy.pt", trust=True))
     np.testing.assert_array_equal(exported["obs_rms"]["mean"], statistics.mean)
 
 

@@ -3,9 +3,8 @@
 import gymnasium
 import numpy as np
 import pytest
-import torch
 from gymnasium import spaces
-from support.training import job_of, rows_after_a_stop, rows_of
+from support.training import job_of, load_exported, rows_after_a_stop, rows_of
 
 import tui_rl
 from tui_rl.envs import lookup
@@ -107,7 +106,7 @@ def test_heads_learn_billions_of_combinations(tmp_path):
     assert run.record.configs[0].series("reward")[-200:].mean() > 0.9
     assert (run.policy()(np.ones(1, "f")) == 1).mean() >= 0.9
     run.export(tmp_path / "policy.pt")
-    exported = torch.load(tmp_path / "policy.pt", weights_only=True)
+    exported = load_exported(tmp_path / "policy.pt")
     assert (exported["kind"], exported["heads"]) == ("multi-categorical", [3] * 20)
 
 

@@ -6,10 +6,9 @@ from types import SimpleNamespace
 import gymnasium
 import numpy as np
 import pytest
-import torch
 from gymnasium import spaces, wrappers
 from support.manual import assert_same_episodes
-from support.training import job_of, restarts, rows_after_a_stop, rows_of
+from support.training import job_of, load_exported, restarts, rows_after_a_stop, rows_of
 
 import tui_rl
 from tui_rl import snapshot
@@ -168,7 +167,7 @@ def test_the_usual_continuous_stack_resumes_plays_and_exports(tmp_path):
     assert run.status == "finished" and not restarts(run.record)
     assert_same_episodes(run, tui_rl.run("ppo", steps=500, **options))
     assert np.isfinite(run.evaluate(2).greedy).all()
-    exported = torch.load(run.export(tmp_path / "policy.pt"), weights_only=True)
+    exported = load_exported(run.export(tmp_path / "policy.pt"))
     assert exported["obs_rms"]["count"] > 50
 
 

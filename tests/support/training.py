@@ -150,3 +150,9 @@ def rows_of(experiment):
     if update.error:
         raise TrialError(update.error)
     return update.rows["episodes"]
+
+
+def load_exported(path):
+    import torch  # here, as each worker imports the test module that its env comes from
+
+    return torch.load(path, weights_only=True)

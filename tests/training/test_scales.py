@@ -3,9 +3,8 @@
 import gymnasium
 import numpy as np
 import pytest
-import torch
 from gymnasium import spaces
-from support.training import own_env
+from support.training import load_exported, own_env
 
 import tui_rl
 from tui_rl.agents.parts import RewardScaler
@@ -154,5 +153,5 @@ class Sides(gymnasium.Env):
 def test_defaults_learn_from_pixels_that_are_not_plain_bytes(in_dict, tmp_path):
     run = tui_rl.run("a2c", env=Sides, env_args={"in_dict": in_dict}, episodes=500)
     assert np.mean(run.configs[0].series("reward")[-50:]) > 9
-    exported = torch.load(run.export(tmp_path / "policy.pt"), weights_only=True)
+    exported = load_exported(run.export(tmp_path / "policy.pt"))
     np.testing.assert_allclose(exported["observation_scale"], [1 / 255] * 36 + [1] * in_dict)
