@@ -152,6 +152,25 @@ def test_n_step_td_sums_rewards_that_come_in_mid_episode(n):
     np.testing.assert_allclose(found, w, rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("n", [1, 5, "mc"])
+def test_n_step_td_bootstraps_from_the_value_as_it_stood_at_a_time_limit(n):
+    rng, gamma, alpha = np.random.default_rng(1), 0.9, 0.3
+    driver, w = Driver("n-step-td", walk_task(), n_steps=n, gamma=gamma, alpha=alpha), np.zeros(21)
+    for length in (30, 2, 5, 12):
+        path, rewards = rng.integers(1, 4, length + 1), rng.normal(size=length)
+        at_the_limit = None
+        for t in range(length):
+            driver.feed(Move(path[t], 0, rewards[t], path[t + 1], truncated=t == length - 1))
+            end = length if n == "mc" else min(t + n, length)
+            if end == length and at_the_limit is None:
+                at_the_limit = w[path[end]]
+            paid = sum(gamma**k * reward for k, reward in enumerate(rewards[t:end]))
+            after = at_the_limit if end == length else w[path[end]]
+            w[path[t]] += alpha * (paid + gamma ** (end - t) * after - w[path[t]])
+    found = driver.agent.state_values(np.arange(21, dtype=np.float32)[:, None])
+    np.testing.assert_allclose(found, w, rtol=0, atol=1e-12)
+
+
 @pytest.mark.parametrize("states", [1, 2, 19, 200])
 def test_undiscounted_true_values_lie_on_a_line(states):
     expected = np.linspace(-1, 1, states + 2)[1:-1]
