@@ -97,11 +97,12 @@ def test_figure_8_5_only_the_bonus_finds_the_shortcut(book):
 
 def test_example_8_4_prioritized_sweeping_needs_fewer_updates(book):
     run = book("example-8-4", seeds=3, env_args={"cells": [47, 188, 752]})
-    needed, made = (
+    needed, made, length = (
         np.array([episodes(config, name)[:, -1] for config in run.configs])
-        for name in ("updates_to_solve", "updates")
+        for name in ("updates_to_solve", "updates", "length")
     )
-    assert (needed < made).all()  # so every trial did solve its maze
+    # Every trial solved its maze. In the smallest, of 14 steps, that may leave nothing to update.
+    assert ((needed < made) | (length <= 1.5 * 14)).all()
     dyna, prioritized = needed.mean(axis=1).reshape(2, -1)
     assert (dyna > 5 * prioritized).all()
     assert (np.diff([dyna, prioritized]) > 0).all()
