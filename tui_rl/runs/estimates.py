@@ -91,19 +91,23 @@ def t_quantile(freedom: float, error_rate: float = ERROR_RATE) -> float:
 
 
 @quietly
+def _standard_errors(values: Floats) -> Floats:
+    """Of the mean over rows. Fewer than two rows give NaN."""
+    count = len(values)
+    shifted = values - values[:1]  # so that equal values give exactly 0, however their mean rounds
+    variance = np.square(shifted - shifted.sum(axis=0) / count).sum(axis=0) / (count - 1)
+    return np.sqrt(variance / count)
+
+
+@quietly
 def mean_and_margin(values: Floats) -> tuple[Floats, Floats]:
     """The mean over rows, and half the width of its 95% interval. One gap leaves no mean."""
     count = len(values)
-    mean = values.sum(axis=0) / count
-    variance = np.square(values - mean).sum(axis=0) / (count - 1)
-    return mean, t_quantile(count - 1) * np.sqrt(variance / count)
+    return values.sum(axis=0) / count, t_quantile(count - 1) * _standard_errors(values)
 
 
 def standard_error(values: Floats) -> float:
-    if len(values) < 2:
-        return math.nan
-    shifted = values - values[0]  # so that equal values give exactly 0, however their mean rounds
-    return float(shifted.std(ddof=1) / math.sqrt(len(values)))
+    return float(_standard_errors(values))
 
 
 def middle(count: int) -> slice:
